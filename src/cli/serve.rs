@@ -1,0 +1,59 @@
+//! Runs the server and its two background jobs, and stops them in the order that loses no click.
+
+use std::{io, sync::Arc, time::Duration};
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::Outcome;
+use crate::{
+    clicks::{ClickWriter, Tally},
+    config::Config,
+    links::{FeedFollower, Links},
+    store,
+    web::{self, State},
+};
+
+// With two seconds for Sentry's queue, these stay under 25. Heroku kills a dyno after 30.
+const TIME_FOR_REQUESTS: Duration = Duration::from_secs(15);
+const TIME_FOR_CLICKS: Duration = Duration::from_secs(6);
+
+pub(super) async fn serve(config: &Config) -> Outcome {
+    if config.on_dyno && config.store.is_on_local_disk() {
+        log::warn!("DATABASE_URL names a file on a dyno's disk, which is wiped daily with every link on it");
+    }
+    let store = store::open(&config.store).await?;
+    let links = Links::new(config, store.clone());
+    let mut follower = FeedFollower::start(store.clone(), Arc::clone(links.cache()))
+        .await
+        .map_err(|cause| format!("cannot read the store's change feed: {cause}"))?;
+    let tally = Arc::new(Tally::default());
+    let mut writer = ClickWriter::new(store.clone(), Arc::clone(&tally));
+
+    let state = State::new(config, links, store, tally);
+    let (server, address) = web::listen(config, state, stop_signal()?, TIME_FOR_REQUESTS)?;
+    let url = config.base_url.as_ref().map_or_else(|| web::local_url(address), ToString::to_string);
+    log::info!(url = url.as_str(), listen:% = address, store = config.store.describe().as_str(); "Waypost is ready");
+
+    let served = tokio::select! {
+        served = server => served,
+        never = writer.keep_writing() => match never {},
+        never = follower.keep_following() => match never {},
+    };
+    writer.finish(TIME_FOR_CLICKS).await?;
+    served?;
+    log::info!("Waypost has stopped");
+    Ok(())
+}
+
+/// actix's own handling would drop open requests on Ctrl-C. Repeated signals change nothing.
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        log::info!("finishing the open requests");
+    })
+}

@@ -1,0 +1,22 @@
+//! Waypost is a URL shortener, run as the `waypost` binary.
+//!
+//! The modules are public for the binary and its tests only, and may change in any release.
+
+#[doc(hidden)]
+pub mod cli;
+#[doc(hidden)]
+pub mod clicks;
+#[doc(hidden)]
+pub mod config;
+#[doc(hidden)]
+pub mod error;
+#[doc(hidden)]
+pub mod links;
+#[doc(hidden)]
+pub mod model;
+mod rate_limit;
+#[doc(hidden)]
+pub mod store;
+#[doc(hidden)]
+pub mod telemetry;
+mod web;

@@ -1,0 +1,184 @@
+use std::{fmt, sync::Arc};
+
+use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
+use unicode_normalization::UnicodeNormalization;
+use unicode_properties::{GeneralCategoryGroup, UnicodeEmoji, UnicodeGeneralCategory};
+
+const MAX_CHARS: usize = 128;
+
+/// Codes for each value of the counter, so that a guess finds one link in this many.
+const SPREAD: u32 = 58 * 58 * 58;
+
+const BASE62: &[u8; 62] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+
+/// What sticks to the end of a link in a sentence.
+const TRAILERS: [char; 7] = ['/', '.', ',', ';', ':', '!', ')'];
+
+/// The Hangul fillers, which count as letters and look like white space.
+const BLANK_LETTERS: [char; 4] = ['\u{115f}', '\u{1160}', '\u{3164}', '\u{ffa0}'];
+
+/// First path segments that the product answers on the root. This list never grows.
+const PRODUCT_SEGMENTS: [&str; 10] = [
+    "app",
+    "v1",
+    "static",
+    "shorten",
+    "healthz",
+    "readyz",
+    "metrics",
+    "robots.txt",
+    "favicon.ico",
+    ".well-known",
+];
+
+/// Not routed, but a link under one of these names would pass for one of our pages.
+const MISLEADING_SEGMENTS: [&str; 4] = ["login", "signup", "admin", "api"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Alphabet {
+    Base58,
+    Base62,
+}
+
+/// The path of a short link, without its leading slash, in NFC.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Code(Arc<str>);
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CodeError {
+    #[error("A custom name has 1 to {MAX_CHARS} characters.")]
+    Length,
+    #[error("A custom name cannot contain {}. Use letters, digits, emoji and - _ . ~ /", describe(*.0))]
+    Character(char),
+    #[error("Each part of a custom name between slashes must be filled in, and not be '.' or '..'.")]
+    Segment,
+    #[error("A custom name cannot end with a dot.")]
+    TrailingDot,
+    #[error("The name '{0}' is reserved. Choose another.")]
+    Reserved(&'static str),
+}
+
+impl Code {
+    pub fn parse(text: &str) -> Result<Self, CodeError> {
+        let code: String = text.nfc().take(MAX_CHARS + 1).collect();
+        if !(1..=MAX_CHARS).contains(&code.chars().count()) {
+            return Err(CodeError::Length);
+        }
+        if let Some(bad) = first_forbidden(&code) {
+            return Err(CodeError::Character(bad));
+        }
+        if code.split('/').any(|segment| matches!(segment, "" | "." | "..")) {
+            return Err(CodeError::Segment);
+        }
+        if code.ends_with('.') {
+            return Err(CodeError::TrailingDot);
+        }
+        Ok(Self(code.into()))
+    }
+
+    /// A code that no other value of the counter can give.
+    pub fn generate(counter: u64, alphabet: Alphabet) -> Self {
+        let random = rand::random_range(0..SPREAD);
+        Self::from_number(u128::from(counter) * u128::from(SPREAD) + u128::from(random), alphabet)
+    }
+
+    pub fn from_number(number: u128, alphabet: Alphabet) -> Self {
+        let digits = match alphabet {
+            Alphabet::Base58 => {
+                // bs58 writes a `1` for each leading zero byte.
+                let zeros = (number.leading_zeros() as usize / 8).min(15);
+                bs58::encode(&number.to_be_bytes()[zeros..])
+                    .with_alphabet(bs58::Alphabet::FLICKR)
+                    .into_string()
+            }
+            Alphabet::Base62 => (0..=number.checked_ilog(62).unwrap_or(0))
+                .rev()
+                .map(|place| char::from(BASE62[(number / 62_u128.pow(place) % 62) as usize]))
+                .collect(),
+        };
+        Self(digits.into())
+    }
+
+    /// The codes that a visited path may mean, likeliest first. The path is still percent-encoded.
+    pub fn spellings(path: &str) -> Vec<Self> {
+        let Ok(exact) = percent_decode_str(path).decode_utf8() else {
+            return Vec::new();
+        };
+        // A code never ends in a trailer, so trimming leaves an exact code as it is.
+        let Ok(trimmed) = Self::parse(exact.trim_end_matches(TRAILERS)) else {
+            return Vec::new();
+        };
+        let lower = trimmed.lower_case();
+        [trimmed].into_iter().chain(lower).collect()
+    }
+
+    /// `None` when this code is in lower case already.
+    pub fn lower_case(&self) -> Option<Self> {
+        Self::parse(&self.0.to_lowercase()).ok().filter(|lower| lower != self)
+    }
+
+    /// Refuses the names that the root domain keeps for itself, in any letter case.
+    pub fn check_free_on_root(&self) -> Result<(), CodeError> {
+        let first = first_segment(&self.0);
+        let mut reserved = PRODUCT_SEGMENTS.into_iter().chain(MISLEADING_SEGMENTS);
+        match reserved.find(|name| name.eq_ignore_ascii_case(first)) {
+            Some(name) => Err(CodeError::Reserved(name)),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether a path on the root, less its leading slash, is the product's and so never a link.
+    pub fn is_product_path(path: &str) -> bool {
+        path.is_empty() || PRODUCT_SEGMENTS.contains(&first_segment(path))
+    }
+
+    /// As it stands in a URL. A code has no ASCII character that needs escaping.
+    pub fn escaped(&self) -> impl fmt::Display {
+        utf8_percent_encode(&self.0, &AsciiSet::EMPTY)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+fn first_segment(path: &str) -> &str {
+    path.split_once('/').map_or(path, |(first, _)| first)
+}
+
+fn first_forbidden(code: &str) -> Option<char> {
+    let mut previous = None;
+    code.chars().find(|&character| !is_allowed(character, previous.replace(character)))
+}
+
+/// Marks and joiners are part of many scripts and emoji, but alone they make invisible codes.
+fn is_allowed(character: char, previous: Option<char>) -> bool {
+    if character.is_ascii() {
+        return character.is_ascii_alphanumeric() || "-_.~/".contains(character);
+    }
+    match character.general_category_group() {
+        _ if BLANK_LETTERS.contains(&character) => false,
+        GeneralCategoryGroup::Letter | GeneralCategoryGroup::Number => true,
+        GeneralCategoryGroup::Mark => previous.is_some_and(|base| base != '/'),
+        // The two joiners, and the tags that spell a region's flag.
+        _ if matches!(character, '\u{200c}' | '\u{200d}' | '\u{e0020}'..='\u{e007f}') => {
+            previous.is_some_and(|base| !base.is_ascii())
+        }
+        _ => character.is_emoji_char(),
+    }
+}
+
+/// In ASCII, because the message also travels in a header.
+fn describe(character: char) -> String {
+    match character {
+        _ if character.is_whitespace() => "white space".to_owned(),
+        _ if character.is_ascii_graphic() => format!("'{character}'"),
+        _ => format!("the character U+{:04X}", u32::from(character)),
+    }
+}

@@ -1,0 +1,76 @@
+use std::{borrow::Borrow, fmt, net::IpAddr};
+
+const MAX_NAME_BYTES: usize = 253;
+
+/// A host in the form that hosts are compared in: lower case, punycode, no port, no trailing dot.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Host(String);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("is not a host name such as sho.example")]
+pub struct HostError;
+
+impl Host {
+    /// Reads a host as a `Host` header or a person spells it.
+    pub fn parse(text: &str) -> Result<Self, HostError> {
+        let (name, _) = Self::split_port(text);
+        let parsed = url::Host::parse(name).map_err(|_| HostError)?;
+        let url::Host::Domain(name) = &parsed else {
+            return Ok(Self(parsed.to_string()));
+        };
+        let name = name.strip_suffix('.').unwrap_or(name);
+        let is_label = |label: &str| {
+            !label.is_empty()
+                && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        };
+        if name.len() > MAX_NAME_BYTES || !name.split('.').all(is_label) {
+            return Err(HostError);
+        }
+        Ok(Self(name.to_owned()))
+    }
+
+    /// Splits `name:port`. Text that does not end in a port is all name.
+    pub fn split_port(text: &str) -> (&str, Option<u16>) {
+        text.rsplit_once(':')
+            .and_then(|(name, port)| Some((name, Some(port.parse().ok()?))))
+            .unwrap_or((text, None))
+    }
+
+    pub fn localhost() -> Self {
+        Self("localhost".to_owned())
+    }
+
+    /// `None` for an IP address, which has no subdomains.
+    pub fn subdomain(&self, label: &str) -> Option<Self> {
+        self.ip().is_none().then(|| Self(format!("{label}.{self}")))
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.0 == "localhost" || self.ip().is_some_and(|ip| ip.is_loopback())
+    }
+
+    /// Whether this names a machine, which may run another service on each port.
+    pub fn is_machine(&self) -> bool {
+        self.is_loopback() || self.ip().is_some()
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    fn ip(&self) -> Option<IpAddr> {
+        self.0.trim_matches(['[', ']']).parse().ok()
+    }
+}
+
+impl Borrow<str> for Host {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

@@ -1,0 +1,50 @@
+//! Limits on how often one address may do something. Each server process counts for itself.
+
+use std::{
+    net::{IpAddr, Ipv6Addr},
+    num::NonZeroU32,
+    sync::atomic::{AtomicU32, Ordering},
+};
+
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
+
+use crate::error::Error;
+
+const CHECKS_BETWEEN_SWEEPS: u32 = 4096;
+
+pub struct AddressLimit {
+    per_minute: NonZeroU32,
+    limiter: DefaultKeyedRateLimiter<IpAddr>,
+    checks: AtomicU32,
+}
+
+impl AddressLimit {
+    /// The whole allowance may be spent at once, and comes back evenly over a minute.
+    pub fn per_minute(per_minute: NonZeroU32) -> Self {
+        Self {
+            per_minute,
+            limiter: RateLimiter::keyed(Quota::per_minute(per_minute)),
+            checks: AtomicU32::new(1),
+        }
+    }
+
+    pub fn check(&self, address: IpAddr) -> Result<(), Error> {
+        // governor keeps every address until it is told to forget the idle ones.
+        if self.checks.fetch_add(1, Ordering::Relaxed).is_multiple_of(CHECKS_BETWEEN_SWEEPS) {
+            self.limiter.retain_recent();
+            self.limiter.shrink_to_fit();
+        }
+        self.limiter.check_key(&subscriber(address)).map_err(|refusal| Error::RateLimited {
+            limit: self.per_minute.get(),
+            wait: refusal.wait_time_from(self.limiter.clock().now()),
+        })
+    }
+}
+
+/// One IPv6 customer has a whole /64 to pick addresses from.
+fn subscriber(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        address @ IpAddr::V4(_) => address,
+    }
+}

@@ -1,0 +1,59 @@
+use std::{
+    fmt::Display,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+
+use super::{DEADLINE, FORMAT};
+
+const QUIET_PERIOD: Duration = Duration::from_secs(60);
+
+/// The store could not do what was asked. Whatever the cause, the caller can only try later.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct StoreError(Arc<str>);
+
+impl StoreError {
+    pub fn new(cause: impl Display) -> Self {
+        Self(cause.to_string().into())
+    }
+
+    pub fn timed_out() -> Self {
+        Self::new(format_args!("no answer within {} seconds", DEADLINE.as_secs()))
+    }
+
+    /// Logs at most one failure a minute, since an outage fails every request alike.
+    pub fn report(&self) {
+        static LAST_REPORT: Mutex<Option<Instant>> = Mutex::new(None);
+        let mut last = LAST_REPORT.lock();
+        if last.is_none_or(|time| time.elapsed() >= QUIET_PERIOD) {
+            *last = Some(Instant::now());
+            drop(last);
+            log::error!(cause = &*self.0; "the store failed");
+        }
+    }
+}
+
+/// Why a store was not opened. Each message names the setting to look at.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("cannot use the store in {setting}: {cause}")]
+    Unusable { setting: &'static str, cause: StoreError },
+    #[error(
+        "the store in {setting} has format {found}, and this release knows formats up to {FORMAT}. Run a newer Waypost"
+    )]
+    NewerFormat { setting: &'static str, found: i64 },
+    #[error(
+        "the database in DATABASE_URL is empty, but the Redis in REDIS_URL holds links, which would stop working. \
+         Unset DATABASE_URL to keep serving them. Moving them takes a release with `waypost backup` and `waypost restore`"
+    )]
+    WouldHideLinks,
+}
+
+impl OpenError {
+    pub(super) fn check_format(setting: &'static str, found: i64) -> Result<(), Self> {
+        if found > FORMAT { Err(Self::NewerFormat { setting, found }) } else { Ok(()) }
+    }
+}

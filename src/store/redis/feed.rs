@@ -1,0 +1,46 @@
+//! The change feed is a stream whose entries have the ids `0-1`, `0-2` and so on.
+
+use async_trait::async_trait;
+use deadpool_redis::redis::{Cmd, cmd};
+
+use super::RedisStore;
+use crate::store::{Change, ChangeFeed, FEED_LENGTH, StoreError, StoreResult};
+
+impl RedisStore {
+    /// The write before this has happened, so a lost notice must not fail it. The caches'
+    /// maximum age mends the loss.
+    pub(super) async fn announce(&self, change: &Change) {
+        let mut add = cmd("XADD");
+        add.arg(self.keys.changes())
+            .arg(("MAXLEN", "~", FEED_LENGTH))
+            .arg("0-*")
+            .arg(("change", change.to_string()));
+        if let Err(error) = self.redis.query::<()>(&add).await {
+            error.report();
+        }
+    }
+
+    async fn entries(&self, range: &Cmd) -> StoreResult<Vec<(u64, Change)>> {
+        let entries: Vec<Vec<(String, Vec<String>)>> = self.redis.query(range).await?;
+        let read = |(id, fields): (String, Vec<String>)| {
+            let number = id.strip_prefix("0-")?.parse().ok()?;
+            Some((number, Change::parse(fields.get(1)?)))
+        };
+        let entries: Option<_> = entries.into_iter().flatten().map(read).collect();
+        entries.ok_or_else(|| StoreError::new("the change feed holds a damaged entry"))
+    }
+}
+
+#[async_trait]
+impl ChangeFeed for RedisStore {
+    async fn latest_change(&self) -> StoreResult<u64> {
+        let last =
+            self.entries(cmd("XREVRANGE").arg(self.keys.changes()).arg(("+", "-", "COUNT", 1))).await?;
+        Ok(last.first().map_or(0, |(number, _)| *number))
+    }
+
+    async fn changes_from(&self, first: u64, limit: u16) -> StoreResult<Vec<(u64, Change)>> {
+        self.entries(cmd("XRANGE").arg(self.keys.changes()).arg((format!("0-{first}"), "+", "COUNT", limit)))
+            .await
+    }
+}

@@ -1,0 +1,72 @@
+//! The name of every key. `docs/storage.md` says what each holds.
+
+use std::{collections::HashMap, sync::LazyLock};
+
+use deadpool_redis::redis::cluster_routing::Slot;
+
+use crate::{
+    model::{DomainId, LinkKey},
+    store::UrlDigest,
+};
+
+const SLOTS: usize = 16_384;
+
+/// For each Cluster slot, the first number that hashes to it.
+static SLOT_TAGS: LazyLock<HashMap<Slot, u32>> = LazyLock::new(|| {
+    let mut tags = HashMap::with_capacity(SLOTS);
+    for tag in 0_u32.. {
+        tags.entry(Slot::for_key(tag.to_string())).or_insert(tag);
+        if tags.len() == SLOTS {
+            break;
+        }
+    }
+    tags
+});
+
+pub(super) struct Keys {
+    prefix: String,
+}
+
+impl Keys {
+    pub fn new(prefix: &str) -> Self {
+        Self { prefix: prefix.to_owned() }
+    }
+
+    pub fn counter(&self) -> String {
+        format!("{}counter", self.prefix)
+    }
+
+    pub fn shared_code(&self, url: &UrlDigest) -> String {
+        format!("{}url:{}", self.prefix, url.as_str())
+    }
+
+    pub fn link(&self, key: &LinkKey) -> String {
+        match key.domain {
+            DomainId::ROOT => format!("{}hash:{}", self.prefix, key.code),
+            // No code holds a colon, so these cannot meet the root's.
+            DomainId(domain) => format!("{}hash:{domain}:{}", self.prefix, key.code),
+        }
+    }
+
+    /// A `SCAN` pattern.
+    pub fn every_link(&self) -> String {
+        let escaped: String = self.prefix.chars().flat_map(|character| ['\\', character]).collect();
+        format!("{escaped}hash:*")
+    }
+
+    pub fn format(&self) -> String {
+        format!("{}format", self.prefix)
+    }
+
+    pub fn changes(&self) -> String {
+        format!("{}changes", self.prefix)
+    }
+
+    /// On Cluster a writer has one marker in each slot, beside the links that it guards.
+    pub fn batch_marker(&self, writer: i64, slot: Option<Slot>) -> String {
+        match slot.and_then(|slot| SLOT_TAGS.get(&slot)) {
+            Some(tag) => format!("{}batch:{writer}:{{{tag}}}", self.prefix),
+            None => format!("{}batch:{writer}", self.prefix),
+        }
+    }
+}

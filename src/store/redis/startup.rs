@@ -1,0 +1,98 @@
+//! What is checked before a Redis is trusted with links.
+
+use deadpool_redis::redis::{Cmd, InfoDict, cmd};
+
+use super::{Connection, Keys, RedisSettings, RedisStore};
+use crate::store::{FORMAT, OpenError, StoreError, StoreResult};
+
+const SETTING: &str = "REDIS_URL";
+const OLDEST_REDIS: u32 = 7;
+
+impl RedisStore {
+    pub(in crate::store) async fn open(settings: &RedisSettings) -> Result<Self, OpenError> {
+        let store = Self::new(settings).map_err(unusable)?;
+        store.inspect_servers().await.map_err(unusable)?;
+        OpenError::check_format(SETTING, store.format().await.map_err(unusable)?)?;
+        Ok(store)
+    }
+
+    /// Looks without writing, for a Redis that is not the store.
+    pub(in crate::store) async fn holds_links(settings: &RedisSettings) -> Result<bool, OpenError> {
+        Self::new(settings).map_err(unusable)?.scan_for_a_link().await.map_err(unusable)
+    }
+
+    fn new(settings: &RedisSettings) -> StoreResult<Self> {
+        Ok(Self { redis: Connection::new(&settings.address)?, keys: Keys::new(&settings.key_prefix) })
+    }
+
+    /// Asks `INFO`, because hosted Redis has no `CONFIG`. Some has no `INFO` either, and a Redis
+    /// that is down fails the next step, so a refusal here is passed over.
+    async fn inspect_servers(&self) -> StoreResult<()> {
+        let mut servers: Vec<InfoDict> = Vec::new();
+        for primary in self.redis.primaries().await? {
+            servers.extend(self.redis.query_on(&primary, &cmd("INFO")).await.ok());
+        }
+        let values = |name| servers.iter().filter_map(move |info| info.get::<String>(name));
+
+        let major = |version: &str| version.split('.').next()?.parse::<u32>().ok();
+        if let Some(version) =
+            values("redis_version").find(|version| major(version).is_some_and(|major| major < OLDEST_REDIS))
+        {
+            return Err(StoreError::new(format_args!(
+                "it runs Redis {version}, and Waypost needs {OLDEST_REDIS}.0 or later"
+            )));
+        }
+        if !self.redis.is_cluster() && values("cluster_enabled").any(|enabled| enabled == "1") {
+            return Err(StoreError::new(
+                "it is a Cluster node, so the address must start with redis+cluster://",
+            ));
+        }
+        if values("aof_enabled").any(|enabled| enabled == "0") {
+            log::warn!(
+                "Redis holds the only copy of the links and does not persist each write: a restart of Redis can lose links. Set appendonly yes, or choose a plan that persists"
+            );
+        }
+        if let Some(policy) = values("maxmemory_policy").find(|policy| policy != "noeviction") {
+            log::warn!(
+                policy = policy.as_str();
+                "Redis holds the only copy of the links and evicts keys when it is full. Set maxmemory-policy noeviction"
+            );
+        }
+        Ok(())
+    }
+
+    /// A Redis with no mark is empty or comes from ufus, and both are valid in this format.
+    async fn format(&self) -> StoreResult<i64> {
+        if let Some(format) = self.redis.query(&Cmd::get(self.keys.format())).await? {
+            return Ok(format);
+        }
+        // A full Redis refuses the mark, and can still serve its links.
+        if let Err(error) = self.redis.query::<()>(&Cmd::set_nx(self.keys.format(), FORMAT)).await {
+            error.report();
+        }
+        Ok(FORMAT)
+    }
+
+    async fn scan_for_a_link(&self) -> StoreResult<bool> {
+        for primary in self.redis.primaries().await? {
+            let mut cursor = 0;
+            loop {
+                let mut scan = cmd("SCAN");
+                scan.arg(cursor).arg(("MATCH", self.keys.every_link(), "COUNT", 10_000));
+                let (next, links): (u64, Vec<Vec<u8>>) = self.redis.query_on(&primary, &scan).await?;
+                if !links.is_empty() {
+                    return Ok(true);
+                }
+                if next == 0 {
+                    break;
+                }
+                cursor = next;
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn unusable(cause: StoreError) -> OpenError {
+    OpenError::Unusable { setting: SETTING, cause }
+}

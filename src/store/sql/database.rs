@@ -1,0 +1,118 @@
+//! Which database to use, and how to connect to it.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use sqlx::{
+    ConnectOptions, Connection,
+    postgres::{PgConnectOptions, PgPoolOptions},
+    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
+};
+
+use super::{Pool, SqlStore};
+use crate::store::{OpenError, StoreError};
+
+/// Heroku's smallest plans allow 20, and two sets of dynos run during a deploy.
+const POSTGRES_CONNECTIONS: u32 = 5;
+const SQLITE_READERS: u32 = 2;
+const FIRST_CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub enum Database {
+    Sqlite { file: PathBuf, setting: &'static str },
+    Postgres(Box<PgConnectOptions>),
+}
+
+impl Database {
+    pub fn in_folder(folder: &Path) -> Self {
+        Self::Sqlite { file: folder.join("waypost.db"), setting: "DATA_DIR" }
+    }
+
+    pub fn parse(url: &str) -> Result<Self, String> {
+        let unreadable = |error: sqlx::Error| format!("is not a database address ({error})");
+        match url.split_once(':') {
+            Some(("postgres" | "postgresql", _)) => {
+                Ok(Self::Postgres(Box::new(url.parse().map_err(unreadable)?)))
+            }
+            Some(("sqlite", path)) => {
+                let file = url.parse::<SqliteConnectOptions>().map_err(unreadable)?.get_filename().to_owned();
+                if file.as_os_str().is_empty() || path.contains(":memory:") || path.contains("mode=memory") {
+                    return Err("must name a file, such as sqlite://links.db".to_owned());
+                }
+                Ok(Self::Sqlite { file, setting: "DATABASE_URL" })
+            }
+            _ => Err("must start with postgres:// or sqlite://".to_owned()),
+        }
+    }
+
+    pub(in crate::store) fn describe(&self) -> String {
+        match self {
+            Self::Sqlite { file, .. } => format!("sqlite:{}", file.display()),
+            Self::Postgres(_) => "postgres".to_owned(),
+        }
+    }
+
+    pub(in crate::store) fn unusable(&self, cause: StoreError) -> OpenError {
+        OpenError::Unusable { setting: self.setting(), cause }
+    }
+
+    pub(super) fn setting(&self) -> &'static str {
+        match self {
+            Self::Sqlite { setting, .. } => setting,
+            Self::Postgres(_) => "DATABASE_URL",
+        }
+    }
+
+    pub(super) async fn connect(&self) -> sqlx::Result<SqlStore> {
+        match self {
+            Self::Sqlite { file, .. } => connect_sqlite(file).await,
+            Self::Postgres(options) => connect_postgres(options).await,
+        }
+    }
+}
+
+async fn connect_sqlite(file: &Path) -> sqlx::Result<SqlStore> {
+    if let Some(folder) = file.parent() {
+        std::fs::create_dir_all(folder)?;
+    }
+    // `Full` syncs each commit, so that a power cut loses no acknowledged link.
+    let options = SqliteConnectOptions::new()
+        .filename(file)
+        .create_if_missing(true)
+        .synchronous(SqliteSynchronous::Full);
+    switch_to_wal(&options).await?;
+    let pool = |size| {
+        let pool = SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
+        Pool::Sqlite(pool.connect_lazy_with(options.clone()))
+    };
+    // One writer: callers queue in the pool, where SQLite's own lock would make them poll.
+    Ok(SqlStore { readers: pool(SQLITE_READERS), writers: pool(1) })
+}
+
+/// The switch ignores SQLite's busy timeout, so servers that start together must take turns.
+async fn switch_to_wal(options: &SqliteConnectOptions) -> sqlx::Result<()> {
+    const BUSY: &str = "5";
+    let options = options.clone().journal_mode(SqliteJournalMode::Wal);
+    let give_up = tokio::time::Instant::now() + FIRST_CONNECTION_TIMEOUT;
+    loop {
+        match options.connect().await {
+            Err(sqlx::Error::Database(error))
+                if error.code().as_deref() == Some(BUSY) && tokio::time::Instant::now() < give_up =>
+            {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+            outcome => return outcome?.close().await,
+        }
+    }
+}
+
+async fn connect_postgres(options: &PgConnectOptions) -> sqlx::Result<SqlStore> {
+    // A pool retries a refused connection and then reports only its timeout; this gives the cause.
+    let first = tokio::time::timeout(FIRST_CONNECTION_TIMEOUT, options.connect()).await;
+    first.map_err(std::io::Error::from)??.close().await?;
+    let pool = Pool::Postgres(
+        PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).connect_lazy_with(options.clone()),
+    );
+    Ok(SqlStore { readers: pool.clone(), writers: pool })
+}

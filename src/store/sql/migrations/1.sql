@@ -1,0 +1,35 @@
+-- Times are milliseconds since 1970. Domain 0 is the root.
+CREATE TABLE links (
+    domain_id    BIGINT NOT NULL,
+    code         TEXT   NOT NULL,
+    id           BIGINT NOT NULL,
+    workspace_id BIGINT,
+    url          TEXT   NOT NULL,
+    created_at   BIGINT,
+    expires_at   BIGINT,
+    clicks       BIGINT NOT NULL,
+    PRIMARY KEY (domain_id, code)
+);
+
+CREATE TABLE shared_codes (
+    url_md5 TEXT PRIMARY KEY,
+    code    TEXT NOT NULL
+);
+
+CREATE TABLE counters (
+    name  TEXT PRIMARY KEY,
+    value BIGINT NOT NULL
+);
+
+INSERT INTO counters (name, value) VALUES ('codes', 0), ('changes', 0);
+
+CREATE TABLE changes (
+    number BIGINT PRIMARY KEY,
+    change TEXT NOT NULL
+);
+
+CREATE TABLE click_writers (
+    writer     BIGINT PRIMARY KEY,
+    last_batch BIGINT NOT NULL,
+    written_at BIGINT NOT NULL
+);

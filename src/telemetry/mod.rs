@@ -1,0 +1,88 @@
+//! The log, and what goes to Sentry.
+//!
+//! Sentry gets panics, our own `error!` events and script errors. It has no request middleware
+//! and no breadcrumbs, so it never sees a body, a header or a visitor's address.
+
+mod logfmt;
+
+use std::{io::Write, panic};
+
+use log::{Level, LevelFilter, Metadata};
+use sentry::{
+    ClientInitGuard, ClientOptions,
+    integrations::log::{LogFilter, SentryLogger},
+    protocol::{Event, Exception, Frame, Stacktrace},
+};
+
+use crate::config::Config;
+
+/// The log target of `ACCESS_LOG`'s lines.
+pub const ACCESS: &str = "access";
+
+/// Libraries that describe their routine at `info`, or each retry at `warn`.
+const TALKATIVE: [&str; 3] = ["actix_server", "redis", "sqlx"];
+
+/// Call once. Dropping the guard sends the events that are still queued.
+pub fn init(config: &Config) -> Option<ClientInitGuard> {
+    init_log(&config.log_filter);
+    // Set before Sentry's hook, which calls it.
+    panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string);
+        log::error!(target: "panic", cause = panic.payload_as_str(), at = place.as_deref(); "panicked");
+    }));
+    let mut options = ClientOptions::new().release(concat!("waypost@", env!("CARGO_PKG_VERSION")));
+    options.dsn = Some(config.sentry_dsn.clone()?);
+    Some(sentry::init(options))
+}
+
+fn init_log(filter: &str) {
+    let mut builder = env_logger::Builder::new();
+    builder.parse_filters(filter).filter_module(ACCESS, LevelFilter::Info);
+    for library in TALKATIVE.into_iter().filter(|library| !filter.contains(library)) {
+        builder.filter_module(library, LevelFilter::Error);
+    }
+    let logger = builder.format(|out, record| writeln!(out, "{}", logfmt::line(record))).build();
+    log::set_max_level(logger.filter());
+    // Fails only when there is a logger already, which then does the job.
+    _ = log::set_boxed_logger(Box::new(SentryLogger::with_dest(logger).filter(for_sentry)));
+}
+
+/// A library's errors are left out: they are about clients' mistakes, and may quote them.
+fn for_sentry(event: &Metadata) -> LogFilter {
+    if event.level() == Level::Error && event.target().starts_with("waypost") {
+        LogFilter::Event
+    } else {
+        LogFilter::Ignore
+    }
+}
+
+/// An uncaught error in one of our pages' scripts.
+pub struct ScriptError<'a> {
+    pub message: &'a str,
+    pub script: &'a str,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl ScriptError<'_> {
+    pub fn report(&self) {
+        log::warn!(cause = self.message, script = self.script, line = self.line; "a page's script failed");
+        let frame = Frame {
+            filename: Some(self.script.to_owned()),
+            lineno: Some(self.line.into()),
+            colno: Some(self.column.into()),
+            ..Frame::default()
+        };
+        let exception = Exception {
+            ty: "ScriptError".to_owned(),
+            value: Some(self.message.to_owned()),
+            stacktrace: Some(Stacktrace { frames: vec![frame], ..Stacktrace::default() }),
+            ..Exception::default()
+        };
+        sentry::capture_event(Event {
+            platform: "javascript".into(),
+            exception: vec![exception].into(),
+            ..Event::default()
+        });
+    }
+}

@@ -1,0 +1,148 @@
+//! The landing page: the form, and the link that it made.
+
+use actix_web::{
+    HttpRequest, HttpResponse,
+    http::{StatusCode, header::LOCATION},
+    web::{Data, Payload, Query},
+};
+use askama::Template;
+use serde::Deserialize;
+
+use super::{Facts, qr::Qr, render};
+use crate::{
+    error::Error,
+    links::Draft,
+    model::{Link, Origin},
+    web::{State, body, client, status},
+};
+
+/// The values of `expires_in` that the form offers.
+const LIFETIMES: [(&str, &str); 6] = [
+    ("", "Never"),
+    ("3600", "In 1 hour"),
+    ("86400", "In 1 day"),
+    ("604800", "In 1 week"),
+    ("2592000", "In 30 days"),
+    ("31536000", "In 1 year"),
+];
+
+#[derive(Template)]
+#[template(path = "landing.html")]
+struct Landing {
+    root: Origin,
+    is_open: bool,
+    draft: Draft,
+    problem: Option<(Field, String)>,
+    made: Option<Made>,
+}
+
+/// Where a problem is shown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Field {
+    Url,
+    Code,
+    ExpiresIn,
+    WholeForm,
+}
+
+struct Made {
+    link: Link,
+    short_url: String,
+    qr: Option<Qr>,
+    facts: Facts,
+}
+
+#[derive(Deserialize)]
+struct Shown {
+    link: String,
+}
+
+pub(super) async fn show_landing(request: HttpRequest, state: Data<State>) -> HttpResponse {
+    let mut page = Landing::new(&request, &state);
+    if let Ok(shown) = Query::<Shown>::from_query(request.query_string()) {
+        match state.links.inspect(&shown.link).await {
+            Ok(link) => page.made = Some(Made::new(link, &page.root)),
+            Err(error) => return page.refuse(&error),
+        }
+    }
+    render(HttpResponse::Ok(), &page)
+}
+
+/// Answers with a redirect, so that reloading the result shows its clicks and makes no new link.
+pub(super) async fn shorten_from_form(
+    request: HttpRequest,
+    state: Data<State>,
+    payload: Payload,
+) -> HttpResponse {
+    let mut page = Landing::new(&request, &state);
+    let made = async {
+        page.draft = body::parse(&request, payload).await?;
+        // Phone keyboards add a space after a word.
+        page.draft.code = page.draft.code.trim().to_owned();
+        state.links.shorten(&page.draft, client::address(&request, &state), &page.root).await
+    };
+    match made.await {
+        Ok(link) => HttpResponse::SeeOther()
+            .insert_header((LOCATION, format!("/?link={}", link.key.code.escaped())))
+            .finish(),
+        Err(error) => page.refuse(&error),
+    }
+}
+
+impl Landing {
+    fn new(request: &HttpRequest, state: &State) -> Self {
+        Self {
+            root: client::root(request, state),
+            is_open: state.links.allows_anonymous(),
+            draft: Draft::default(),
+            problem: None,
+            made: None,
+        }
+    }
+
+    fn refuse(mut self, error: &Error) -> HttpResponse {
+        let field = match error {
+            Error::Destination(_) => Field::Url,
+            Error::Code(_) | Error::CodeTaken => Field::Code,
+            Error::Lifetime(_) => Field::ExpiresIn,
+            _ => Field::WholeForm,
+        };
+        let mut response = status::refuse(error);
+        if field != Field::WholeForm {
+            response.status(StatusCode::UNPROCESSABLE_ENTITY);
+        }
+        self.problem = Some((field, error.to_string()));
+        render(response, &self)
+    }
+
+    fn problem_at(&self, field: &Field) -> Option<&str> {
+        self.problem.as_ref().filter(|(at, _)| at == field).map(|(_, message)| message.as_str())
+    }
+
+    /// The field at fault, or else the URL, unless there is a result to look at.
+    fn has_focus(&self, field: &Field) -> bool {
+        match &self.problem {
+            Some((Field::WholeForm, _)) | None => *field == Field::Url && self.made.is_none(),
+            Some((at, _)) => at == field,
+        }
+    }
+
+    fn shows_options(&self) -> bool {
+        !self.draft.code.is_empty() || !self.draft.expires_in.is_empty()
+    }
+
+    /// The usual choices, and the posted one if it is none of them.
+    fn lifetimes(&self) -> Vec<(&str, &str)> {
+        let posted = self.draft.expires_in.as_str();
+        let is_usual = LIFETIMES.iter().any(|(value, _)| *value == posted);
+        LIFETIMES.into_iter().chain((!is_usual).then_some((posted, posted))).collect()
+    }
+}
+
+impl Made {
+    fn new(link: Link, root: &Origin) -> Self {
+        let short_url = root.short_url(&link.key.code);
+        let facts = Facts { clicks: Some(link.clicks), expires_at: link.expires_at };
+        Self { qr: Qr::of(&short_url), short_url, facts, link }
+    }
+}

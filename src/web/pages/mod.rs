@@ -1,0 +1,68 @@
+//! The HTML pages.
+
+mod landing;
+mod notice;
+mod preview;
+mod qr;
+
+use std::sync::LazyLock;
+
+use actix_web::{
+    HttpResponse, HttpResponseBuilder,
+    http::header::{
+        CACHE_CONTROL, CONTENT_SECURITY_POLICY, ContentType, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+    },
+    web::{self, ServiceConfig},
+};
+use askama::Template;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use jiff::Timestamp;
+pub(super) use notice::{notice, unknown_host};
+pub(super) use preview::preview;
+use sha2::{Digest, Sha256};
+
+use super::assets::BASE_CSS;
+use crate::error::Error;
+
+/// The base style is inline, allowed by its hash, so that a page needs no other path on its host.
+static POLICY: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "default-src 'none'; style-src 'self' 'sha256-{}'; script-src 'self'; img-src 'self'; connect-src 'self'; \
+         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+        BASE64_STANDARD.encode(Sha256::digest(BASE_CSS))
+    )
+});
+
+pub(super) fn routes(routes: &mut ServiceConfig) {
+    routes.service(
+        web::resource("/")
+            .route(web::get().to(landing::show_landing))
+            .route(web::head().to(landing::show_landing))
+            .route(web::post().to(landing::shorten_from_form))
+            .default_service(web::to(async || notice(&Error::WrongMethod { allowed: "GET, HEAD, POST" }))),
+    );
+}
+
+fn render(mut response: HttpResponseBuilder, page: &impl Template) -> HttpResponse {
+    match page.render() {
+        Ok(html) => response
+            .content_type(ContentType::html())
+            .insert_header((CACHE_CONTROL, "no-store"))
+            .insert_header((CONTENT_SECURITY_POLICY, POLICY.as_str()))
+            .insert_header((REFERRER_POLICY, "same-origin"))
+            .insert_header((X_CONTENT_TYPE_OPTIONS, "nosniff"))
+            .body(html),
+        Err(error) => {
+            log::error!(cause:% = error; "a page could not be rendered");
+            HttpResponse::InternalServerError().finish()
+        }
+    }
+}
+
+/// The line of facts under a link.
+#[derive(Template)]
+#[template(path = "parts/facts.html")]
+struct Facts {
+    clicks: Option<u64>,
+    expires_at: Option<Timestamp>,
+}

@@ -1,0 +1,53 @@
+// Small comforts. Every page works without them.
+
+const CONFIRMATION_MS = 2000;
+
+/**
+ * Browsers offer the clipboard API on HTTPS and localhost only; elsewhere a selection is copied.
+ * @param {HTMLElement} source
+ * @returns {Promise<boolean>} whether the text is on the clipboard
+ */
+async function copyText(source) {
+  try {
+    await navigator.clipboard.writeText(source.textContent);
+    return true;
+  } catch {
+    getSelection()?.selectAllChildren(source);
+    return document.execCommand("copy");
+  }
+}
+
+/**
+ * Shows a button that copies the text of the element named by its `data-copy`.
+ * @param {HTMLButtonElement} button
+ * @returns {void}
+ */
+function enableCopy(button) {
+  const source = document.getElementById(button.dataset.copy ?? "");
+  const announcer = document.getElementById("announcer");
+  if (!source || !announcer) return;
+  const label = button.textContent;
+  button.hidden = false;
+  button.addEventListener("click", async () => {
+    button.textContent = announcer.textContent = (await copyText(source)) ? "Copied" : "Press Ctrl+C";
+    setTimeout(() => {
+      button.textContent = label;
+      announcer.textContent = "";
+    }, CONFIRMATION_MS);
+  });
+}
+
+/**
+ * @param {HTMLTimeElement} time
+ * @returns {void}
+ */
+function showInLocalZone(time) {
+  time.textContent = new Date(time.dateTime).toLocaleString(undefined, {
+    dateStyle: "medium",
+    timeStyle: "short",
+  });
+}
+
+document.querySelectorAll("button").forEach(enableCopy);
+document.querySelectorAll("time").forEach(showInLocalZone);
+document.getElementById("copy")?.focus();

@@ -1,0 +1,90 @@
+//! The tally and its writer, on a paused clock.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::timeout;
+use waypost::{
+    clicks::{ClickWriter, Tally, UnwrittenClicks},
+    store::ClickTarget,
+};
+
+use crate::support::{fake_store::FakeStore, link, target};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+fn writer(tally: Tally) -> (Arc<FakeStore>, Arc<Tally>, ClickWriter) {
+    let (store, tally) = (FakeStore::with([]), Arc::new(tally));
+    (Arc::clone(&store), Arc::clone(&tally), ClickWriter::new(store, tally))
+}
+
+fn targets(count: usize) -> Vec<ClickTarget> {
+    (0..count).map(|n| target(&link(&format!("link-{n}"), "https://example.com/"))).collect()
+}
+
+/// The number and the sum of each batch that reached the store.
+fn arrived(store: &FakeStore) -> Vec<(i64, u64)> {
+    store
+        .contents()
+        .batches
+        .iter()
+        .map(|batch| (batch.number, batch.counts.iter().map(|(_, count)| count).sum()))
+        .collect()
+}
+
+#[tokio::test]
+async fn the_workers_counts_are_merged_and_sent_in_chunks() {
+    let (store, tally, mut writer) = writer(Tally::default());
+    let workers = [tally.add_worker(), tally.add_worker()];
+    for target in &targets(1200) {
+        workers.iter().for_each(|worker| worker.count(target));
+    }
+    writer.write().await.unwrap();
+    writer.write().await.unwrap();
+    assert_eq!(arrived(&store), [(1, 1000), (2, 1000), (3, 400)]);
+}
+
+#[tokio::test]
+async fn a_failed_batch_is_sent_again_unchanged_before_newer_clicks() {
+    let (store, tally, mut writer) = writer(Tally::default());
+    let (worker, link) = (tally.add_worker(), &targets(1)[0]);
+    store.contents().loses_answers = true;
+    for _ in 0..3 {
+        worker.count(link);
+        writer.write().await.unwrap_err();
+    }
+    store.contents().loses_answers = false;
+    writer.write().await.unwrap();
+    assert_eq!(arrived(&store), [(1, 1), (1, 1), (1, 1), (1, 1), (2, 2)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_in_the_middle_of_a_write_loses_nothing() {
+    let (store, tally, mut writer) = writer(Tally::default());
+    let (worker, link) = (tally.add_worker(), &targets(1)[0]);
+    store.contents().delay = SECOND;
+    worker.count(link);
+    timeout(SECOND / 2, writer.keep_writing()).await.unwrap_err();
+    worker.count(link);
+    writer.finish(SECOND * 5).await.unwrap();
+    assert_eq!(arrived(&store), [(1, 1), (1, 1), (2, 1)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_during_an_outage_says_how_much_is_lost() {
+    let (store, tally, mut writer) = writer(Tally::default());
+    let (worker, links) = (tally.add_worker(), targets(2));
+    store.contents().loses_answers = true;
+    worker.count(&links[0]);
+    writer.write().await.unwrap_err();
+    worker.count(&links[1]);
+    assert_eq!(writer.finish(SECOND * 5).await, Err(UnwrittenClicks(2)));
+}
+
+#[tokio::test]
+async fn a_full_tally_takes_no_more_links_and_still_counts_those_it_has() {
+    let (store, tally, mut writer) = writer(Tally::with_limit(2));
+    let (worker, links) = (tally.add_worker(), targets(3));
+    links.iter().chain(&links).for_each(|target| worker.count(target));
+    writer.write().await.unwrap();
+    assert_eq!(store.contents().batches[0].counts, [(links[0].clone(), 2), (links[1].clone(), 2)]);
+}

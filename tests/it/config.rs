@@ -1,0 +1,77 @@
+use serde_json::Value;
+use waypost::config::{Bind, Config, ConfigError};
+
+fn read(settings: &[(&str, &str)]) -> Result<Config, ConfigError> {
+    Config::read(&settings.iter().copied().collect())
+}
+
+const BAD_VALUES: [(&str, &str); 25] = [
+    ("PORT", "70000"),
+    ("BIND", "0.0.0.0:80"),
+    ("WORKERS", "0"),
+    ("BASE_URL", "sho.example"),
+    ("BASE_URL", "https://sho.example/go"),
+    ("BASE_URL", "https://me:hunter2@sho.example"),
+    ("BASE_URL", "ftp://sho.example"),
+    ("ROOT_ALIASES", "old.example,https://older.example"),
+    ("TRUSTED_PROXY_HOPS", "-1"),
+    ("REDIS_URL", "http://:hunter2@host"),
+    ("REDIS_URL", "redis://:hunter2@host:port"),
+    ("REDIS_URL", "redis+cluster://a:1,,b:2"),
+    ("REDIS_TLS_VERIFY", "maybe"),
+    ("KEY_PREFIX", "{app}:"),
+    ("DATABASE_URL", "mysql://me:hunter2@host/db"),
+    ("DATABASE_URL", "postgres://me:hunter2@host:port/db"),
+    ("DATABASE_URL", "sqlite::memory:"),
+    ("ANONYMOUS_LINKS", "nope"),
+    ("RATE_LIMIT_ANONYMOUS", "60/min"),
+    ("CODE_ALPHABET", "base64"),
+    ("EXTRA_SCHEMES", "spotify,javascript"),
+    ("RUST_LOG", "waypost=loud"),
+    ("ACCESS_LOG", "sometimes"),
+    ("SENTRY_DSN", "https://sentry.example"),
+    ("SIGNUPS", "closed"),
+];
+
+#[test]
+fn a_bad_value_is_refused_by_name() {
+    for (name, value) in BAD_VALUES {
+        let message =
+            read(&[(name, value)]).err().unwrap_or_else(|| panic!("{name}={value} passed")).to_string();
+        assert!(message.starts_with(name) && !message.contains("hunter2"), "{message}");
+    }
+}
+
+#[test]
+fn a_blank_value_is_no_value() {
+    let config = read(&BAD_VALUES.map(|(name, _)| (name, " "))).unwrap();
+    assert_eq!((config.port, config.bind), (3000, Bind::Address([127, 0, 0, 1].into())));
+    assert_eq!((config.trusted_proxy_hops, config.rate_limit_anonymous.unwrap().get()), (0, 60));
+    assert_eq!(config.store.describe(), "sqlite:data/waypost.db");
+}
+
+#[test]
+fn a_dyno_listens_everywhere_trusts_its_router_and_keeps_nothing_on_disk() {
+    let config =
+        read(&[("DYNO", "web.1"), ("PORT", "5000"), ("REDIS_URL", "rediss://:pw@host:6380")]).unwrap();
+    assert_eq!((config.port, config.bind, config.trusted_proxy_hops), (5000, Bind::EveryAddress, 1));
+    assert!(read(&[("DYNO", "web.1"), ("DATA_DIR", "data")]).err().unwrap().to_string().contains("wiped"));
+}
+
+#[test]
+fn the_heroku_manifest_has_settings_that_start() {
+    let manifest: Value = serde_json::from_str(include_str!("../../app.json")).unwrap();
+    let mut settings = vec![("DYNO", "web.1"), ("REDIS_URL", "rediss://:pw@host:6380")];
+    for (name, setting) in manifest["env"].as_object().unwrap() {
+        assert!(setting["description"].is_string(), "{name} is not described");
+        settings.push((name, setting["value"].as_str().unwrap_or("")));
+    }
+    assert!(read(&settings).is_ok());
+}
+
+#[test]
+fn the_manual_describes_every_setting() {
+    for (name, _) in BAD_VALUES {
+        assert!(include_str!("../../docs/settings.md").contains(&format!("| `{name}` |")), "{name}");
+    }
+}

@@ -1,0 +1,5 @@
+mod hosts;
+mod landing;
+mod limits;
+mod open_api;
+mod visit;

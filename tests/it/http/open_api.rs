@@ -1,0 +1,200 @@
+use reqwest::Method;
+use serde_json::json;
+
+use crate::support::{
+    eventually,
+    server::{API, Ask, ROOT, Reply, Server},
+};
+
+const URL: &str = "https://example.com/page";
+
+#[track_caller]
+fn assert_refused(reply: &Reply, status: u16, text: &str, cause: &str) {
+    assert_eq!((reply.status, reply.json()), (status, json!({"status": status, "statusText": text})));
+    assert!(reply.header("X-Error").contains(cause), "{reply:?}");
+}
+
+#[tokio::test]
+async fn every_address_of_shorten_takes_json_and_forms() {
+    let server = Server::start(&[]);
+    let code = server.code_for(URL).await;
+    let short_url = format!("https://sho.example/{code}");
+    let long =
+        json!({"hash": code, "long_url": URL, "short_url": short_url, "status": 200, "statusText": "OK"});
+    let brief = json!({"shortUrl": short_url});
+    for (host, path, body, answer) in [
+        (API, "/v1/shorten", json!({"long_url": URL, "code": "", "unknown": "x"}), &long),
+        (API, "/shorten/", json!({"long_url": URL}), &long),
+        (ROOT, "/v1/shorten", json!({"long_url": format!(" {URL}\n")}), &long),
+        (API, "/shorten", json!({"longUrl": "https://example.org/", "long_url": URL}), &long),
+        (API, "/shorten", json!({"longUrl": URL}), &brief),
+        (ROOT, "/shorten", json!({"longUrl": URL}), &brief),
+    ] {
+        let post = || server.post(host, path);
+        for request in [post().json(&body), post().form(&body), post().body(format!("\u{feff}{body}"))] {
+            assert_eq!(request.reply().await.json(), *answer, "{host}{path}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn burst_takes_a_code_or_a_short_url_and_is_no_click() {
+    let server = Server::start(&[("ROOT_ALIASES", "old.example")]);
+    let made = server.shorten(json!({"long_url": URL, "code": "docs/café"})).await;
+    assert_eq!(made.field("short_url"), "https://sho.example/docs/caf%C3%A9");
+    server.visit("docs/café").await.expect(302);
+    eventually(async || server.clicks("docs/café").await, Some(1)).await;
+
+    let answer =
+        json!({"hash": "docs/café", "long_url": URL, "clicks": "1", "status": 200, "statusText": "OK"});
+    for asked in
+        ["docs/café", &made.field("short_url"), "sho.example/docs/café", "http://old.example/docs/café/?qr"]
+    {
+        assert_eq!(
+            server.post(API, "/burst").json(&json!({"short_url": asked})).reply().await.json(),
+            answer
+        );
+    }
+    for (host, path) in [(API, "/burst/docs/caf%C3%A9"), (ROOT, "/v1/burst/docs%2Fcaf%C3%A9")] {
+        assert_eq!(server.get(host, path).reply().await.json(), answer);
+    }
+    for asked in ["nothing", "https://other.example/docs/café", "\0"] {
+        let reply = server.post(ROOT, "/v1/burst").form(&[("short_url", asked)]).reply().await;
+        assert_refused(&reply, 404, "Not Found", "no link");
+    }
+    assert_refused(
+        &server.post(API, "/burst").json(&json!({})).reply().await,
+        400,
+        "Bad Request",
+        "short_url",
+    );
+}
+
+#[tokio::test]
+async fn a_bad_request_names_its_cause_and_stores_nothing() {
+    let server = Server::start(&[("ROOT_ALIASES", "old.example")]);
+    for (field, value, cause) in [
+        ("long_url", json!(null), "long_url is missing"),
+        ("long_url", json!(["https://example.com/"]), "long_url must be a string"),
+        ("long_url", json!("data:text/html,hi"), "'data:'"),
+        ("long_url", json!("https://bank.example@example.com/"), "user name"),
+        ("long_url", json!("https://:pw@example.com/"), "user name"),
+        ("long_url", json!("http://SHO.example.:8080/mine"), "this service"),
+        ("long_url", json!("www.sho.example/abcd"), "this service"),
+        ("long_url", json!("https://old.example/abcd"), "this service"),
+        ("code", json!(7), "code must be a string"),
+        ("code", json!("mine\r\nX: y"), "white space"),
+        ("code", json!("€"), "U+20AC"),
+        ("code", json!("static/mine"), "reserved"),
+        ("expires_in", json!(0), "seconds"),
+        ("expires_in", json!(-5), "seconds"),
+        ("expires_in", json!(1.5), "seconds"),
+        ("expires_in", json!(u64::MAX), "100 years"),
+        ("expires_in", json!("tomorrow"), "seconds"),
+    ] {
+        let mut body = json!({"long_url": URL, "code": "mine"});
+        body[field] = value;
+        assert_refused(&server.shorten(body).await, 400, "Bad Request", cause);
+    }
+    for body in [
+        &b""[..],
+        b"{",
+        b"[\"https://example.com/\"]",
+        b"\xff\xfe{\0}\0",
+        "\"é\\n\"".as_bytes(),
+        &[b'['; 5000],
+    ] {
+        assert_refused(
+            &server.post(API, "/shorten").body(body.to_vec()).reply().await,
+            400,
+            "Bad Request",
+            "JSON object",
+        );
+    }
+    let latin1 = server.post(API, "/shorten").header("Content-Type", "application/x-www-form-urlencoded");
+    assert_refused(&latin1.body("long_url=example.com/caf%E9").reply().await, 400, "Bad Request", "UTF-8");
+
+    server.visit("mine").await.expect(404);
+    assert!(
+        server.code_for("https://sho.example/?utm_source=print").await.starts_with('2'),
+        "the counter moved"
+    );
+}
+
+#[tokio::test]
+async fn a_code_is_taken_by_itself_and_by_its_lower_case_form() {
+    let server = Server::start(&[]);
+    for code in ["sale", "aB", "Ab", "cafe\u{301}"] {
+        server.name(code, URL).await;
+    }
+    for code in ["sale", "Sale", "aB", "café", "CAFÉ"] {
+        assert_refused(
+            &server.shorten(json!({"long_url": URL, "code": code})).await,
+            409,
+            "Conflict",
+            "taken",
+        );
+    }
+}
+
+#[tokio::test]
+async fn links_with_options_are_not_shared() {
+    let server = Server::start(&[]);
+    server.name("named", URL).await;
+    let expiring =
+        async || server.shorten(json!({"long_url": URL, "expires_in": "3600"})).await.field("hash");
+    let codes = ["named".to_owned(), expiring().await, server.code_for(URL).await, expiring().await];
+    assert_eq!(codes.iter().collect::<std::collections::HashSet<_>>().len(), 4);
+}
+
+#[tokio::test]
+async fn the_alphabet_and_the_schemes_are_settings() {
+    let server = Server::start(&[("CODE_ALPHABET", "base62"), ("EXTRA_SCHEMES", "spotify, zoommtg")]);
+    let code = server.code_for("spotify:track:1").await;
+    let digits: Vec<_> = ('a'..='z').chain('A'..='Z').chain('0'..='9').collect();
+    let number = code
+        .chars()
+        .fold(0, |number, digit| number * 62 + digits.iter().position(|known| *known == digit).unwrap());
+    assert_eq!(number / 195_112, 1);
+    assert_eq!(server.visit(&code).await.redirect(), (302, "spotify:track:1"));
+}
+
+#[tokio::test]
+async fn any_origin_may_call_and_read_the_reason() {
+    let server = Server::start(&[]);
+    for (host, path) in
+        [(API, "/shorten"), (API, "/burst"), (ROOT, "/shorten"), (ROOT, "/v1/shorten"), (ROOT, "/v1/burst/x")]
+    {
+        let preflight = server.request(Method::OPTIONS, host, path).reply().await.expect(204);
+        assert!(preflight.header("Access-Control-Allow-Headers").contains("Content-Type"));
+        let refusal = server.post(host, path).reply().await;
+        assert!(refusal.header("Access-Control-Expose-Headers").contains("X-Error"));
+        for reply in [preflight, refusal] {
+            assert_eq!(reply.header("Access-Control-Allow-Origin"), "*");
+        }
+    }
+}
+
+#[tokio::test]
+async fn every_error_on_the_api_host_is_json() {
+    let server = Server::start(&[]);
+    server.name("sale", URL).await;
+    server.visit("sale").await.expect(302);
+    for path in ["/", "/sale", "/v1/nothing", "/static/page.js", "/%ff"] {
+        assert_refused(&server.get(API, path).reply().await, 404, "Not Found", "nothing");
+    }
+    let reply = server.get(API, "/shorten").reply().await;
+    assert_refused(&reply, 405, "Method Not Allowed", "POST");
+    assert_eq!(reply.header("Allow"), "POST");
+}
+
+#[tokio::test]
+async fn anonymous_links_can_be_turned_off() {
+    let server = Server::start(&[("ANONYMOUS_LINKS", "false")]);
+    assert_refused(&server.shorten(json!({"long_url": URL})).await, 403, "Forbidden", "turned off");
+    server.post(ROOT, "/shorten").json(&json!({"longUrl": URL})).reply().await.expect(403);
+    let refused = server.post(ROOT, "/").form(&[("url", URL)]).reply().await.expect(403);
+    for page in [refused, server.visit("").await.expect(200)] {
+        assert!(page.text.contains("turned off") && !page.text.contains("<form"));
+    }
+}

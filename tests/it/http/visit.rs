@@ -1,0 +1,122 @@
+use nix::sys::signal::Signal;
+use reqwest::Method;
+use serde_json::json;
+
+use crate::support::{
+    backend::Backend,
+    eventually,
+    server::{API, Ask, ROOT, Server},
+};
+
+const URL: &str = "https://example.com/a%20b?x[]=1+2&x[]=3&flag#top";
+
+#[tokio::test]
+async fn a_new_link_redirects_at_once_cold_and_warm() {
+    let server = Server::start(&[]);
+    assert!(server.visit("sale").await.expect(404).text.contains("does not exist"));
+    server.name("sale", URL).await;
+    for path in ["sale", "sale", "sale?utm_source=x"] {
+        let reply = server.visit(path).await;
+        assert_eq!((reply.redirect(), reply.header("Cache-Control")), ((302, URL), "no-store"));
+    }
+}
+
+#[tokio::test]
+async fn the_look_up_forgives_but_prefers_the_exact_code() {
+    let server = Server::start(&[]);
+    for code in ["Sale", "sale", "aB", "Ab", "café/menü"] {
+        server
+            .name(code, &format!("https://example.com/{}", code.len() + usize::from(code.as_bytes()[0])))
+            .await;
+    }
+    let location = async |path| server.visit(path).await.expect(302).header("Location").to_owned();
+    for (path, code) in
+        [("SALE", "sale"), ("sale/", "sale"), ("Sale).", "Sale"), ("CAFE%CC%81/MEN%C3%9C!", "café/menü")]
+    {
+        assert_eq!(location(path).await, location(code).await, "{path}");
+    }
+    assert_ne!(location("Sale").await, location("sale").await);
+    assert_ne!(location("aB").await, location("Ab").await);
+    for path in ["ab", "AB", "sale/x", "/sale", "sale%00", "%ff", "sale%", "+"] {
+        server.visit(path).await.expect(404);
+    }
+}
+
+#[tokio::test]
+async fn only_real_visits_are_counted() {
+    let backend = Backend::sqlite();
+    let mut server = Server::on(&backend);
+    server.name("sale", URL).await;
+    server.visit("SALE").await.expect(302);
+    server.get(ROOT, "/sale").header("Sec-Purpose", "not-a-prefetch").reply().await.expect(302);
+
+    assert_eq!(server.request(Method::HEAD, ROOT, "/sale").reply().await.redirect(), (302, URL));
+    for (name, value) in [
+        ("Sec-Purpose", "prefetch"),
+        ("Sec-Purpose", "prefetch;prerender"),
+        ("Purpose", "prefetch"),
+        ("X-Moz", "prefetch"),
+    ] {
+        let reply = server.get(ROOT, "/sale").header(name, value).reply().await;
+        assert_eq!((reply.redirect(), reply.header("Cache-Control")), ((503, ""), "no-store"));
+    }
+    server.post(ROOT, "/sale").reply().await.expect(405);
+    for path in ["sale+", "?link=sale", "v1/burst/sale"] {
+        server.visit(path).await.expect(200);
+    }
+    server.child.stop(Signal::SIGTERM);
+    assert_eq!(Server::on(&backend).clicks("sale").await, Some(2));
+}
+
+#[tokio::test]
+async fn a_warm_link_expires_and_then_hides_its_destination() {
+    let server = Server::start(&[]);
+    server.shorten(json!({"long_url": URL, "code": "brief", "expires_in": 2})).await.expect(200);
+    server.visit("brief").await.expect(302);
+    eventually(async || server.visit("brief").await.status, 410).await;
+    for reply in
+        [server.visit("brief").await, server.visit("brief+").await, server.visit("?link=brief").await]
+    {
+        assert!(reply.text.contains("has expired") && !reply.text.contains("a%20b"), "{}", reply.text);
+    }
+    server.get(API, "/burst/brief").reply().await.expect(410);
+}
+
+#[tokio::test]
+async fn the_preview_shows_the_destination_as_text() {
+    let server = Server::start(&[]);
+    server.name("mail", "mailto:<script>alert(1)</script>").await;
+    server.name("bank", "https://bаnk.example/").await;
+    for path in ["mail+", "MAIL%2B"] {
+        let page = server.visit(path).await.expect(200);
+        assert!(page.text.contains("alert(1)") && !page.text.contains("<script"), "{}", page.text);
+    }
+    assert!(server.visit("bank+").await.text.contains("https://xn--"), "a look-alike host shows as punycode");
+    server.visit("nothing+").await.expect(404);
+}
+
+#[tokio::test]
+async fn odd_requests_get_an_answer_and_never_a_500() {
+    let server = Server::start(&[("BASE_URL", "")]);
+    let long = format!("/{}", "%CC%81".repeat(5000));
+    let targets = [
+        &b"*"[..],
+        b"/%",
+        b"/\xc3\xa9",
+        b"//",
+        b"/../..",
+        b"/?link=%ff&link=",
+        b"/v1/burst/%00",
+        b"http://x/",
+        long.as_bytes(),
+    ];
+    for host in [&b"localhost"[..], b"www.localhost", b"api.localhost", b"\xff", b"a:b:c", b"[", b""] {
+        for target in targets {
+            let head =
+                server.raw(&[b"GET ", target, b" HTTP/1.1\r\nHost: ", host, b"\r\n\r\n"].concat()).await;
+            assert!(!head.starts_with("HTTP/1.1 5"), "{head}");
+        }
+    }
+    assert!(server.raw(b"GET / HTTP/1.0\r\n\r\n").await.contains("200 OK"));
+    assert!(!server.child.output().contains("panicked"));
+}

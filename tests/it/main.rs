@@ -1,0 +1,14 @@
+//! Every test is in this one binary, since each further binary costs a long link.
+
+#[macro_use]
+mod support;
+
+mod browser;
+mod cache;
+mod clicks;
+mod config;
+mod http;
+mod model;
+mod process;
+mod store;
+mod telemetry;

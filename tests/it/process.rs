@@ -1,0 +1,178 @@
+//! Starting, stopping, and stores that fail under a running server.
+
+use std::collections::HashSet;
+
+use futures_util::future::join_all;
+use nix::sys::signal::Signal;
+use serde_json::json;
+use tokio::io::AsyncWriteExt;
+
+use crate::support::{
+    backend::Backend,
+    eventually, key,
+    postgres::Postgres,
+    redis::Redis,
+    server::{Ask, ROOT, Server, read_head},
+};
+
+on_every_store!(a_signal_loses_no_click_and_a_kill_no_link, two_nodes_agree);
+
+const URL: &str = "https://example.com/";
+
+async fn click(server: &Server, code: &str, times: usize) {
+    for reply in join_all((0..times).map(|_| server.visit(code))).await {
+        reply.expect(302);
+    }
+}
+
+async fn a_signal_loses_no_click_and_a_kill_no_link(backend: Backend) {
+    let mut server = Server::on(&backend);
+    let code = server.code_for(URL).await;
+    for (signal, total) in [(Signal::SIGTERM, 50), (Signal::SIGINT, 100)] {
+        click(&server, &code, 50).await;
+        assert!(server.child.stop(signal).success(), "{}", server.child.output());
+        server = Server::on(&backend);
+        assert_eq!(server.clicks(&code).await, Some(total));
+    }
+
+    let urls: Vec<_> = (0..20).map(|n| format!("{URL}{n}")).collect();
+    let codes = join_all(urls.iter().map(|url| server.code_for(url))).await;
+    server.child.stop(Signal::SIGKILL);
+    let server = Server::on(&backend);
+    for (code, url) in codes.iter().zip(&urls) {
+        assert_eq!(server.visit(code).await.redirect(), (302, url.as_str()));
+    }
+}
+
+async fn two_nodes_agree(backend: Backend) {
+    let nodes = [Server::on(&backend), Server::on(&backend)];
+    let codes: HashSet<_> = join_all((0..16).map(|n| nodes[n % 2].code_for(URL))).await.into_iter().collect();
+    let [code] = Vec::from_iter(codes).try_into().unwrap();
+    tokio::join!(click(&nodes[0], &code, 10), click(&nodes[1], &code, 20));
+    eventually(async || nodes[0].clicks(&code).await, Some(30)).await;
+
+    // Both hold the link now. The wait is shorter than the maximum age, so only the feed can tell them.
+    let store = backend.open().await;
+    store.release(&store.link(&key(&code)).await.unwrap().unwrap()).await.unwrap();
+    for node in &nodes {
+        eventually(async || node.visit(&code).await.status, 404).await;
+    }
+}
+
+#[tokio::test]
+async fn with_no_setting_it_says_where_it_is_and_keeps_links_in_its_folder() {
+    let server = Server::start(&[("BASE_URL", ""), ("BIND", "")]);
+    assert!(server.child.output().contains(&format!("url=http://localhost:{} ", server.port)));
+    server.get("localhost", "/").reply().await.expect(200);
+    assert!(server.folder.path().join("data/waypost.db").is_file());
+}
+
+#[test]
+fn a_bad_setting_or_a_busy_port_stops_the_start() {
+    assert!(Server::refusal(&[("BASE_URL", "not a url")]).contains("BASE_URL"));
+    let first = Server::start(&[]);
+    assert!(Server::refusal(&[("PORT", &first.port.to_string())]).contains("PORT"));
+}
+
+#[tokio::test]
+async fn a_stop_finishes_the_open_request_despite_repeated_signals() {
+    let mut server = Server::start(&[]);
+    let body = r#"{"long_url": "https://example.com/"}"#;
+    let mut stream = server.connect().await;
+    let head = format!(
+        "POST /v1/shorten HTTP/1.1\r\nHost: {ROOT}\r\nExpect: 100-continue\r\nContent-Length: {}\r\n\r\n",
+        body.len()
+    );
+    stream.write_all(head.as_bytes()).await.unwrap();
+    assert!(read_head(&mut stream).await.contains("100 Continue"));
+
+    server.child.signal(Signal::SIGINT);
+    server.child.wait_for_line("finishing the open requests");
+    server.child.signal(Signal::SIGTERM);
+    stream.write_all(body.as_bytes()).await.unwrap();
+    assert!(read_head(&mut stream).await.contains("200 OK"));
+    assert!(server.child.wait_for_exit().success());
+}
+
+/// Clicks during the outage are counted once, although batches that timed out may arrive late.
+async fn survives<S>(url: (&str, &str), mut store: S, fail: impl Fn(&mut S), mend: impl Fn(&mut S)) {
+    let mut server = Server::start(&[url]);
+    let code = server.code_for(URL).await;
+    click(&server, &code, 1).await;
+    eventually(async || server.clicks(&code).await, Some(1)).await;
+
+    fail(&mut store);
+    click(&server, &code, 20).await;
+    let (cold, create, ready) = tokio::join!(
+        server.visit("cold"),
+        server.shorten(json!({"long_url": "example.org"})),
+        server.visit("readyz")
+    );
+    assert!(cold.text.contains("Back in a moment"));
+    for reply in [cold, create, ready] {
+        assert_ne!(reply.expect(503).header("Retry-After"), "");
+    }
+    server.visit("healthz").await.expect(200);
+    click(&server, &code, 20).await;
+
+    mend(&mut store);
+    eventually(async || server.clicks(&code).await, Some(41)).await;
+    assert!(server.child.stop(Signal::SIGTERM).success());
+    assert_eq!(server.child.output().matches("the store failed").count(), 1, "{}", server.child.output());
+    assert_eq!(Server::start(&[url]).clicks(&code).await, Some(41));
+}
+
+#[tokio::test]
+async fn warm_links_outlive_a_killed_redis() {
+    let redis = Redis::start(&["--appendfsync", "always"]);
+    survives(
+        ("REDIS_URL", &redis.url()),
+        redis,
+        |redis| _ = redis.child.stop(Signal::SIGKILL),
+        Redis::restart,
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn warm_links_outlive_a_frozen_redis() {
+    let redis = Redis::start(&[]);
+    let signal = |signal| move |redis: &mut Redis| redis.child.signal(signal);
+    survives(("REDIS_URL", &redis.url()), redis, signal(Signal::SIGSTOP), signal(Signal::SIGCONT)).await;
+}
+
+#[tokio::test]
+async fn warm_links_outlive_a_killed_postgres() {
+    let postgres = Postgres::start();
+    let url = postgres.url();
+    survives(
+        ("DATABASE_URL", &url),
+        postgres,
+        |postgres| _ = postgres.child.stop(Signal::SIGQUIT),
+        Postgres::restart,
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_connection_that_redis_closed_fails_no_request() {
+    let redis = Redis::start(&[]);
+    let server = Server::start(&[("REDIS_URL", &redis.url())]);
+    for n in 0..3 {
+        assert_eq!(redis.run("CLIENT KILL TYPE normal"), "1", "Waypost holds one connection");
+        server.code_for(&format!("{URL}{n}")).await;
+    }
+}
+
+#[tokio::test]
+async fn a_full_redis_refuses_new_links_and_keeps_the_clicks_for_later() {
+    let redis = Redis::start(&[]);
+    let server = Server::start(&[("REDIS_URL", &redis.url())]);
+    let code = server.code_for(URL).await;
+    redis.run("CONFIG SET maxmemory 1");
+    server.shorten(json!({"long_url": "example.org"})).await.expect(503);
+    click(&server, &code, 5).await;
+    redis.run("CONFIG SET maxmemory 0");
+    eventually(async || server.clicks(&code).await, Some(5)).await;
+    assert!(server.child.output().contains("maxmemory"));
+}

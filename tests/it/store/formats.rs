@@ -1,0 +1,50 @@
+//! What any release stored must open in every later one. A sample in `tests/samples` never changes.
+
+use serde_json::json;
+use waypost::store::{FORMAT, OpenError};
+
+use crate::support::{backend::Backend, eventually, server::Server};
+
+on_every_store!(format_1_opens_whole, a_newer_format_is_not_opened);
+
+async fn format_1_opens_whole(backend: Backend) {
+    backend
+        .write(include_str!("../../samples/format-1.sql"), include_str!("../../samples/format-1.redis"))
+        .await;
+    let server = Server::on(&backend);
+
+    let shared = server.code_for("https://example.com/shared").await;
+    assert_eq!(server.clicks(&shared).await, Some(2));
+    assert_eq!(server.visit("docs/caf%C3%A9").await.redirect(), (302, "https://example.com/gr%C3%B6%C3%9Fe"));
+    assert_eq!(server.visit("lasting").await.redirect(), (302, "https://example.com/lasting"));
+    server.visit("ended").await.expect(410);
+    eventually(async || server.clicks("docs/café").await, Some(2)).await;
+    server.shorten(json!({"long_url": "https://example.com/", "code": "ended"})).await.expect(409);
+    assert_eq!(backend.open().await.next_counter().await.unwrap(), 2);
+}
+
+async fn a_newer_format_is_not_opened(backend: Backend) {
+    backend.open().await;
+    let newer = FORMAT + 1;
+    backend.write(&format!("INSERT INTO waypost_format VALUES ({newer})"), "INCR ufus:format").await;
+    assert!(matches!(backend.try_open().await, Err(OpenError::NewerFormat { found, .. }) if found == newer));
+}
+
+#[tokio::test]
+async fn a_database_of_ufus_is_served_as_it_is() {
+    for backend in [Backend::redis(), Backend::cluster()] {
+        backend.write("", include_str!("../../samples/ufus.redis")).await;
+        let server = Server::on(&backend);
+
+        assert_eq!(
+            server.visit("8fQz").await.redirect(),
+            (302, "https://example.com/stra%C3%9Fe?a[]=1+2#top")
+        );
+        assert_eq!(server.visit("eW3k").await.redirect(), (302, "http://user:pw@example.net/"));
+        assert!(!server.visit("kk9T").await.expect(410).text.contains("alert"));
+        eventually(async || server.clicks("8fQz").await, Some(42)).await;
+        assert_eq!(server.code_for("https://example.com/straße?a[]=1+2#top").await, "8fQz");
+        server.shorten(json!({"long_url": "https://example.com/", "code": "8fQz"})).await.expect(409);
+        assert_eq!(backend.nodes()[0].run("HLEN ufus:hash:8fQz\nGET ufus:counter"), "3\n3");
+    }
+}

@@ -1,0 +1,4 @@
+mod conformance;
+mod formats;
+mod opening;
+mod redis_keys;

@@ -1,0 +1,109 @@
+//! What a server checks about its store before it listens.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use crate::support::{backend::Backend, child::free_port, link, redis::Redis, server::Server};
+
+const URL: &str = "https://example.com/";
+
+#[tokio::test]
+async fn an_empty_database_does_not_hide_the_links_in_redis() {
+    for redis in [Backend::redis(), Backend::cluster()] {
+        let database = Backend::sqlite();
+        let (database_url, redis_url) = (database.setting().1, redis.setting().1);
+        let both = [("DATABASE_URL", &*database_url), ("REDIS_URL", &*redis_url), ("KEY_PREFIX", "[a]*:")];
+        redis.write("", "HSET a-other:hash:abcd url https://example.com/").await;
+        Server::start(&both);
+
+        // Several codes, to land on more than one Cluster node.
+        for code in ["a", "b", "c", "d"] {
+            redis.write("", &format!("HSET [a]*:hash:{code} url https://example.com/")).await;
+            assert!(Server::refusal(&both).contains("waypost backup"));
+            redis.write("", &format!("DEL [a]*:hash:{code}")).await;
+        }
+
+        redis.write("", "HSET [a]*:hash:old url https://example.com/").await;
+        database.open().await.claim(&link("moved", URL)).await.unwrap();
+        Server::start(&both).visit("moved").await.expect(302);
+    }
+}
+
+#[test]
+fn a_store_out_of_reach_is_named_without_its_password() {
+    let port = free_port();
+    for (name, url) in [
+        ("REDIS_URL", format!("redis://:hunter2@127.0.0.1:{port}")),
+        ("REDIS_URL", format!("redis+cluster://:hunter2@127.0.0.1:{port}")),
+        ("DATABASE_URL", format!("postgres://me:hunter2@127.0.0.1:{port}/links")),
+        ("DATA_DIR", "/dev/null/data".to_owned()),
+    ] {
+        let message = Server::refusal(&[(name, &url)]);
+        assert!(message.contains(name) && !message.contains("hunter2"), "{message}");
+    }
+}
+
+#[test]
+fn a_file_that_is_no_database_is_left_alone() {
+    let folder = TempDir::new().unwrap();
+    let (file, text) = (folder.path().join("waypost.db"), "Someone's notes.\n".repeat(100));
+    fs::write(&file, &text).unwrap();
+    assert!(Server::refusal(&[("DATA_DIR", folder.path().to_str().unwrap())]).contains("not a database"));
+    assert_eq!(fs::read_to_string(file).unwrap(), text);
+}
+
+#[test]
+fn a_cluster_node_is_not_taken_for_a_single_redis() {
+    let node = Redis::start(&["--cluster-enabled", "yes", "--cluster-port", &free_port().to_string()]);
+    assert!(Server::refusal(&[("REDIS_URL", &node.url())]).contains("redis+cluster://"));
+}
+
+#[test]
+fn a_redis_that_can_lose_links_gets_a_warning() {
+    for (flags, expected) in [
+        (&[][..], [false, false]),
+        (&["--appendonly", "no"], [true, false]),
+        (&["--maxmemory-policy", "allkeys-lru"], [false, true]),
+        (&["--rename-command", "INFO", "", "--rename-command", "CONFIG", ""], [false, false]),
+    ] {
+        let redis = Redis::start(flags);
+        let log = Server::start(&[("REDIS_URL", &redis.url())]).child.output();
+        assert_eq!(["does not persist", "evicts"].map(|warning| log.contains(warning)), expected, "{log}");
+    }
+}
+
+#[tokio::test]
+async fn a_self_signed_certificate_needs_verification_turned_off() {
+    let folder = TempDir::new().unwrap();
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let [certificate, key] =
+        [("redis.crt", made.cert.pem()), ("redis.key", made.signing_key.serialize_pem())].map(
+            |(name, pem)| {
+                fs::write(folder.path().join(name), pem).unwrap();
+                folder.path().join(name).display().to_string()
+            },
+        );
+    let port = free_port().to_string();
+    let _redis = Redis::start(&[
+        "--port",
+        "0",
+        "--tls-port",
+        &port,
+        "--tls-cert-file",
+        &certificate,
+        "--tls-key-file",
+        &key,
+        "--tls-auth-clients",
+        "no",
+        "--requirepass",
+        "p@ss",
+    ]);
+    let url = format!("rediss://:p%40ss@127.0.0.1:{port}");
+
+    assert!(Server::refusal(&[("REDIS_URL", &url)]).contains("REDIS_TLS_VERIFY=false"));
+    for trust in [("REDIS_TLS_VERIFY", "false"), ("SSL_CERT_FILE", &certificate)] {
+        let server = Server::start(&[("REDIS_URL", &url), trust]);
+        assert_eq!(server.visit(&server.code_for(URL).await).await.redirect(), (302, URL));
+    }
+}

@@ -1,0 +1,113 @@
+use std::{ops::Deref, os::unix::process::CommandExt, process::Command};
+
+use fantoccini::{Client, ClientBuilder, Locator, elements::Element};
+use hyper_util::client::legacy::connect::HttpConnector;
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::Uid,
+};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::child::{Child, free_port, program};
+
+#[derive(Clone, Copy)]
+pub struct Device {
+    pub script: bool,
+    pub dark: bool,
+    pub width: u32,
+}
+
+pub const DESKTOP: Device = Device { script: true, dark: false, width: 1280 };
+
+/// Headless Chromium, driven through chromedriver.
+pub struct Browser {
+    client: Client,
+    driver: Child,
+    _folder: TempDir,
+}
+
+impl Browser {
+    pub async fn start(device: Device) -> Self {
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let mut command = Command::new(program(&["chromedriver"], []));
+        command
+            .arg(format!("--port={port}"))
+            .env("TMPDIR", folder.path())
+            .env("HOME", folder.path())
+            .process_group(0);
+        let mut driver = Child::spawn(&mut command);
+        driver.wait_for_line("started successfully");
+
+        let mut arguments = vec![
+            "--headless",
+            "--disable-gpu",
+            "--disable-dev-shm-usage",
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--no-proxy-server",
+            // The tests' hosts are this machine, and no other name resolves.
+            "--host-resolver-rules=MAP *.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            if device.dark {
+                "--blink-settings=preferredColorScheme=0"
+            } else {
+                "--blink-settings=preferredColorScheme=1"
+            },
+        ];
+        if Uid::effective().is_root() {
+            arguments.push("--no-sandbox");
+        }
+        let options = json!({
+            "binary": program(&["chromium", "chromium-browser", "google-chrome"], []),
+            "args": arguments,
+            "prefs": {"profile.managed_default_content_settings.javascript": if device.script { 1 } else { 2 }},
+            "mobileEmulation": {"deviceMetrics": {"width": device.width, "height": 800, "mobile": false, "touch": false}},
+        });
+        let client = ClientBuilder::new(HttpConnector::new())
+            .capabilities([("goog:chromeOptions".to_owned(), options)].into_iter().collect())
+            .connect(&format!("http://127.0.0.1:{port}"))
+            .await
+            .unwrap();
+        Self { client, driver, _folder: folder }
+    }
+
+    pub async fn element(&self, css: &str) -> Element {
+        self.wait().for_element(Locator::Css(css)).await.unwrap()
+    }
+
+    pub async fn text(&self, css: &str) -> String {
+        self.element(css).await.text().await.unwrap()
+    }
+
+    pub async fn value(&self, css: &str) -> String {
+        self.element(css).await.prop("value").await.unwrap().unwrap()
+    }
+
+    pub async fn click(&self, css: &str) {
+        self.element(css).await.click().await.unwrap();
+    }
+
+    /// Types into whatever has the focus.
+    pub async fn press(&self, keys: &str) {
+        self.element(":focus").await.send_keys(keys).await.unwrap();
+    }
+
+    pub async fn evaluate(&self, expression: &str) -> Value {
+        self.execute(&format!("return {expression}"), Vec::new()).await.unwrap()
+    }
+}
+
+impl Deref for Browser {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}
+
+impl Drop for Browser {
+    /// Chromium is in the driver's process group.
+    fn drop(&mut self) {
+        _ = killpg(self.driver.pid(), Signal::SIGKILL);
+    }
+}

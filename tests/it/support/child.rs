@@ -1,0 +1,110 @@
+use std::{
+    env,
+    fs::{self, File},
+    net::TcpListener,
+    path::{Path, PathBuf},
+    process::{self, Command, ExitStatus, Stdio},
+    sync::{
+        LazyLock,
+        atomic::{AtomicU32, Ordering},
+    },
+    thread,
+    time::Instant,
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use tempfile::NamedTempFile;
+
+use super::{PATIENCE, POLL};
+
+/// A process whose output is kept, and which ends with its test.
+pub struct Child {
+    process: process::Child,
+    output: NamedTempFile,
+    last_signal: Signal,
+}
+
+impl Child {
+    pub fn spawn(command: &mut Command) -> Self {
+        let output = NamedTempFile::new().unwrap();
+        let file = || File::options().append(true).open(output.path()).unwrap();
+        let process = command.stdin(Stdio::null()).stdout(file()).stderr(file()).spawn();
+        let process = process.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+        Self { process, output, last_signal: Signal::SIGKILL }
+    }
+
+    /// For a server that must end its own children.
+    pub fn ended_by(mut self, signal: Signal) -> Self {
+        self.last_signal = signal;
+        self
+    }
+
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.output.path()).unwrap()).into_owned()
+    }
+
+    pub fn wait_for_line(&mut self, text: &str) -> String {
+        self.wait_until(text, |child| {
+            let has_exited = child.process.try_wait().unwrap().is_some();
+            let output = child.output();
+            let line = output.split_inclusive('\n').find(|line| line.contains(text) && line.ends_with('\n'));
+            assert!(line.is_some() || !has_exited, "exited without saying {text:?}:\n{output}");
+            line.map(str::to_owned)
+        })
+    }
+
+    pub fn wait_for_exit(&mut self) -> ExitStatus {
+        self.wait_until("its exit", |child| child.process.try_wait().unwrap())
+    }
+
+    pub fn wait_until<T>(&mut self, what: &str, mut check: impl FnMut(&mut Self) -> Option<T>) -> T {
+        let start = Instant::now();
+        loop {
+            if let Some(found) = check(self) {
+                return found;
+            }
+            assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}:\n{}", self.output());
+            thread::sleep(POLL);
+        }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(self.pid(), signal).unwrap();
+    }
+
+    pub fn stop(&mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
+        self.wait_for_exit()
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.process.id().cast_signed())
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if let Ok(None) = self.process.try_wait() {
+            _ = kill(self.pid(), self.last_signal);
+            _ = self.process.wait();
+        }
+    }
+}
+
+/// Below the range that outgoing connections draw from, so it stays free until it is bound.
+pub fn free_port() -> u16 {
+    static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| AtomicU32::new(rand::random_range(0..10_000)));
+    let candidates = (0..10_000).map(|_| 10_000 + (NEXT.fetch_add(1, Ordering::Relaxed) % 10_000) as u16);
+    candidates.into_iter().find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
+/// A program on `PATH`, or in one of the folders `elsewhere`.
+pub fn program(names: &[&str], elsewhere: impl IntoIterator<Item = PathBuf>) -> PathBuf {
+    let folders = env::split_paths(&env::var_os("PATH").unwrap()).chain(elsewhere).collect::<Vec<_>>();
+    let candidates = names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+    let found = candidates.into_iter().find(|path| Path::is_file(path));
+    found.unwrap_or_else(|| panic!("{} is not installed; scripts/test installs it", names[0]))
+}

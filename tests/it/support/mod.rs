@@ -1,0 +1,78 @@
+//! Real servers on loopback, each in its own folder and stopped when its test ends.
+
+pub mod backend;
+pub mod browser;
+pub mod child;
+pub mod fake_store;
+pub mod postgres;
+pub mod redis;
+pub mod sentry;
+pub mod server;
+
+use std::{
+    fmt::Debug,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use waypost::{
+    model::{Code, DomainId, Link, LinkId, LinkKey},
+    store::ClickTarget,
+};
+
+/// Turns each named `async fn(Backend)` into a test on every kind of store.
+macro_rules! on_every_store {
+    ($($test:ident),+ $(,)?) => {
+        on_every_store!(@kind sqlite: $($test)+);
+        on_every_store!(@kind postgres: $($test)+);
+        on_every_store!(@kind redis: $($test)+);
+        on_every_store!(@kind cluster: $($test)+);
+    };
+    (@kind $kind:ident: $($test:ident)+) => {
+        mod $kind {
+            $(
+                #[tokio::test]
+                async fn $test() {
+                    super::$test($crate::support::backend::Backend::$kind()).await;
+                }
+            )+
+        }
+    };
+}
+
+/// Only reached by a test that is about to fail, so it can be generous.
+const PATIENCE: Duration = Duration::from_secs(40);
+const POLL: Duration = Duration::from_millis(25);
+
+/// Waits for something that another process does in its own time.
+pub async fn eventually<T: PartialEq<E> + Debug, E: Debug>(mut read: impl AsyncFnMut() -> T, expected: E) {
+    let start = Instant::now();
+    loop {
+        let seen = read().await;
+        if seen == expected {
+            return;
+        }
+        assert!(start.elapsed() < PATIENCE, "expected {expected:?}, last saw {seen:?}");
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+pub fn key(code: &str) -> LinkKey {
+    LinkKey { domain: DomainId::ROOT, code: Code::parse(code).unwrap() }
+}
+
+pub fn link(code: &str, url: &str) -> Link {
+    Link {
+        key: key(code),
+        id: LinkId::random(),
+        workspace: None,
+        url: url.to_owned(),
+        created_at: Some(Timestamp::from_millisecond(1_700_000_000_123).unwrap()),
+        expires_at: None,
+        clicks: 0,
+    }
+}
+
+pub fn target(link: &Link) -> ClickTarget {
+    ClickTarget { key: link.key.clone(), id: link.id }
+}

@@ -1,0 +1,170 @@
+use std::{process::Command, sync::LazyLock};
+
+use reqwest::{Client, Method, RequestBuilder, header::HeaderMap, redirect::Policy};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+
+use super::{PATIENCE, backend::Backend, child::Child};
+
+pub const ROOT: &str = "sho.example";
+pub const API: &str = "api.sho.example";
+
+/// It keeps no connections, so the tests' runtimes can share it.
+static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+    Client::builder()
+        .no_proxy()
+        .redirect(Policy::none())
+        .pool_max_idle_per_host(0)
+        .timeout(PATIENCE)
+        .build()
+        .unwrap()
+});
+
+/// The real binary, in an empty folder. With no store among the settings it uses SQLite there.
+pub struct Server {
+    pub child: Child,
+    pub port: u16,
+    pub folder: TempDir,
+}
+
+impl Server {
+    /// The settings come after these defaults, and an empty value unsets one.
+    fn spawn(settings: &[(&str, &str)]) -> (Child, TempDir) {
+        let folder = TempDir::new().unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_waypost"));
+        command.current_dir(&folder).env_clear().envs([
+            ("PORT", "0"),
+            ("BIND", "127.0.0.1"),
+            ("WORKERS", "2"),
+            ("BASE_URL", "https://sho.example"),
+            ("RATE_LIMIT_ANONYMOUS", "0"),
+        ]);
+        (Child::spawn(command.envs(settings.iter().copied())), folder)
+    }
+
+    pub fn start(settings: &[(&str, &str)]) -> Self {
+        let (mut child, folder) = Self::spawn(settings);
+        let line = child.wait_for_line("Waypost is ready");
+        let address = line.split(' ').find(|pair| pair.starts_with("listen=")).unwrap();
+        Self { port: address.rsplit(':').next().unwrap().parse().unwrap(), child, folder }
+    }
+
+    pub fn on(backend: &Backend) -> Self {
+        let (name, value) = backend.setting();
+        Self::start(&[(name, &value)])
+    }
+
+    /// The one line that the server prints before it gives up.
+    pub fn refusal(settings: &[(&str, &str)]) -> String {
+        let (mut child, _folder) = Self::spawn(settings);
+        assert_eq!(child.wait_for_exit().code(), Some(1), "{}", child.output());
+        assert_eq!(child.output().lines().count(), 1, "{}", child.output());
+        child.output()
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("http://127.0.0.1:{}{path}", self.port)
+    }
+
+    pub fn request(&self, method: Method, host: &str, path: &str) -> RequestBuilder {
+        CLIENT.request(method, self.url(path)).header("Host", host)
+    }
+
+    pub fn get(&self, host: &str, path: &str) -> RequestBuilder {
+        self.request(Method::GET, host, path)
+    }
+
+    pub fn post(&self, host: &str, path: &str) -> RequestBuilder {
+        self.request(Method::POST, host, path)
+    }
+
+    pub async fn visit(&self, path: &str) -> Reply {
+        self.get(ROOT, &format!("/{path}")).reply().await
+    }
+
+    pub async fn shorten(&self, body: Value) -> Reply {
+        self.post(API, "/v1/shorten").json(&body).reply().await
+    }
+
+    pub async fn code_for(&self, url: &str) -> String {
+        self.shorten(json!({"long_url": url})).await.expect(200).field("hash")
+    }
+
+    pub async fn name(&self, code: &str, url: &str) {
+        self.shorten(json!({"long_url": url, "code": code})).await.expect(200);
+    }
+
+    pub async fn clicks(&self, code: &str) -> Option<u64> {
+        self.get(API, &format!("/v1/burst/{code}")).reply().await.json()["clicks"].as_str()?.parse().ok()
+    }
+
+    pub async fn connect(&self) -> TcpStream {
+        TcpStream::connect(("127.0.0.1", self.port)).await.unwrap()
+    }
+
+    /// For requests that an HTTP client would mend or refuse to send.
+    pub async fn raw(&self, request: &[u8]) -> String {
+        let mut stream = self.connect().await;
+        stream.write_all(request).await.unwrap();
+        read_head(&mut stream).await
+    }
+}
+
+pub async fn read_head(stream: &mut TcpStream) -> String {
+    let mut head = Vec::new();
+    while !head.ends_with(b"\r\n\r\n") {
+        head.push(tokio::time::timeout(PATIENCE, stream.read_u8()).await.unwrap().unwrap());
+    }
+    String::from_utf8_lossy(&head).into_owned()
+}
+
+pub trait Ask {
+    async fn reply(self) -> Reply;
+}
+
+impl Ask for RequestBuilder {
+    async fn reply(self) -> Reply {
+        let response = self.send().await.unwrap();
+        Reply {
+            status: response.status().as_u16(),
+            headers: response.headers().clone(),
+            text: response.text().await.unwrap(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub text: String,
+}
+
+impl Reply {
+    #[track_caller]
+    pub fn expect(self, status: u16) -> Self {
+        assert_eq!(self.status, status, "{self:?}");
+        self
+    }
+
+    /// Empty if there is no such header.
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    }
+
+    pub fn redirect(&self) -> (u16, &str) {
+        (self.status, self.header("Location"))
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.text).unwrap()
+    }
+
+    pub fn field(&self, name: &str) -> String {
+        self.json()[name].as_str().unwrap().to_owned()
+    }
+}

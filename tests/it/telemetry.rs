@@ -1,0 +1,114 @@
+//! The log, and what reaches Sentry.
+
+use std::{env, process::Command, thread};
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+use waypost::config::Config;
+
+use crate::support::{
+    child::Child,
+    eventually,
+    redis::Redis,
+    sentry::MockSentry,
+    server::{API, Ask, ROOT, Server},
+};
+
+fn script_error(message: &str) -> Value {
+    json!({"message": message, "script": "/static/page.js", "line": 3, "column": 9})
+}
+
+#[tokio::test]
+async fn a_server_error_reaches_sentry_with_nothing_of_the_request() {
+    let (sentry, mut redis) = (MockSentry::start(), Redis::start(&[]));
+    let mut server = Server::start(&[
+        ("SENTRY_DSN", &sentry.dsn),
+        ("REDIS_URL", &redis.url()),
+        ("ACCESS_LOG", "true"),
+        ("TRUSTED_PROXY_HOPS", "1"),
+    ]);
+    let shorten = |url| {
+        let request = server.post(API, "/v1/shorten?private").bearer_auth("private-key");
+        request.header("X-Forwarded-For", "203.0.113.9").json(&json!({"long_url": url})).reply()
+    };
+    shorten("private").await.expect(400);
+    server.raw(b"GET /private HTTP/1.1\r\nbroken header\r\n\r\n").await;
+    redis.child.stop(Signal::SIGKILL);
+    for _ in 0..3 {
+        shorten("https://example.com/private").await.expect(503);
+    }
+    server.child.stop(Signal::SIGTERM);
+
+    let [event] = sentry.envelopes().try_into().unwrap();
+    assert!(event.contains("the store failed") && event.contains("waypost@"), "{event}");
+    assert!(!event.contains("private") && !event.contains("203.0.113.9"), "{event}");
+}
+
+/// No request can cause a panic, so this test runs itself again as a process that has one.
+#[test]
+fn a_panic_reaches_sentry_and_the_log() {
+    const AS_CHILD: &str = "WAYPOST_TEST_PANICS";
+    if env::var_os(AS_CHILD).is_some() {
+        let _guard = waypost::telemetry::init(&Config::read(&env::vars_os().collect()).unwrap());
+        thread::spawn(|| panic!("on\npurpose")).join().unwrap_err();
+        return;
+    }
+    let sentry = MockSentry::start();
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.args(["--exact", "telemetry::a_panic_reaches_sentry_and_the_log", "--nocapture"]);
+    let mut child = Child::spawn(command.env_clear().env(AS_CHILD, "1").env("SENTRY_DSN", &sentry.dsn));
+    assert!(child.wait_for_exit().success(), "{}", child.output());
+    assert!(child.output().contains(r#"level=error msg=panicked cause="on\npurpose""#), "{}", child.output());
+    assert_eq!((sentry.envelopes().len(), sentry.count(r#""type":"panic""#)), (1, 1));
+}
+
+#[tokio::test]
+async fn script_errors_are_checked_and_limited() {
+    let sentry = MockSentry::start();
+    let server = Server::start(&[("SENTRY_DSN", &sentry.dsn)]);
+    let report = || server.post(ROOT, "/app/script-errors");
+    let foreign = json!({"message": "x", "script": "https://evil.example/x.js", "line": 1, "column": 1});
+
+    report().json(&foreign).reply().await.expect(400);
+    report().body(script_error("as plain text").to_string()).reply().await.expect(400);
+    report().json(&script_error(&"x".repeat(5000))).reply().await.expect(413);
+    report().json(&script_error(&format!("x{}", "é".repeat(1000)))).reply().await.expect(204);
+    report().json(&script_error("boom")).reply().await.expect(204);
+    report().json(&script_error("one too many")).reply().await.expect(429);
+    eventually(async || (sentry.envelopes().len(), sentry.count("boom")), (2, 1)).await;
+    assert_eq!(sentry.count(r#""platform":"javascript""#), 2);
+}
+
+#[tokio::test]
+async fn a_users_text_cannot_forge_a_line_or_a_key() {
+    let server = Server::start(&[("ACCESS_LOG", "true")]);
+    let forgery = "x\" level=error\r\nlevel=error msg=forged \u{1b}[2J\u{2028}\\";
+    server.post(ROOT, "/app/script-errors").json(&script_error(forgery)).reply().await.expect(204);
+    server.get("a\" status=500", &format!("/{}", "y".repeat(20_000))).reply().await.expect(404);
+
+    let log = server.child.output();
+    assert!(log.lines().all(|line| line.starts_with("time=") && line.len() < 10_000), "{log}");
+    assert!(
+        log.contains(r#" cause="x\" level=error\r\nlevel=error msg=forged \u{1b}[2J\u{2028}\\" "#),
+        "{log}"
+    );
+    assert!(log.contains(r#" host="a\" status=500" "#), "{log}");
+}
+
+#[tokio::test]
+async fn the_access_log_has_a_line_for_each_request_when_it_is_on() {
+    for (setting, lines) in [("true", 2), ("", 0)] {
+        let server = Server::start(&[("ACCESS_LOG", setting)]);
+        server.name("sale", "https://example.com/").await;
+        for _ in 0..2 {
+            server.visit("sale?token=private").await.expect(302);
+        }
+        let log = server.child.output();
+        assert_eq!(
+            log.matches("msg=request method=GET host=sho.example path=/sale status=302 ms=").count(),
+            lines,
+            "{log}"
+        );
+        assert!(!log.contains("private"));
+    }
+}
