@@ -1,0 +1,112 @@
+"""Starts the servers under test on loopback, all on one core, and stops them again."""
+
+import http.client
+import json
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+CORES = sorted(os.sched_getaffinity(0))
+SERVER_CORE, CLIENT_CORE = CORES[0], CORES[-1]
+
+NGINX_CONFIG = """
+daemon off; master_process off; pid nginx.pid;
+events {{ worker_connections 1024; }}
+http {{
+  access_log off; keepalive_requests 1000000000;
+  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+  map_hash_max_size 262144; map_hash_bucket_size 128;
+  map $uri $target {{ {entries} }}
+  server {{
+    listen 127.0.0.1:{port};
+    location / {{
+      if ($target = "") {{ return 404; }}
+      add_header Cache-Control no-store;
+      return 302 $target;
+    }}
+  }}
+}}
+"""
+
+
+@dataclass
+class Server:
+    port: int
+    pid: int
+
+    def resident_mb(self) -> float:
+        pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+    def api(self, path: str, bodies: list[dict[str, str]]) -> list[dict[str, str]]:
+        """Posts each body in turn, over one connection."""
+        headers = {"Host": "api.sho.example", "Content-Type": "application/json"}
+        answers = []
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=10)) as connection:
+            for body in bodies:
+                connection.request("POST", path, json.dumps(body).encode(), headers)
+                response = connection.getresponse()
+                if response.status != 200:
+                    raise SystemExit(f"{path} answered {response.status}: {response.getheader('X-Error')}")
+                answers.append(json.load(response))
+        return answers
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def accepts(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def running(command: list[str], port: int, folder: Path, settings: dict[str, str]) -> Iterator[Server]:
+    log = folder / f"{port}.log"
+    pinned = ["taskset", "-c", str(SERVER_CORE), *command]
+    environment = {"PATH": os.environ["PATH"], **settings}
+    with (
+        log.open("w") as output,
+        subprocess.Popen(pinned, cwd=folder, env=environment, stdout=output, stderr=output) as process,
+    ):
+        try:
+            deadline = time.monotonic() + 10
+            while not accepts(port):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise SystemExit(f"{command[0]} did not start:\n{log.read_text()}")
+                time.sleep(0.02)
+            yield Server(port, process.pid)
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def waypost(store: str, folder: Path) -> Iterator[Server]:
+    binary = str(Path(os.environ["WAYPOST_BIN"]).resolve())
+    settings = {"BIND": "127.0.0.1", "BASE_URL": "https://sho.example", "RATE_LIMIT_ANONYMOUS": "0"}
+    with ExitStack() as stack:
+        if store == "redis":
+            port = free_port()
+            flags = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--appendonly", "yes"]
+            stack.enter_context(running(["redis-server", *flags], port, folder, {}))
+            settings["REDIS_URL"] = f"redis://127.0.0.1:{port}"
+        port = free_port()
+        yield stack.enter_context(running([binary], port, folder, {**settings, "PORT": str(port)}))
+
+
+@contextmanager
+def nginx(links: dict[str, str], folder: Path) -> Iterator[Server]:
+    # nginx compares map keys without letter case, and refuses two that differ only in it.
+    folded = {code.lower(): url for code, url in links.items()}
+    entries = "\n".join(f'/{code} "{url}";' for code, url in folded.items())
+    port = free_port()
+    (folder / "nginx.conf").write_text(NGINX_CONFIG.format(entries=entries, port=port))
+    with running(["nginx", "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"], port, folder, {}) as server:
+        yield server
