@@ -1,7 +1,7 @@
-use std::time::Duration;
+use std::{fmt::Display, time::Duration};
 
 use crate::{
-    model::{CodeError, DestinationError, LifetimeError},
+    model::{CodeError, DestinationError, LifetimeError, Name},
     store::StoreError,
 };
 
@@ -14,26 +14,65 @@ pub enum Error {
     Code(#[from] CodeError),
     #[error(transparent)]
     Lifetime(#[from] LifetimeError),
+    /// A field of the workspace API, or an argument of a command.
+    #[error("{field}: {reason}")]
+    Invalid { field: String, reason: String },
     #[error("That name is taken. Choose another.")]
     CodeTaken,
     #[error("{0}")]
+    Conflict(String),
+    #[error("{0}")]
     Malformed(String),
-    #[error("The request is larger than the limit of {} KiB.", limit / 1024)]
+    #[error("The request is larger than the limit of {}.", size(*limit))]
     TooLarge { limit: usize },
     #[error("Shortening without an account is turned off on this service.")]
     AnonymousLinksOff,
-    #[error("Too many requests from your address: the limit is {limit} a minute. Try again in a moment.")]
+    #[error("Send a valid API key in the header Authorization: Bearer <key>.")]
+    Unauthorized,
+    #[error("{0}")]
+    Forbidden(&'static str),
+    #[error("The plan '{plan}' allows {limit} {what}, and the workspace has reached that limit.")]
+    QuotaExceeded { plan: Name, what: &'static str, limit: u64 },
+    #[error("Too many tries: the limit is {limit} a minute. Try again in a moment.")]
     RateLimited { limit: u32, wait: Duration },
-    #[error("There is no link with that code.")]
+    #[error("There is no such link.")]
     NoSuchLink,
+    #[error("There is no such {0}.")]
+    NoSuch(&'static str),
     #[error("There is nothing at this address.")]
     NoSuchRoute,
     #[error("This address takes only {allowed}.")]
     WrongMethod { allowed: &'static str },
     #[error("This link has expired.")]
     Expired,
+    #[error("This link has been turned off.")]
+    Disabled,
+    #[error("This link has had all the clicks that it allows.")]
+    UsedUp,
+    /// Banned, suspended or blocked. Visitors are not told which.
+    #[error("This link was stopped by the operator of this service.")]
+    Stopped,
+    #[error("That password is not right.")]
+    WrongPassword,
     #[error("This link leads to an address that cannot be opened.")]
     Unopenable,
-    #[error("The link store is out of reach. Try again in a moment.")]
+    #[error("The link store is out of reach, or is full. Try again in a moment.")]
     Store(#[from] StoreError),
+    /// A fault of ours. The cause is for the log.
+    #[error("Something went wrong on our side.")]
+    Internal(String),
+}
+
+impl Error {
+    pub fn invalid(field: impl Display, reason: impl Display) -> Self {
+        Self::Invalid { field: field.to_string(), reason: reason.to_string() }
+    }
+
+    pub fn internal(cause: impl Display) -> Self {
+        Self::Internal(cause.to_string())
+    }
+}
+
+fn size(bytes: usize) -> String {
+    if bytes >= 1 << 20 { format!("{} MiB", bytes >> 20) } else { format!("{} KiB", bytes >> 10) }
 }

@@ -11,12 +11,24 @@ pub mod config;
 #[doc(hidden)]
 pub mod error;
 #[doc(hidden)]
+pub mod follower;
+mod json;
+#[doc(hidden)]
 pub mod links;
 #[doc(hidden)]
 pub mod model;
+#[doc(hidden)]
+pub mod outbound;
+mod password;
 mod rate_limit;
+#[doc(hidden)]
+pub mod service;
 #[doc(hidden)]
 pub mod store;
 #[doc(hidden)]
 pub mod telemetry;
+#[doc(hidden)]
+pub mod tenants;
+#[doc(hidden)]
+pub mod visits;
 mod web;

@@ -1,6 +1,7 @@
-//! Limits on how often one address may do something. Each server process counts for itself.
+//! Limits on how often someone may do something. Each server process counts for itself.
 
 use std::{
+    hash::Hash,
     net::{IpAddr, Ipv6Addr},
     num::NonZeroU32,
     sync::atomic::{AtomicU32, Ordering},
@@ -12,13 +13,13 @@ use crate::error::Error;
 
 const CHECKS_BETWEEN_SWEEPS: u32 = 4096;
 
-pub struct AddressLimit {
+pub struct RateLimit<K: Clone + Eq + Hash> {
     per_minute: NonZeroU32,
-    limiter: DefaultKeyedRateLimiter<IpAddr>,
+    limiter: DefaultKeyedRateLimiter<K>,
     checks: AtomicU32,
 }
 
-impl AddressLimit {
+impl<K: Clone + Eq + Hash> RateLimit<K> {
     /// The whole allowance may be spent at once, and comes back evenly over a minute.
     pub fn per_minute(per_minute: NonZeroU32) -> Self {
         Self {
@@ -28,23 +29,28 @@ impl AddressLimit {
         }
     }
 
-    pub fn check(&self, address: IpAddr) -> Result<(), Error> {
-        // governor keeps every address until it is told to forget the idle ones.
+    pub fn check(&self, key: &K) -> Result<(), Error> {
+        // governor keeps every key until it is told to forget the idle ones.
         if self.checks.fetch_add(1, Ordering::Relaxed).is_multiple_of(CHECKS_BETWEEN_SWEEPS) {
             self.limiter.retain_recent();
             self.limiter.shrink_to_fit();
         }
-        self.limiter.check_key(&subscriber(address)).map_err(|refusal| Error::RateLimited {
+        self.limiter.check_key(key).map_err(|refusal| Error::RateLimited {
             limit: self.per_minute.get(),
             wait: refusal.wait_time_from(self.limiter.clock().now()),
         })
     }
 }
 
-/// One IPv6 customer has a whole /64 to pick addresses from.
-fn subscriber(address: IpAddr) -> IpAddr {
-    match address.to_canonical() {
-        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-        address @ IpAddr::V4(_) => address,
+/// An IPv4 address, or the /64 that one IPv6 customer picks addresses from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Subscriber(IpAddr);
+
+impl From<IpAddr> for Subscriber {
+    fn from(address: IpAddr) -> Self {
+        match address.to_canonical() {
+            IpAddr::V6(address) => Self(Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into()),
+            address @ IpAddr::V4(_) => Self(address),
+        }
     }
 }

@@ -1,6 +1,7 @@
 // Small comforts. Every page works without them.
 
 const CONFIRMATION_MS = 2000;
+const RESUBMIT_MS = 5000;
 
 /**
  * Browsers offer the clipboard API on HTTPS and localhost only; elsewhere a selection is copied.
@@ -48,6 +49,22 @@ function showInLocalZone(time) {
   });
 }
 
+/**
+ * A double click would post twice, and the second post would find its own custom name taken.
+ * @param {HTMLFormElement} form
+ * @returns {void}
+ */
+function ignoreDoubleSubmits(form) {
+  let lastSubmit = -Infinity;
+  form.addEventListener("submit", (event) => {
+    if (event.timeStamp - lastSubmit < RESUBMIT_MS) event.preventDefault();
+    else lastSubmit = event.timeStamp;
+  });
+  // The Back button may bring this page back as it was left.
+  addEventListener("pageshow", () => (lastSubmit = -Infinity));
+}
+
+document.querySelectorAll("form").forEach(ignoreDoubleSubmits);
 document.querySelectorAll("button").forEach(enableCopy);
 document.querySelectorAll("time").forEach(showInLocalZone);
 document.getElementById("copy")?.focus();

@@ -8,8 +8,9 @@ use super::Outcome;
 use crate::{
     clicks::{ClickWriter, Tally},
     config::Config,
-    links::{FeedFollower, Links},
+    service::Service,
     store,
+    visits::GeoIp,
     web::{self, State},
 };
 
@@ -21,15 +22,12 @@ pub(super) async fn serve(config: &Config) -> Outcome {
     if config.on_dyno && config.store.is_on_local_disk() {
         log::warn!("DATABASE_URL names a file on a dyno's disk, which is wiped daily with every link on it");
     }
-    let store = store::open(&config.store).await?;
-    let links = Links::new(config, store.clone());
-    let mut follower = FeedFollower::start(store.clone(), Arc::clone(links.cache()))
-        .await
-        .map_err(|cause| format!("cannot read the store's change feed: {cause}"))?;
+    let geoip = config.geoip_db.as_deref().map(GeoIp::open).transpose()?;
+    let (service, mut follower) = Service::start(config, store::open(&config.store).await?).await?;
     let tally = Arc::new(Tally::default());
-    let mut writer = ClickWriter::new(store.clone(), Arc::clone(&tally));
+    let mut writer = ClickWriter::new(service.store.clone(), Arc::clone(&tally));
 
-    let state = State::new(config, links, store, tally);
+    let state = State::new(config, service, tally, geoip);
     let (server, address) = web::listen(config, state, stop_signal()?, TIME_FOR_REQUESTS)?;
     let url = config.base_url.as_ref().map_or_else(|| web::local_url(address), ToString::to_string);
     log::info!(url = url.as_str(), listen:% = address, store = config.store.describe().as_str(); "Waypost is ready");

@@ -2,16 +2,28 @@ use std::{collections::HashMap, mem, sync::Arc};
 
 use parking_lot::Mutex;
 
-use crate::store::ClickTarget;
+use crate::{model::Clicks, store::LinkRef};
 
-/// For each worker; some 15 MB. It is reached only while the store takes no writes.
+/// For each worker and for the writer; some 20 MB each. Reached only while the store takes no writes.
 const MAX_LINKS: usize = 200_000;
 
 #[derive(Default)]
 pub(super) struct Counts {
-    pub by_link: HashMap<ClickTarget, u64, foldhash::fast::RandomState>,
-    /// Clicks on further links once the tally was full.
+    pub by_link: HashMap<LinkRef, Clicks, foldhash::fast::RandomState>,
+    /// Clicks on further links once it was full.
     pub dropped: u64,
+}
+
+impl Counts {
+    fn add(&mut self, link: &LinkRef, clicks: Clicks, max_links: usize) {
+        if let Some(sum) = self.by_link.get_mut(link) {
+            sum.add(clicks);
+        } else if self.by_link.len() < max_links {
+            self.by_link.insert(link.clone(), clicks);
+        } else {
+            self.dropped += clicks.people;
+        }
+    }
 }
 
 /// The clicks that have not been handed to the writer yet.
@@ -44,29 +56,19 @@ impl Tally {
         worker
     }
 
-    pub(super) fn take(&self) -> Counts {
-        let mut total = Counts::default();
+    pub(super) fn empty_into(&self, total: &mut Counts) {
         for worker in self.workers.lock().iter() {
             let counts = mem::take(&mut *worker.counts.lock());
             total.dropped += counts.dropped;
-            total.by_link.reserve(counts.by_link.len());
-            for (target, count) in counts.by_link {
-                *total.by_link.entry(target).or_default() += count;
+            for (link, clicks) in &counts.by_link {
+                total.add(link, *clicks, self.max_links);
             }
         }
-        total
     }
 }
 
 impl WorkerTally {
-    pub fn count(&self, target: &ClickTarget) {
-        let mut counts = self.counts.lock();
-        if let Some(count) = counts.by_link.get_mut(target) {
-            *count += 1;
-        } else if counts.by_link.len() < self.max_links {
-            counts.by_link.insert(target.clone(), 1);
-        } else {
-            counts.dropped += 1;
-        }
+    pub fn count(&self, link: &LinkRef, clicks: Clicks) {
+        self.counts.lock().add(link, clicks, self.max_links);
     }
 }

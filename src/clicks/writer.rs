@@ -1,9 +1,19 @@
-use std::{collections::VecDeque, convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, VecDeque},
+    convert::Infallible,
+    mem,
+    sync::Arc,
+    time::Duration,
+};
 
+use futures_util::future::join_all;
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
-use super::Tally;
-use crate::store::{ClickBatch, ClickStore, StoreResult};
+use super::{Tally, tally::Counts};
+use crate::{
+    model::random_id,
+    store::{ClickBatch, ClickStore, Lane, StoreResult},
+};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
@@ -20,74 +30,87 @@ pub struct ClickWriter {
     id: i64,
     last_batch: i64,
     /// A batch stays here, unchanged, until the store confirms it.
-    waiting: VecDeque<ClickBatch>,
+    waiting: HashMap<Lane, VecDeque<ClickBatch>>,
+    /// Newer clicks of the lanes that are failing. Here they add up without growing.
+    held_back: Counts,
 }
 
 impl ClickWriter {
     pub fn new(store: Arc<dyn ClickStore>, tally: Arc<Tally>) -> Self {
-        Self { store, tally, id: rand::random_range(0..i64::MAX), last_batch: 0, waiting: VecDeque::new() }
+        Self {
+            store,
+            tally,
+            id: random_id(),
+            last_batch: 0,
+            waiting: HashMap::new(),
+            held_back: Counts::default(),
+        }
     }
 
     /// May be dropped at any point without losing a click.
     pub async fn keep_writing(&mut self) -> Infallible {
         let mut ticks = interval(INTERVAL);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut was_failing = false;
         loop {
             ticks.tick().await;
-            let outcome = self.write().await;
-            if let Err(error) = &outcome
-                && !was_failing
-            {
+            if let Err(error) = self.write().await {
                 error.report();
             }
-            was_failing = outcome.is_err();
         }
     }
 
     /// Writes what is left, trying again for as long as `time` allows.
     pub async fn finish(mut self, time: Duration) -> Result<(), UnwrittenClicks> {
         let until_written = async {
-            while self.write().await.is_err() {
+            while self.write().await.is_err() || !self.held_back.by_link.is_empty() {
                 sleep(RETRY_PAUSE).await;
             }
         };
         timeout(time, until_written).await.map_err(|_| {
-            self.collect();
-            UnwrittenClicks(self.waiting.iter().flat_map(|batch| &batch.counts).map(|(_, count)| count).sum())
+            let batched =
+                self.waiting.values().flatten().flat_map(|batch| &batch.counts).map(|(_, clicks)| clicks);
+            UnwrittenClicks(batched.chain(self.held_back.by_link.values()).map(|clicks| clicks.people).sum())
         })
     }
 
-    /// While old batches fail, new clicks stay in the tally, where they add up without growing.
+    /// Each lane goes its own way, so a dead Cluster node holds up only its own links' clicks.
     pub async fn write(&mut self) -> StoreResult<()> {
-        self.send_waiting().await?;
-        self.collect();
-        self.send_waiting().await
+        self.make_batches();
+        let store = &*self.store;
+        join_all(self.waiting.values_mut().map(|batches| send(store, batches))).await.into_iter().collect()
     }
 
-    async fn send_waiting(&mut self) -> StoreResult<()> {
-        while let Some(batch) = self.waiting.front() {
-            self.store.add_clicks(batch).await?;
-            self.waiting.pop_front();
+    fn make_batches(&mut self) {
+        self.waiting.retain(|_, batches| !batches.is_empty());
+        self.tally.empty_into(&mut self.held_back);
+        let Counts { by_link, dropped } = mem::take(&mut self.held_back);
+        if dropped > 0 {
+            log::error!(clicks = dropped; "clicks were not counted, because the tally was full");
         }
-        Ok(())
+        let mut lanes: HashMap<Lane, Vec<_>> = HashMap::new();
+        for (link, clicks) in by_link {
+            match self.store.lane(&link) {
+                lane if self.waiting.contains_key(&lane) => _ = self.held_back.by_link.insert(link, clicks),
+                lane => lanes.entry(lane).or_default().push((link, clicks)),
+            }
+        }
+        for (lane, mut counts) in lanes {
+            // In key order, a batch touches neighbouring rows, and nodes lock rows in the same order.
+            counts.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+            for chunk in counts.chunks(LINKS_IN_A_BATCH) {
+                self.last_batch += 1;
+                let batch =
+                    ClickBatch { lane, writer: self.id, number: self.last_batch, counts: chunk.to_vec() };
+                self.waiting.entry(lane).or_default().push_back(batch);
+            }
+        }
     }
+}
 
-    fn collect(&mut self) {
-        let counts = self.tally.take();
-        if counts.dropped > 0 {
-            log::error!(clicks = counts.dropped; "clicks were not counted, because the tally was full");
-        }
-        // In key order, a batch touches neighbouring rows, and nodes lock rows in the same order.
-        let mut counts: Vec<_> = counts.by_link.into_iter().collect();
-        counts.sort_unstable();
-        for chunk in counts.chunks(LINKS_IN_A_BATCH) {
-            self.last_batch += 1;
-            self.waiting.push_back(ClickBatch {
-                writer: self.id,
-                number: self.last_batch,
-                counts: chunk.to_vec(),
-            });
-        }
+async fn send(store: &dyn ClickStore, batches: &mut VecDeque<ClickBatch>) -> StoreResult<()> {
+    while let Some(batch) = batches.front() {
+        store.add_clicks(batch).await?;
+        batches.pop_front();
     }
+    Ok(())
 }

@@ -4,11 +4,14 @@ mod env;
 mod store;
 
 use std::{
-    net::IpAddr,
+    net::{IpAddr, SocketAddr},
     num::{NonZeroU32, NonZeroUsize},
+    path::PathBuf,
 };
 
+use actix_web::http::header::HeaderName;
 pub use env::{ConfigError, Env};
+use ipnet::IpNet;
 use sentry::types::Dsn;
 
 use crate::{
@@ -25,11 +28,19 @@ pub struct Config {
     pub on_dyno: bool,
     pub base_url: Option<Origin>,
     pub root_aliases: Vec<Host>,
+    pub domain_target: Option<Host>,
+    pub dns_server: Option<SocketAddr>,
     pub trusted_proxy_hops: usize,
+    pub country_header: Option<HeaderName>,
+    pub geoip_db: Option<PathBuf>,
     pub store: StoreSettings,
     pub anonymous_links: bool,
     /// Writes a minute for one address; `None` is no limit.
     pub rate_limit_anonymous: Option<NonZeroU32>,
+    /// The same for one API key.
+    pub rate_limit_key: Option<NonZeroU32>,
+    pub check_destinations: bool,
+    pub outbound_allow: Vec<IpNet>,
     pub code_alphabet: Alphabet,
     pub schemes: Schemes,
     pub log_filter: String,
@@ -51,6 +62,8 @@ impl Config {
             None => Bind::Address([127, 0, 0, 1].into()),
         };
         let on_dyno = env.text("DYNO")?.is_some();
+        let rate_limit =
+            |name, usual| Ok(NonZeroU32::new(env.number(name, 0..=1_000_000_000)?.unwrap_or(usual)));
         // There are no accounts to sign up for, but the Heroku manifest sets this.
         env.flag("SIGNUPS")?;
         Ok(Self {
@@ -60,12 +73,17 @@ impl Config {
             on_dyno,
             base_url: env.parse("BASE_URL", Origin::parse)?,
             root_aliases: env.parse("ROOT_ALIASES", hosts)?.unwrap_or_default(),
+            domain_target: env.parse("DOMAIN_TARGET", Host::parse)?,
+            dns_server: env.parse("DNS_SERVER", dns_server)?,
+            country_header: env.parse("COUNTRY_HEADER", header_name)?,
+            geoip_db: env.text("GEOIP_DB")?.map(PathBuf::from),
             trusted_proxy_hops: env.number("TRUSTED_PROXY_HOPS", 0..=32)?.unwrap_or(on_dyno.into()),
             store: store::read(env, on_dyno)?,
             anonymous_links: env.flag("ANONYMOUS_LINKS")?.unwrap_or(true),
-            rate_limit_anonymous: NonZeroU32::new(
-                env.number("RATE_LIMIT_ANONYMOUS", 0..=1_000_000_000)?.unwrap_or(60),
-            ),
+            rate_limit_anonymous: rate_limit("RATE_LIMIT_ANONYMOUS", 60)?,
+            rate_limit_key: rate_limit("RATE_LIMIT_KEY", 6000)?,
+            check_destinations: env.flag("CHECK_DESTINATIONS")?.unwrap_or(false),
+            outbound_allow: env.parse("OUTBOUND_ALLOW", address_ranges)?.unwrap_or_default(),
             code_alphabet: env.parse("CODE_ALPHABET", alphabet)?.unwrap_or(Alphabet::Base58),
             schemes: env.parse("EXTRA_SCHEMES", |text| Schemes::with_extra(items(text)))?.unwrap_or_default(),
             log_filter: env.parse("RUST_LOG", log_filter)?.unwrap_or_else(|| "info".to_owned()),
@@ -90,6 +108,22 @@ fn hosts(list: &str) -> Result<Vec<Host>, String> {
         .collect()
 }
 
+fn dns_server(text: &str) -> Result<SocketAddr, &'static str> {
+    let with_usual_port = |_| text.parse().map(|ip| SocketAddr::new(ip, 53));
+    text.parse().or_else(with_usual_port).map_err(|_| "must be an IP address, with or without a port")
+}
+
+fn header_name(text: &str) -> Result<HeaderName, &'static str> {
+    text.parse().map_err(|_| "must be the name of a header, such as CF-IPCountry")
+}
+
+fn address_ranges(list: &str) -> Result<Vec<IpNet>, String> {
+    let range = |text: &str| text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+    items(list)
+        .map(|text| range(text).map_err(|_| format!("has {text:?}, which is not a range such as 10.0.0.0/8")))
+        .collect()
+}
+
 fn alphabet(name: &str) -> Result<Alphabet, &'static str> {
     match name.to_ascii_lowercase().as_str() {
         "base58" => Ok(Alphabet::Base58),
@@ -98,11 +132,15 @@ fn alphabet(name: &str) -> Result<Alphabet, &'static str> {
     }
 }
 
-/// env_logger itself would print a warning and go on without the faulty part.
-fn log_filter(text: &str) -> Result<String, String> {
-    match env_filter::Builder::new().try_parse(text) {
-        Ok(_) => Ok(text.to_owned()),
-        Err(error) => Err(format!("must be a filter such as info or waypost=debug ({error})")),
+/// env_logger would go on without a faulty part, and take a misspelt level for a module's name.
+fn log_filter(text: &str) -> Result<String, &'static str> {
+    let is_meant = |part: &str| {
+        part.contains('=') || part.starts_with("waypost") || part.parse::<log::LevelFilter>().is_ok()
+    };
+    if items(text).all(is_meant) && env_filter::Builder::new().try_parse(text).is_ok() {
+        Ok(text.to_owned())
+    } else {
+        Err("must be error, warn, info, debug or trace, or a filter such as info,waypost=debug")
     }
 }
 

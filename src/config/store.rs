@@ -10,7 +10,7 @@ pub(super) fn read(env: &Env, on_dyno: bool) -> Result<StoreSettings, ConfigErro
         .parse("REDIS_URL", |url| RedisAddress::parse(url, verify_tls))?
         .map(|address| RedisSettings { address, key_prefix });
 
-    match (env.parse("DATABASE_URL", Database::parse)?, redis) {
+    match (env.parse("DATABASE_URL", |url| Database::parse(url, on_dyno))?, redis) {
         (Some(database), redis) => Ok(StoreSettings::Sql { database, redis }),
         (None, Some(redis)) => Ok(StoreSettings::Redis(redis)),
         (None, None) if on_dyno => Err(ConfigError::new(

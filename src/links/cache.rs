@@ -175,7 +175,7 @@ struct ByBytes;
 
 impl Weighter<LinkKey, Entry> for ByBytes {
     fn weight(&self, _: &LinkKey, entry: &Entry) -> u64 {
-        (ENTRY_BYTES + entry.link.text_bytes()) as u64
+        (ENTRY_BYTES + entry.link.extra_bytes()) as u64
     }
 }
 

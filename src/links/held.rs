@@ -1,40 +1,57 @@
-use bytes::Bytes;
+use std::sync::LazyLock;
+
 use jiff::Timestamp;
 
 use crate::{
-    error::Error,
-    model::{Destination, Link},
-    store::ClickTarget,
+    model::{Link, Location, Options, Rule, WorkspaceId, is_default},
+    store::LinkRef,
 };
+
+static PLAIN: LazyLock<Options> = LazyLock::new(Options::default);
 
 /// What a visit needs of a link, ready in memory.
 #[derive(Debug)]
 pub struct HeldLink {
-    pub target: ClickTarget,
+    pub target: LinkRef,
+    pub workspace: Option<WorkspaceId>,
     pub expires_at: Option<Timestamp>,
-    location: Option<Bytes>,
+    pub forward_query: bool,
+    /// `None` if the link was deleted, or its URL cannot be opened.
+    pub location: Option<Location>,
+    /// Most links have none, and need not pay for the room.
+    options: Option<Box<Options>>,
 }
 
 impl HeldLink {
-    /// Where a visitor goes now, in ASCII.
-    pub fn location(&self) -> Result<&Bytes, Error> {
-        if self.expires_at.is_some_and(|end| end <= Timestamp::now()) {
-            return Err(Error::Expired);
-        }
-        self.location.as_ref().ok_or(Error::Unopenable)
+    pub fn options(&self) -> &Options {
+        self.options.as_deref().unwrap_or(&PLAIN)
     }
 
-    pub(super) fn text_bytes(&self) -> usize {
-        self.target.key.code.as_str().len() + self.location.as_ref().map_or(0, Bytes::len)
+    /// Roughly what it owns beside itself.
+    pub(super) fn extra_bytes(&self) -> usize {
+        let location = self.location.as_ref().map_or(0, |location| location.text.len() + location.host.len());
+        let options = self.options.as_ref().map_or(0, |options| {
+            let urls = options
+                .rules
+                .iter()
+                .map(|rule| &rule.url)
+                .chain(options.variants.iter().map(|variant| &variant.url));
+            let texts = urls.chain(&options.fallback_url).chain(&options.password_hash);
+            size_of::<Options>() + texts.map(|text| text.len() + size_of::<Rule>()).sum::<usize>()
+        });
+        self.target.key.code.as_str().len() + location + options
     }
 }
 
 impl From<Link> for HeldLink {
     fn from(link: Link) -> Self {
         Self {
-            location: Destination::location_of(&link.url).map(|text| Bytes::copy_from_slice(text.as_bytes())),
-            target: ClickTarget { key: link.key, id: link.id },
+            target: LinkRef::from(&link),
+            workspace: link.workspace,
             expires_at: link.expires_at,
+            forward_query: link.details.forward_query,
+            location: Location::of(&link.url),
+            options: Some(link.details.options).filter(|options| !is_default(options)).map(Box::new),
         }
     }
 }

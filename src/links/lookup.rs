@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use tokio::time::Instant;
 use url::Url;
 
@@ -13,7 +14,7 @@ use crate::{
 };
 
 impl Links {
-    /// The first of the path's spellings that is a link. The path has no leading slash.
+    /// The first of the path's spellings that is a link, or ever was. The path has no leading slash.
     pub async fn find(&self, domain: DomainId, path: &str) -> Result<Arc<HeldLink>, Error> {
         let give_up = Instant::now() + DEADLINE;
         let mut nothing = Error::NoSuchLink;
@@ -30,20 +31,56 @@ impl Links {
         Err(nothing)
     }
 
+    /// Whether the link redirects at this moment, but for a password or a cap.
+    pub fn check_live(&self, link: &HeldLink) -> Result<(), Error> {
+        let (options, directory) = (link.options(), self.tenants.directory());
+        let is_stopped = link.workspace.is_some_and(|workspace| directory.is_suspended(workspace))
+            || link.location.as_ref().is_some_and(|location| directory.is_blocked(location));
+        if options.banned || is_stopped {
+            Err(Error::Stopped)
+        } else if options.deleted || options.starts_at.is_some_and(|start| Timestamp::now() < start) {
+            Err(Error::NoSuchLink)
+        } else if options.disabled {
+            Err(Error::Disabled)
+        } else if link.expires_at.is_some_and(|end| end <= Timestamp::now()) {
+            Err(Error::Expired)
+        } else {
+            Ok(())
+        }
+    }
+
     /// A live anonymous link with its click count, which only the store knows. Not a click.
     pub async fn inspect(&self, path: &str) -> Result<Link, Error> {
         let held = self.find(DomainId::ROOT, path).await?;
-        let link = self.store.link(&held.target.key).await?;
-        let link = link.filter(|link| link.workspace.is_none()).ok_or(Error::NoSuchLink)?;
-        held.location()?;
-        Ok(link)
+        if held.workspace.is_some() {
+            return Err(Error::NoSuchLink);
+        }
+        self.check_live(&held)?;
+        held.location.as_ref().ok_or(Error::Unopenable)?;
+        self.current(&held).await
+    }
+
+    /// The link as the store has it now, with its clicks.
+    pub async fn current(&self, held: &HeldLink) -> Result<Link, Error> {
+        self.store
+            .link(&held.target.key)
+            .await?
+            .filter(|link| link.id == held.target.id)
+            .ok_or(Error::NoSuchLink)
+    }
+
+    /// Counts a click in the store at once, unless the cap is reached.
+    pub async fn take_click(&self, held: &HeldLink, cap: u64) -> Result<(), Error> {
+        if self.store.take_click(&held.target, cap).await? { Ok(()) } else { Err(Error::UsedUp) }
     }
 
     /// Like [`Self::inspect`], for a code or a whole short URL, with or without its scheme.
     pub async fn inspect_short_url(&self, text: &str, root: &Origin) -> Result<Link, Error> {
         let text = text.trim();
         let mut urls = [Url::parse(text), Url::parse(&format!("http://{text}"))].into_iter().flatten();
-        match urls.find(|url| url.path().len() > 1 && self.sites.leads_to_root(url, root)) {
+        match urls
+            .find(|url| url.path().len() > 1 && self.tenants.directory().sites().leads_to_root(url, root))
+        {
             Some(url) => self.inspect(url.path().trim_start_matches('/')).await,
             None => self.inspect(text.trim_start_matches('/')).await,
         }

@@ -1,57 +1,79 @@
-//! Making links and finding them.
+//! Making, changing and finding links.
 
+mod anonymous;
 mod cache;
-mod follower;
+mod change;
+mod codes;
+mod create;
 mod held;
+mod index;
+mod input;
+mod list;
 mod lookup;
-mod shorten;
+mod unique;
 
 use std::sync::Arc;
 
+pub use anonymous::Draft;
 pub use cache::LinkCache;
-pub use follower::FeedFollower;
+pub use create::{Created, MAX_IN_BULK};
 pub use held::HeldLink;
-pub use shorten::Draft;
+pub use input::LinkInput;
+pub use list::{Filter, Page};
 
 use crate::{
     config::Config,
-    model::{Alphabet, Schemes, Sites},
-    rate_limit::AddressLimit,
-    store::LinkStore,
+    model::{Alphabet, Host, Link, Origin, Workspace},
+    outbound::{Guard, Outbound},
+    rate_limit::{RateLimit, Subscriber},
+    store::Store,
+    tenants::Tenants,
 };
 
 pub struct Links {
-    store: Arc<dyn LinkStore>,
+    store: Arc<dyn Store>,
     cache: Arc<LinkCache>,
-    sites: Sites,
-    schemes: Schemes,
+    tenants: Arc<Tenants>,
     alphabet: Alphabet,
     anonymous_links: bool,
-    anonymous_limit: Option<AddressLimit>,
+    anonymous_limit: Option<RateLimit<Subscriber>>,
+    /// There with `CHECK_DESTINATIONS`.
+    checker: Option<Outbound>,
 }
 
 impl Links {
-    pub fn new(config: &Config, store: Arc<dyn LinkStore>) -> Self {
-        Self {
-            cache: Arc::new(LinkCache::new(Arc::clone(&store))),
+    pub fn new(config: &Config, store: Arc<dyn Store>, tenants: Arc<Tenants>) -> Result<Self, String> {
+        let checker = config.check_destinations.then(|| Outbound::new(Guard::new(&config.outbound_allow)));
+        Ok(Self {
+            cache: Arc::new(LinkCache::new(store.clone())),
             store,
-            sites: Sites::new(config.base_url.clone(), &config.root_aliases),
-            schemes: config.schemes.clone(),
+            tenants,
             alphabet: config.code_alphabet,
             anonymous_links: config.anonymous_links,
-            anonymous_limit: config.rate_limit_anonymous.map(AddressLimit::per_minute),
-        }
+            anonymous_limit: config.rate_limit_anonymous.map(RateLimit::per_minute),
+            checker: checker
+                .transpose()
+                .map_err(|error| format!("CHECK_DESTINATIONS cannot make its HTTP client: {error:?}"))?,
+        })
     }
 
     pub fn cache(&self) -> &Arc<LinkCache> {
         &self.cache
     }
 
-    pub fn sites(&self) -> &Sites {
-        &self.sites
-    }
-
     pub fn allows_anonymous(&self) -> bool {
         self.anonymous_links
+    }
+
+    /// The name of the domain of one of the workspace's links.
+    pub fn host_of(&self, link: &Link, workspace: &Workspace, root: &Origin) -> Host {
+        let home = || {
+            self.tenants
+                .directory()
+                .sites()
+                .workspace_host(&workspace.name)
+                .filter(|_| link.key.domain == workspace.home())
+        };
+        link.details.host.clone().or_else(home).unwrap_or_else(|| root.host().clone())
     }
 }

@@ -1,6 +1,7 @@
 use std::{fmt, sync::Arc};
 
 use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 use unicode_properties::{GeneralCategoryGroup, UnicodeEmoji, UnicodeGeneralCategory};
 
@@ -41,7 +42,7 @@ pub enum Alphabet {
 }
 
 /// The path of a short link, without its leading slash, in NFC.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Code(Arc<str>);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -82,6 +83,17 @@ impl Code {
         Self::from_number(u128::from(counter) * u128::from(SPREAD) + u128::from(random), alphabet)
     }
 
+    /// For a link that must not be found by guessing.
+    pub fn random(length: usize, alphabet: Alphabet) -> Self {
+        let base = match alphabet {
+            Alphabet::Base58 => 58,
+            Alphabet::Base62 => 62,
+        };
+        let digits =
+            (0..length).map(|_| Self::from_number(rand::random_range(0..base), alphabet).to_string());
+        Self(digits.collect::<String>().into())
+    }
+
     pub fn from_number(number: u128, alphabet: Alphabet) -> Self {
         let digits = match alphabet {
             Alphabet::Base58 => {
@@ -110,6 +122,11 @@ impl Code {
         };
         let lower = trimmed.lower_case();
         [trimmed].into_iter().chain(lower).collect()
+    }
+
+    /// The rest of a path that ends in `+`, which asks for a preview.
+    pub fn previewed(path: &str) -> Option<&str> {
+        ["+", "%2B", "%2b"].into_iter().find_map(|plus| path.trim_end_matches(TRAILERS).strip_suffix(plus))
     }
 
     /// `None` when this code is in lower case already.
@@ -178,6 +195,7 @@ fn is_allowed(character: char, previous: Option<char>) -> bool {
 fn describe(character: char) -> String {
     match character {
         _ if character.is_whitespace() => "white space".to_owned(),
+        '\'' => "an apostrophe".to_owned(),
         _ if character.is_ascii_graphic() => format!("'{character}'"),
         _ => format!("the character U+{:04X}", u32::from(character)),
     }

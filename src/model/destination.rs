@@ -1,10 +1,16 @@
-use std::borrow::Cow;
+use std::{borrow::Cow, net::Ipv4Addr};
 
+use bytes::Bytes;
 use url::Url;
+
+use super::Host;
 
 const MAX_BYTES: usize = 16_384;
 const USUAL_SCHEMES: [&str; 6] = ["http", "https", "ftp", "mailto", "tel", "sms"];
 const FORBIDDEN_SCHEMES: [&str; 5] = ["javascript", "data", "vbscript", "file", "blob"];
+
+/// What copying from a chat or a document leaves around a URL.
+const INVISIBLE: [char; 5] = ['\u{200b}', '\u{200e}', '\u{200f}', '\u{2060}', '\u{feff}'];
 
 /// The schemes that a new destination may have: the usual ones, and the operator's own.
 #[derive(Clone, Debug, Default)]
@@ -49,21 +55,29 @@ pub enum DestinationError {
     ControlCharacter,
     #[error("The URL contains a damaged character. Send it as UTF-8.")]
     Damaged,
-    #[error("That is not a URL. Try one like https://example.com/page")]
+    #[error("That is not a URL. Begin it with http:// or https://, as in https://example.com/page")]
     NotAUrl,
+    #[error("The host in that URL cannot be right. Look for a comma, a double dot or a second https://")]
+    BrokenHost,
     #[error("That is not a valid URL: {0}.")]
     Malformed(url::ParseError),
     #[error("Links that start with '{scheme:.32}:' are not allowed. Use one of: {allowed}.")]
     Scheme { scheme: String, allowed: String },
-    #[error("The URL has a user name or password before its host (an '@'), which is not allowed.")]
+    #[error(
+        "The URL has a user name or password before its host (an '@'), which is not allowed. For an e-mail address, begin with mailto:"
+    )]
     Credentials,
     #[error("That URL belongs to this service. Enter the address that it leads to.")]
     OwnAddress,
+    #[error("Links to that host are blocked on this service.")]
+    Blocked,
+    #[error("That address does not answer, or is not on the public internet.")]
+    Unanswered,
 }
 
 impl Destination {
     pub fn parse(text: &str, schemes: &Schemes) -> Result<Self, DestinationError> {
-        let text = text.trim();
+        let text = text.trim_matches(|outer: char| outer.is_whitespace() || INVISIBLE.contains(&outer));
         if text.is_empty() {
             return Err(DestinationError::Empty);
         }
@@ -82,20 +96,20 @@ impl Destination {
             error => DestinationError::Malformed(error),
         })?;
         if !schemes.names().any(|name| name == url.scheme()) {
+            if url.scheme() == "localhost" {
+                return Err(DestinationError::NotAUrl);
+            }
             let allowed = schemes.names().collect::<Vec<_>>().join(", ");
             return Err(DestinationError::Scheme { scheme: url.scheme().to_owned(), allowed });
         }
         if USUAL_SCHEMES.contains(&url.scheme()) && text.len() == url.scheme().len() + 1 {
             return Err(DestinationError::NotAUrl);
         }
+        // Valid to a parser, but no such host can answer: `https://https://...`, `example,com`.
+        if url.is_special() && Host::of(&url).is_none_or(|host| matches!(host.as_str(), "http" | "https")) {
+            return Err(DestinationError::BrokenHost);
+        }
         Ok(Self { text: text.into_owned(), url })
-    }
-
-    /// The `Location` for a stored URL. The rules for new links are not applied again, since
-    /// settings change and ufus had other rules; only what no browser should open is `None`.
-    pub fn location_of(stored: &str) -> Option<String> {
-        let url = Url::parse(&with_scheme(stored.trim())).ok()?;
-        (!FORBIDDEN_SCHEMES.contains(&url.scheme())).then(|| url.into())
     }
 
     /// What the link stores and reports.
@@ -112,6 +126,30 @@ impl Destination {
     }
 }
 
+/// A stored URL as a browser would parse it, in ASCII.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub text: Bytes,
+    /// As the blocklist compares it; empty if the URL has none.
+    pub host: Box<str>,
+}
+
+impl Location {
+    /// The rules for new links are not applied again, since settings change and ufus had other
+    /// rules. Only what no browser should open is `None`.
+    pub fn of(stored: &str) -> Option<Self> {
+        let url = Url::parse(&with_scheme(stored.trim())).ok()?;
+        (!FORBIDDEN_SCHEMES.contains(&url.scheme())).then(|| Self::from(&url))
+    }
+}
+
+impl From<&Url> for Location {
+    fn from(url: &Url) -> Self {
+        let host = url.host_str().unwrap_or("").trim_end_matches('.').to_ascii_lowercase();
+        Self { text: Bytes::copy_from_slice(url.as_str().as_bytes()), host: host.into() }
+    }
+}
+
 /// Puts `http://` before text that starts with a dotted host.
 fn with_scheme(text: &str) -> Cow<'_, str> {
     let authority = text.split(['/', '\\', '?', '#']).next().unwrap_or(text);
@@ -121,7 +159,10 @@ fn with_scheme(text: &str) -> Cow<'_, str> {
         Some(_) => return text.into(),
     };
     let has_inner_dot = !host.starts_with('.') && host.trim_end_matches('.').contains('.');
-    if has_inner_dot && !host.contains(char::is_whitespace) {
+    // A browser would take `3.14` for the address 3.0.0.14.
+    let is_number =
+        host.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') && host.parse::<Ipv4Addr>().is_err();
+    if has_inner_dot && !is_number && !host.contains(char::is_whitespace) {
         format!("http://{text}").into()
     } else {
         text.into()

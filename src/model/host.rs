@@ -1,9 +1,11 @@
 use std::{borrow::Borrow, fmt, net::IpAddr};
 
+use serde::{Deserialize, Serialize};
+
 const MAX_NAME_BYTES: usize = 253;
 
 /// A host in the form that hosts are compared in: lower case, punycode, no port, no trailing dot.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Host(String);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -43,6 +45,15 @@ impl Host {
     /// `None` for an IP address, which has no subdomains.
     pub fn subdomain(&self, label: &str) -> Option<Self> {
         self.ip().is_none().then(|| Self(format!("{label}.{self}")))
+    }
+
+    pub fn of(url: &url::Url) -> Option<Self> {
+        Self::parse(url.host_str()?).ok()
+    }
+
+    /// Whether this is `other` or a name under it.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.0.strip_suffix(&other.0).is_some_and(|start| start.is_empty() || start.ends_with('.'))
     }
 
     pub fn is_loopback(&self) -> bool {

@@ -12,7 +12,9 @@ pub struct LifetimeError;
 
 impl Lifetime {
     pub fn parse(seconds: &str) -> Result<Self, LifetimeError> {
-        match seconds.trim().parse::<u32>() {
+        // Some clients write every number with a fraction.
+        let seconds = seconds.trim();
+        match seconds.strip_suffix(".0").unwrap_or(seconds).parse::<u32>() {
             Ok(seconds @ 1..=MAX_SECONDS) => Ok(Self(SignedDuration::from_secs(seconds.into()))),
             _ => Err(LifetimeError),
         }

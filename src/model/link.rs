@@ -1,33 +1,25 @@
+use std::fmt;
+
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use super::Code;
-
-/// A domain is known by an id, because its name can pass to another tenant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct DomainId(pub i64);
-
-impl DomainId {
-    pub const ROOT: Self = Self(0);
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct WorkspaceId(pub i64);
+use super::{Code, DomainId, Host, Options, WorkspaceId, is_default, random_id};
 
 /// Tells a link from an earlier or later one with the same code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LinkId(pub i64);
 
 impl LinkId {
     /// ufus stored no id, so all of its links have this one.
     pub const UFUS: Self = Self(0);
-
-    pub fn random() -> Self {
-        Self(rand::random_range(1..=i64::MAX))
-    }
 }
 
+/// Tells one write of a link from another. The first is the link's id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Revision(pub i64);
+
 /// Where a link lives. Each domain has its own codes.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LinkKey {
     pub domain: DomainId,
     pub code: Code,
@@ -37,6 +29,7 @@ pub struct LinkKey {
 pub struct Link {
     pub key: LinkKey,
     pub id: LinkId,
+    pub revision: Revision,
     /// `None` for an anonymous link.
     pub workspace: Option<WorkspaceId>,
     /// The destination as it was given. Text, since ufus accepted URLs that we would not.
@@ -44,12 +37,124 @@ pub struct Link {
     /// `None` for a link that ufus wrote.
     pub created_at: Option<Timestamp>,
     pub expires_at: Option<Timestamp>,
-    pub clicks: u64,
+    pub details: Details,
+    pub clicks: Clicks,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Clicks {
+    pub people: u64,
+    pub bots: u64,
+    /// Of a person.
+    pub last: Option<Timestamp>,
+}
+
+impl Clicks {
+    pub fn add(&mut self, more: Self) {
+        self.people += more.people;
+        self.bots += more.bots;
+        self.last = self.last.max(more.last);
+    }
+}
+
+/// The part of a link that the stores keep as JSON, and never look into.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    /// The counter's value when the link was made, which orders a workspace's list.
+    #[serde(skip_serializing_if = "is_default")]
+    pub position: u64,
+    /// The name of the link's custom domain. Other domains are named by the settings.
+    #[serde(skip_serializing_if = "is_default")]
+    pub host: Option<Host>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub external_id: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tags: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub updated_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub forward_query: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub options: Options,
 }
 
 impl Link {
-    /// Whether everyone who shortens `url` with no options may be given this link.
-    pub fn is_shareable_for(&self, url: &str) -> bool {
-        self.url == url && self.workspace.is_none() && self.expires_at.is_none()
+    pub fn new(key: LinkKey, workspace: Option<WorkspaceId>, url: String) -> Self {
+        let id = random_id();
+        Self {
+            key,
+            id: LinkId(id),
+            revision: Revision(id),
+            workspace,
+            url,
+            created_at: Some(now()),
+            expires_at: None,
+            details: Details::default(),
+            clicks: Clicks::default(),
+        }
+    }
+
+    /// A copy to change and write over this one.
+    pub fn revised(&self) -> Self {
+        let mut link = Self { revision: Revision(random_id()), ..self.clone() };
+        link.details.updated_at = Some(now());
+        link
+    }
+
+    /// What stays of a deleted link: who had its code, and whether it was banned.
+    pub fn tombstone(&self) -> Self {
+        let options = Options { deleted: true, banned: self.details.options.banned, ..Options::default() };
+        Self {
+            url: String::new(),
+            expires_at: None,
+            details: Details { options, ..Details::default() },
+            ..self.revised()
+        }
+    }
+
+    /// Whether it sends everyone to its URL, at any time.
+    pub fn is_plain(&self) -> bool {
+        self.expires_at.is_none() && is_default(&self.details.options)
+    }
+
+    pub fn handle(&self) -> LinkHandle {
+        LinkHandle { position: self.details.position, id: self.id }
+    }
+}
+
+/// To the millisecond, which is what the stores keep.
+pub fn now() -> Timestamp {
+    to_milliseconds(Timestamp::now())
+}
+
+pub fn to_milliseconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
+}
+
+/// The `id` that the API shows for a workspace's link. It also marks a place in the list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LinkHandle {
+    pub position: u64,
+    pub id: LinkId,
+}
+
+impl LinkHandle {
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut bytes = [0; 16];
+        bs58::decode(text.strip_prefix("lk_")?).onto(&mut bytes).ok()?;
+        let number = u128::from_le_bytes(bytes);
+        let handle = Self { position: (number >> 64) as u64, id: LinkId(number as i64) };
+        (handle.to_string() == text).then_some(handle)
+    }
+}
+
+impl fmt::Display for LinkHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let number = u128::from(self.position) << 64 | u128::from(self.id.0.cast_unsigned());
+        let length = 16 - number.leading_zeros() as usize / 8;
+        write!(f, "lk_{}", bs58::encode(&number.to_le_bytes()[..length]).into_string())
     }
 }

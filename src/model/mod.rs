@@ -5,13 +5,29 @@ mod destination;
 mod host;
 mod lifetime;
 mod link;
+mod options;
 mod origin;
 mod site;
+mod tenant;
 
 pub use code::{Alphabet, Code, CodeError};
-pub use destination::{Destination, DestinationError, Schemes};
+pub use destination::{Destination, DestinationError, Location, Schemes};
 pub use host::{Host, HostError};
 pub use lifetime::{Lifetime, LifetimeError};
-pub use link::{DomainId, Link, LinkId, LinkKey, WorkspaceId};
+pub use link::{Clicks, Details, Link, LinkHandle, LinkId, LinkKey, Revision, now, to_milliseconds};
+pub use options::{Country, Language, Options, Os, RedirectStatus, Rule, Variant};
 pub use origin::{Origin, OriginError};
 pub use site::{Site, Sites};
+pub use tenant::{
+    ApiKey, Block, Claim, Detours, DomainId, Email, Holder, Name, NameError, Plan, Scope, Workspace,
+    WorkspaceId,
+};
+
+/// Never 0, which stands for the root domain and for a link of ufus.
+pub fn random_id() -> i64 {
+    rand::random_range(1..=i64::MAX)
+}
+
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -37,6 +37,11 @@ impl Origin {
         &self.host
     }
 
+    /// A tenant's short URLs take the root's scheme and port.
+    pub fn with_host(&self, host: Host) -> Self {
+        Self { host, ..*self }
+    }
+
     pub fn port(&self) -> u16 {
         self.port
     }

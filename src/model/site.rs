@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use url::Url;
 
-use super::{Host, Origin};
+use super::{DomainId, Host, Name, Origin};
 
 /// What a host serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,13 +12,27 @@ pub enum Site {
     Www,
     /// An earlier name of the root.
     Alias,
+    /// A workspace's own host, or a verified custom domain.
+    Tenant(DomainId),
     Unknown,
 }
 
-/// The hosts of this service.
+impl Site {
+    /// Whose short links it serves.
+    pub fn domain(self) -> Option<DomainId> {
+        match self {
+            Self::Root | Self::Alias => Some(DomainId::ROOT),
+            Self::Tenant(domain) => Some(domain),
+            Self::Api | Self::Www | Self::Unknown => None,
+        }
+    }
+}
+
+/// The hosts that the settings name.
 #[derive(Clone, Debug)]
 pub struct Sites {
     base_url: Option<Origin>,
+    root: Host,
     named: HashMap<Host, Site, foldhash::fast::RandomState>,
 }
 
@@ -30,37 +44,42 @@ impl Sites {
         let named = (aliases.iter().map(|host| (host.clone(), alias)))
             .chain(root.subdomain("api").map(|host| (host, Site::Api)))
             .chain(root.subdomain("www").map(|host| (host, Site::Www)))
-            .chain([(root, Site::Root)])
+            .chain([(root.clone(), Site::Root)])
             .collect();
-        Self { base_url, named }
+        Self { base_url, root, named }
     }
 
-    /// The site of a host that the settings name, in any spelling.
-    pub fn named(&self, host: &str) -> Option<Site> {
-        // Nearly every request spells the host as we do, which spares the parse.
-        let site = self.named.get(Host::split_port(host).0);
-        site.or_else(|| self.named.get(&Host::parse(host).ok()?)).copied()
+    /// `name` is spelled as a [`Host`] is.
+    pub fn named(&self, name: &str) -> Option<Site> {
+        self.named.get(name).copied()
     }
 
-    pub fn site(&self, host: &str) -> Site {
-        match self.named(host) {
-            Some(site) => site,
-            None if self.base_url.is_none() => Site::Root,
-            None => Site::Unknown,
-        }
+    /// What a host serves that is neither ours nor a tenant's.
+    pub fn any_other(&self) -> Site {
+        if self.base_url.is_none() { Site::Root } else { Site::Unknown }
     }
 
-    /// The root's address: `BASE_URL`, or else as a request to `host` sees it.
-    pub fn root(&self, host: &str, https: bool) -> Origin {
+    /// The root's address: `BASE_URL`, or else as a request to `host`, which serves `site`, sees it.
+    pub fn root(&self, host: &str, site: Site, https: bool) -> Origin {
         self.base_url.clone().unwrap_or_else(|| {
-            let name = Host::parse(host).ok().filter(|_| self.site(host) == Site::Root);
+            let name = Host::parse(host).ok().filter(|_| site == Site::Root);
             Origin::new(https, name.unwrap_or_else(Host::localhost), Host::split_port(host).1)
         })
     }
 
+    /// `None` when the root is an IP address.
+    pub fn workspace_host(&self, workspace: &Name) -> Option<Host> {
+        self.root.subdomain(workspace.as_str())
+    }
+
+    /// Whether the name is one of ours, or could become a workspace's.
+    pub fn reserves(&self, host: &Host) -> bool {
+        host.is_within(&self.root) || self.named.contains_key(host)
+    }
+
     /// Whether a visit to this URL would reach the root domain's links.
     pub fn leads_to_root(&self, url: &Url, root: &Origin) -> bool {
-        let Some(Ok(host)) = url.host_str().map(Host::parse) else {
+        let Some(host) = Host::of(url) else {
             return false;
         };
         let is_ours = host == *root.host()

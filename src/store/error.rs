@@ -36,6 +36,13 @@ impl StoreError {
     }
 }
 
+impl From<serde_json::Error> for StoreError {
+    /// serde's own message may quote the record, which must not reach Sentry.
+    fn from(error: serde_json::Error) -> Self {
+        Self::new(format_args!("a stored record is damaged at column {}", error.column()))
+    }
+}
+
 /// Why a store was not opened. Each message names the setting to look at.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -47,7 +54,7 @@ pub enum OpenError {
     NewerFormat { setting: &'static str, found: i64 },
     #[error(
         "the database in DATABASE_URL is empty, but the Redis in REDIS_URL holds links, which would stop working. \
-         Unset DATABASE_URL to keep serving them. Moving them takes a release with `waypost backup` and `waypost restore`"
+         Unset DATABASE_URL to keep serving them. This release cannot move links between stores: it has no `waypost backup`"
     )]
     WouldHideLinks,
 }

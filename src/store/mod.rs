@@ -1,22 +1,25 @@
 //! Where links are kept: one interface, implemented on Redis and on SQL.
 //!
-//! The stores hold no rules, only records and a few atomic steps. Every call ends within
-//! [`DEADLINE`]. A write that failed may still have been applied, so each is safe to repeat.
+//! The stores hold no rules, only records and a few atomic steps. Every step ends within
+//! [`DEADLINE`]. A write that failed may still have been applied, so each is safe to repeat. A call
+//! that takes a list answers in the same order; each item is atomic, and the list is not.
 
 mod error;
 mod open;
-mod records;
 mod redis;
 mod sql;
+mod table;
+mod values;
 
-use std::time::Duration;
+use std::{slice, time::Duration};
 
 use async_trait::async_trait;
 pub use error::{OpenError, StoreError};
 pub use open::{StoreSettings, open};
-pub use records::{Change, ClickBatch, ClickTarget, UrlDigest};
 pub use redis::{RedisAddress, RedisSettings};
 pub use sql::Database;
+pub use table::Table;
+pub use values::{Change, ClickBatch, Collection, Lane, LinkRef, LinkWrite, Swap, UrlDigest};
 
 use crate::model::{Code, Link, LinkKey};
 
@@ -31,23 +34,34 @@ pub const FEED_LENGTH: u64 = 10_000;
 
 pub type StoreResult<T> = Result<T, StoreError>;
 
-pub trait Store: LinkStore + ClickStore + ChangeFeed {}
+pub trait Store: LinkStore + ClickStore + RecordStore + ChangeFeed {}
 
-impl<T: LinkStore + ClickStore + ChangeFeed> Store for T {}
+impl<T: LinkStore + ClickStore + RecordStore + ChangeFeed> Store for T {}
 
 #[async_trait]
 pub trait LinkStore: Send + Sync {
-    /// A number that was never given before. Numbers may be skipped.
-    async fn next_counter(&self) -> StoreResult<u64>;
+    /// The first of `count` numbers that were never given before. Numbers may be skipped.
+    async fn next_counter(&self, count: u32) -> StoreResult<u64>;
 
-    async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>>;
+    async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>>;
 
-    /// Stores the link unless its key is in use. True when the key now holds this link, from this
-    /// call or an earlier one. The change feed is not told: no node remembers a miss for long.
-    async fn claim(&self, link: &Link) -> StoreResult<bool>;
+    /// Stores each link if its key holds what the write expects. True where the key now holds
+    /// that revision, from this call or an earlier one. A link keeps its stored clicks for as
+    /// long as it keeps its id.
+    ///
+    /// The change feed is told of a replacement only: no node remembers a miss for long.
+    async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>>;
 
-    /// Takes back a claim, and tells the change feed. A link with another id stays.
-    async fn release(&self, link: &Link) -> StoreResult<()>;
+    /// Removes the links without a trace, and tells the change feed. One with another id stays.
+    async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()>;
+
+    async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
+        Ok(self.links(slice::from_ref(key)).await?.pop().flatten())
+    }
+
+    async fn put_link(&self, write: LinkWrite) -> StoreResult<bool> {
+        Ok(self.put_links(&[write]).await? == [true])
+    }
 
     /// The root domain's code that is shared for a URL. Its link may be gone, or lead elsewhere.
     async fn shared_code(&self, url: &UrlDigest) -> StoreResult<Option<Code>>;
@@ -58,9 +72,37 @@ pub trait LinkStore: Send + Sync {
 
 #[async_trait]
 pub trait ClickStore: Send + Sync {
-    /// Adds the counts once, however often and however late the batch arrives. A link that is
-    /// gone or has another id is skipped. A writer sends a batch only after its last succeeded.
+    fn lane(&self, _link: &LinkRef) -> Lane {
+        Lane::default()
+    }
+
+    /// Adds the counts once, however often and however late the batch arrives. A link that is gone
+    /// or has another id is skipped. A writer sends a batch only after its last in that lane succeeded.
     async fn add_clicks(&self, batch: &ClickBatch) -> StoreResult<()>;
+
+    /// Adds one click if the link has fewer than `cap`. False if not, or if the link is gone.
+    async fn take_click(&self, link: &LinkRef, cap: u64) -> StoreResult<bool>;
+}
+
+/// Text under sorted keys: everything that is not a link. [`Table`] gives it types.
+#[async_trait]
+pub trait RecordStore: Send + Sync {
+    async fn records(&self, collection: &Collection, keys: &[String]) -> StoreResult<Vec<Option<String>>>;
+
+    /// Up to `limit` keys and values with `after < key < before`, compared byte by byte.
+    async fn scan(
+        &self,
+        collection: &Collection,
+        after: &str,
+        before: &str,
+        limit: u16,
+    ) -> StoreResult<Vec<(String, String)>>;
+
+    async fn count(&self, collection: &Collection) -> StoreResult<u64>;
+
+    /// Changes each record that is as expected. True where it is now as wanted, whoever made it so.
+    /// The change feed is told if the collection is followed.
+    async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>>;
 }
 
 /// Changes are numbered from 1 without gaps, and become visible in that order.

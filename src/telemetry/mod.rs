@@ -19,8 +19,15 @@ use crate::config::Config;
 /// The log target of `ACCESS_LOG`'s lines.
 pub const ACCESS: &str = "access";
 
-/// Libraries that describe their routine at `info`, or each retry at `warn`.
-const TALKATIVE: [&str; 3] = ["actix_server", "redis", "sqlx"];
+/// The most that these libraries log unless `RUST_LOG` names them. They describe their routine at
+/// `info` and each retry at `warn`, and actix-http logs any client's malformed request at `error`.
+const LIBRARIES: [(&str, LevelFilter); 5] = [
+    ("actix_http", LevelFilter::Off),
+    ("actix_server", LevelFilter::Error),
+    ("hickory", LevelFilter::Error),
+    ("redis", LevelFilter::Error),
+    ("sqlx", LevelFilter::Error),
+];
 
 /// Call once. Dropping the guard sends the events that are still queued.
 pub fn init(config: &Config) -> Option<ClientInitGuard> {
@@ -38,8 +45,8 @@ pub fn init(config: &Config) -> Option<ClientInitGuard> {
 fn init_log(filter: &str) {
     let mut builder = env_logger::Builder::new();
     builder.parse_filters(filter).filter_module(ACCESS, LevelFilter::Info);
-    for library in TALKATIVE.into_iter().filter(|library| !filter.contains(library)) {
-        builder.filter_module(library, LevelFilter::Error);
+    for (library, level) in LIBRARIES.into_iter().filter(|(library, _)| !filter.contains(library)) {
+        builder.filter_module(library, level);
     }
     let logger = builder.format(|out, record| writeln!(out, "{}", logfmt::line(record))).build();
     log::set_max_level(logger.filter());

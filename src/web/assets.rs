@@ -28,11 +28,13 @@ macro_rules! asset {
     };
 }
 
-static ASSETS: [Asset; 6] = [
+static ASSETS: [Asset; 8] = [
     asset!("/", "robots.txt", "text/plain; charset=utf-8"),
     asset!("/", "favicon.ico", "image/x-icon"),
     asset!("/static/", "logo.svg", "image/svg+xml"),
     asset!("/static/", "landing.css", "text/css; charset=utf-8"),
+    asset!("/static/", "api.css", "text/css; charset=utf-8"),
+    asset!("/static/", "api.js", "text/javascript; charset=utf-8"),
     asset!("/static/", "page.js", "text/javascript; charset=utf-8"),
     asset!("/static/", "report-errors.js", "text/javascript; charset=utf-8"),
 ];
@@ -48,6 +50,10 @@ pub(super) fn exists(path: &str) -> bool {
 }
 
 pub(super) fn routes(routes: &mut ServiceConfig) {
+    routes.route(
+        "/static/swagger/{file:swagger-ui\\.css|swagger-ui-bundle\\.js}",
+        web::get().to(serve_swagger),
+    );
     for asset in &ASSETS {
         let reading = guard::Any(guard::Get()).or(guard::Head());
         routes.service(
@@ -66,4 +72,15 @@ fn serve_asset(asset: &Asset, request: &HttpRequest) -> HttpResponse {
         .insert_header((CACHE_CONTROL, lifetime))
         .insert_header((X_CONTENT_TYPE_OPTIONS, "nosniff"))
         .body(asset.bytes)
+}
+
+/// The two files of Swagger UI that the API's page needs.
+async fn serve_swagger(name: web::Path<String>) -> HttpResponse {
+    match utoipa_swagger_ui::serve(&name, utoipa_swagger_ui::Config::default().into()) {
+        Ok(Some(file)) => HttpResponse::Ok()
+            .content_type(format!("{}; charset=utf-8", file.content_type))
+            .insert_header((CACHE_CONTROL, "public, max-age=3600"))
+            .body(file.bytes.into_owned()),
+        _ => HttpResponse::NotFound().finish(),
+    }
 }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::error::Error;
 
-const MAX_BYTES: usize = 256 * 1024;
+pub(super) const MAX_BYTES: usize = 256 * 1024;
 const TIME_TO_SEND: Duration = Duration::from_secs(25);
 
 /// Reads a form if `Content-Type` says so, and JSON otherwise.
@@ -26,8 +26,7 @@ pub(super) async fn parse<T: DeserializeOwned>(request: &HttpRequest, payload: P
 }
 
 pub(super) fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
-    // Files saved on Windows often begin with a byte-order mark.
-    serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)).map_err(|error| {
+    serde_json::from_slice(body).map_err(|error| {
         Error::Malformed(format!(
             "The body must be a JSON object, or a form sent as application/x-www-form-urlencoded: {:.200}.",
             error.to_string()
@@ -42,7 +41,8 @@ pub(super) async fn read(request: &HttpRequest, payload: Payload, limit: usize) 
         return Err(Error::TooLarge { limit });
     }
     match tokio::time::timeout(TIME_TO_SEND, payload.to_bytes_limited(limit)).await {
-        Ok(Ok(Ok(body))) => Ok(body),
+        // Files saved on Windows often begin with a byte-order mark.
+        Ok(Ok(Ok(body))) => Ok(body.slice_ref(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))),
         Ok(Err(_)) => Err(Error::TooLarge { limit }),
         Ok(Ok(Err(_))) | Err(_) => Err(Error::Malformed("The body did not arrive whole.".to_owned())),
     }

@@ -28,12 +28,13 @@ pub(super) fn root(request: &HttpRequest, state: &State) -> Origin {
         request.headers().get(X_FORWARDED_PROTO).and_then(|value| value.to_str().ok()?.split(',').next());
     let https = state.trusted_proxy_hops > 0
         && scheme.is_some_and(|scheme| scheme.trim().eq_ignore_ascii_case("https"));
-    state.links.sites().root(host(request.head()), https)
+    let host = host(request.head());
+    state.directory.sites().root(host, state.directory.site(host), https)
 }
 
 pub(super) fn address(request: &HttpRequest, state: &State) -> IpAddr {
     let peer = request.peer_addr().map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip());
-    forwarded_address(request, state.trusted_proxy_hops).unwrap_or(peer)
+    forwarded_address(request, state.trusted_proxy_hops).unwrap_or(peer).to_canonical()
 }
 
 /// Each proxy appends its peer, so only the entries on the right can be believed.

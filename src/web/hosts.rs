@@ -4,54 +4,60 @@ use actix_web::{
     HttpRequest, HttpResponse, Scope,
     guard::fn_guard,
     http::header::LOCATION,
-    web::{self, Data, ServiceConfig},
+    web::{self, Data, Payload, ServiceConfig},
 };
 
 use super::{State, api, assets, client, operator, pages, script_errors, visit};
 use crate::{
     clicks::WorkerTally,
     error::Error,
-    model::{Code, Site},
+    model::{Code, DomainId, Site},
 };
 
 pub(super) fn routes(routes: &mut ServiceConfig, state: &Data<State>) {
-    let on = |site: Site| -> Scope {
+    let on = |is_wanted: fn(Site) -> bool| -> Scope {
         let state = state.clone();
         web::scope("")
-            .guard(fn_guard(move |request| state.links.sites().site(client::host(request.head())) == site))
+            .guard(fn_guard(move |request| is_wanted(state.directory.site(client::host(request.head())))))
     };
     routes
+        // First, because every path there is the tenant's.
+        .service(on(|site| matches!(site, Site::Tenant(_))).default_service(web::to(any_other_path)))
         .configure(operator::routes)
         .service(
-            on(Site::Root)
+            on(|site| site == Site::Root)
                 .configure(pages::routes)
                 .configure(assets::routes)
                 .configure(script_errors::routes)
                 .configure(api::routes_on_root)
-                .default_service(web::to(link_on_root)),
+                .default_service(web::to(any_other_path)),
         )
-        .service(on(Site::Api).configure(api::routes_on_api_host))
-        .service(on(Site::Alias).configure(api::routes_on_root).default_service(web::to(link_on_alias)))
-        .service(on(Site::Www).default_service(web::to(move_to_root)))
-        .default_service(web::to(async || pages::unknown_host()));
+        .service(on(|site| site == Site::Api).configure(api::routes_on_api_host))
+        .service(
+            on(|site| site == Site::Alias)
+                .configure(api::routes_on_root)
+                .default_service(web::to(any_other_path)),
+        )
+        .default_service(web::to(any_other_path));
 }
 
-async fn link_on_root(request: HttpRequest, state: Data<State>, tally: Data<WorkerTally>) -> HttpResponse {
-    if Code::is_product_path(client::path(request.head())) {
-        return pages::notice(&Error::NoSuchRoute);
+async fn any_other_path(
+    request: HttpRequest,
+    payload: Payload,
+    state: Data<State>,
+    tally: Data<WorkerTally>,
+) -> HttpResponse {
+    let site = state.directory.site(client::host(request.head()));
+    match (site, site.domain(), Code::is_product_path(client::path(request.head()))) {
+        (Site::Www, ..) | (Site::Alias, _, true) => move_to_root(&request, &state),
+        (Site::Root, _, true) => pages::notice(&Error::NoSuchRoute, DomainId::ROOT),
+        (_, Some(domain), _) => visit::answer(domain, &request, payload, &state, &tally).await,
+        (_, None, _) => pages::unknown_host(),
     }
-    visit::answer(&request, &state, &tally).await
 }
 
-async fn link_on_alias(request: HttpRequest, state: Data<State>, tally: Data<WorkerTally>) -> HttpResponse {
-    if Code::is_product_path(client::path(request.head())) {
-        return move_to_root(request, state).await;
-    }
-    visit::answer(&request, &state, &tally).await
-}
-
-async fn move_to_root(request: HttpRequest, state: Data<State>) -> HttpResponse {
-    let mut location = format!("{}/{}", client::root(&request, &state), client::path(request.head()));
+fn move_to_root(request: &HttpRequest, state: &State) -> HttpResponse {
+    let mut location = format!("{}/{}", client::root(request, state), client::path(request.head()));
     if let Some(query) = request.uri().query() {
         location.extend(["?", query]);
     }

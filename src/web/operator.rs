@@ -1,4 +1,4 @@
-//! Routes for load balancers and proxies, on every host.
+//! Routes for load balancers and proxies, on every host that is not a tenant's.
 
 use actix_web::{
     HttpRequest,
@@ -12,15 +12,30 @@ use super::{
 };
 use crate::error::Error;
 
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(check_health, check_store, check_host))]
+pub(super) struct Doc;
+
 pub(super) fn routes(routes: &mut ServiceConfig) {
     routes
-        .service(api::get("/healthz", async || api::ok(())))
+        .service(api::get("/healthz", check_health))
         .service(api::get("/readyz", check_store))
         .service(api::get("/v1/tls-check", check_host));
 }
 
+/// Whether the process serves
+#[utoipa::path(get, path = "/healthz", tag = "Operator", responses((status = 200, description = "It does")))]
+async fn check_health() -> Answer {
+    api::ok(())
+}
+
+/// Whether the store answers
+#[utoipa::path(get, path = "/readyz", tag = "Operator", responses(
+    (status = 200, description = "It does"),
+    (status = 503, description = "It does not"),
+))]
 async fn check_store(state: Data<State>) -> Answer {
-    state.feed.latest_change().await.map_err(Error::Store)?;
+    state.store.latest_change().await.map_err(Error::Store)?;
     api::ok(())
 }
 
@@ -29,9 +44,15 @@ struct HostQuery {
     domain: String,
 }
 
+/// Whether a host is served
+///
 /// Caddy asks this before it gets a certificate for a host.
+#[utoipa::path(get, path = "/v1/tls-check", tag = "Operator", params(("domain" = String, Query)), responses(
+    (status = 200, description = "It is"),
+    (status = 404, description = "It is not"),
+))]
 async fn check_host(request: HttpRequest, state: Data<State>) -> Answer {
     let query = Query::<HostQuery>::from_query(request.query_string());
-    query.ok().and_then(|query| state.links.sites().named(&query.domain)).ok_or(Error::NoSuchRoute)?;
+    query.ok().and_then(|query| state.directory.known_site(&query.domain)).ok_or(Error::NoSuchRoute)?;
     api::ok(())
 }

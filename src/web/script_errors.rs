@@ -14,7 +14,11 @@ use super::{
     api::{self, Answer},
     assets, body, client,
 };
-use crate::{error::Error, rate_limit::AddressLimit, telemetry::ScriptError};
+use crate::{
+    error::Error,
+    rate_limit::{RateLimit, Subscriber},
+    telemetry::ScriptError,
+};
 
 const MAX_BODY_BYTES: usize = 4096;
 const MAX_MESSAGE_BYTES: usize = 300;
@@ -23,14 +27,14 @@ const A_MINUTE_FROM_ONE_ADDRESS: NonZeroU32 = NonZeroU32::new(5).unwrap();
 const AN_HOUR_IN_ALL: NonZeroU32 = NonZeroU32::new(60).unwrap();
 
 pub(super) struct Limits {
-    each_address: AddressLimit,
+    each_address: RateLimit<Subscriber>,
     in_all: DefaultDirectRateLimiter,
 }
 
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            each_address: AddressLimit::per_minute(A_MINUTE_FROM_ONE_ADDRESS),
+            each_address: RateLimit::per_minute(A_MINUTE_FROM_ONE_ADDRESS),
             in_all: RateLimiter::direct(Quota::per_hour(AN_HOUR_IN_ALL)),
         }
     }
@@ -50,7 +54,7 @@ pub(super) fn routes(routes: &mut ServiceConfig) {
 
 async fn report_script_error(request: HttpRequest, state: Data<State>, payload: Payload) -> Answer {
     let limits = &state.script_error_limits;
-    limits.each_address.check(client::address(&request, &state))?;
+    limits.each_address.check(&client::address(&request, &state).into())?;
     // Another site's page cannot send this type without a preflight, which we do not grant.
     if request.content_type() != "application/json" {
         return Err(Error::Malformed("The report must be sent as application/json.".to_owned()).into());

@@ -38,7 +38,7 @@ pub fn listen(
             .app_data(Data::new(tally.clone()))
             .configure(|routes| hosts::routes(routes, &state))
             // A warm link is answered here, before any routing.
-            .wrap_fn(move |request, router| match visit::answer_warm(request.head(), &state, &tally) {
+            .wrap_fn(move |request, router| match visit::answer_warm(request.request(), &state, &tally) {
                 Some(response) => Either::Left(ready(Ok(request.into_response(response)))),
                 None => Either::Right(router.call(request)),
             })

@@ -4,7 +4,7 @@ use actix_web::{
     HttpResponse, HttpResponseBuilder,
     http::{
         StatusCode,
-        header::{ALLOW, CACHE_CONTROL, RETRY_AFTER},
+        header::{ALLOW, CACHE_CONTROL, RETRY_AFTER, WWW_AUTHENTICATE},
     },
 };
 
@@ -17,18 +17,26 @@ pub(super) fn of(error: &Error) -> StatusCode {
         Error::Destination(_) | Error::Code(_) | Error::Lifetime(_) | Error::Malformed(_) => {
             StatusCode::BAD_REQUEST
         }
-        Error::AnonymousLinksOff => StatusCode::FORBIDDEN,
-        Error::NoSuchLink | Error::NoSuchRoute => StatusCode::NOT_FOUND,
+        Error::Unauthorized => StatusCode::UNAUTHORIZED,
+        Error::AnonymousLinksOff
+        | Error::Forbidden(_)
+        | Error::QuotaExceeded { .. }
+        | Error::WrongPassword => StatusCode::FORBIDDEN,
+        Error::NoSuchLink | Error::NoSuchRoute | Error::NoSuch(_) => StatusCode::NOT_FOUND,
         Error::WrongMethod { .. } => StatusCode::METHOD_NOT_ALLOWED,
-        Error::CodeTaken => StatusCode::CONFLICT,
-        Error::Expired | Error::Unopenable => StatusCode::GONE,
+        Error::CodeTaken | Error::Conflict(_) => StatusCode::CONFLICT,
+        Error::Expired | Error::Disabled | Error::UsedUp | Error::Stopped | Error::Unopenable => {
+            StatusCode::GONE
+        }
+        Error::Invalid { .. } => StatusCode::UNPROCESSABLE_ENTITY,
+        Error::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
         Error::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
         Error::RateLimited { .. } => StatusCode::TOO_MANY_REQUESTS,
         Error::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
     }
 }
 
-/// The status and headers of a refusal, whatever its body. A store's failure is logged here.
+/// The status and headers of a refusal, whatever its body. Our own failures are logged here.
 pub(super) fn refuse(error: &Error) -> HttpResponseBuilder {
     let mut response = HttpResponse::build(of(error));
     response.insert_header((CACHE_CONTROL, "no-store"));
@@ -39,6 +47,8 @@ pub(super) fn refuse(error: &Error) -> HttpResponseBuilder {
             cause.report();
             response.insert_header((RETRY_AFTER, SECONDS_AFTER_AN_OUTAGE));
         }
+        Error::Unauthorized => _ = response.insert_header((WWW_AUTHENTICATE, "Bearer")),
+        Error::Internal(cause) => log::error!(cause = cause.as_str(); "a request failed"),
         _ => {}
     }
     response

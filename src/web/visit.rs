@@ -1,23 +1,28 @@
 //! Following a short link: the hot path.
 
+use std::net::IpAddr;
+
 use actix_web::{
     HttpRequest, HttpResponse,
-    dev::RequestHead,
     http::{
         Method, StatusCode,
-        header::{CACHE_CONTROL, HeaderName, HeaderValue, LOCATION},
+        header::{ACCEPT_LANGUAGE, CACHE_CONTROL, HeaderName, HeaderValue, LOCATION, USER_AGENT},
     },
+    web::Payload,
 };
+use serde::Deserialize;
 
-use super::{State, client, pages};
+use super::{State, body, client, pages};
 use crate::{
     clicks::WorkerTally,
     error::Error,
-    links::HeldLink,
-    model::{Code, DomainId, Site},
+    model::{Code, Country, DomainId},
+    visits::{Intent, Outcome, Visitor},
 };
 
 const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
+/// Long enough for a CDN to help, and short enough that a change or a ban arrives.
+const BRIEFLY: HeaderValue = HeaderValue::from_static("public, max-age=300");
 
 /// The standard header, and those that older browsers send.
 static PURPOSE_HEADERS: [HeaderName; 4] = [
@@ -27,61 +32,122 @@ static PURPOSE_HEADERS: [HeaderName; 4] = [
     HeaderName::from_static("x-moz"),
 ];
 
-/// Answers when the path is exactly the code of a link in memory. No I/O, no allocation of ours.
-pub(super) fn answer_warm(head: &RequestHead, state: &State, tally: &WorkerTally) -> Option<HttpResponse> {
-    let path = client::path(head);
-    if !matches!(state.links.sites().site(client::host(head)), Site::Root | Site::Alias)
-        || Code::is_product_path(path)
-    {
+/// Answers a visit that needs no I/O.
+pub(super) fn answer_warm(request: &HttpRequest, state: &State, tally: &WorkerTally) -> Option<HttpResponse> {
+    let visit = Visit { request, state };
+    let domain = state.directory.site(visit.host()).domain()?;
+    if domain == DomainId::ROOT && Code::is_product_path(visit.path()) {
         return None;
     }
-    let link = state.links.cache().warm(DomainId::ROOT, path)?;
-    follow(head, &link, tally).ok()
+    visit.present(state.visits.warm(domain, &visit, tally)?).ok()
+}
+
+#[derive(Deserialize)]
+struct PasswordForm {
+    password: String,
 }
 
 /// Answers any visit, asking the store if need be.
-pub(super) async fn answer(request: &HttpRequest, state: &State, tally: &WorkerTally) -> HttpResponse {
-    let head = request.head();
-    let path = client::path(head);
-    let outcome = async {
-        match ["+", "%2B", "%2b"].into_iter().find_map(|plus| path.strip_suffix(plus)) {
-            Some(path) => {
-                check_method(head)?;
-                pages::preview(request, state, path).await
-            }
-            None => follow(head, &*state.links.find(DomainId::ROOT, path).await?, tally),
-        }
+pub(super) async fn answer(
+    domain: DomainId,
+    request: &HttpRequest,
+    payload: Payload,
+    state: &State,
+    tally: &WorkerTally,
+) -> HttpResponse {
+    let password = match *request.method() {
+        // A post with no readable password is a wrong guess on a link that has one, and no matter on others.
+        Method::POST => Some(
+            body::parse(request, payload)
+                .await
+                .map_or_else(|_| String::new(), |form: PasswordForm| form.password),
+        ),
+        _ => None,
     };
-    outcome.await.unwrap_or_else(|error| pages::notice(&error))
-}
-
-fn follow(head: &RequestHead, link: &HeldLink, tally: &WorkerTally) -> Result<HttpResponse, Error> {
-    check_method(head)?;
-    let location = HeaderValue::from_maybe_shared(link.location()?.clone()).map_err(|_| Error::Unopenable)?;
-    let mut response = HttpResponse::new(StatusCode::FOUND);
-    response.headers_mut().insert(CACHE_CONTROL, NO_STORE);
-    // A browser would reuse a prefetched redirect, and the real click would never reach us.
-    if is_prefetch(head) {
-        *response.status_mut() = StatusCode::SERVICE_UNAVAILABLE;
-        return Ok(response);
-    }
-    if head.method == Method::GET {
-        tally.count(&link.target);
-    }
-    response.headers_mut().insert(LOCATION, location);
-    Ok(response)
-}
-
-fn check_method(head: &RequestHead) -> Result<(), Error> {
-    match head.method {
-        Method::GET | Method::HEAD => Ok(()),
-        _ => Err(Error::WrongMethod { allowed: "GET, HEAD" }),
+    let visit = Visit { request, state };
+    match state.visits.visit(domain, &visit, password, tally).await.and_then(|outcome| visit.present(outcome))
+    {
+        Ok(response) => response,
+        Err(error @ (Error::WrongPassword | Error::RateLimited { .. })) => pages::ask_password(Some(&error)),
+        Err(error) => pages::notice(&error, domain),
     }
 }
 
-fn is_prefetch(head: &RequestHead) -> bool {
-    let purposes = PURPOSE_HEADERS.iter().filter_map(|name| head.headers.get(name)?.to_str().ok());
-    purposes
-        .flat_map(|purpose| purpose.split([';', ',']))
-        .any(|token| token.trim().eq_ignore_ascii_case("prefetch"))
+struct Visit<'a> {
+    request: &'a HttpRequest,
+    state: &'a State,
+}
+
+impl Visit<'_> {
+    fn present(&self, outcome: Outcome) -> Result<HttpResponse, Error> {
+        Ok(match outcome {
+            Outcome::Redirect { status, location, may_be_cached } => {
+                let mut response = HttpResponse::new(StatusCode::from_u16(status).map_err(Error::internal)?);
+                let headers = response.headers_mut();
+                headers.insert(
+                    LOCATION,
+                    HeaderValue::from_maybe_shared(location).map_err(|_| Error::Unopenable)?,
+                );
+                headers.insert(CACHE_CONTROL, if may_be_cached { BRIEFLY } else { NO_STORE });
+                response
+            }
+            Outcome::ComeBackLater => {
+                HttpResponse::ServiceUnavailable().insert_header((CACHE_CONTROL, NO_STORE)).finish()
+            }
+            Outcome::AskPassword => pages::ask_password(None),
+            Outcome::Withheld => pages::withheld(),
+            Outcome::Preview(preview) => pages::preview(&preview, self.host()),
+        })
+    }
+
+    fn header(&self, name: &HeaderName) -> Option<&str> {
+        self.request.headers().get(name)?.to_str().ok()
+    }
+}
+
+impl Visitor for Visit<'_> {
+    fn intent(&self) -> Intent {
+        let mut purposes = PURPOSE_HEADERS
+            .iter()
+            .filter_map(|name| self.header(name))
+            .flat_map(|purpose| purpose.split([';', ',']));
+        match *self.request.method() {
+            Method::GET if purposes.any(|token| token.trim().eq_ignore_ascii_case("prefetch")) => {
+                Intent::Prefetch
+            }
+            Method::GET => Intent::Follow,
+            Method::HEAD | Method::OPTIONS => Intent::Probe,
+            _ => Intent::Submit,
+        }
+    }
+
+    fn host(&self) -> &str {
+        client::host(self.request.head())
+    }
+
+    fn path(&self) -> &str {
+        client::path(self.request.head())
+    }
+
+    fn query(&self) -> &str {
+        self.request.query_string()
+    }
+
+    fn user_agent(&self) -> &[u8] {
+        self.request.headers().get(USER_AGENT).map_or(b"", HeaderValue::as_bytes)
+    }
+
+    fn accept_language(&self) -> &str {
+        self.header(&ACCEPT_LANGUAGE).unwrap_or("")
+    }
+
+    fn address(&self) -> IpAddr {
+        client::address(self.request, self.state)
+    }
+
+    fn country(&self) -> Option<Country> {
+        let from_cdn =
+            self.state.country_header.as_ref().and_then(|name| self.header(name)?.to_owned().try_into().ok());
+        from_cdn.or_else(|| self.state.geoip.as_ref()?.country(self.address()))
+    }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::support::{
     browser::{Browser, DESKTOP, Device},
     eventually,
-    sentry::MockSentry,
+    mock_http::MockHttp,
     server::Server,
 };
 
@@ -104,8 +104,8 @@ async fn every_page_is_styled_in_both_themes_and_fits_360_pixels() {
 
 #[tokio::test]
 async fn an_error_in_our_script_reaches_sentry() {
-    let sentry = MockSentry::start();
-    let (_server, browser) = open(DESKTOP, &[("SENTRY_DSN", &sentry.dsn)]).await;
+    let sentry = MockHttp::start();
+    let (_server, browser) = open(DESKTOP, &[("SENTRY_DSN", &sentry.dsn())]).await;
     shorten(&browser, "example.com/private").await;
     browser.evaluate("navigator.clipboard.writeText = document.execCommand = null").await;
     browser.click("#copy").await;
@@ -115,4 +115,51 @@ async fn an_error_in_our_script_reaches_sentry() {
         [sentry.count("/static/page.js"), sentry.count("private"), sentry.count("127.0.0.1")],
         [1, 0, 0]
     );
+}
+
+#[tokio::test]
+async fn a_second_submit_does_not_find_its_own_name_taken() {
+    let (_server, browser) = open(DESKTOP, &[]).await;
+    let submit = "document.forms[0].dispatchEvent(new Event('submit', {cancelable: true}))";
+    assert_eq!(browser.evaluate(&format!("[{submit}, {submit}]")).await, json!([true, false]));
+}
+
+#[tokio::test]
+async fn a_password_leads_on_to_another_host() {
+    let (server, browser) = open(Device { script: false, width: 360, ..DESKTOP }, &[]).await;
+    let acme = server.tenant("acme").await;
+    acme.add_domain("go.acme.example").await;
+    let destination = format!("http://shop.example:{}/robots.txt", server.port);
+    let link =
+        json!({"url": destination, "domain": "go.acme.example", "code": "plans", "password": "sesam öffne"});
+    acme.link(link).await;
+
+    browser.goto(&format!("http://go.acme.example:{}/plans?from=mail", server.port)).await.unwrap();
+    browser.press(&format!("wrong{}", Key::Enter)).await;
+    assert!(browser.text("#password-problem").await.contains("not right"));
+    browser.press(&format!("sesam öffne{}", Key::Enter)).await;
+    eventually(async || browser.current_url().await.unwrap().to_string(), format!("{destination}?from=mail"))
+        .await;
+}
+
+#[tokio::test]
+async fn the_api_can_be_tried_on_its_page_which_loads_nothing_from_elsewhere() {
+    let (server, browser) = open(DESKTOP, &[]).await;
+    let acme = server.tenant("acme").await;
+    browser.click("a[href='/app/api']").await;
+    browser.click("button.authorize").await;
+    browser
+        .element(".auth-container input")
+        .await
+        .send_keys(&format!("{}{}", acme.key, Key::Enter))
+        .await
+        .unwrap();
+    browser.click(".btn-done").await;
+    for button in ["#operations-Links-create_link .opblock-summary-control", ".try-out__btn", ".execute"] {
+        browser.click(button).await;
+    }
+    assert_eq!(browser.text(".live-responses-table tbody .response-col_status").await, "201");
+    let origins =
+        "[...new Set(performance.getEntriesByType('resource').map((entry) => new URL(entry.name).origin))]";
+    assert_eq!(browser.evaluate(origins).await, json!([server.url("")]));
 }

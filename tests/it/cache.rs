@@ -7,8 +7,10 @@ use tokio::time::{Instant, advance, sleep};
 use waypost::{
     config::Config,
     error::Error,
-    links::{Draft, FeedFollower, LinkCache, Links},
-    model::{Alphabet, Code, DomainId, Origin},
+    follower::FeedFollower,
+    links::{Created, Draft, Filter, LinkCache, LinkInput, Links},
+    model::{Alphabet, Code, DomainId, Email, Name, Origin, Site},
+    service::Service,
     store::{Change, DEADLINE},
 };
 
@@ -18,16 +20,21 @@ const OLD: &str = "https://example.com/old";
 const NEW: &str = "https://example.com/new";
 const SECOND: Duration = Duration::from_secs(1);
 
-/// A store with the link `sale`, and a node in front of it.
-fn node() -> (Arc<FakeStore>, Links) {
-    let store = FakeStore::with([link("sale", OLD)]);
+async fn start(store: &Arc<FakeStore>) -> (Service, FeedFollower) {
     let config = Config::read(&[("RATE_LIMIT_ANONYMOUS", "0")].into_iter().collect()).unwrap();
-    (Arc::clone(&store), Links::new(&config, store))
+    Service::start(&config, store.clone()).await.unwrap()
+}
+
+/// A store with the link `sale`, and a node in front of it.
+async fn node() -> (Arc<FakeStore>, Arc<Links>) {
+    let store = FakeStore::with([link("sale", OLD)]);
+    let links = start(&store).await.0.links;
+    (store, links)
 }
 
 async fn visit(links: &Links, path: &str) -> String {
     match links.find(DomainId::ROOT, path).await {
-        Ok(link) => String::from_utf8(link.location().unwrap().to_vec()).unwrap(),
+        Ok(link) => String::from_utf8(link.location.clone().unwrap().text.to_vec()).unwrap(),
         Err(Error::NoSuchLink) => "404".to_owned(),
         Err(Error::Store(_)) => "503".to_owned(),
         Err(error) => panic!("{error}"),
@@ -39,7 +46,7 @@ async fn many_visitors_of_a_cold_path_make_one_load() {
     for (path, loses_answers, outcome) in
         [("sale", false, OLD), ("none", false, "404"), ("sale", true, "503")]
     {
-        let (store, links) = node();
+        let (store, links) = node().await;
         store.contents().delay = SECOND;
         store.contents().loses_answers = loses_answers;
         assert_eq!(join_all((0..50).map(|_| visit(&links, path))).await, [outcome; 50]);
@@ -49,7 +56,7 @@ async fn many_visitors_of_a_cold_path_make_one_load() {
 
 #[tokio::test(start_paused = true)]
 async fn hits_do_not_renew_the_maximum_age() {
-    let (store, links) = node();
+    let (store, links) = node().await;
     visit(&links, "sale").await;
     store.put(link("sale", NEW));
     for _ in 0..59 {
@@ -63,7 +70,7 @@ async fn hits_do_not_renew_the_maximum_age() {
 
 #[tokio::test(start_paused = true)]
 async fn a_miss_is_remembered_briefly() {
-    let (store, links) = node();
+    let (store, links) = node().await;
     visit(&links, "later").await;
     store.put(link("later", NEW));
     assert_eq!(visit(&links, "later").await, "404");
@@ -74,7 +81,7 @@ async fn a_miss_is_remembered_briefly() {
 #[tokio::test(start_paused = true)]
 async fn a_load_that_began_before_a_change_is_not_kept() {
     for forget in [|cache: &LinkCache| cache.forget(&key("sale")), LinkCache::mark_all_stale] {
-        let (store, links) = node();
+        let (store, links) = node().await;
         store.contents().delay = SECOND;
         let change = async {
             sleep(SECOND / 2).await;
@@ -91,7 +98,7 @@ async fn a_load_that_began_before_a_change_is_not_kept() {
 #[tokio::test(start_paused = true)]
 async fn in_an_outage_stale_links_are_served_and_nothing_is_called_missing() {
     for delay in [Duration::ZERO, DEADLINE] {
-        let (store, links) = node();
+        let (store, links) = node().await;
         assert_eq!([visit(&links, "SALE").await, visit(&links, "None").await], [OLD, "404"]);
         store.contents().delay = delay;
         store.contents().loses_answers = true;
@@ -141,9 +148,9 @@ async fn the_feed_drops_what_changed_or_everything_if_the_place_is_lost() {
         ("reset", vec![other(1)], NEW),
         ("emptied", vec![], NEW),
     ] {
-        let (store, links) = node();
+        let store = FakeStore::with([link("sale", OLD)]);
         store.contents().changes = vec![(5, Change::Link(key("sale")))];
-        let mut follower = FeedFollower::start(store.clone(), Arc::clone(links.cache())).await.unwrap();
+        let (Service { links, .. }, mut follower) = start(&store).await;
         visit(&links, "sale").await;
         store.put(link("sale", NEW));
         store.contents().changes = feed;
@@ -160,7 +167,7 @@ async fn the_feed_drops_what_changed_or_everything_if_the_place_is_lost() {
 
 #[tokio::test]
 async fn a_generated_code_that_is_taken_is_drawn_again() {
-    let (store, links) = node();
+    let (store, links) = node().await;
     for number in 195_112..2 * 195_112 {
         store.put(link(Code::from_number(number, Alphabet::Base58).as_str(), OLD));
     }
@@ -170,4 +177,44 @@ async fn a_generated_code_that_is_taken_is_drawn_again() {
         .await
         .unwrap();
     assert!(made.key.code.as_str().starts_with('3'), "{made:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_directory_is_read_again_each_minute_in_case_a_notice_was_lost() {
+    let store = FakeStore::with([]);
+    let ((writer, _), (reader, mut follower)) = (start(&store).await, start(&store).await);
+    let (name, owner) = (Name::parse("acme").unwrap(), Email::parse("a@example.com").unwrap());
+    let acme = writer.tenants.create_workspace(name, owner, None).await.unwrap();
+    let site = |node: &Service| node.directory.known_site("acme.localhost");
+
+    follower.catch_up().await.unwrap();
+    assert_eq!([site(&writer), site(&reader)], [Some(Site::Tenant(acme.home())), None]);
+    advance(SECOND * 60).await;
+    follower.catch_up().await.unwrap();
+    assert_eq!(site(&reader), site(&writer));
+}
+
+#[tokio::test]
+async fn an_external_id_that_a_crash_left_reserved_is_taken_over() {
+    let store = FakeStore::with([]);
+    let (Service { tenants, links, .. }, _) = start(&store).await;
+    let acme = tenants
+        .create_workspace(Name::parse("acme").unwrap(), Email::parse("a@example.com").unwrap(), None)
+        .await
+        .unwrap();
+    let input = LinkInput {
+        url: Some(Some(NEW.into())),
+        external_id: Some(Some("7".into())),
+        ..LinkInput::default()
+    };
+    let root = Origin::parse("http://localhost").unwrap();
+    links.create(&acme, input.clone(), &root).await.unwrap();
+
+    // As if the link had never been written, a while ago.
+    store.contents().links.clear();
+    for value in store.contents().records.values_mut() {
+        *value = value.replace(r#""at":"20"#, r#""at":"19"#);
+    }
+    assert!(matches!(links.create(&acme, input, &root).await.unwrap(), Created::New(_)));
+    assert_eq!(links.list(&acme, &Filter::default(), None, 10, &root).await.unwrap().links.len(), 1);
 }

@@ -5,20 +5,23 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::timeout;
 use waypost::{
     clicks::{ClickWriter, Tally, UnwrittenClicks},
-    store::ClickTarget,
+    model::Clicks,
+    store::LinkRef,
 };
 
-use crate::support::{fake_store::FakeStore, link, target};
+use crate::support::{fake_store::FakeStore, link};
 
 const SECOND: Duration = Duration::from_secs(1);
+
+const ONE: Clicks = Clicks { people: 1, bots: 0, last: None };
 
 fn writer(tally: Tally) -> (Arc<FakeStore>, Arc<Tally>, ClickWriter) {
     let (store, tally) = (FakeStore::with([]), Arc::new(tally));
     (Arc::clone(&store), Arc::clone(&tally), ClickWriter::new(store, tally))
 }
 
-fn targets(count: usize) -> Vec<ClickTarget> {
-    (0..count).map(|n| target(&link(&format!("link-{n}"), "https://example.com/"))).collect()
+fn targets(count: usize) -> Vec<LinkRef> {
+    (0..count).map(|n| (&link(&format!("link-{n}"), "https://example.com/")).into()).collect()
 }
 
 /// The number and the sum of each batch that reached the store.
@@ -27,7 +30,7 @@ fn arrived(store: &FakeStore) -> Vec<(i64, u64)> {
         .contents()
         .batches
         .iter()
-        .map(|batch| (batch.number, batch.counts.iter().map(|(_, count)| count).sum()))
+        .map(|batch| (batch.number, batch.counts.iter().map(|(_, clicks)| clicks.people).sum()))
         .collect()
 }
 
@@ -36,7 +39,7 @@ async fn the_workers_counts_are_merged_and_sent_in_chunks() {
     let (store, tally, mut writer) = writer(Tally::default());
     let workers = [tally.add_worker(), tally.add_worker()];
     for target in &targets(1200) {
-        workers.iter().for_each(|worker| worker.count(target));
+        workers.iter().for_each(|worker| worker.count(target, ONE));
     }
     writer.write().await.unwrap();
     writer.write().await.unwrap();
@@ -49,11 +52,11 @@ async fn a_failed_batch_is_sent_again_unchanged_before_newer_clicks() {
     let (worker, link) = (tally.add_worker(), &targets(1)[0]);
     store.contents().loses_answers = true;
     for _ in 0..3 {
-        worker.count(link);
+        worker.count(link, ONE);
         writer.write().await.unwrap_err();
     }
     store.contents().loses_answers = false;
-    writer.write().await.unwrap();
+    writer.finish(SECOND * 5).await.unwrap();
     assert_eq!(arrived(&store), [(1, 1), (1, 1), (1, 1), (1, 1), (2, 2)]);
 }
 
@@ -62,9 +65,9 @@ async fn a_stop_in_the_middle_of_a_write_loses_nothing() {
     let (store, tally, mut writer) = writer(Tally::default());
     let (worker, link) = (tally.add_worker(), &targets(1)[0]);
     store.contents().delay = SECOND;
-    worker.count(link);
+    worker.count(link, ONE);
     timeout(SECOND / 2, writer.keep_writing()).await.unwrap_err();
-    worker.count(link);
+    worker.count(link, ONE);
     writer.finish(SECOND * 5).await.unwrap();
     assert_eq!(arrived(&store), [(1, 1), (1, 1), (2, 1)]);
 }
@@ -74,9 +77,9 @@ async fn a_stop_during_an_outage_says_how_much_is_lost() {
     let (store, tally, mut writer) = writer(Tally::default());
     let (worker, links) = (tally.add_worker(), targets(2));
     store.contents().loses_answers = true;
-    worker.count(&links[0]);
+    worker.count(&links[0], ONE);
     writer.write().await.unwrap_err();
-    worker.count(&links[1]);
+    worker.count(&links[1], ONE);
     assert_eq!(writer.finish(SECOND * 5).await, Err(UnwrittenClicks(2)));
 }
 
@@ -84,7 +87,26 @@ async fn a_stop_during_an_outage_says_how_much_is_lost() {
 async fn a_full_tally_takes_no_more_links_and_still_counts_those_it_has() {
     let (store, tally, mut writer) = writer(Tally::with_limit(2));
     let (worker, links) = (tally.add_worker(), targets(3));
-    links.iter().chain(&links).for_each(|target| worker.count(target));
+    links.iter().chain(&links).for_each(|target| worker.count(target, ONE));
     writer.write().await.unwrap();
-    assert_eq!(store.contents().batches[0].counts, [(links[0].clone(), 2), (links[1].clone(), 2)]);
+    assert_eq!(
+        store.contents().batches[0].counts,
+        [0, 1].map(|n| (links[n].clone(), Clicks { people: 2, ..ONE }))
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dead_lane_holds_up_only_its_own_links() {
+    let (store, tally, mut writer) = writer(Tally::default());
+    let (worker, links) = (tally.add_worker(), targets(2));
+    let total = || arrived(&store).iter().map(|(_, sum)| sum).sum::<u64>();
+    store.contents().dead_lane = Some("link-0");
+    for round in 1..=3 {
+        links.iter().for_each(|link| worker.count(link, ONE));
+        writer.write().await.unwrap_err();
+        assert_eq!(total(), round);
+    }
+    store.contents().dead_lane = None;
+    writer.finish(SECOND).await.unwrap();
+    assert_eq!(total(), 6);
 }

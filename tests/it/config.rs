@@ -5,7 +5,7 @@ fn read(settings: &[(&str, &str)]) -> Result<Config, ConfigError> {
     Config::read(&settings.iter().copied().collect())
 }
 
-const BAD_VALUES: [(&str, &str); 25] = [
+const BAD_VALUES: [(&str, &str); 32] = [
     ("PORT", "70000"),
     ("BIND", "0.0.0.0:80"),
     ("WORKERS", "0"),
@@ -30,6 +30,13 @@ const BAD_VALUES: [(&str, &str); 25] = [
     ("RUST_LOG", "waypost=loud"),
     ("ACCESS_LOG", "sometimes"),
     ("SENTRY_DSN", "https://sentry.example"),
+    ("RUST_LOG", "warning"),
+    ("DOMAIN_TARGET", "https://edge.example"),
+    ("DNS_SERVER", "dns.example"),
+    ("COUNTRY_HEADER", "CF-IPCountry: x"),
+    ("RATE_LIMIT_KEY", "many"),
+    ("CHECK_DESTINATIONS", "often"),
+    ("OUTBOUND_ALLOW", "10.0.0.0/8,intranet"),
     ("SIGNUPS", "closed"),
 ];
 

@@ -12,3 +12,5 @@ mod model;
 mod process;
 mod store;
 mod telemetry;
+mod tenants;
+mod visitors;

@@ -6,15 +6,25 @@ use proptest::{
 };
 use url::Url;
 use waypost::model::{
-    Alphabet, Code, CodeError, Destination, DestinationError, Host, Origin, Schemes, Site, Sites,
+    Alphabet, Code, CodeError, Destination, DestinationError, Host, LinkHandle, LinkId, Location, Origin,
+    Schemes, Site, Sites,
 };
+use waypost::tenants::Directory;
+
+use crate::support::fake_store::FakeStore;
 
 fn destination(text: &str) -> Result<Destination, DestinationError> {
     Destination::parse(text, &Schemes::default())
 }
 
-fn sites() -> Sites {
-    Sites::new(Some(Origin::parse("https://sho.example").unwrap()), &[Host::parse("bücher.example").unwrap()])
+fn location_of(stored: &str) -> Option<String> {
+    String::from_utf8(Location::of(stored)?.text.to_vec()).ok()
+}
+
+fn site(host: &str) -> Site {
+    let sites =
+        Sites::new(Origin::parse("https://sho.example").ok(), &[Host::parse("bücher.example").unwrap()]);
+    Directory::new(FakeStore::with([]), sites).site(host)
 }
 
 #[test]
@@ -30,11 +40,12 @@ fn a_destination_is_stored_as_typed_and_sent_as_a_browser_reads_it() {
         ("10.0.0.1/a b", "http://10.0.0.1/a b", "http://10.0.0.1/a%20b"),
         ("HTTP://Bücher.example/é", "HTTP://Bücher.example/é", "http://xn--bcher-kva.example/%C3%A9"),
         ("http://[::1]:81/", "http://[::1]:81/", "http://[::1]:81/"),
+        ("\u{feff}example.com/a\u{200b}", "http://example.com/a", "http://example.com/a"),
         ("tel:5551234", "tel:5551234", "tel:5551234"),
         ("mailto:a.b@example.com", "mailto:a.b@example.com", "mailto:a.b@example.com"),
     ] {
         assert_eq!(destination(typed).unwrap().text(), stored);
-        assert_eq!(Destination::location_of(stored).unwrap(), location);
+        assert_eq!(location_of(stored).unwrap(), location);
     }
 }
 
@@ -47,6 +58,10 @@ fn a_refused_destination_says_why() {
         ("see example.com", "not a URL"),
         ("/a.html", "not a URL"),
         ("mailto:", "not a URL"),
+        ("3.14", "not a URL"),
+        ("localhost:8080/a", "Begin it with http://"),
+        ("https://https://example.com", "second https://"),
+        ("https://example,com", "comma"),
         ("https://", "empty host"),
         ("https://example.com:99999/", "invalid port"),
         ("JavaScript:alert(1)", "'javascript:'"),
@@ -155,7 +170,7 @@ fn a_path_is_tried_exactly_and_then_forgivingly() {
 
 #[test]
 fn each_host_has_its_site() {
-    for (host, site) in [
+    for (host, expected) in [
         ("SHO.Example.:443", Site::Root),
         ("api.sho.example:3000", Site::Api),
         ("www.sho.example", Site::Www),
@@ -168,14 +183,14 @@ fn each_host_has_its_site() {
         ("[::1]:3000", Site::Unknown),
         ("", Site::Unknown),
     ] {
-        assert_eq!(sites().site(host), site, "{host}");
+        assert_eq!(site(host), expected, "{host}");
     }
 }
 
 #[test]
 fn another_port_of_a_machine_is_another_service() {
     let sites = Sites::new(None, &[]);
-    let root = sites.root("127.0.0.1:3000", false);
+    let root = sites.root("127.0.0.1:3000", Site::Root, false);
     let is_ours = |url| sites.leads_to_root(&Url::parse(url).unwrap(), &root);
     assert!(
         ["http://127.0.0.1:3000/a", "http://localhost:3000/a", "http://[::1]:3000/a"]
@@ -231,7 +246,7 @@ proptest! {
     fn an_accepted_destination_is_stable_and_safe_in_a_header(text in awkward()) {
         if let Ok(parsed) = destination(&text) {
             prop_assert_eq!(&destination(parsed.text()).unwrap(), &parsed);
-            let location = Destination::location_of(parsed.text()).unwrap();
+            let location = location_of(parsed.text()).unwrap();
             prop_assert!(location.bytes().all(|byte| (b' '..=b'~').contains(&byte)));
             prop_assert!(["http:", "https:", "ftp:", "mailto:", "tel:", "sms:"].iter().any(|scheme| location.starts_with(scheme)));
         }
@@ -241,7 +256,7 @@ proptest! {
     fn an_ordinary_url_comes_out_byte_for_byte(
         url in r"https://[a-w]{1,9}\.example(/([a-zA-Z0-9+,;=@_~-]|%[346-9][0-9a-fA-F]){1,6}){1,3}\?([a-z\[\]+=&:/]|%[0-9a-fA-F]{2}){0,20}(#[a-z/?=&]{0,8})?"
     ) {
-        prop_assert_eq!(Destination::location_of(destination(&url).unwrap().text()).unwrap(), url);
+        prop_assert_eq!(location_of(destination(&url).unwrap().text()).unwrap(), url);
     }
 
     #[test]
@@ -263,6 +278,13 @@ proptest! {
     }
 
     #[test]
+    fn a_links_id_is_read_back_and_other_text_is_no_id(position: u64, id in 1..i64::MAX, text in "lk_[1-9a-zA-Z]{0,30}") {
+        let handle = LinkHandle { position, id: LinkId(id) };
+        prop_assert_eq!(LinkHandle::parse(&handle.to_string()), Some(handle));
+        prop_assert!(LinkHandle::parse(&text).is_none_or(|handle| handle.to_string() == text));
+    }
+
+    #[test]
     fn a_host_is_the_same_in_any_spelling(name in "[a-w][a-z0-9üéж]{0,8}\\.[a-z]{2,5}", dot in "\\.?", port: u16) {
         let host = Host::parse(&name).unwrap();
         prop_assert_eq!(Host::parse(&format!("{}{dot}:{port}", name.to_uppercase())), Ok(host));
@@ -273,8 +295,8 @@ proptest! {
         if let Ok(host) = Host::parse(&text) {
             prop_assert_eq!(Host::parse(host.as_str()), Ok(host));
         }
-        let root = Sites::new(None, &[]).root(&text, false);
+        let root = Sites::new(None, &[]).root(&text, Site::Root, false);
         prop_assert_eq!(Origin::parse(&root.to_string()), Ok(root));
-        prop_assert_eq!(sites().site(&text), Site::Unknown);
+        prop_assert_eq!(site(&text), Site::Unknown);
     }
 }

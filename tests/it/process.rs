@@ -1,17 +1,28 @@
 //! Starting, stopping, and stores that fail under a running server.
 
-use std::collections::HashSet;
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicU16, Ordering},
+    },
+};
 
 use futures_util::future::join_all;
 use nix::sys::signal::Signal;
 use serde_json::json;
-use tokio::io::AsyncWriteExt;
+use tokio::{
+    io::{AsyncWriteExt, copy_bidirectional},
+    net::{TcpListener, TcpStream},
+    task::spawn_blocking,
+};
 
 use crate::support::{
     backend::Backend,
     eventually, key,
     postgres::Postgres,
     redis::Redis,
+    remove,
     server::{Ask, ROOT, Server, read_head},
 };
 
@@ -53,7 +64,7 @@ async fn two_nodes_agree(backend: Backend) {
 
     // Both hold the link now. The wait is shorter than the maximum age, so only the feed can tell them.
     let store = backend.open().await;
-    store.release(&store.link(&key(&code)).await.unwrap().unwrap()).await.unwrap();
+    remove(&*store, &store.link(&key(&code)).await.unwrap().unwrap()).await;
     for node in &nodes {
         eventually(async || node.visit(&code).await.status, 404).await;
     }
@@ -175,4 +186,26 @@ async fn a_full_redis_refuses_new_links_and_keeps_the_clicks_for_later() {
     redis.run("CONFIG SET maxmemory 0");
     eventually(async || server.clicks(&code).await, Some(5)).await;
     assert!(server.child.output().contains("maxmemory"));
+}
+
+#[tokio::test]
+async fn a_primary_that_was_demoted_is_left_for_the_one_behind_the_same_address() {
+    let (old, new) = (Redis::start(&[]), Redis::start(&[]));
+    let (address, target) =
+        (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(AtomicU16::new(old.port)));
+    let url = format!("redis://{}", address.local_addr().unwrap());
+    let port = Arc::clone(&target);
+    tokio::spawn(async move {
+        while let Ok((mut client, _)) = address.accept().await {
+            let mut redis = TcpStream::connect(("127.0.0.1", port.load(Ordering::Relaxed))).await.unwrap();
+            tokio::spawn(async move { copy_bidirectional(&mut client, &mut redis).await });
+        }
+    });
+    let server = spawn_blocking(move || Server::start(&[("REDIS_URL", &url)])).await.unwrap();
+    server.code_for(URL).await;
+
+    old.run(&format!("REPLICAOF 127.0.0.1 {}", new.port));
+    target.store(new.port, Ordering::Relaxed);
+    server.name("after", URL).await;
+    assert_eq!(new.run("HGET ufus:hash:after url"), URL);
 }

@@ -9,8 +9,8 @@ use waypost::config::Config;
 use crate::support::{
     child::Child,
     eventually,
+    mock_http::MockHttp,
     redis::Redis,
-    sentry::MockSentry,
     server::{API, Ask, ROOT, Server},
 };
 
@@ -20,9 +20,9 @@ fn script_error(message: &str) -> Value {
 
 #[tokio::test]
 async fn a_server_error_reaches_sentry_with_nothing_of_the_request() {
-    let (sentry, mut redis) = (MockSentry::start(), Redis::start(&[]));
+    let (sentry, mut redis) = (MockHttp::start(), Redis::start(&[]));
     let mut server = Server::start(&[
-        ("SENTRY_DSN", &sentry.dsn),
+        ("SENTRY_DSN", &sentry.dsn()),
         ("REDIS_URL", &redis.url()),
         ("ACCESS_LOG", "true"),
         ("TRUSTED_PROXY_HOPS", "1"),
@@ -39,7 +39,7 @@ async fn a_server_error_reaches_sentry_with_nothing_of_the_request() {
     }
     server.child.stop(Signal::SIGTERM);
 
-    let [event] = sentry.envelopes().try_into().unwrap();
+    let [event] = sentry.bodies().try_into().unwrap();
     assert!(event.contains("the store failed") && event.contains("waypost@"), "{event}");
     assert!(!event.contains("private") && !event.contains("203.0.113.9"), "{event}");
 }
@@ -53,19 +53,19 @@ fn a_panic_reaches_sentry_and_the_log() {
         thread::spawn(|| panic!("on\npurpose")).join().unwrap_err();
         return;
     }
-    let sentry = MockSentry::start();
+    let sentry = MockHttp::start();
     let mut command = Command::new(env::current_exe().unwrap());
     command.args(["--exact", "telemetry::a_panic_reaches_sentry_and_the_log", "--nocapture"]);
-    let mut child = Child::spawn(command.env_clear().env(AS_CHILD, "1").env("SENTRY_DSN", &sentry.dsn));
+    let mut child = Child::spawn(command.env_clear().env(AS_CHILD, "1").env("SENTRY_DSN", &sentry.dsn()));
     assert!(child.wait_for_exit().success(), "{}", child.output());
     assert!(child.output().contains(r#"level=error msg=panicked cause="on\npurpose""#), "{}", child.output());
-    assert_eq!((sentry.envelopes().len(), sentry.count(r#""type":"panic""#)), (1, 1));
+    assert_eq!((sentry.bodies().len(), sentry.count(r#""type":"panic""#)), (1, 1));
 }
 
 #[tokio::test]
 async fn script_errors_are_checked_and_limited() {
-    let sentry = MockSentry::start();
-    let server = Server::start(&[("SENTRY_DSN", &sentry.dsn)]);
+    let sentry = MockHttp::start();
+    let server = Server::start(&[("SENTRY_DSN", &sentry.dsn())]);
     let report = || server.post(ROOT, "/app/script-errors");
     let foreign = json!({"message": "x", "script": "https://evil.example/x.js", "line": 1, "column": 1});
 
@@ -75,7 +75,7 @@ async fn script_errors_are_checked_and_limited() {
     report().json(&script_error(&format!("x{}", "é".repeat(1000)))).reply().await.expect(204);
     report().json(&script_error("boom")).reply().await.expect(204);
     report().json(&script_error("one too many")).reply().await.expect(429);
-    eventually(async || (sentry.envelopes().len(), sentry.count("boom")), (2, 1)).await;
+    eventually(async || (sentry.bodies().len(), sentry.count("boom")), (2, 1)).await;
     assert_eq!(sentry.count(r#""platform":"javascript""#), 2);
 }
 

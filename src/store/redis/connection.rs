@@ -9,8 +9,8 @@ use deadpool_redis::{
     PoolError,
     cluster::{self, ClusterConnection},
     redis::{
-        AsyncConnectionConfig, Cmd, FromRedisValue, Pipeline, RedisError, RedisFuture, RedisResult,
-        ScriptInvocation, Value,
+        AsyncConnectionConfig, Cmd, ErrorKind, FromRedisValue, Pipeline, RedisError, RedisFuture,
+        RedisResult, ScriptInvocation, ServerErrorKind, Value,
         aio::{ConnectionLike, MultiplexedConnection},
         cluster_routing::{MultipleNodeRoutingInfo, RoutingInfo, SingleNodeRoutingInfo},
     },
@@ -113,8 +113,16 @@ impl Connection {
             let handle = self.handle().await?;
             match send(Handle::clone(&handle)).await {
                 // The Cluster client reconnects and resends by itself.
-                Err(error) if is_lost(&error) && !self.is_cluster() => {
-                    self.current.lock().take_if(|current| Arc::ptr_eq(current, &handle));
+                Err(error) if (is_lost(&error) || is_demoted(&error)) && !self.is_cluster() => {
+                    let was_current =
+                        self.current.lock().take_if(|current| Arc::ptr_eq(current, &handle)).is_some();
+                    // After a failover the old primary still passes the pool's `PING`.
+                    if let Pool::Single(pool) = &self.pool
+                        && was_current
+                        && is_demoted(&error)
+                    {
+                        drop(deadpool_redis::Connection::take(pool.get().await?));
+                    }
                     StoreResult::Ok(send(Handle::clone(&*self.handle().await?)).await?)
                 }
                 outcome => Ok(outcome?),
@@ -138,6 +146,10 @@ impl Connection {
 
 fn is_lost(error: &RedisError) -> bool {
     error.is_io_error() || error.is_unrecoverable_error()
+}
+
+fn is_demoted(error: &RedisError) -> bool {
+    error.kind() == ErrorKind::Server(ServerErrorKind::ReadOnly)
 }
 
 impl ConnectionLike for Handle {

@@ -6,7 +6,7 @@ use deadpool_redis::redis::cluster_routing::Slot;
 
 use crate::{
     model::{DomainId, LinkKey},
-    store::UrlDigest,
+    store::{Collection, UrlDigest},
 };
 
 const SLOTS: usize = 16_384;
@@ -48,10 +48,21 @@ impl Keys {
         }
     }
 
-    /// A `SCAN` pattern.
+    /// A `SCAN` pattern for the links of every domain.
     pub fn every_link(&self) -> String {
         let escaped: String = self.prefix.chars().flat_map(|character| ['\\', character]).collect();
         format!("{escaped}hash:*")
+    }
+
+    /// In the link's slot, since its tag is the link's key.
+    pub fn click_receipt(&self, key: &LinkKey, receipt: u64) -> String {
+        format!("{}click:{{{}}}:{receipt}", self.prefix, self.link(key))
+    }
+
+    /// The values, and the order of the keys.
+    pub fn collection(&self, collection: &Collection) -> (String, String) {
+        let key = |part| format!("{}{part}:{{{}}}", self.prefix, collection.name);
+        (key("records"), key("order"))
     }
 
     pub fn format(&self) -> String {
@@ -63,10 +74,15 @@ impl Keys {
     }
 
     /// On Cluster a writer has one marker in each slot, beside the links that it guards.
-    pub fn batch_marker(&self, writer: i64, slot: Option<Slot>) -> String {
-        match slot.and_then(|slot| SLOT_TAGS.get(&slot)) {
+    pub fn batch_marker(&self, writer: i64, slot_tag: Option<u32>) -> String {
+        match slot_tag {
             Some(tag) => format!("{}batch:{writer}:{{{tag}}}", self.prefix),
             None => format!("{}batch:{writer}", self.prefix),
         }
+    }
+
+    /// A `{tag}` that puts a key in this link's slot.
+    pub fn slot_tag(&self, key: &LinkKey) -> Option<u32> {
+        SLOT_TAGS.get(&Slot::for_key(self.link(key))).copied()
     }
 }

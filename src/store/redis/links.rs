@@ -1,72 +1,56 @@
 use std::sync::LazyLock;
 
 use async_trait::async_trait;
-use deadpool_redis::redis::{Cmd, Script};
+use deadpool_redis::redis::{Cmd, Script, ToRedisArgs};
 use jiff::Timestamp;
 
-use super::RedisStore;
+use super::{RedisStore, each};
 use crate::{
-    model::{Code, Link, LinkId, LinkKey, WorkspaceId},
+    model::{Clicks, Code, Link, LinkId, LinkKey, Revision, WorkspaceId},
     store::{
-        Change, LinkStore, StoreResult, UrlDigest,
-        records::{stored_code, stored_time},
+        Change, LinkRef, LinkStore, LinkWrite, StoreResult, UrlDigest,
+        values::{details_text, stored_code, stored_details, stored_time},
     },
 };
 
-static CLAIM: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/claim.lua")));
-static RELEASE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/release.lua")));
+static PUT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/put_link.lua")));
+static REMOVE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/remove_link.lua")));
 static SHARE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/share.lua")));
 
-const FIELDS: [&str; 6] = ["url", "clicks", "id", "workspace", "created_at", "expires_at"];
+/// A link of ufus has only the first two.
+const FIELDS: [&str; 10] = [
+    "url",
+    "clicks",
+    "details",
+    "id",
+    "revision",
+    "workspace",
+    "created_at",
+    "expires_at",
+    "bot_clicks",
+    "last_clicked_at",
+];
 
-/// The values of [`FIELDS`]. A link of ufus has only the first two.
-type Values = (Option<String>, Option<String>, Option<i64>, Option<i64>, Option<i64>, Option<i64>);
+type Text = Option<String>;
+type Number = Option<i64>;
 
 #[async_trait]
 impl LinkStore for RedisStore {
-    async fn next_counter(&self) -> StoreResult<u64> {
-        self.redis.query(&Cmd::incr(self.keys.counter(), 1)).await
+    async fn next_counter(&self, count: u32) -> StoreResult<u64> {
+        let last: u64 = self.redis.query(&Cmd::incr(self.keys.counter(), count)).await?;
+        Ok((last + 1).saturating_sub(count.into()))
     }
 
-    async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
-        let (url, clicks, id, workspace, created_at, expires_at): Values =
-            self.redis.query(&Cmd::hmget(self.keys.link(key), &FIELDS)).await?;
-        let Some(url) = url else {
-            return Ok(None);
-        };
-        Ok(Some(Link {
-            key: key.clone(),
-            id: id.map_or(LinkId::UFUS, LinkId),
-            workspace: workspace.map(WorkspaceId),
-            url,
-            created_at: stored_time(created_at)?,
-            expires_at: stored_time(expires_at)?,
-            // A damaged count is no reason to stop redirecting.
-            clicks: clicks.and_then(|clicks| clicks.parse().ok()).unwrap_or(0),
-        }))
+    async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
+        each(keys, |key| self.read(key)).await
     }
 
-    async fn claim(&self, link: &Link) -> StoreResult<bool> {
-        let mut claim = CLAIM.key(self.keys.link(&link.key));
-        claim
-            .arg(link.id.0)
-            .arg(("url", &link.url))
-            .arg(("hash", link.key.code.as_str()))
-            .arg(("clicks", link.clicks));
-        for (field, value) in [
-            ("workspace", link.workspace.map(|workspace| workspace.0)),
-            ("created_at", link.created_at.map(Timestamp::as_millisecond)),
-            ("expires_at", link.expires_at.map(Timestamp::as_millisecond)),
-        ] {
-            claim.arg(value.map(|value| (field, value)));
-        }
-        self.redis.invoke(&claim).await
+    async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>> {
+        each(writes, |write| self.put(write)).await
     }
 
-    async fn release(&self, link: &Link) -> StoreResult<()> {
-        self.redis.invoke::<()>(RELEASE.key(self.keys.link(&link.key)).arg(link.id.0)).await?;
-        self.announce(&Change::Link(link.key.clone())).await;
-        Ok(())
+    async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()> {
+        each(links, |link| self.remove(link)).await.map(drop)
     }
 
     async fn shared_code(&self, url: &UrlDigest) -> StoreResult<Option<Code>> {
@@ -78,5 +62,61 @@ impl LinkStore for RedisStore {
         let mut share = SHARE.key(self.keys.shared_code(url));
         share.arg(code.as_str()).arg(replacing.map(Code::as_str));
         stored_code(&self.redis.invoke::<String>(&share).await?)
+    }
+}
+
+impl RedisStore {
+    async fn read(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
+        let values: (Text, Text, Text, Number, Number, Number, Number, Number, Number, Number) =
+            self.redis.query(&Cmd::hmget(self.keys.link(key), &FIELDS)).await?;
+        let (Some(url), clicks, details, id, revision, workspace, created_at, expires_at, bots, last) =
+            values
+        else {
+            return Ok(None);
+        };
+        let id = id.map_or(LinkId::UFUS, LinkId);
+        Ok(Some(Link {
+            key: key.clone(),
+            id,
+            revision: Revision(revision.unwrap_or(id.0)),
+            workspace: workspace.map(WorkspaceId),
+            url,
+            created_at: stored_time(created_at)?,
+            expires_at: stored_time(expires_at)?,
+            details: stored_details(details.as_deref())?,
+            clicks: Clicks {
+                // A damaged count is no reason to stop redirecting.
+                people: clicks.and_then(|clicks| clicks.parse().ok()).unwrap_or(0),
+                bots: bots.unwrap_or(0).cast_unsigned(),
+                last: stored_time(last)?,
+            },
+        }))
+    }
+
+    async fn put(&self, LinkWrite { link, replacing }: &LinkWrite) -> StoreResult<bool> {
+        let time = |field, time: Option<Timestamp>| time.map(|time| (field, time.as_millisecond()));
+        let bots = (link.clicks.bots > 0).then_some(("bot_clicks", link.clicks.bots));
+        let clicks =
+            (("clicks", link.clicks.people), bots, time("last_clicked_at", link.clicks.last)).to_redis_args();
+
+        let mut put = PUT.key(self.keys.link(&link.key));
+        put.arg(replacing.map_or_else(String::new, |revision| revision.0.to_string()))
+            .arg((link.revision.0, link.id.0, clicks.len(), clicks))
+            .arg((("url", &link.url), ("hash", link.key.code.as_str())))
+            .arg((link.revision.0 != link.id.0).then_some(("revision", link.revision.0)))
+            .arg(link.workspace.map(|workspace| ("workspace", workspace.0)))
+            .arg((time("created_at", link.created_at), time("expires_at", link.expires_at)))
+            .arg(details_text(&link.details)?.map(|details| ("details", details)));
+        let written = self.redis.invoke(&put).await?;
+        if written && replacing.is_some() {
+            self.announce(&Change::Link(link.key.clone())).await;
+        }
+        Ok(written)
+    }
+
+    async fn remove(&self, link: &LinkRef) -> StoreResult<()> {
+        self.redis.invoke::<()>(REMOVE.key(self.keys.link(&link.key)).arg(link.id.0)).await?;
+        self.announce(&Change::Link(link.key.clone())).await;
+        Ok(())
     }
 }

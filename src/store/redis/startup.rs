@@ -47,6 +47,11 @@ impl RedisStore {
                 "it is a Cluster node, so the address must start with redis+cluster://",
             ));
         }
+        if values("role").any(|role| role == "slave") {
+            log::warn!(
+                "Redis is a replica, which takes no new links or clicks. Point REDIS_URL at the primary"
+            );
+        }
         if values("aof_enabled").any(|enabled| enabled == "0") {
             log::warn!(
                 "Redis holds the only copy of the links and does not persist each write: a restart of Redis can lose links. Set appendonly yes, or choose a plan that persists"
@@ -65,6 +70,9 @@ impl RedisStore {
     async fn format(&self) -> StoreResult<i64> {
         if let Some(format) = self.redis.query(&Cmd::get(self.keys.format())).await? {
             return Ok(format);
+        }
+        if !self.redis.query::<bool>(&Cmd::exists(self.keys.counter())).await? {
+            log::info!(key = self.keys.counter().as_str(); "starting a new store, since Redis has no counter under KEY_PREFIX");
         }
         // A full Redis refuses the mark, and can still serve its links.
         if let Err(error) = self.redis.query::<()>(&Cmd::set_nx(self.keys.format(), FORMAT)).await {

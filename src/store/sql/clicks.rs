@@ -2,8 +2,8 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use sqlx::query;
 
-use super::{Pool, SqlStore};
-use crate::store::{ClickBatch, ClickStore, StoreError, StoreResult};
+use super::SqlStore;
+use crate::store::{ClickBatch, ClickStore, LinkRef, StoreResult};
 
 /// Touches no row when the batch was applied before.
 const MARK: &str = "
@@ -13,32 +13,35 @@ const MARK: &str = "
 
 const FORGET_WRITERS: &str = "DELETE FROM click_writers WHERE written_at < $1";
 
-/// One statement for a whole batch, which is bound as JSON: `[[domain, code, id, count], ...]`.
-macro_rules! add_counts {
-    ($rows:literal) => {
-        concat!(
-            "UPDATE links SET clicks = links.clicks + CAST(tally.value ->> 3 AS BIGINT) FROM ",
-            $rows,
-            " AS tally
-             WHERE links.domain_id = CAST(tally.value ->> 0 AS BIGINT)
-               AND links.code = tally.value ->> 1
-               AND links.id = CAST(tally.value ->> 2 AS BIGINT)"
-        )
-    };
-}
+const TAKE_CLICK: &str = "
+    UPDATE links SET clicks = clicks + 1, last_clicked_at = $5
+    WHERE domain_id = $1 AND code = $2 AND id = $3 AND clicks < $4";
 
 #[async_trait]
 impl ClickStore for SqlStore {
     async fn add_clicks(&self, batch: &ClickBatch) -> StoreResult<()> {
-        let add = match self.writers {
-            Pool::Sqlite(_) => add_counts!("json_each($1)"),
-            Pool::Postgres(_) => add_counts!("jsonb_array_elements(CAST($1 AS jsonb))"),
-        };
-        let rows = batch
-            .counts
-            .iter()
-            .map(|(target, count)| (target.key.domain.0, target.key.code.as_str(), target.id.0, count));
-        let rows = serde_json::to_string(&rows.collect::<Vec<_>>()).map_err(StoreError::new)?;
+        let add = with_rows!(
+            self,
+            "UPDATE links
+             SET clicks = clicks + CAST(item.value ->> 3 AS BIGINT),
+                 bot_clicks = bot_clicks + CAST(item.value ->> 4 AS BIGINT),
+                 last_clicked_at = CASE WHEN CAST(item.value ->> 5 AS BIGINT) > COALESCE(last_clicked_at, 0)
+                                   THEN CAST(item.value ->> 5 AS BIGINT) ELSE last_clicked_at END
+             FROM ",
+            " WHERE domain_id = CAST(item.value ->> 0 AS BIGINT) AND code = item.value ->> 1
+                AND links.id = CAST(item.value ->> 2 AS BIGINT)"
+        );
+        let rows = batch.counts.iter().map(|(LinkRef { key, id }, clicks)| {
+            (
+                key.domain,
+                &key.code,
+                id,
+                clicks.people,
+                clicks.bots,
+                clicks.last.map(Timestamp::as_millisecond),
+            )
+        });
+        let rows = serde_json::to_string(&rows.collect::<Vec<_>>())?;
         let now = Timestamp::now();
 
         on_pool!(&self.writers, |pool| {
@@ -55,6 +58,18 @@ impl ClickStore for SqlStore {
                     .await?;
             }
             transaction.commit().await?;
+        })
+    }
+
+    async fn take_click(&self, LinkRef { key, id }: &LinkRef, cap: u64) -> StoreResult<bool> {
+        on_pool!(&self.writers, |pool| {
+            let take = query(TAKE_CLICK).bind(key.domain.0).bind(key.code.as_str()).bind(id.0);
+            take.bind(cap.cast_signed())
+                .bind(Timestamp::now().as_millisecond())
+                .execute(pool)
+                .await?
+                .rows_affected()
+                == 1
         })
     }
 }

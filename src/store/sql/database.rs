@@ -7,12 +7,15 @@ use std::{
 
 use sqlx::{
     ConnectOptions, Connection,
-    postgres::{PgConnectOptions, PgPoolOptions},
+    postgres::{PgConnectOptions, PgPoolOptions, PgSslMode},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
 use super::{Pool, SqlStore};
-use crate::store::{OpenError, StoreError};
+use crate::{
+    model::Host,
+    store::{OpenError, StoreError},
+};
 
 /// Heroku's smallest plans allow 20, and two sets of dynos run during a deploy.
 const POSTGRES_CONNECTIONS: u32 = 5;
@@ -29,11 +32,17 @@ impl Database {
         Self::Sqlite { file: folder.join("waypost.db"), setting: "DATA_DIR" }
     }
 
-    pub fn parse(url: &str) -> Result<Self, String> {
+    /// With `insists_on_tls`, a PostgreSQL on another machine must use TLS unless the URL has an `sslmode`.
+    pub fn parse(url: &str, insists_on_tls: bool) -> Result<Self, String> {
         let unreadable = |error: sqlx::Error| format!("is not a database address ({error})");
         match url.split_once(':') {
             Some(("postgres" | "postgresql", _)) => {
-                Ok(Self::Postgres(Box::new(url.parse().map_err(unreadable)?)))
+                let mut options: PgConnectOptions = url.parse().map_err(unreadable)?;
+                let is_remote = Host::parse(options.get_host()).is_ok_and(|host| !host.is_loopback());
+                if insists_on_tls && is_remote && !url.contains("sslmode=") {
+                    options = options.ssl_mode(PgSslMode::Require);
+                }
+                Ok(Self::Postgres(Box::new(options)))
             }
             Some(("sqlite", path)) => {
                 let file = url.parse::<SqliteConnectOptions>().map_err(unreadable)?.get_filename().to_owned();
@@ -74,7 +83,9 @@ impl Database {
 
 async fn connect_sqlite(file: &Path) -> sqlx::Result<SqlStore> {
     if let Some(folder) = file.parent() {
-        std::fs::create_dir_all(folder)?;
+        let name_folder =
+            |error| std::io::Error::other(format!("cannot make the folder {}: {error}", folder.display()));
+        std::fs::create_dir_all(folder).map_err(name_folder)?;
     }
     // `Full` syncs each commit, so that a power cut loses no acknowledged link.
     let options = SqliteConnectOptions::new()

@@ -2,28 +2,35 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use sqlx::{query, query_as, query_scalar};
 
-use super::{NEXT_VALUE, SqlStore};
+use super::{ADVANCE, SqlStore, WRITES_IN_A_TRANSACTION, in_key_order};
 use crate::{
-    model::{Code, Link, LinkId, LinkKey, WorkspaceId},
+    model::{Clicks, Code, Link, LinkId, LinkKey, Revision, WorkspaceId},
     store::{
-        Change, LinkStore, StoreResult, UrlDigest,
-        records::{stored_code, stored_time},
+        Change, LinkRef, LinkStore, LinkWrite, StoreResult, UrlDigest,
+        values::{details_text, stored_code, stored_details, stored_time},
     },
 };
 
-const SELECT: &str = "
-    SELECT id, workspace_id, url, created_at, expires_at, clicks
-    FROM links WHERE domain_id = $1 AND code = $2";
+type Number = Option<i64>;
+/// The first column is the key's place in the call.
+type Row = (i64, i64, i64, Number, String, Number, Number, Option<String>, i64, i64, Number);
 
-type Row = (i64, Option<i64>, String, Option<i64>, Option<i64>, i64);
+/// This and `REPLACE` take the same values, and count a row that has the new revision already.
+const INSERT: &str = "
+    INSERT INTO links (domain_id, code, id, revision, workspace_id, url, created_at, expires_at, details,
+                       clicks, bot_clicks, last_clicked_at)
+    SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12 WHERE CAST($13 AS BIGINT) IS NULL
+    ON CONFLICT (domain_id, code) DO UPDATE SET id = links.id WHERE links.revision = $4";
 
-/// The update changes nothing; it makes a repeated claim count its own row.
-const CLAIM: &str = "
-    INSERT INTO links (domain_id, code, id, workspace_id, url, created_at, expires_at, clicks)
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-    ON CONFLICT (domain_id, code) DO UPDATE SET id = links.id WHERE links.id = excluded.id";
+const REPLACE: &str = "
+    UPDATE links
+    SET id = $3, revision = $4, workspace_id = $5, url = $6, created_at = $7, expires_at = $8, details = $9,
+        clicks = CASE WHEN id = $3 THEN clicks ELSE $10 END,
+        bot_clicks = CASE WHEN id = $3 THEN bot_clicks ELSE $11 END,
+        last_clicked_at = CASE WHEN id = $3 THEN last_clicked_at ELSE $12 END
+    WHERE domain_id = $1 AND code = $2 AND revision IN ($4, $13)";
 
-const RELEASE: &str = "DELETE FROM links WHERE domain_id = $1 AND code = $2 AND id = $3";
+const REMOVE: &str = "DELETE FROM links WHERE domain_id = $1 AND code = $2 AND id = $3";
 
 const SHARE: &str = "
     INSERT INTO shared_codes (url_md5, code) VALUES ($1, $2)
@@ -35,60 +42,109 @@ const SHARE: &str = "
 // commits, and a failed commit would go unseen.
 #[async_trait]
 impl LinkStore for SqlStore {
-    async fn next_counter(&self) -> StoreResult<u64> {
+    async fn next_counter(&self, count: u32) -> StoreResult<u64> {
         on_pool!(&self.writers, |pool| {
             let mut transaction = pool.begin().await?;
-            let counter: i64 = query_scalar(NEXT_VALUE).bind("codes").fetch_one(&mut *transaction).await?;
+            let advance = query_scalar(ADVANCE).bind("codes").bind(i64::from(count));
+            let before: i64 = advance.fetch_one(&mut *transaction).await?;
             transaction.commit().await?;
-            counter.cast_unsigned()
+            before.cast_unsigned() + 1
         })
     }
 
-    async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
-        let row: Option<Row> = on_pool!(&self.readers, |pool| {
-            query_as(SELECT).bind(key.domain.0).bind(key.code.as_str()).fetch_optional(pool).await?
-        })?;
-        let Some((id, workspace, url, created_at, expires_at, clicks)) = row else {
-            return Ok(None);
-        };
-        Ok(Some(Link {
-            key: key.clone(),
-            id: LinkId(id),
-            workspace: workspace.map(WorkspaceId),
-            url,
-            created_at: stored_time(created_at)?,
-            expires_at: stored_time(expires_at)?,
-            clicks: clicks.cast_unsigned(),
-        }))
+    async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
+        let mut links = vec![None; keys.len()];
+        if keys.is_empty() {
+            return Ok(links);
+        }
+        let select = with_rows!(
+            self,
+            "SELECT CAST(item.value ->> 0 AS BIGINT), links.id, revision, workspace_id, url, created_at, expires_at,
+                    details, clicks, bot_clicks, last_clicked_at
+             FROM ",
+            " CROSS JOIN links WHERE domain_id = CAST(item.value ->> 1 AS BIGINT) AND code = item.value ->> 2"
+        );
+        let wanted: Vec<_> =
+            keys.iter().enumerate().map(|(place, key)| (place, key.domain, &key.code)).collect();
+        let wanted = serde_json::to_string(&wanted)?;
+        let rows: Vec<Row> =
+            on_pool!(&self.readers, |pool| query_as(select).bind(&wanted).fetch_all(pool).await?)?;
+        for (place, id, revision, workspace, url, created_at, expires_at, details, people, bots, last) in rows
+        {
+            links[place as usize] = Some(Link {
+                key: keys[place as usize].clone(),
+                id: LinkId(id),
+                revision: Revision(revision),
+                workspace: workspace.map(WorkspaceId),
+                url,
+                created_at: stored_time(created_at)?,
+                expires_at: stored_time(expires_at)?,
+                details: stored_details(details.as_deref())?,
+                clicks: Clicks {
+                    people: people.cast_unsigned(),
+                    bots: bots.cast_unsigned(),
+                    last: stored_time(last)?,
+                },
+            });
+        }
+        Ok(links)
     }
 
-    async fn claim(&self, link: &Link) -> StoreResult<bool> {
-        on_pool!(&self.writers, |pool| {
-            let claim = query(CLAIM)
-                .bind(link.key.domain.0)
-                .bind(link.key.code.as_str())
-                .bind(link.id.0)
-                .bind(link.workspace.map(|workspace| workspace.0))
-                .bind(&link.url)
-                .bind(link.created_at.map(Timestamp::as_millisecond))
-                .bind(link.expires_at.map(Timestamp::as_millisecond))
-                .bind(link.clicks.cast_signed());
-            claim.execute(pool).await?.rows_affected() == 1
-        })
+    async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>> {
+        let details =
+            writes.iter().map(|write| details_text(&write.link.details)).collect::<StoreResult<Vec<_>>>()?;
+        let mut written = vec![false; writes.len()];
+        for places in in_key_order(writes, |write| &write.link.key).chunks(WRITES_IN_A_TRANSACTION) {
+            on_pool!(&self.writers, |pool| {
+                let mut transaction = pool.begin().await?;
+                let mut changes = Vec::new();
+                for &place in places {
+                    let LinkWrite { link, replacing } = &writes[place];
+                    let put = query(if replacing.is_some() { REPLACE } else { INSERT })
+                        .bind(link.key.domain.0)
+                        .bind(link.key.code.as_str())
+                        .bind(link.id.0)
+                        .bind(link.revision.0)
+                        .bind(link.workspace.map(|workspace| workspace.0))
+                        .bind(&link.url)
+                        .bind(link.created_at.map(Timestamp::as_millisecond))
+                        .bind(link.expires_at.map(Timestamp::as_millisecond))
+                        .bind(&details[place])
+                        .bind(link.clicks.people.cast_signed())
+                        .bind(link.clicks.bots.cast_signed())
+                        .bind(link.clicks.last.map(Timestamp::as_millisecond))
+                        .bind(replacing.map(|revision| revision.0));
+                    written[place] = put.execute(&mut *transaction).await?.rows_affected() == 1;
+                    changes.extend(
+                        (written[place] && replacing.is_some()).then(|| Change::Link(link.key.clone())),
+                    );
+                }
+                announce!(transaction, changes);
+                transaction.commit().await?;
+            })?;
+        }
+        Ok(written)
     }
 
-    async fn release(&self, link: &Link) -> StoreResult<()> {
-        on_pool!(&self.writers, |pool| {
-            let mut transaction = pool.begin().await?;
-            query(RELEASE)
-                .bind(link.key.domain.0)
-                .bind(link.key.code.as_str())
-                .bind(link.id.0)
-                .execute(&mut *transaction)
-                .await?;
-            announce!(transaction, Change::Link(link.key.clone()));
-            transaction.commit().await?;
-        })
+    async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()> {
+        for places in in_key_order(links, |link| &link.key).chunks(WRITES_IN_A_TRANSACTION) {
+            on_pool!(&self.writers, |pool| {
+                let mut transaction = pool.begin().await?;
+                let mut changes = Vec::new();
+                for LinkRef { key, id } in places.iter().map(|&place| &links[place]) {
+                    query(REMOVE)
+                        .bind(key.domain.0)
+                        .bind(key.code.as_str())
+                        .bind(id.0)
+                        .execute(&mut *transaction)
+                        .await?;
+                    changes.push(Change::Link(key.clone()));
+                }
+                announce!(transaction, changes);
+                transaction.commit().await?;
+            })?;
+        }
+        Ok(())
     }
 
     async fn shared_code(&self, url: &UrlDigest) -> StoreResult<Option<Code>> {

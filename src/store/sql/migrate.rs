@@ -1,5 +1,7 @@
 //! Brings a database up to the current format.
 
+use sqlx::AssertSqlSafe;
+
 use super::Pool;
 use crate::store::FORMAT;
 
@@ -9,9 +11,12 @@ const MIGRATIONS: [&str; FORMAT as usize] = [include_str!("migrations/1.sql")];
 /// Any fixed number will do for PostgreSQL's advisory lock; this one spells "waypost".
 const LOCK: &str = "BEGIN; SELECT pg_advisory_xact_lock(33602696433857396)";
 
+/// The one phrase of the migrations that SQLite spells otherwise.
+const BYTEWISE: &str = r#"COLLATE "C""#;
+
 /// One transaction under a lock, so that servers that start together migrate once.
 macro_rules! migrate {
-    ($pool:expr, $begin:expr) => {{
+    ($pool:expr, $begin:expr, $bytewise:expr) => {{
         let mut transaction = $pool.begin_with($begin).await?;
         sqlx::raw_sql("CREATE TABLE IF NOT EXISTS waypost_format (version BIGINT PRIMARY KEY)")
             .execute(&mut *transaction)
@@ -20,7 +25,9 @@ macro_rules! migrate {
             .fetch_one(&mut *transaction)
             .await?;
         for (version, migration) in (1_i64..).zip(MIGRATIONS).filter(|(version, _)| *version > found) {
-            sqlx::raw_sql(migration).execute(&mut *transaction).await?;
+            sqlx::raw_sql(AssertSqlSafe(migration.replace(BYTEWISE, $bytewise)))
+                .execute(&mut *transaction)
+                .await?;
             sqlx::query("INSERT INTO waypost_format (version) VALUES ($1)")
                 .bind(version)
                 .execute(&mut *transaction)
@@ -34,7 +41,7 @@ macro_rules! migrate {
 /// Returns the format that the database had; 0 for a new one. A newer one is left untouched.
 pub(super) async fn run(pool: &Pool) -> sqlx::Result<i64> {
     match pool {
-        Pool::Sqlite(pool) => migrate!(pool, "BEGIN IMMEDIATE"),
-        Pool::Postgres(pool) => migrate!(pool, LOCK),
+        Pool::Sqlite(pool) => migrate!(pool, "BEGIN IMMEDIATE", "COLLATE BINARY"),
+        Pool::Postgres(pool) => migrate!(pool, LOCK, BYTEWISE),
     }
 }

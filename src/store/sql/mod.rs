@@ -14,26 +14,35 @@ macro_rules! on_pool {
     };
 }
 
-/// Appends to the change feed inside a transaction. The number comes from a row, not from a
-/// sequence: its lock makes the numbers commit in order and without gaps.
-macro_rules! announce {
-    ($transaction:expr, $change:expr) => {{
-        let number: i64 = sqlx::query_scalar($crate::store::sql::NEXT_VALUE)
-            .bind("changes")
-            .fetch_one(&mut *$transaction)
-            .await?;
-        sqlx::query("INSERT INTO changes (number, change) VALUES ($1, $2)")
-            .bind(number)
-            .bind($change.to_string())
-            .execute(&mut *$transaction)
-            .await?;
-        if number % 100 == 0 {
-            sqlx::query("DELETE FROM changes WHERE number <= $1")
-                .bind(number - $crate::store::FEED_LENGTH.cast_signed())
-                .execute(&mut *$transaction)
-                .await?;
+/// A query over a list bound to `$1` as a JSON array of arrays. Each is a row `item`, with its
+/// fields at `item.value ->> 0` and so on. Only the function's name differs between the databases.
+macro_rules! with_rows {
+    ($store:expr, $before:literal, $after:literal) => {
+        match $store.readers {
+            $crate::store::sql::Pool::Sqlite(_) => concat!($before, "json_each($1) AS item", $after),
+            $crate::store::sql::Pool::Postgres(_) => {
+                concat!($before, "jsonb_array_elements(CAST($1 AS jsonb)) AS item", $after)
+            }
         }
-    }};
+    };
+}
+
+/// Appends to the change feed, as a transaction's last step. The numbers come from a row, not from
+/// a sequence: its lock makes them commit in order and without gaps.
+macro_rules! announce {
+    ($transaction:expr, $changes:expr) => {
+        if !$changes.is_empty() {
+            let advance =
+                sqlx::query_scalar($crate::store::sql::ADVANCE).bind("changes").bind($changes.len() as i64);
+            let before: i64 = advance.fetch_one(&mut *$transaction).await?;
+            for (number, change) in (before + 1..).zip($changes) {
+                let insert = sqlx::query("INSERT INTO changes (number, change) VALUES ($1, $2)");
+                insert.bind(number).bind(change.to_string()).execute(&mut *$transaction).await?;
+            }
+            let trim = sqlx::query("DELETE FROM changes WHERE number <= $1");
+            trim.bind(before - $crate::store::FEED_LENGTH.cast_signed()).execute(&mut *$transaction).await?;
+        }
+    };
 }
 
 mod clicks;
@@ -41,13 +50,18 @@ mod database;
 mod feed;
 mod links;
 mod migrate;
+mod records;
 
 pub use database::Database;
 use sqlx::{PgPool, SqlitePool};
 
 use super::{OpenError, StoreError, StoreResult};
 
-const NEXT_VALUE: &str = "UPDATE counters SET value = value + 1 WHERE name = $1 RETURNING value";
+/// Returns the value from before.
+const ADVANCE: &str = "UPDATE counters SET value = value + $2 WHERE name = $1 RETURNING value - $2";
+
+/// Enough to share the cost of a commit, and few enough to end well within the deadline.
+const WRITES_IN_A_TRANSACTION: usize = 250;
 
 #[derive(Clone)]
 enum Pool {
@@ -77,6 +91,13 @@ impl SqlStore {
             .await?
             .is_some())
     }
+}
+
+/// The items' places, sorted by key. Transactions that lock rows in one order cannot deadlock.
+fn in_key_order<T, K: Ord>(items: &[T], key: impl Fn(&T) -> &K) -> Vec<usize> {
+    let mut places: Vec<_> = (0..items.len()).collect();
+    places.sort_by_key(|&place| key(&items[place]));
+    places
 }
 
 impl From<sqlx::Error> for StoreError {

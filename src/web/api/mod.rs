@@ -1,6 +1,12 @@
 //! The JSON API's routes, and the shape of its answers.
 
+mod caller;
+mod document;
+mod domains;
+mod links;
 mod open;
+mod problem;
+mod workspace;
 
 use std::future::ready;
 
@@ -42,7 +48,9 @@ fn version_1() -> impl HttpServiceFactory {
     web::scope("/v1")
         .service(for_any_origin(post("/shorten", open::shorten)))
         .configure(burst_routes)
-        .default_service(web::to(no_such_route))
+        .service(for_any_origin(get("/openapi.json", document::show_document)))
+        .configure(document::workspace_routes)
+        .default_service(web::to(async || Err::<HttpResponse, _>(problem::Problem::from(Error::NoSuchRoute))))
 }
 
 fn burst_routes(routes: &mut ServiceConfig) {

@@ -2,10 +2,11 @@
 
 use actix_web::{
     HttpRequest, HttpResponse,
-    web::{Data, Path, Payload},
+    web::{Data, Payload},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use utoipa::{OpenApi, ToSchema};
 
 use super::{Answer, ok};
 use crate::{
@@ -31,30 +32,73 @@ impl Form {
     }
 }
 
-#[derive(Serialize)]
+#[derive(OpenApi)]
+#[openapi(paths(shorten, shorten_for_page, burst_from_body, burst_from_path))]
+pub(super) struct Doc;
+
+#[derive(Serialize, ToSchema)]
 struct Shortened<'a> {
+    /// The code.
     hash: &'a str,
     long_url: &'a str,
     short_url: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct ShortenedForPage {
     short_url: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Burst<'a> {
     hash: &'a str,
     long_url: &'a str,
     clicks: String,
 }
 
+/// The bodies, for the document only. They are read as [`Fields`], since a form has no types.
+#[expect(dead_code)]
+mod bodies {
+    use utoipa::ToSchema;
+
+    #[derive(ToSchema)]
+    #[schema(example = json!({"long_url": "https://example.com/page"}))]
+    pub struct ShortenBody {
+        #[schema(min_length = 1)]
+        long_url: String,
+        /// A custom code.
+        code: Option<String>,
+        /// Seconds until the link ends.
+        #[schema(minimum = 1, maximum = 3_153_600_000_u32)]
+        expires_in: Option<u32>,
+    }
+
+    #[derive(ToSchema)]
+    #[schema(rename_all = "camelCase", example = json!({"longUrl": "https://example.com/page"}))]
+    pub struct PageBody {
+        #[schema(min_length = 1)]
+        long_url: String,
+    }
+
+    #[derive(ToSchema)]
+    pub struct BurstBody {
+        /// A code or a whole short URL.
+        #[schema(min_length = 1)]
+        short_url: String,
+    }
+}
+
+/// Make an anonymous link
+///
+/// With no options, the same URL always gives the same code.
+#[utoipa::path(post, path = "/v1/shorten", request_body = bodies::ShortenBody, responses((status = 200, body = Shortened, description = "The link")))]
 pub(super) async fn shorten(request: HttpRequest, state: Data<State>, payload: Payload) -> Answer {
     shorten_as(Form::Api, &body::parse(&request, payload).await?, &request, &state).await
 }
 
+/// Make an anonymous link, in the second form of ufus
+#[utoipa::path(post, path = "/shorten", request_body = bodies::PageBody, responses((status = 200, body = ShortenedForPage, description = "The link")))]
 pub(super) async fn shorten_for_page(request: HttpRequest, state: Data<State>, payload: Payload) -> Answer {
     shorten_as(Form::Page, &body::parse(&request, payload).await?, &request, &state).await
 }
@@ -80,6 +124,8 @@ async fn shorten_as(form: Form, fields: &Fields, request: &HttpRequest, state: &
     }
 }
 
+/// Look up an anonymous link by its short URL
+#[utoipa::path(post, path = "/v1/burst", request_body = bodies::BurstBody, responses((status = 200, body = Burst, description = "The link")))]
 pub(super) async fn burst_from_body(request: HttpRequest, state: Data<State>, payload: Payload) -> Answer {
     let short_url = body::parse::<Fields>(&request, payload).await?.required("short_url")?;
     if short_url.trim().is_empty() {
@@ -88,12 +134,16 @@ pub(super) async fn burst_from_body(request: HttpRequest, state: Data<State>, pa
     burst(&state.links.inspect_short_url(&short_url, &client::root(&request, &state)).await?)
 }
 
-pub(super) async fn burst_from_path(state: Data<State>, hash: Path<String>) -> Answer {
-    burst(&state.links.inspect(&hash).await?)
+/// Look up an anonymous link by its code
+#[utoipa::path(get, path = "/v1/burst/{hash}", params(("hash" = String, Path)), responses((status = 200, body = Burst, description = "The link")))]
+pub(super) async fn burst_from_path(request: HttpRequest, state: Data<State>) -> Answer {
+    // Not actix's match, which is decoded already.
+    let hash = request.path().split_once("/burst/").map_or("", |(_, hash)| hash);
+    burst(&state.links.inspect(hash).await?)
 }
 
 fn burst(link: &Link) -> Answer {
-    ok(Burst { hash: link.key.code.as_str(), long_url: &link.url, clicks: link.clicks.to_string() })
+    ok(Burst { hash: link.key.code.as_str(), long_url: &link.url, clicks: link.clicks.people.to_string() })
 }
 
 /// A JSON object or a form. Unknown fields are ignored, as ufus ignored them.

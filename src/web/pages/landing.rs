@@ -8,12 +8,12 @@ use actix_web::{
 use askama::Template;
 use serde::Deserialize;
 
-use super::{Facts, qr::Qr, render};
+use super::{Facts, render};
 use crate::{
     error::Error,
     links::Draft,
     model::{Link, Origin},
-    web::{State, body, client, status},
+    web::{State, body, client, qr::Qr, status},
 };
 
 /// The values of `expires_in` that the form offers.
@@ -142,7 +142,7 @@ impl Landing {
 impl Made {
     fn new(link: Link, root: &Origin) -> Self {
         let short_url = root.short_url(&link.key.code);
-        let facts = Facts { clicks: Some(link.clicks), expires_at: link.expires_at };
+        let facts = Facts { clicks: Some(link.clicks.people), expires_at: link.expires_at };
         Self { qr: Qr::of(&short_url), short_url, facts, link }
     }
 }

@@ -1,9 +1,7 @@
 //! The HTML pages.
 
 mod landing;
-mod notice;
-mod preview;
-mod qr;
+mod visitor;
 
 use std::sync::LazyLock;
 
@@ -17,29 +15,36 @@ use actix_web::{
 use askama::Template;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
-pub(super) use notice::{notice, unknown_host};
-pub(super) use preview::preview;
 use sha2::{Digest, Sha256};
+pub(super) use visitor::{ask_password, notice, preview, unknown_host, withheld};
 
 use super::assets::BASE_CSS;
-use crate::error::Error;
+use crate::{error::Error, model::DomainId};
 
 /// The base style is inline, allowed by its hash, so that a page needs no other path on its host.
+/// There is no `form-action`: browsers apply it to the redirect that follows a link's password.
 static POLICY: LazyLock<String> = LazyLock::new(|| {
     format!(
-        "default-src 'none'; style-src 'self' 'sha256-{}'; script-src 'self'; img-src 'self'; connect-src 'self'; \
-         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+        "default-src 'none'; style-src 'self' 'sha256-{}'; script-src 'self'; img-src 'self' data:; \
+         connect-src 'self'; base-uri 'none'; frame-ancestors 'none'",
         BASE64_STANDARD.encode(Sha256::digest(BASE_CSS))
     )
 });
 
+#[derive(Template)]
+#[template(path = "api.html")]
+struct ApiReference;
+
 pub(super) fn routes(routes: &mut ServiceConfig) {
+    routes.route("/app/api", web::get().to(async || render(HttpResponse::Ok(), &ApiReference)));
     routes.service(
         web::resource("/")
             .route(web::get().to(landing::show_landing))
             .route(web::head().to(landing::show_landing))
             .route(web::post().to(landing::shorten_from_form))
-            .default_service(web::to(async || notice(&Error::WrongMethod { allowed: "GET, HEAD, POST" }))),
+            .default_service(web::to(async || {
+                notice(&Error::WrongMethod { allowed: "GET, HEAD, POST" }, DomainId::ROOT)
+            })),
     );
 }
 

@@ -1,21 +1,10 @@
-use std::{collections::HashSet, process::Command};
+use std::process::Command;
 
-use crate::support::server::{Ask, ROOT, Server};
-
-fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
-    text.split_once(start).unwrap().1.split_once(end).unwrap().0
-}
-
-/// Reads the code from the squares that the SVG draws.
-fn scan(svg: &str) -> String {
-    let number = |text: &str| text.parse::<usize>().unwrap();
-    let squares = between(svg, r##"fill="#000" d="M"##, "\"");
-    let unit = number(between(squares, "h", "v"));
-    let corners = squares.split('M').map(|square| square.split_once('h').unwrap().0.split_once(' ').unwrap());
-    let dark: HashSet<_> = corners.map(|(x, y)| (number(x) / unit - 4, number(y) / unit - 4)).collect();
-    let size = dark.iter().map(|(x, _)| x + 1).max().unwrap();
-    rqrr::Grid::new(rqrr::SimpleGrid::from_func(size, |x, y| dark.contains(&(x, y)))).decode().unwrap().1
-}
+use crate::support::{
+    between,
+    qr::scan_svg,
+    server::{Ask, ROOT, Server},
+};
 
 #[tokio::test]
 async fn the_form_leads_to_the_short_url_and_its_qr_code() {
@@ -25,7 +14,7 @@ async fn the_form_leads_to_the_short_url_and_its_qr_code() {
     let page = server.get(ROOT, reply.header("Location")).reply().await.expect(200);
 
     assert!(page.text.contains("https://sho.example/caf%C3%A9") && !page.text.contains("\"><b>"));
-    assert_eq!(scan(between(&page.text, "class=\"qr\"", "</div>")), "https://sho.example/caf%C3%A9?qr");
+    assert_eq!(scan_svg(between(&page.text, "class=\"qr\"", "</div>")), "https://sho.example/caf%C3%A9?qr");
     assert!(page.header("Content-Security-Policy").starts_with("default-src 'none'"));
     assert_eq!(page.header("Set-Cookie"), "");
 }

@@ -60,7 +60,7 @@ async fn burst_takes_a_code_or_a_short_url_and_is_no_click() {
     }
     for asked in ["nothing", "https://other.example/docs/café", "\0"] {
         let reply = server.post(ROOT, "/v1/burst").form(&[("short_url", asked)]).reply().await;
-        assert_refused(&reply, 404, "Not Found", "no link");
+        assert_refused(&reply, 404, "Not Found", "no such link");
     }
     assert_refused(
         &server.post(API, "/burst").json(&json!({})).reply().await,
@@ -142,7 +142,7 @@ async fn links_with_options_are_not_shared() {
     let server = Server::start(&[]);
     server.name("named", URL).await;
     let expiring =
-        async || server.shorten(json!({"long_url": URL, "expires_in": "3600"})).await.field("hash");
+        async || server.shorten(json!({"long_url": URL, "expires_in": 3600.0})).await.field("hash");
     let codes = ["named".to_owned(), expiring().await, server.code_for(URL).await, expiring().await];
     assert_eq!(codes.iter().collect::<std::collections::HashSet<_>>().len(), 4);
 }
@@ -180,9 +180,10 @@ async fn every_error_on_the_api_host_is_json() {
     let server = Server::start(&[]);
     server.name("sale", URL).await;
     server.visit("sale").await.expect(302);
-    for path in ["/", "/sale", "/v1/nothing", "/static/page.js", "/%ff"] {
+    for path in ["/", "/sale", "/static/page.js", "/%ff"] {
         assert_refused(&server.get(API, path).reply().await, 404, "Not Found", "nothing");
     }
+    server.get(API, "/v1/nothing").reply().await.expect_problem(404, "not_found", "nothing");
     let reply = server.get(API, "/shorten").reply().await;
     assert_refused(&reply, 405, "Method Not Allowed", "POST");
     assert_eq!(reply.header("Allow"), "POST");

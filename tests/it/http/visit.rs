@@ -87,7 +87,7 @@ async fn the_preview_shows_the_destination_as_text() {
     let server = Server::start(&[]);
     server.name("mail", "mailto:<script>alert(1)</script>").await;
     server.name("bank", "https://bаnk.example/").await;
-    for path in ["mail+", "MAIL%2B"] {
+    for path in ["mail+", "MAIL%2B", "mail+)."] {
         let page = server.visit(path).await.expect(200);
         assert!(page.text.contains("alert(1)") && !page.text.contains("<script"), "{}", page.text);
     }

@@ -1,15 +1,18 @@
 //! The store's contract. Every test here runs on every store.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use futures_util::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
 use waypost::{
-    model::{Code, DomainId, Link, LinkId, LinkKey, WorkspaceId},
-    store::{Change, ClickBatch, FEED_LENGTH, Store, UrlDigest},
+    model::{Clicks, Code, Details, DomainId, Link, LinkId, LinkKey, WorkspaceId},
+    store::{Change, ClickBatch, Collection, FEED_LENGTH, Lane, LinkWrite, Store, Swap, Table, UrlDigest},
 };
 
-use crate::support::{backend::Backend, key, link, target};
+use crate::support::{backend::Backend, claim, key, link, remove};
 
 on_every_store!(
     a_link_comes_back_as_it_was_stored,
@@ -22,6 +25,13 @@ on_every_store!(
     racing_batches_lose_nothing,
     the_feed_has_no_gaps_while_writers_race,
     the_feed_is_trimmed,
+    a_link_is_replaced_only_if_unchanged_and_keeps_its_clicks,
+    a_long_list_of_links_is_answered_in_order,
+    a_cap_is_exact_among_racers,
+    bots_and_the_last_click_are_kept_apart,
+    a_record_changes_only_from_the_expected_value,
+    records_are_scanned_in_byte_order_within_their_collection,
+    racing_updates_of_a_record_all_last,
 );
 
 const URL: &str = "https://example.com/";
@@ -39,16 +49,38 @@ where
 
 async fn claim_many(store: &dyn Store, count: usize) -> Vec<Link> {
     let links: Vec<_> = (0..count).map(|n| link(&format!("link-{n}"), URL)).collect();
-    stream::iter(&links).for_each_concurrent(8, async |link| assert!(store.claim(link).await.unwrap())).await;
+    stream::iter(&links).for_each_concurrent(8, async |link| assert!(claim(store, link).await)).await;
     links
 }
 
 async fn clicks(store: &dyn Store, link: &Link) -> u64 {
-    store.link(&link.key).await.unwrap().unwrap().clicks
+    store.link(&link.key).await.unwrap().unwrap().clicks.people
 }
 
 fn batch(writer: i64, number: i64, links: &[Link], count: u64) -> ClickBatch {
-    ClickBatch { writer, number, counts: links.iter().map(|link| (target(link), count)).collect() }
+    ClickBatch {
+        lane: Lane::default(),
+        writer,
+        number,
+        counts: links.iter().map(|link| (link.into(), people(count))).collect(),
+    }
+}
+
+fn people(people: u64) -> Clicks {
+    Clicks { people, ..Clicks::default() }
+}
+
+/// Sends the batch as the writer would: a part to each lane.
+async fn send(store: &dyn Store, whole: &ClickBatch) {
+    let mut lanes: HashMap<_, Vec<_>> = HashMap::new();
+    whole.counts.iter().for_each(|count| lanes.entry(store.lane(&count.0)).or_default().push(count.clone()));
+    for (lane, counts) in lanes {
+        store.add_clicks(&ClickBatch { lane, counts, ..*whole }).await.unwrap();
+    }
+}
+
+fn time(millis: i64) -> Option<Timestamp> {
+    Timestamp::from_millisecond(millis).ok()
 }
 
 async fn a_link_comes_back_as_it_was_stored(backend: Backend) {
@@ -57,8 +89,9 @@ async fn a_link_comes_back_as_it_was_stored(backend: Backend) {
         key: LinkKey { domain: DomainId(i64::MAX), ..key("sale") },
         id: LinkId(i64::MAX),
         workspace: Some(WorkspaceId(7)),
-        expires_at: Some(Timestamp::from_millisecond(4_000_000_000_999).unwrap()),
-        clicks: 5_000_000_000,
+        expires_at: time(4_000_000_000_999),
+        clicks: Clicks { people: 5_000_000_000, bots: 2, last: time(5) },
+        details: Details { title: Some("\0\"é".to_owned()), position: 9, ..Details::default() },
         ..link("sale", "https://example.com/tenant")
     };
     let links = [
@@ -71,35 +104,38 @@ async fn a_link_comes_back_as_it_was_stored(backend: Backend) {
     ];
     for link in &links {
         assert_eq!(store.link(&link.key).await.unwrap(), None);
-        assert!(store.claim(link).await.unwrap());
+        assert!(claim(&*store, link).await);
     }
     let reopened = backend.open().await;
-    reopened.add_clicks(&batch(1, 1, &links, 1)).await.unwrap();
+    send(&*reopened, &batch(1, 1, &links, 1)).await;
     for link in links {
-        assert_eq!(reopened.link(&link.key).await.unwrap(), Some(Link { clicks: link.clicks + 1, ..link }));
+        assert_eq!(
+            reopened.link(&link.key).await.unwrap(),
+            Some(Link { clicks: Clicks { people: link.clicks.people + 1, ..link.clicks }, ..link })
+        );
     }
 }
 
 async fn a_claim_never_overwrites_and_is_safe_to_repeat(backend: Backend) {
     let store = backend.open().await;
     let first = [link("sale", "https://example.com/first")];
-    assert!(store.claim(&first[0]).await.unwrap());
-    store.add_clicks(&batch(1, 1, &first, 3)).await.unwrap();
+    assert!(claim(&*store, &first[0]).await);
+    send(&*store, &batch(1, 1, &first, 3)).await;
 
-    assert!(!store.claim(&link("sale", "https://example.com/second")).await.unwrap());
-    assert!(store.claim(&first[0]).await.unwrap());
-    assert_eq!(store.link(&key("sale")).await.unwrap(), Some(Link { clicks: 3, ..first[0].clone() }));
+    assert!(!claim(&*store, &link("sale", "https://example.com/second")).await);
+    assert!(claim(&*store, &first[0]).await);
+    assert_eq!(store.link(&key("sale")).await.unwrap(), Some(Link { clicks: people(3), ..first[0].clone() }));
 }
 
 async fn a_release_takes_back_only_its_own_claim(backend: Backend) {
     let store = backend.open().await;
     let own = link("sale", URL);
-    store.claim(&own).await.unwrap();
-    store.release(&link("sale", URL)).await.unwrap();
+    claim(&*store, &own).await;
+    remove(&*store, &link("sale", URL)).await;
     assert_eq!(store.link(&own.key).await.unwrap().as_ref(), Some(&own));
 
     let before = store.latest_change().await.unwrap();
-    store.release(&own).await.unwrap();
+    remove(&*store, &own).await;
     assert_eq!(store.link(&own.key).await.unwrap(), None);
     assert_eq!(store.changes_from(before + 1, 10).await.unwrap(), [(before + 1, Change::Link(own.key))]);
 }
@@ -126,16 +162,19 @@ async fn the_index_changes_only_from_the_expected_code(backend: Backend) {
 async fn racers_get_one_winner_and_no_number_twice(backend: Backend) {
     let outcomes = race(&backend, 24, async |store, n| {
         let url = format!("{URL}{n}");
-        let won = store.claim(&link("prize", &url)).await.unwrap().then_some(url);
+        let won = claim(&*store, &link("prize", &url)).await.then_some(url);
         let shared = store.share(&UrlDigest::of(URL), &key(&format!("c{n}")).code, None).await.unwrap();
-        (won, shared, store.next_counter().await.unwrap())
+        (won, shared, store.next_counter(2).await.unwrap())
     })
     .await;
 
     let winners: Vec<_> = outcomes.iter().filter_map(|(won, ..)| won.clone()).collect();
     assert_eq!(winners, [backend.open().await.link(&key("prize")).await.unwrap().unwrap().url]);
     assert_eq!(outcomes.iter().map(|(_, shared, _)| shared).collect::<HashSet<_>>().len(), 1);
-    assert_eq!(outcomes.iter().map(|(.., counter)| *counter).collect::<HashSet<_>>(), (1..=24).collect());
+    assert_eq!(
+        outcomes.iter().map(|(.., counter)| *counter).collect::<HashSet<_>>(),
+        (1..48).step_by(2).collect()
+    );
 }
 
 async fn a_batch_counts_once_however_often_it_arrives(backend: Backend) {
@@ -143,7 +182,7 @@ async fn a_batch_counts_once_however_often_it_arrives(backend: Backend) {
     let links = claim_many(&*store, 500).await;
     // Sent twice, then a later one, then the first again as a delayed packet would bring it.
     for (writer, number, count) in [(1, 1, 1), (1, 1, 1), (1, 2, 10), (1, 1, 1), (2, 1, 100)] {
-        store.add_clicks(&batch(writer, number, &links, count)).await.unwrap();
+        send(&*store, &batch(writer, number, &links, count)).await;
     }
     for link in &links {
         assert_eq!(clicks(&*store, link).await, 111, "{:?}", link.key);
@@ -154,15 +193,15 @@ async fn a_batch_skips_links_that_are_gone_or_replaced(backend: Backend) {
     let store = backend.open().await;
     let links = claim_many(&*store, 3).await;
     let successor = link("link-1", URL);
-    store.release(&links[0]).await.unwrap();
-    store.release(&links[1]).await.unwrap();
-    store.claim(&successor).await.unwrap();
+    remove(&*store, &links[0]).await;
+    remove(&*store, &links[1]).await;
+    claim(&*store, &successor).await;
     let gone_from_ufus = Link { id: LinkId::UFUS, ..link("old", URL) };
 
-    store.add_clicks(&batch(1, 1, &[&links[..], &[gone_from_ufus]].concat(), 4)).await.unwrap();
+    send(&*store, &batch(1, 1, &[&links[..], &[gone_from_ufus]].concat(), 4)).await;
     assert_eq!([clicks(&*store, &successor).await, clicks(&*store, &links[2]).await], [0, 4]);
     for code in ["link-0", "old"] {
-        assert!(store.claim(&link(code, URL)).await.unwrap(), "the batch left something at {code}");
+        assert!(claim(&*store, &link(code, URL)).await, "the batch left something at {code}");
     }
 }
 
@@ -172,7 +211,7 @@ async fn racing_batches_lose_nothing(backend: Backend) {
     // Each writer's batch is sent by two racers, as when a retry overtakes the first try.
     race(&backend, 16, |store, n| {
         let batch = batch(n as i64 / 2, 1, &links, 1);
-        async move { store.add_clicks(&batch).await.unwrap() }
+        async move { send(&*store, &batch).await }
     })
     .await;
     for link in links.iter() {
@@ -186,8 +225,8 @@ async fn the_feed_has_no_gaps_while_writers_race(backend: Backend) {
     let write = race(&backend, 12, async |store, n| {
         for round in 0..5 {
             let link = link(&format!("é-{}", n * 5 + round), URL);
-            store.claim(&link).await.unwrap();
-            store.release(&link).await.unwrap();
+            claim(&*store, &link).await;
+            remove(&*store, &link).await;
         }
     });
     let follow = async {
@@ -218,10 +257,152 @@ async fn the_feed_is_trimmed(backend: Backend) {
     );
     backend.write(&sql, &redis).await;
     for link in claim_many(&*store, 10).await {
-        store.release(&link).await.unwrap();
+        remove(&*store, &link).await;
     }
 
     let (oldest, change) = store.changes_from(0, 1).await.unwrap().remove(0);
     assert!((2..=301).contains(&oldest), "{oldest}");
     assert_eq!(change, Change::Everything);
+}
+
+async fn a_link_is_replaced_only_if_unchanged_and_keeps_its_clicks(backend: Backend) {
+    let store = backend.open().await;
+    let replace = async |old: &Link, new: &Link| {
+        store.put_link(LinkWrite { link: new.clone(), replacing: Some(old.revision) }).await.unwrap()
+    };
+    let first = Link { expires_at: time(9), ..link("sale", URL) };
+    let second = Link { expires_at: None, url: format!("{URL}2"), ..first.revised() };
+    assert!(!replace(&first, &second).await, "there is nothing to replace yet");
+    claim(&*store, &first).await;
+    send(&*store, &batch(1, 1, std::slice::from_ref(&first), 3)).await;
+
+    assert!(replace(&first, &second).await && replace(&first, &second).await);
+    assert!(!replace(&first, &first.revised()).await);
+    assert_eq!(store.link(&first.key).await.unwrap(), Some(Link { clicks: people(3), ..second.clone() }));
+    assert_eq!(store.changes_from(1, 1).await.unwrap(), [(1, Change::Link(first.key.clone()))]);
+
+    let successor = link("sale", URL);
+    assert!(replace(&second, &successor).await);
+    assert_eq!(store.link(&first.key).await.unwrap().as_ref(), Some(&successor));
+    let wins = race(&backend, 12, |store, _| {
+        let write = LinkWrite { link: successor.revised(), replacing: Some(successor.revision) };
+        async move { store.put_link(write).await.unwrap() }
+    });
+    assert_eq!(wins.await.into_iter().filter(|won| *won).count(), 1);
+}
+
+async fn a_long_list_of_links_is_answered_in_order(backend: Backend) {
+    let store = backend.open().await;
+    let mut stored: Vec<_> = (0..700).map(|n| link(&format!("{}", n * 37 % 700), URL)).collect();
+    let writes: Vec<_> =
+        stored.iter().map(|link| LinkWrite { link: link.clone(), replacing: None }).collect();
+    stored[600] = link(stored[600].key.code.as_str(), URL);
+    claim(&*store, &stored[600]).await;
+    assert_eq!(store.put_links(&writes).await.unwrap(), (0..700).map(|n| n != 600).collect::<Vec<_>>());
+
+    store.remove_links(&stored[..300].iter().map(Into::into).collect::<Vec<_>>()).await.unwrap();
+    let keys: Vec<_> = stored.iter().map(|link| link.key.clone()).collect();
+    let expected: Vec<_> =
+        stored.into_iter().enumerate().map(|(n, link)| (n >= 300).then_some(link)).collect();
+    assert_eq!(store.links(&keys).await.unwrap(), expected);
+    assert_eq!(store.links(&[]).await.unwrap(), []);
+}
+
+async fn a_cap_is_exact_among_racers(backend: Backend) {
+    let (store, capped) = (backend.open().await, link("capped", URL));
+    assert!(!store.take_click(&(&capped).into(), 10).await.unwrap(), "it is not there yet");
+    claim(&*store, &capped).await;
+    assert!(!store.take_click(&(&link("capped", URL)).into(), 10).await.unwrap(), "that is another link");
+
+    let taken = race(&backend, 40, |store, _| {
+        let link = (&capped).into();
+        async move { store.take_click(&link, 10).await.unwrap() }
+    });
+    assert_eq!(taken.await.into_iter().filter(|taken| *taken).count(), 10);
+    let clicks = store.link(&capped.key).await.unwrap().unwrap().clicks;
+    assert_eq!((clicks.people, clicks.last.is_some()), (10, true));
+}
+
+async fn bots_and_the_last_click_are_kept_apart(backend: Backend) {
+    let (store, sale) = (backend.open().await, link("sale", URL));
+    claim(&*store, &sale).await;
+    for (writer, people, bots, last) in
+        [(1, 0, 2, None), (2, 1, 0, time(2000)), (3, 1, 1, time(1000)), (4, 0, 1, None)]
+    {
+        send(
+            &*store,
+            &ClickBatch {
+                counts: vec![((&sale).into(), Clicks { people, bots, last })],
+                ..batch(writer, 1, &[], 0)
+            },
+        )
+        .await;
+    }
+    assert_eq!(
+        store.link(&sale.key).await.unwrap().unwrap().clicks,
+        Clicks { people: 2, bots: 4, last: time(2000) }
+    );
+}
+
+async fn a_record_changes_only_from_the_expected_value(backend: Backend) {
+    let (store, things) = (backend.open().await, Collection::followed("things"));
+    let keys = ["a key".to_owned(), "absent".to_owned()];
+    for (expected, wanted, after) in [
+        (Some("x"), Some("a"), None),
+        (None, Some("a"), Some("a")),
+        (None, Some("a"), Some("a")),
+        (None, Some("b"), Some("a")),
+        (Some("x"), None, Some("a")),
+        (Some("a"), Some("b"), Some("b")),
+        (Some("b"), None, None),
+        (Some("b"), None, None),
+    ] {
+        let swap =
+            Swap { key: keys[0].clone(), expected: expected.map(Into::into), wanted: wanted.map(Into::into) };
+        assert_eq!(
+            store.swap(&things, &[swap]).await.unwrap(),
+            [wanted == after],
+            "{expected:?} to {wanted:?}"
+        );
+        assert_eq!(store.records(&things, &keys).await.unwrap(), [after.map(Into::into), None]);
+        assert_eq!(store.count(&things).await.unwrap(), after.iter().len() as u64);
+    }
+    let changes = store.changes_from(1, 100).await.unwrap();
+    let change = Change::Record { collection: "things".to_owned(), key: keys[0].clone() };
+    assert!(changes.len() >= 3 && changes.iter().all(|(_, seen)| *seen == change), "{changes:?}");
+}
+
+async fn records_are_scanned_in_byte_order_within_their_collection(backend: Backend) {
+    let store = backend.open().await;
+    let table =
+        |workspace| Table::<usize>::new(&*store, Collection::of_workspace("things", WorkspaceId(workspace)));
+    let mut keys: Vec<_> = ["1/B", "1/a", "1/a-b", "1/a.b", "1/ab", "1/é", "10/a"].map(String::from).into();
+    keys.extend((0..1100).map(|n| format!("2/{n:04}")));
+    table(1).swap(keys.iter().enumerate().rev().map(|(n, key)| (key.clone(), None, Some(n)))).await.unwrap();
+    table(2).insert("1/a", 99).await.unwrap();
+
+    assert_eq!(table(1).values("1/").await.unwrap(), [0, 1, 2, 3, 4, 5]);
+    assert_eq!(
+        table(1).page("1/", "1/a", 2).await.unwrap(),
+        [("1/a-b".to_owned(), 2), ("1/a.b".to_owned(), 3)]
+    );
+    assert_eq!(table(1).values("").await.unwrap(), Vec::from_iter(0..keys.len()));
+    assert_eq!(table(1).get_many(&keys).await.unwrap(), Vec::from_iter((0..keys.len()).map(Some)));
+    assert_eq!((table(2).count().await.unwrap(), table(3).values("").await.unwrap()), (1, vec![]));
+    assert_eq!(store.latest_change().await.unwrap(), 0, "nobody follows these");
+}
+
+async fn racing_updates_of_a_record_all_last(backend: Backend) {
+    race(&backend, 20, async |store, n| {
+        let add = |all: Option<Vec<usize>>| {
+            Ok::<_, waypost::store::StoreError>(Some([all.unwrap_or_default(), vec![n]].concat()))
+        };
+        Table::new(&*store, Collection::plain("lists")).update("one", add).await.unwrap();
+    })
+    .await;
+    let all = Table::<HashSet<usize>>::new(&*backend.open().await, Collection::plain("lists"))
+        .get("one")
+        .await
+        .unwrap();
+    assert_eq!(all, Some((0..20).collect()));
 }

@@ -1,9 +1,14 @@
 //! What any release stored must open in every later one. A sample in `tests/samples` never changes.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use waypost::store::{FORMAT, OpenError};
 
-use crate::support::{backend::Backend, eventually, server::Server};
+use crate::support::{
+    backend::Backend,
+    eventually,
+    server::{Ask, Server},
+    tenant::Tenant,
+};
 
 on_every_store!(format_1_opens_whole, a_newer_format_is_not_opened);
 
@@ -20,7 +25,30 @@ async fn format_1_opens_whole(backend: Backend) {
     server.visit("ended").await.expect(410);
     eventually(async || server.clicks("docs/café").await, Some(2)).await;
     server.shorten(json!({"long_url": "https://example.com/", "code": "ended"})).await.expect(409);
-    assert_eq!(backend.open().await.next_counter().await.unwrap(), 2);
+    assert!(backend.open().await.next_counter(1).await.unwrap() > 4);
+
+    let sample: Value = serde_json::from_str(include_str!("../../samples/format-1.json")).unwrap();
+    let key = sample["api_keys"][if backend.nodes().is_empty() { "sql" } else { "redis" }].as_str().unwrap();
+    let acme = Tenant { server: &server, name: "acme".to_owned(), key: key.to_owned() };
+    let mut listed = acme.get("/links").await.expect(200).json()["data"].take();
+    // The two samples were made in separate runs.
+    for link in listed.as_array_mut().unwrap() {
+        for field in ["id", "created_at", "updated_at", "last_clicked_at"] {
+            link[field] = link[field].is_string().into();
+        }
+    }
+    assert_eq!(listed, sample["links"]);
+    assert_eq!(acme.get("/workspace").await.json()["links"], json!({"used": 2, "limit": 100}));
+    assert_eq!(
+        server.get("go.acme.example", "/").reply().await.redirect(),
+        (302, "https://example.com/home")
+    );
+    server.post("go.acme.example", "/full").form(&[("password", "open sesame")]).reply().await.expect(303);
+    acme.try_link(json!({"url": "https://example.com/full", "external_id": "order-7"})).await.expect(200);
+    acme.try_link(json!({"url": "https://example.com/plain", "reuse": true})).await.expect(200);
+    acme.try_link(json!({"url": "https://www.blocked.example/"})).await.expect(422);
+    server.shorten(json!({"long_url": "https://example.com/", "code": "deleted"})).await.expect(409);
+    server.visit("banned").await.expect(410);
 }
 
 async fn a_newer_format_is_not_opened(backend: Backend) {

@@ -4,7 +4,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::support::{backend::Backend, child::free_port, link, redis::Redis, server::Server};
+use crate::support::{backend::Backend, child::free_port, claim, link, redis::Redis, server::Server};
 
 const URL: &str = "https://example.com/";
 
@@ -25,7 +25,7 @@ async fn an_empty_database_does_not_hide_the_links_in_redis() {
         }
 
         redis.write("", "HSET [a]*:hash:old url https://example.com/").await;
-        database.open().await.claim(&link("moved", URL)).await.unwrap();
+        claim(&*database.open().await, &link("moved", URL)).await;
         Server::start(&both).visit("moved").await.expect(302);
     }
 }

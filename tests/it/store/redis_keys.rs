@@ -3,9 +3,7 @@
 use futures_util::future::join_all;
 use serde_json::json;
 
-use waypost::config::Config;
-
-use crate::support::{eventually, link, redis::Redis, server::Server};
+use crate::support::{eventually, redis::Redis, server::Server};
 
 const URL: &str = "https://example.com/keys";
 const INDEX: &str = "ufus:url:7d28cd2500ce761cf1b06063df14d142";
@@ -67,16 +65,12 @@ async fn the_prefix_covers_every_key() {
     one.visit(&code).await.expect(302);
     eventually(async || one.clicks(&code).await, Some(1)).await;
     other.visit(&code).await.expect(404);
-    let settings = [("REDIS_URL", &*redis.url()), ("KEY_PREFIX", "one:")].into_iter().collect();
-    let store = waypost::store::open(&Config::read(&settings).unwrap().store).await.unwrap();
-    store.release(&link("changed", URL)).await.unwrap();
+    one.tenant("acme").await.link(json!({"max_clicks": 1, "code": "once"})).await;
+    one.visit("once").await.expect(302);
 
     let keys = redis.run("KEYS *");
-    let mut kinds: Vec<_> =
-        keys.lines().map(|key| key.split(':').take(2).collect::<Vec<_>>().join(":")).collect();
-    kinds.sort();
-    assert_eq!(
-        kinds,
-        ["one:batch", "one:changes", "one:counter", "one:format", "one:hash", "one:url", "other:format"]
-    );
+    assert_eq!(keys.lines().filter(|key| !key.starts_with("one:")).collect::<Vec<_>>(), ["other:format"]);
+    for kind in ["batch", "changes", "click", "counter", "hash", "order", "records", "url"] {
+        assert!(keys.contains(&format!("one:{kind}")), "the test made no {kind} key");
+    }
 }

@@ -66,6 +66,12 @@ impl Backend {
 
     /// Changes the stored data behind Waypost's back, with whichever text suits the store.
     pub async fn write(&self, sql: &str, redis: &str) {
+        // The samples are SQLite's dumps, and PostgreSQL spells its bytewise order otherwise.
+        let sql = if let Self::Postgres(_) = self {
+            sql.replace("COLLATE BINARY", r#"COLLATE "C""#)
+        } else {
+            sql.to_owned()
+        };
         let (url, sql) = (self.setting().1, sqlx::raw_sql(AssertSqlSafe(sql)));
         match self {
             Self::Sqlite(_) => {

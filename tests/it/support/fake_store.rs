@@ -1,13 +1,20 @@
 //! A store in memory whose delays and failures a test decides, for races that real servers
 //! cannot be made to run on cue.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
 use waypost::{
     model::{Code, Link, LinkKey},
-    store::{Change, ChangeFeed, ClickBatch, ClickStore, LinkStore, StoreError, StoreResult, UrlDigest},
+    store::{
+        Change, ChangeFeed, ClickBatch, ClickStore, Collection, Lane, LinkRef, LinkStore, LinkWrite,
+        RecordStore, StoreError, StoreResult, Swap, UrlDigest,
+    },
 };
 
 #[derive(Default)]
@@ -16,6 +23,8 @@ pub struct FakeStore(Mutex<Contents>);
 #[derive(Default)]
 pub struct Contents {
     pub links: HashMap<LinkKey, Link>,
+    /// By collection and key.
+    pub records: BTreeMap<(String, String), String>,
     pub changes: Vec<(u64, Change)>,
     pub counter: u64,
     pub reads: usize,
@@ -24,6 +33,8 @@ pub struct Contents {
     /// Between doing the work and answering.
     pub delay: Duration,
     pub loses_answers: bool,
+    /// The link with this code has a lane of its own, which takes no batch.
+    pub dead_lane: Option<&'static str>,
 }
 
 impl FakeStore {
@@ -55,31 +66,33 @@ impl FakeStore {
 
 #[async_trait]
 impl LinkStore for FakeStore {
-    async fn next_counter(&self) -> StoreResult<u64> {
+    async fn next_counter(&self, count: u32) -> StoreResult<u64> {
         self.answer(|contents| {
-            contents.counter += 1;
-            contents.counter
+            contents.counter += u64::from(count);
+            contents.counter + 1 - u64::from(count)
         })
         .await
     }
 
-    async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
+    async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
         self.answer(|contents| {
             contents.reads += 1;
-            contents.links.get(key).cloned()
+            keys.iter().map(|key| contents.links.get(key).cloned()).collect()
         })
         .await
     }
 
-    async fn claim(&self, link: &Link) -> StoreResult<bool> {
-        self.answer(|contents| {
-            contents.links.entry(link.key.clone()).or_insert_with(|| link.clone()).id == link.id
-        })
-        .await
+    async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>> {
+        let put = |contents: &mut Contents, LinkWrite { link, replacing }: &LinkWrite| {
+            let is_expected = contents.links.get(&link.key).map(|old| old.revision) == *replacing;
+            contents.links.extend(is_expected.then(|| (link.key.clone(), link.clone())));
+            is_expected
+        };
+        self.answer(|contents| writes.iter().map(|write| put(contents, write)).collect()).await
     }
 
-    async fn release(&self, link: &Link) -> StoreResult<()> {
-        self.answer(|contents| _ = contents.links.remove(&link.key)).await
+    async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()> {
+        self.answer(|contents| contents.links.retain(|_, link| !links.contains(&LinkRef::from(&*link)))).await
     }
 
     async fn shared_code(&self, _: &UrlDigest) -> StoreResult<Option<Code>> {
@@ -93,8 +106,67 @@ impl LinkStore for FakeStore {
 
 #[async_trait]
 impl ClickStore for FakeStore {
+    fn lane(&self, link: &LinkRef) -> Lane {
+        Lane((self.contents().dead_lane == Some(link.key.code.as_str())).then_some(1))
+    }
+
     async fn add_clicks(&self, batch: &ClickBatch) -> StoreResult<()> {
+        if batch.lane != Lane::default() && self.contents().dead_lane.is_some() {
+            return Err(StoreError::timed_out());
+        }
         self.answer(|contents| contents.batches.push(batch.clone())).await
+    }
+
+    async fn take_click(&self, _: &LinkRef, _: u64) -> StoreResult<bool> {
+        Err(StoreError::new("caps are tested on real stores"))
+    }
+}
+
+#[async_trait]
+impl RecordStore for FakeStore {
+    async fn records(&self, collection: &Collection, keys: &[String]) -> StoreResult<Vec<Option<String>>> {
+        self.answer(|contents| {
+            keys.iter()
+                .map(|key| contents.records.get(&(collection.name.clone(), key.clone())).cloned())
+                .collect()
+        })
+        .await
+    }
+
+    async fn scan(
+        &self,
+        collection: &Collection,
+        after: &str,
+        before: &str,
+        limit: u16,
+    ) -> StoreResult<Vec<(String, String)>> {
+        self.answer(|contents| {
+            let found = contents
+                .records
+                .iter()
+                .filter(|((name, key), _)| *name == collection.name && after < &**key && &**key < before);
+            found.take(limit.into()).map(|((_, key), value)| (key.clone(), value.clone())).collect()
+        })
+        .await
+    }
+
+    async fn count(&self, collection: &Collection) -> StoreResult<u64> {
+        self.answer(|contents| {
+            contents.records.keys().filter(|(name, _)| *name == collection.name).count() as u64
+        })
+        .await
+    }
+
+    /// Tells the feed nothing, like a writer that dies before its notice.
+    async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
+        let swap = |contents: &mut Contents, Swap { key, expected, wanted }: &Swap| {
+            let key = (collection.name.clone(), key.clone());
+            let found = contents.records.remove(&key);
+            let kept = if found == *expected { wanted.clone() } else { found };
+            contents.records.extend(kept.clone().map(|value| (key, value)));
+            kept == *wanted
+        };
+        self.answer(|contents| swaps.iter().map(|one| swap(contents, one)).collect()).await
     }
 }
 

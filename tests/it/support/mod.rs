@@ -4,20 +4,22 @@ pub mod backend;
 pub mod browser;
 pub mod child;
 pub mod fake_store;
+pub mod mock_dns;
+pub mod mock_http;
 pub mod postgres;
+pub mod qr;
 pub mod redis;
-pub mod sentry;
 pub mod server;
+pub mod tenant;
 
 use std::{
     fmt::Debug,
     time::{Duration, Instant},
 };
 
-use jiff::Timestamp;
 use waypost::{
-    model::{Code, DomainId, Link, LinkId, LinkKey},
-    store::ClickTarget,
+    model::{Code, DomainId, Link, LinkKey},
+    store::{LinkWrite, Store},
 };
 
 /// Turns each named `async fn(Backend)` into a test on every kind of store.
@@ -62,17 +64,17 @@ pub fn key(code: &str) -> LinkKey {
 }
 
 pub fn link(code: &str, url: &str) -> Link {
-    Link {
-        key: key(code),
-        id: LinkId::random(),
-        workspace: None,
-        url: url.to_owned(),
-        created_at: Some(Timestamp::from_millisecond(1_700_000_000_123).unwrap()),
-        expires_at: None,
-        clicks: 0,
-    }
+    Link::new(key(code), None, url.to_owned())
 }
 
-pub fn target(link: &Link) -> ClickTarget {
-    ClickTarget { key: link.key.clone(), id: link.id }
+pub async fn claim(store: &dyn Store, link: &Link) -> bool {
+    store.put_link(LinkWrite { link: link.clone(), replacing: None }).await.unwrap()
+}
+
+pub async fn remove(store: &dyn Store, link: &Link) {
+    store.remove_links(&[link.into()]).await.unwrap();
+}
+
+pub fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
+    text.split_once(start).unwrap().1.split_once(end).unwrap().0
 }

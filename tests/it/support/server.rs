@@ -1,4 +1,4 @@
-use std::{process::Command, sync::LazyLock};
+use std::{ffi::OsStr, process::Command, sync::LazyLock};
 
 use reqwest::{Client, Method, RequestBuilder, header::HeaderMap, redirect::Policy};
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use tokio::{
     net::TcpStream,
 };
 
-use super::{PATIENCE, backend::Backend, child::Child};
+use super::{PATIENCE, backend::Backend, between, child::Child};
 
 pub const ROOT: &str = "sho.example";
 pub const API: &str = "api.sho.example";
@@ -29,38 +29,60 @@ pub struct Server {
     pub child: Child,
     pub port: u16,
     pub folder: TempDir,
+    settings: Vec<(String, String)>,
 }
 
 impl Server {
     /// The settings come after these defaults, and an empty value unsets one.
-    fn spawn(settings: &[(&str, &str)]) -> (Child, TempDir) {
-        let folder = TempDir::new().unwrap();
+    fn command(folder: &TempDir, settings: &[(impl AsRef<OsStr>, impl AsRef<OsStr>)]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_waypost"));
-        command.current_dir(&folder).env_clear().envs([
+        command.current_dir(folder).env_clear().envs([
             ("PORT", "0"),
             ("BIND", "127.0.0.1"),
             ("WORKERS", "2"),
             ("BASE_URL", "https://sho.example"),
             ("RATE_LIMIT_ANONYMOUS", "0"),
         ]);
-        (Child::spawn(command.envs(settings.iter().copied())), folder)
+        command.envs(settings.iter().map(|(name, value)| (name, value)));
+        command
     }
 
     pub fn start(settings: &[(&str, &str)]) -> Self {
-        let (mut child, folder) = Self::spawn(settings);
+        let folder = TempDir::new().unwrap();
+        let mut child = Child::spawn(&mut Self::command(&folder, settings));
         let line = child.wait_for_line("Waypost is ready");
-        let address = line.split(' ').find(|pair| pair.starts_with("listen=")).unwrap();
-        Self { port: address.rsplit(':').next().unwrap().parse().unwrap(), child, folder }
+        let port = between(&line, "listen=", " ").rsplit(':').next().unwrap().parse().unwrap();
+        let settings = settings.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        Self { child, port, folder, settings }
+    }
+
+    /// Runs `waypost admin` with this server's settings: its JSON, or else its complaint.
+    pub fn try_admin(&self, words: &[&str]) -> Result<Value, String> {
+        let output = Self::command(&self.folder, &self.settings).arg("admin").args(words).output().unwrap();
+        if output.status.success() {
+            Ok(serde_json::from_slice(&output.stdout).unwrap())
+        } else {
+            Err(String::from_utf8(output.stderr).unwrap())
+        }
+    }
+
+    pub fn admin(&self, words: &[&str]) -> Value {
+        self.try_admin(words).unwrap()
     }
 
     pub fn on(backend: &Backend) -> Self {
+        Self::on_with(backend, &[])
+    }
+
+    pub fn on_with(backend: &Backend, settings: &[(&str, &str)]) -> Self {
         let (name, value) = backend.setting();
-        Self::start(&[(name, &value)])
+        Self::start(&[settings, &[(name, &value)]].concat())
     }
 
     /// The one line that the server prints before it gives up.
     pub fn refusal(settings: &[(&str, &str)]) -> String {
-        let (mut child, _folder) = Self::spawn(settings);
+        let folder = TempDir::new().unwrap();
+        let mut child = Child::spawn(&mut Self::command(&folder, settings));
         assert_eq!(child.wait_for_exit().code(), Some(1), "{}", child.output());
         assert_eq!(child.output().lines().count(), 1, "{}", child.output());
         child.output()
@@ -162,6 +184,19 @@ impl Reply {
 
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.text).unwrap()
+    }
+
+    /// Checks that this is a problem document, and that its detail has `cause`.
+    #[track_caller]
+    pub fn expect_problem(&self, status: u16, code: &str, cause: &str) {
+        let problem = (self.status, self.header("Content-Type"), &self.json()["status"], self.field("code"));
+        assert_eq!(
+            problem,
+            (status, "application/problem+json", &json!(status), code.to_owned()),
+            "{}",
+            self.text
+        );
+        assert!(self.field("detail").contains(cause), "no {cause:?} in {}", self.text);
     }
 
     pub fn field(&self, name: &str) -> String {

@@ -1,14 +1,25 @@
 -- Times are milliseconds since 1970. Domain 0 is the root.
 CREATE TABLE links (
-    domain_id    BIGINT NOT NULL,
-    code         TEXT   NOT NULL,
-    id           BIGINT NOT NULL,
-    workspace_id BIGINT,
-    url          TEXT   NOT NULL,
-    created_at   BIGINT,
-    expires_at   BIGINT,
-    clicks       BIGINT NOT NULL,
+    domain_id       BIGINT NOT NULL,
+    code            TEXT   NOT NULL,
+    id              BIGINT NOT NULL,
+    revision        BIGINT NOT NULL,
+    workspace_id    BIGINT,
+    url             TEXT   NOT NULL,
+    created_at      BIGINT,
+    expires_at      BIGINT,
+    details         TEXT,
+    clicks          BIGINT NOT NULL,
+    bot_clicks      BIGINT NOT NULL,
+    last_clicked_at BIGINT,
     PRIMARY KEY (domain_id, code)
+);
+
+CREATE TABLE records (
+    collection TEXT NOT NULL,
+    name       TEXT COLLATE "C" NOT NULL,
+    value      TEXT NOT NULL,
+    PRIMARY KEY (collection, name)
 );
 
 CREATE TABLE shared_codes (

@@ -2,17 +2,15 @@
 
 use std::net::IpAddr;
 
-use jiff::Timestamp;
-
-use super::Links;
+use super::{
+    Links,
+    codes::{MAX_DRAWS, Vacancy},
+};
 use crate::{
     error::Error,
-    model::{Code, Destination, DestinationError, DomainId, Lifetime, Link, LinkId, LinkKey, Origin},
-    store::{StoreError, StoreResult, UrlDigest},
+    model::{Code, Destination, DestinationError, DomainId, Lifetime, Link, LinkKey, Origin},
+    store::{LinkWrite, StoreError, StoreResult, UrlDigest},
 };
-
-/// One try in thousands fails, so this many in a row means that the store is broken.
-const MAX_TRIES: usize = 32;
 
 /// A link as someone asked for it. An empty option is no option.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
@@ -30,33 +28,30 @@ impl Links {
             return Err(Error::AnonymousLinksOff);
         }
         if let Some(limit) = &self.anonymous_limit {
-            limit.check(client)?;
+            limit.check(&client.into())?;
         }
-        let destination = self.anonymous_destination(&draft.url, root)?;
+        let destination = self.tenants.destination(&draft.url, root)?;
+        if destination.has_credentials() {
+            return Err(DestinationError::Credentials.into());
+        }
         let code = given(&draft.code).map(Code::parse).transpose()?;
         let lifetime = given(&draft.expires_in).map(Lifetime::parse).transpose()?;
+        code.as_ref().map(Code::check_free_on_root).transpose()?;
+        if let Some(checker) = &self.checker
+            && matches!(destination.url().scheme(), "http" | "https")
+            && !checker.is_answered(destination.url()).await
+        {
+            return Err(DestinationError::Unanswered.into());
+        }
 
         match code {
             Some(code) => {
-                code.check_free_on_root()?;
                 let link = anonymous_link(code, &destination, lifetime);
                 if self.claim(&link).await? { Ok(link) } else { Err(Error::CodeTaken) }
             }
             None if lifetime.is_some() => Ok(self.claim_generated(&destination, lifetime).await?),
             None => Ok(self.shared_link(&destination).await?),
         }
-    }
-
-    fn anonymous_destination(&self, text: &str, root: &Origin) -> Result<Destination, DestinationError> {
-        let destination = Destination::parse(text, &self.schemes)?;
-        if destination.has_credentials() {
-            return Err(DestinationError::Credentials);
-        }
-        let is_landing_page = matches!(destination.url().path(), "" | "/");
-        if self.sites.leads_to_root(destination.url(), root) && !is_landing_page {
-            return Err(DestinationError::OwnAddress);
-        }
-        Ok(destination)
     }
 
     /// The one link that everyone gets for this destination.
@@ -70,13 +65,13 @@ impl Links {
             return Ok(link);
         }
         let own = self.claim_generated(destination, None).await?;
-        for _ in 0..MAX_TRIES {
+        for _ in 0..MAX_DRAWS {
             let winner = self.store.share(&digest, &own.key.code, indexed.as_ref()).await?;
             if winner == own.key.code {
                 return Ok(own);
             }
             if let Some(link) = self.shareable(Some(&winner), destination).await? {
-                self.store.release(&own).await?;
+                self.store.remove_links(&[(&own).into()]).await?;
                 self.cache.forget(&own.key);
                 return Ok(link);
             }
@@ -90,7 +85,7 @@ impl Links {
             return Ok(None);
         };
         let link = self.store.link(&LinkKey { domain: DomainId::ROOT, code }).await?;
-        Ok(link.filter(|link| link.is_shareable_for(destination.text())))
+        Ok(link.filter(|link| link.url == destination.text() && link.workspace.is_none() && link.is_plain()))
     }
 
     async fn claim_generated(
@@ -98,24 +93,20 @@ impl Links {
         destination: &Destination,
         lifetime: Option<Lifetime>,
     ) -> StoreResult<Link> {
-        for _ in 0..MAX_TRIES {
-            let code = Code::generate(self.store.next_counter().await?, self.alphabet);
+        for _ in 0..MAX_DRAWS {
+            let code = Code::generate(self.store.next_counter(1).await?, self.alphabet);
             let link = anonymous_link(code, destination, lifetime);
-            if link.key.code.check_free_on_root().is_ok() && self.claim(&link).await? {
+            if self.claim(&link).await? {
                 return Ok(link);
             }
         }
         Err(StoreError::new("every generated code was taken"))
     }
 
-    /// False when the code is taken. `Sale` is also taken by `sale`, which answers `/Sale` now.
+    /// False when the code is taken.
     async fn claim(&self, link: &Link) -> StoreResult<bool> {
-        if let Some(code) = link.key.code.lower_case()
-            && self.store.link(&LinkKey { domain: link.key.domain, code }).await?.is_some()
-        {
-            return Ok(false);
-        }
-        let claimed = self.store.claim(link).await?;
+        let claimed = matches!(self.vacancies(&[link]).await?[..], [Vacancy::Free(_)])
+            && self.store.put_link(LinkWrite { link: link.clone(), replacing: None }).await?;
         if claimed {
             self.cache.forget(&link.key);
         }
@@ -128,14 +119,6 @@ fn given(option: &str) -> Option<&str> {
 }
 
 fn anonymous_link(code: Code, destination: &Destination, lifetime: Option<Lifetime>) -> Link {
-    let now = Timestamp::now();
-    Link {
-        key: LinkKey { domain: DomainId::ROOT, code },
-        id: LinkId::random(),
-        workspace: None,
-        url: destination.text().to_owned(),
-        created_at: Some(now),
-        expires_at: lifetime.map(|lifetime| lifetime.end(now)),
-        clicks: 0,
-    }
+    let link = Link::new(LinkKey { domain: DomainId::ROOT, code }, None, destination.text().to_owned());
+    Link { expires_at: lifetime.zip(link.created_at).map(|(lifetime, start)| lifetime.end(start)), ..link }
 }

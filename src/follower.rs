@@ -1,0 +1,96 @@
+//! Follows the change feed, so that what one node writes shows on the others.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    links::LinkCache,
+    store::{Change, Store, StoreResult},
+    tenants::Directory,
+};
+
+const INTERVAL: Duration = Duration::from_millis(250);
+const PAGE: u16 = 1000;
+/// Mends a notice that the feed lost, as the links' maximum age does.
+const DIRECTORY_MAX_AGE: Duration = Duration::from_secs(60);
+
+pub struct FeedFollower {
+    feed: Arc<dyn Store>,
+    cache: Arc<LinkCache>,
+    directory: Arc<Directory>,
+    directory_loaded: Instant,
+    /// The number of the last change seen.
+    place: u64,
+}
+
+impl FeedFollower {
+    /// Finds its place before it loads the directory, so that no change falls between the two.
+    pub async fn start(
+        feed: Arc<dyn Store>,
+        cache: Arc<LinkCache>,
+        directory: Arc<Directory>,
+    ) -> StoreResult<Self> {
+        let place = feed.latest_change().await?;
+        directory.load().await?;
+        Ok(Self { feed, cache, directory, directory_loaded: Instant::now(), place })
+    }
+
+    /// Since it asks all the time, it is also what notices an outage and its end.
+    pub async fn keep_following(&mut self) -> Infallible {
+        let mut was_failing = false;
+        loop {
+            sleep(INTERVAL).await;
+            let outcome = self.catch_up().await;
+            match &outcome {
+                Err(error) => error.report(),
+                Ok(()) if was_failing => log::info!("the store answers again"),
+                Ok(()) => {}
+            }
+            was_failing = outcome.is_err();
+        }
+    }
+
+    pub async fn catch_up(&mut self) -> StoreResult<()> {
+        loop {
+            // Reading the last seen change again shows whether the feed was trimmed past it or reset.
+            let changes = self.feed.changes_from(self.place, PAGE).await?;
+            let kept_place =
+                changes.first().map_or(self.place == 0, |(first, _)| *first == self.place.max(1));
+            if !kept_place {
+                let latest = self.feed.latest_change().await?;
+                self.distrust_everything().await?;
+                self.place = latest;
+                return Ok(());
+            }
+            let is_last_page = changes.len() < usize::from(PAGE);
+            let seen = self.place;
+            for (number, change) in changes.into_iter().filter(|(number, _)| *number > seen) {
+                match change {
+                    Change::Link(key) => self.cache.forget(&key),
+                    Change::Record { collection, key } => self.directory.refresh(&collection, &key).await?,
+                    Change::Everything => self.distrust_everything().await?,
+                }
+                self.place = number;
+            }
+            if is_last_page {
+                break;
+            }
+        }
+        if self.directory_loaded.elapsed() >= DIRECTORY_MAX_AGE {
+            self.load_directory().await?;
+        }
+        Ok(())
+    }
+
+    async fn distrust_everything(&mut self) -> StoreResult<()> {
+        self.cache.mark_all_stale();
+        self.load_directory().await
+    }
+
+    async fn load_directory(&mut self) -> StoreResult<()> {
+        self.directory.load().await?;
+        self.directory_loaded = Instant::now();
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! Strict reading of the workspace API's JSON: every refusal names its field.
+
+use std::{fmt, marker::PhantomData};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
+};
+
+use crate::error::Error;
+
+/// A field that was left out (`None`), sent as `null` (`Some(None)`), or sent with a value.
+pub type Sent<T> = Option<Option<T>>;
+
+/// For `deserialize_with` on a [`Sent`] field. serde alone reads `null` as left out.
+pub fn sent<'de, T: Deserialize<'de>, D: Deserializer<'de>>(value: D) -> Result<Sent<T>, D::Error> {
+    Option::deserialize(value).map(Some)
+}
+
+pub fn parse<'a, T: Deserialize<'a>>(text: &'a [u8]) -> Result<T, Error> {
+    // Syntax first, so that a broken document is not blamed on its first odd field.
+    serde_json::from_slice::<IgnoredAny>(text)
+        .map_err(|error| Error::Malformed(format!("The body is not JSON: {error}.")))?;
+    match serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(text)) {
+        Ok(Object(value)) => Ok(value),
+        Err(error) => Err(invalid(&error, "body")),
+    }
+}
+
+/// Long values are cut, since serde quotes what it was sent.
+pub fn invalid<E: fmt::Display>(error: &serde_path_to_error::Error<E>, whole: &str) -> Error {
+    let field = if error.path().iter().len() == 0 { whole.to_owned() } else { error.path().to_string() };
+    let reason = error.inner().to_string();
+    let reason = reason.rsplit_once(" at line ").map_or(reason.as_str(), |(reason, _)| reason);
+    Error::invalid(format_args!("{field:.100}"), format_args!("{reason:.400}"))
+}
+
+/// A struct that must be written as an object. serde would also take an array of its fields.
+#[derive(Clone, Debug)]
+pub struct Object<T>(pub T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
+    fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        struct Fields<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Fields<T> {
+            type Value = T;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<T, A::Error> {
+                T::deserialize(MapAccessDeserializer::new(fields))
+            }
+        }
+        value.deserialize_map(Fields(PhantomData)).map(Self)
+    }
+}
+
+/// An array that is refused as soon as it passes its limit, before the rest is held in memory.
+#[derive(Clone, Debug)]
+pub struct AtMost<T, const LIMIT: usize>(pub Vec<T>);
+
+impl<'de, T: Deserialize<'de>, const LIMIT: usize> Deserialize<'de> for AtMost<T, LIMIT> {
+    fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        value.deserialize_seq(Self(Vec::new()))
+    }
+}
+
+impl<'de, T: Deserialize<'de>, const LIMIT: usize> Visitor<'de> for AtMost<T, LIMIT> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(item) = items.next_element()? {
+            if self.0.len() == LIMIT {
+                return Err(de::Error::custom(format_args!("has more than the limit of {LIMIT} items")));
+            }
+            self.0.push(item);
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,168 @@
+//! Changing, deleting and banning links. Each reads the link and writes it back only if no one
+//! else has meanwhile, so two changes at the same moment both last.
+
+use url::Url;
+
+use super::{
+    LinkInput, Links,
+    unique::{Standing, UniqueName, WAIT},
+};
+use crate::{
+    error::Error,
+    model::{Code, Host, Link, LinkHandle, LinkKey, Origin, Workspace, WorkspaceId},
+    store::{LinkRef, LinkWrite, StoreResult},
+};
+
+const DELETED_AT_ONCE: usize = 1000;
+
+impl Links {
+    pub async fn update(
+        &self,
+        workspace: &Workspace,
+        handle: LinkHandle,
+        input: &LinkInput,
+        root: &Origin,
+    ) -> Result<Link, Error> {
+        let mut old = self.get(workspace.id, handle).await?;
+        let host = self.host_of(&old, workspace, root);
+        for (field, is_changed) in [
+            ("code", input.parsed_code()?.is_some_and(|code| code != old.key.code)),
+            ("domain", input.parsed_domain()?.is_some_and(|domain| domain != host)),
+            ("code_length", input.code_length.is_some()),
+            ("reuse", input.reuse.is_some()),
+        ] {
+            if is_changed {
+                return Err(Error::invalid(field, "can only be set when a link is made"));
+            }
+        }
+        let password_hash = input.password_hash().await?;
+        loop {
+            if old.details.options.banned {
+                return Err(Error::Forbidden("This link was banned by the operator of the service."));
+            }
+            let mut new = old.revised();
+            self.apply(input, &mut new, &host, root)?;
+            if let Some(hash) = &password_hash {
+                new.details.options.password_hash.clone_from(hash);
+            }
+            if self.reserve_external_id(workspace.id, &old, &new).await? && self.replace(&old, &new).await? {
+                return Ok(new);
+            }
+            old = self.get(workspace.id, handle).await?;
+        }
+    }
+
+    /// The code stays the workspace's, so nobody else can take over the link's traffic.
+    pub async fn delete(&self, workspace: WorkspaceId, handle: LinkHandle) -> Result<(), Error> {
+        loop {
+            let link = self.get(workspace, handle).await?;
+            if self.replace(&link, &link.tombstone()).await? {
+                return Ok(self.remove_entries(workspace, &[&link]).await?);
+            }
+        }
+    }
+
+    /// Deletes a custom domain. Its claim goes last, so a delete that was cut off can be sent again.
+    pub async fn delete_domain(&self, workspace: &Workspace, host: &Host, force: bool) -> Result<(), Error> {
+        let domain = self.tenants.domain(workspace, host).await?;
+        if domain.id == workspace.home() {
+            return Err(Error::Conflict("The workspace's own host cannot be deleted.".to_owned()));
+        }
+        let mut entries = self.listing(workspace.id).values("").await?;
+        entries.retain(|entry| entry.key.domain == domain.id);
+        for entries in entries.chunks(DELETED_AT_ONCE).filter(|_| !force) {
+            if !self.follow_entries(workspace.id, entries).await?.is_empty() {
+                return Err(Error::Conflict(format!(
+                    "{host} has links. Delete them first, or send force=true."
+                )));
+            }
+        }
+        self.tenants.release_host(&domain).await?;
+        // No tombstones: the domain's id is never used again.
+        for entries in entries.chunks(DELETED_AT_ONCE) {
+            let links = self.follow_entries(workspace.id, entries).await?;
+            let links: Vec<_> = links.iter().collect();
+            self.store
+                .remove_links(&links.iter().map(|link| LinkRef::from(*link)).collect::<Vec<_>>())
+                .await?;
+            self.unreserve(workspace.id, &links, None).await?;
+            self.remove_entries(workspace.id, &links).await?;
+        }
+        self.tenants.drop_claim(workspace.id, host).await
+    }
+
+    /// For the operator, on any link. It is found as a visit to `short_url` would find it.
+    pub async fn set_banned(&self, short_url: &str, banned: bool) -> Result<Link, Error> {
+        let short_url = short_url.trim();
+        let url = Url::parse(short_url)
+            .ok()
+            .filter(Url::has_host)
+            .or_else(|| Url::parse(&format!("http://{short_url}")).ok());
+        let url = url
+            .filter(|url| url.path().len() > 1)
+            .ok_or_else(|| Error::invalid("link", "must be a whole short URL"))?;
+        let domain = self
+            .tenants
+            .directory()
+            .site(url.host_str().unwrap_or(""))
+            .domain()
+            .ok_or(Error::NoSuch("domain"))?;
+        let path = url.path().trim_start_matches('/');
+        let codes = Code::spellings(Code::previewed(path).unwrap_or(path));
+        let keys: Vec<_> = codes.into_iter().map(|code| LinkKey { domain, code }).collect();
+        loop {
+            let old = self.store.links(&keys).await?.into_iter().flatten().next().ok_or(Error::NoSuchLink)?;
+            let mut new = old.revised();
+            new.details.options.banned = banned;
+            if self.replace(&old, &new).await? {
+                return Ok(new);
+            }
+        }
+    }
+
+    /// False if another write came first.
+    async fn replace(&self, old: &Link, new: &Link) -> StoreResult<bool> {
+        if let Some(workspace) = new.workspace {
+            self.add_entry_beside(workspace, new, old).await?;
+        }
+        let is_written =
+            self.store.put_link(LinkWrite { link: new.clone(), replacing: Some(old.revision) }).await;
+        // Also after an error, since the write may have been applied.
+        self.cache.forget(&new.key);
+        if !is_written? {
+            return Ok(false);
+        }
+        if let Some(workspace) = old.workspace {
+            self.remove_entry_beside(workspace, old, new).await?;
+            self.unreserve(workspace, &[old], Some(new)).await?;
+        }
+        Ok(true)
+    }
+
+    /// False if the caller must read the link again and retry.
+    async fn reserve_external_id(
+        &self,
+        workspace: WorkspaceId,
+        old: &Link,
+        new: &Link,
+    ) -> Result<bool, Error> {
+        let Some(id) =
+            new.details.external_id.as_deref().filter(|_| new.details.external_id != old.details.external_id)
+        else {
+            return Ok(true);
+        };
+        let name = UniqueName::of_external_id(id);
+        match self.standings(workspace, &[&name]).await?.pop() {
+            Some(Standing::Free(dead)) => Ok(self.reserve(workspace, [(&name, new, dead)]).await? == [true]),
+            Some(Standing::Held(other)) if other.id != new.id => {
+                Err(Error::Conflict(format!("external_id: the link {} has it.", other.handle())))
+            }
+            // This link's own, from a try that lost to another change.
+            Some(Standing::Pending(link)) if link == new.id => Ok(true),
+            _ => {
+                tokio::time::sleep(WAIT).await;
+                Ok(false)
+            }
+        }
+    }
+}

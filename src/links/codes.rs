@@ -1,0 +1,47 @@
+//! Who may have a code.
+
+use super::Links;
+use crate::{
+    model::{DomainId, Link, LinkKey, Revision},
+    store::StoreResult,
+};
+
+/// One draw in thousands is taken, so this many in a row means that the store is broken.
+pub(super) const MAX_DRAWS: usize = 32;
+
+pub(super) enum Vacancy {
+    /// With the revision of the owner's deleted link, if that is what the key holds.
+    Free(Option<Revision>),
+    /// With the link that has exactly this code, if one does.
+    Taken(Option<Box<Link>>),
+}
+
+impl Links {
+    /// Whether each new link may have its code. `Sale` is also taken by someone else's `sale`,
+    /// which answers `/Sale` now. A deleted code stays its workspace's, and a banned one nobody's.
+    pub(super) async fn vacancies(&self, links: &[&Link]) -> StoreResult<Vec<Vacancy>> {
+        let lower_key =
+            |link: &Link| Some(LinkKey { domain: link.key.domain, code: link.key.code.lower_case()? });
+        let keys: Vec<_> =
+            links.iter().flat_map(|link| [link.key.clone()].into_iter().chain(lower_key(link))).collect();
+        let mut found = self.store.links(&keys).await?.into_iter();
+
+        let vacancy = |link: &&Link| {
+            let exact = found.next().flatten();
+            let lower = lower_key(link).and_then(|_| found.next().flatten());
+            let is_own = |other: &Link| {
+                other.workspace.is_some()
+                    && other.workspace == link.workspace
+                    && !other.details.options.banned
+            };
+            let is_reserved =
+                link.key.domain == DomainId::ROOT && link.key.code.check_free_on_root().is_err();
+            match exact {
+                Some(old) if is_own(&old) && old.details.options.deleted => Vacancy::Free(Some(old.revision)),
+                None if !is_reserved && lower.as_ref().is_none_or(is_own) => Vacancy::Free(None),
+                holder => Vacancy::Taken(holder.map(Box::new)),
+            }
+        };
+        Ok(links.iter().map(vacancy).collect())
+    }
+}

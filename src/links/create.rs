@@ -1,0 +1,344 @@
+//! Making a workspace's links. One link is a bulk call of one.
+//!
+//! The links go through each step together, so that a thousand cost few trips to the store. A link
+//! that loses a race for its code or its unique name goes round again, and then sees who won.
+
+use std::collections::{HashMap, HashSet};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::{
+    LinkInput, Links,
+    codes::{MAX_DRAWS, Vacancy},
+    index,
+    input::within,
+    unique::{Reservation, Standing, UniqueName, WAIT},
+};
+use crate::{
+    error::Error,
+    model::{Code, DomainId, Host, Link, LinkKey, Origin, Revision, Workspace, WorkspaceId},
+    store::{LinkWrite, StoreError, StoreResult},
+    tenants::LinkDomain,
+};
+
+pub const MAX_IN_BULK: usize = 1000;
+/// Each takes tens of milliseconds to hash.
+const MAX_PASSWORDS_IN_BULK: usize = 20;
+const LOOKUPS_AT_ONCE: usize = 16;
+
+#[derive(Debug)]
+pub enum Created {
+    New(Link),
+    /// Found by `external_id` or `reuse`.
+    Existing(Link),
+}
+
+enum CodeChoice {
+    Custom,
+    Random(usize),
+    Generated,
+}
+
+/// A link that has passed its checks and is yet to be stored.
+struct Candidate {
+    /// In the call.
+    place: usize,
+    link: Link,
+    code: CodeChoice,
+    draws: usize,
+    reuse: bool,
+    name: Option<UniqueName>,
+    /// What this round found in the way, and may replace.
+    dead_reservation: Option<Reservation>,
+    tombstone: Option<Revision>,
+}
+
+/// Where the candidates go that drop out of a round.
+#[derive(Default)]
+struct Progress {
+    settled: Vec<(usize, Result<Created, Error>)>,
+    next_round: Vec<Candidate>,
+}
+
+impl Links {
+    pub async fn create(
+        &self,
+        workspace: &Workspace,
+        input: LinkInput,
+        root: &Origin,
+    ) -> Result<Created, Error> {
+        self.create_many(workspace, vec![Ok(input)], root)
+            .await?
+            .pop()
+            .ok_or_else(|| Error::internal("a link had no result"))?
+    }
+
+    /// Answers for each input, in order. Only a failing store fails the whole call.
+    pub async fn create_many(
+        &self,
+        workspace: &Workspace,
+        inputs: Vec<Result<LinkInput, Error>>,
+        root: &Origin,
+    ) -> Result<Vec<Result<Created, Error>>, Error> {
+        if inputs.iter().flatten().filter(|input| matches!(input.password, Some(Some(_)))).count()
+            > MAX_PASSWORDS_IN_BULK
+        {
+            return Err(Error::invalid(
+                "links",
+                format_args!("more than the limit of {MAX_PASSWORDS_IN_BULK} have a password"),
+            ));
+        }
+        let (mut progress, mut domains) = (Progress::default(), HashMap::new());
+        for (place, input) in inputs.into_iter().enumerate() {
+            match async { self.candidate(place, &input?, workspace, root, &mut domains).await }.await {
+                Ok(candidate) => progress.next_round.push(candidate),
+                Err(error @ Error::Store(_)) => return Err(error),
+                Err(error) => progress.settled.push((place, Err(error))),
+            }
+        }
+        while !progress.next_round.is_empty() {
+            let settled_before = progress.settled.len();
+            let mut candidates = std::mem::take(&mut progress.next_round);
+            candidates.sort_by_key(|candidate| candidate.place);
+            let candidates = self.drop_existing(workspace.id, candidates, &mut progress).await?;
+            let candidates = self.find_codes(workspace, candidates, &mut progress).await?;
+            let candidates = self.reserve_names(workspace.id, candidates, &mut progress).await?;
+            self.write(workspace.id, candidates, &mut progress).await?;
+            if progress.settled.len() == settled_before {
+                tokio::time::sleep(WAIT).await;
+            }
+        }
+        progress.settled.sort_by_key(|(place, _)| *place);
+        Ok(progress.settled.into_iter().map(|(_, outcome)| outcome).collect())
+    }
+
+    async fn candidate(
+        &self,
+        place: usize,
+        input: &LinkInput,
+        workspace: &Workspace,
+        root: &Origin,
+        domains: &mut HashMap<Host, LinkDomain>,
+    ) -> Result<Candidate, Error> {
+        let host = input.parsed_domain()?.unwrap_or_else(|| root.host().clone());
+        let domain = match domains.get(&host) {
+            Some(domain) => domain.clone(),
+            None => self.tenants.link_domain(workspace, &host, root).await?,
+        };
+        domains.insert(host, domain.clone());
+
+        // A code that is not custom is drawn anew in each round.
+        let drawn = || Code::generate(0, self.alphabet);
+        let (code, choice) = match (input.parsed_code()?, input.code_length) {
+            (Some(_), Some(_)) => return Err(Error::invalid("code_length", "cannot be sent with code")),
+            (Some(code), None) if domain.id == DomainId::ROOT => {
+                code.check_free_on_root().map_err(|error| Error::invalid("code", error))?;
+                (code, CodeChoice::Custom)
+            }
+            (Some(code), None) => (code, CodeChoice::Custom),
+            (None, Some(length)) => {
+                (drawn(), CodeChoice::Random(within("code_length", length, 8..=32)?.into()))
+            }
+            (None, None) => (drawn(), CodeChoice::Generated),
+        };
+        let mut link = Link::new(LinkKey { domain: domain.id, code }, Some(workspace.id), String::new());
+        link.details.host = domain.is_custom.then(|| domain.host.clone());
+        link.details.forward_query = true;
+        self.apply(input, &mut link, &domain.host, root)?;
+        link.details.options.password_hash = input.password_hash().await?.flatten();
+
+        let external = link.details.external_id.as_deref().map(UniqueName::of_external_id);
+        let reuse = input.reuse == Some(true)
+            && link.is_plain()
+            && external.is_none()
+            && matches!(choice, CodeChoice::Generated);
+        let name = external.or_else(|| reuse.then(|| UniqueName::for_reuse(&link)));
+        Ok(Candidate {
+            place,
+            link,
+            code: choice,
+            draws: 0,
+            reuse,
+            name,
+            dead_reservation: None,
+            tombstone: None,
+        })
+    }
+
+    async fn drop_existing(
+        &self,
+        workspace: WorkspaceId,
+        candidates: Vec<Candidate>,
+        progress: &mut Progress,
+    ) -> StoreResult<Vec<Candidate>> {
+        let names: Vec<_> = candidates.iter().filter_map(|candidate| candidate.name.as_ref()).collect();
+        let mut standings = self.standings(workspace, &names).await?.into_iter();
+        let mut free = Vec::new();
+        for mut candidate in candidates {
+            match candidate.name.as_ref().and_then(|_| standings.next()).unwrap_or(Standing::Free(None)) {
+                Standing::Held(link) => progress.settle_on(&candidate, *link),
+                Standing::Pending(_) => progress.next_round.push(candidate),
+                Standing::Free(dead) => {
+                    candidate.dead_reservation = dead;
+                    free.push(candidate);
+                }
+            }
+        }
+        // A plain link that was made without `reuse` has reserved nothing.
+        let lookups = stream::iter(&free).map(|candidate| self.plain_twin(workspace, candidate));
+        let twins: Vec<_> = lookups.buffered(LOOKUPS_AT_ONCE).try_collect().await?;
+        let keep_new = |(candidate, twin): (Candidate, Option<Link>)| match twin {
+            Some(link) => {
+                progress.settle_on(&candidate, link);
+                None
+            }
+            None => Some(candidate),
+        };
+        Ok(free.into_iter().zip(twins).filter_map(keep_new).collect())
+    }
+
+    async fn plain_twin(&self, workspace: WorkspaceId, candidate: &Candidate) -> StoreResult<Option<Link>> {
+        if !candidate.reuse {
+            return Ok(None);
+        }
+        let page = self.plain_links(workspace).page(&index::likeness(&candidate.link), "", 10).await?;
+        let entries: Vec<_> = page.into_iter().map(|(_, entry)| entry).collect();
+        let is_twin = |link: &Link| {
+            link.is_plain()
+                && link.url == candidate.link.url
+                && index::likeness(link) == index::likeness(&candidate.link)
+        };
+        Ok(self.follow_entries(workspace, &entries).await?.into_iter().find(is_twin))
+    }
+
+    /// Keeps the candidates that have a free code and fit in the plan.
+    async fn find_codes(
+        &self,
+        workspace: &Workspace,
+        mut candidates: Vec<Candidate>,
+        progress: &mut Progress,
+    ) -> Result<Vec<Candidate>, Error> {
+        if candidates.is_empty() {
+            return Ok(candidates);
+        }
+        let first = self.store.next_counter(candidates.len() as u32).await?;
+        for (counter, candidate) in (first..).zip(&mut candidates) {
+            candidate.link.details.position = counter;
+            match candidate.code {
+                CodeChoice::Custom => {}
+                CodeChoice::Random(length) => candidate.link.key.code = Code::random(length, self.alphabet),
+                CodeChoice::Generated => candidate.link.key.code = Code::generate(counter, self.alphabet),
+            }
+        }
+        let vacancies = self.vacancies(&links_of(&candidates)).await?;
+        let mut allowance =
+            self.tenants.allowance(workspace, "links", |plan| plan.links, self.count(workspace.id)).await?;
+
+        let (mut kept, mut codes, mut names) = (Vec::new(), HashSet::new(), HashSet::new());
+        for (mut candidate, vacancy) in candidates.into_iter().zip(vacancies) {
+            match (vacancy, &candidate.code) {
+                // Of those in this call that want the same code or name, the first goes alone.
+                (Vacancy::Free(_), _)
+                    if codes.contains(&candidate.link.key)
+                        || candidate.name.as_ref().is_some_and(|name| names.contains(name)) =>
+                {
+                    progress.next_round.push(candidate);
+                }
+                (Vacancy::Free(tombstone), _) => match allowance.take_one() {
+                    Ok(()) => {
+                        codes.insert(candidate.link.key.clone());
+                        names.extend(candidate.name.clone());
+                        kept.push(Candidate { tombstone, ..candidate });
+                    }
+                    Err(error) => progress.settled.push((candidate.place, Err(error))),
+                },
+                // The same request, sent twice, got there first.
+                (Vacancy::Taken(Some(link)), _) if candidate.is_repeat_of(&link) => {
+                    progress.settle_on(&candidate, *link)
+                }
+                (Vacancy::Taken(_), CodeChoice::Custom) => {
+                    let taken = Error::Conflict(format!(
+                        "code: '{}' is taken on this domain.",
+                        candidate.link.key.code
+                    ));
+                    progress.settled.push((candidate.place, Err(taken)));
+                }
+                (Vacancy::Taken(_), _) if candidate.draws < MAX_DRAWS => {
+                    candidate.draws += 1;
+                    progress.next_round.push(candidate);
+                }
+                (Vacancy::Taken(_), _) => {
+                    return Err(StoreError::new("every generated code was taken").into());
+                }
+            }
+        }
+        Ok(kept)
+    }
+
+    async fn reserve_names(
+        &self,
+        workspace: WorkspaceId,
+        candidates: Vec<Candidate>,
+        progress: &mut Progress,
+    ) -> StoreResult<Vec<Candidate>> {
+        let wanted = candidates
+            .iter()
+            .filter_map(|one| Some((one.name.as_ref()?, &one.link, one.dead_reservation.clone())));
+        let mut won = self.reserve(workspace, wanted).await?.into_iter();
+        let (kept, lost): (_, Vec<_>) = candidates
+            .into_iter()
+            .partition(|candidate| candidate.name.is_none() || won.next() == Some(true));
+        progress.next_round.extend(lost);
+        Ok(kept)
+    }
+
+    async fn write(
+        &self,
+        workspace: WorkspaceId,
+        candidates: Vec<Candidate>,
+        progress: &mut Progress,
+    ) -> StoreResult<()> {
+        self.add_entries(workspace, &links_of(&candidates)).await?;
+        let writes: Vec<_> = candidates
+            .iter()
+            .map(|one| LinkWrite { link: one.link.clone(), replacing: one.tombstone })
+            .collect();
+        let mut written = self.store.put_links(&writes).await?.into_iter();
+        let (made, lost): (Vec<_>, Vec<_>) =
+            candidates.into_iter().partition(|_| written.next() == Some(true));
+        for Candidate { place, link, .. } in made {
+            self.cache.forget(&link.key);
+            progress.settled.push((place, Ok(Created::New(link))));
+        }
+        self.remove_entries(workspace, &links_of(&lost)).await?;
+        self.unreserve(workspace, &links_of(&lost), None).await?;
+        progress.next_round.extend(lost);
+        Ok(())
+    }
+}
+
+impl Candidate {
+    fn is_repeat_of(&self, link: &Link) -> bool {
+        link.workspace == self.link.workspace
+            && link.details.external_id.is_some()
+            && link.details.external_id == self.link.details.external_id
+    }
+}
+
+impl Progress {
+    fn settle_on(&mut self, candidate: &Candidate, existing: Link) {
+        let outcome = if existing.url == candidate.link.url {
+            Ok(Created::Existing(existing))
+        } else {
+            Err(Error::Conflict(format!(
+                "external_id: the link {} has it, with another url.",
+                existing.handle()
+            )))
+        };
+        self.settled.push((candidate.place, outcome));
+    }
+}
+
+fn links_of(candidates: &[Candidate]) -> Vec<&Link> {
+    candidates.iter().map(|candidate| &candidate.link).collect()
+}

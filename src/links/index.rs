@@ -1,0 +1,112 @@
+//! How a workspace's links are found other than by code.
+//!
+//! Entries go in before their link and come out after it, so a crash leaves only an entry that
+//! dangles. Readers check each link against what they were looking for.
+
+use super::Links;
+use crate::{
+    model::{Link, LinkHandle, LinkId, WorkspaceId},
+    store::{Collection, LinkRef, StoreResult, Table, UrlDigest},
+};
+
+/// Sorts the newest link first.
+pub(super) fn list_key(handle: LinkHandle) -> String {
+    format!("{:016x}{:016x}", !handle.position, handle.id.0)
+}
+
+pub(super) fn handle_in(list_key: &str) -> Option<LinkHandle> {
+    let number = u128::from_str_radix(list_key, 16).ok()?;
+    Some(LinkHandle { position: !(number >> 64) as u64, id: LinkId(number as i64) })
+}
+
+/// The same for links that `reuse` takes for one another.
+pub(super) fn likeness(link: &Link) -> String {
+    format!(
+        "{}/{}/{}/",
+        link.key.domain.0,
+        UrlDigest::of(&link.url).as_str(),
+        u8::from(link.details.forward_query)
+    )
+}
+
+fn plain_key(link: &Link) -> Option<String> {
+    link.is_plain().then(|| format!("{}{:016x}", likeness(link), link.details.position))
+}
+
+impl Links {
+    /// Every link, by [`list_key`].
+    pub(super) fn listing(&self, workspace: WorkspaceId) -> Table<'_, LinkRef> {
+        Table::new(&*self.store, Collection::of_workspace("links", workspace))
+    }
+
+    /// The plain links, by [`likeness`] and then oldest first.
+    pub(super) fn plain_links(&self, workspace: WorkspaceId) -> Table<'_, LinkRef> {
+        Table::new(&*self.store, Collection::of_workspace("plain_links", workspace))
+    }
+
+    pub(super) async fn add_entries(&self, workspace: WorkspaceId, links: &[&Link]) -> StoreResult<()> {
+        self.swap_entries(workspace, links, |entry| (None, Some(entry))).await
+    }
+
+    pub(super) async fn remove_entries(&self, workspace: WorkspaceId, links: &[&Link]) -> StoreResult<()> {
+        self.swap_entries(workspace, links, |entry| (Some(entry), None)).await
+    }
+
+    /// Adds the entry that `link` needs and `other`, another revision of it, does not.
+    pub(super) async fn add_entry_beside(
+        &self,
+        workspace: WorkspaceId,
+        link: &Link,
+        other: &Link,
+    ) -> StoreResult<()> {
+        let key = plain_key(link).filter(|key| plain_key(other).as_ref() != Some(key));
+        self.plain_links(workspace).swap(key.map(|key| (key, None, Some(link.into())))).await.map(drop)
+    }
+
+    /// Undoes [`Self::add_entry_beside`].
+    pub(super) async fn remove_entry_beside(
+        &self,
+        workspace: WorkspaceId,
+        link: &Link,
+        other: &Link,
+    ) -> StoreResult<()> {
+        let key = plain_key(link).filter(|key| plain_key(other).as_ref() != Some(key));
+        self.plain_links(workspace).swap(key.map(|key| (key, Some(link.into()), None))).await.map(drop)
+    }
+
+    /// The links that these entries still stand for: the workspace's, and not deleted.
+    pub(super) async fn follow_entries(
+        &self,
+        workspace: WorkspaceId,
+        entries: &[LinkRef],
+    ) -> StoreResult<Vec<Link>> {
+        let keys: Vec<_> = entries.iter().map(|entry| entry.key.clone()).collect();
+        let found = self.store.links(&keys).await?.into_iter().zip(entries);
+        Ok(found
+            .filter_map(|(link, entry)| {
+                link.filter(|link| link.id == entry.id && is_live_in(link, workspace))
+            })
+            .collect())
+    }
+
+    async fn swap_entries(
+        &self,
+        workspace: WorkspaceId,
+        links: &[&Link],
+        swap: impl Fn(LinkRef) -> (Option<LinkRef>, Option<LinkRef>),
+    ) -> StoreResult<()> {
+        let item = |key: String, link: &Link| {
+            let (expected, wanted) = swap(link.into());
+            (key, expected, wanted)
+        };
+        self.listing(workspace).swap(links.iter().map(|link| item(list_key(link.handle()), link))).await?;
+        self.plain_links(workspace)
+            .swap(links.iter().filter_map(|link| Some(item(plain_key(link)?, link))))
+            .await?;
+        Ok(())
+    }
+}
+
+pub(super) fn is_live_in(link: &Link, workspace: WorkspaceId) -> bool {
+    link.workspace == Some(workspace) && !link.details.options.deleted
+}

@@ -1,0 +1,163 @@
+//! What a link can do beside redirect.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::is_default;
+
+/// All at their defaults for a plain link.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    #[serde(skip_serializing_if = "is_default")]
+    pub deleted: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub banned: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub disabled: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub status: RedirectStatus,
+    #[serde(skip_serializing_if = "is_default")]
+    pub starts_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_clicks: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub password_hash: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub fallback_url: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub variants: Vec<Variant>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rules: Vec<Rule>,
+}
+
+impl Options {
+    /// Whether the destination is only for those who get past a password or a cap.
+    pub fn is_guarded(&self) -> bool {
+        self.password_hash.is_some() || self.max_clicks.is_some()
+    }
+
+    pub fn varies_by_visitor(&self) -> bool {
+        !self.rules.is_empty() || !self.variants.is_empty()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "u16")]
+pub struct RedirectStatus(u16);
+
+impl RedirectStatus {
+    pub const ALL: [u16; 4] = [301, 302, 307, 308];
+
+    pub fn code(self) -> u16 {
+        self.0
+    }
+
+    pub fn is_permanent(self) -> bool {
+        matches!(self.0, 301 | 308)
+    }
+
+    pub fn keeps_method(self) -> bool {
+        matches!(self.0, 307 | 308)
+    }
+}
+
+impl Default for RedirectStatus {
+    fn default() -> Self {
+        Self(302)
+    }
+}
+
+impl TryFrom<u16> for RedirectStatus {
+    type Error = &'static str;
+
+    fn try_from(code: u16) -> Result<Self, Self::Error> {
+        if Self::ALL.contains(&code) { Ok(Self(code)) } else { Err("must be 301, 302, 307 or 308") }
+    }
+}
+
+/// One side of an A/B test.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Variant {
+    #[schema(example = "https://example.com/a")]
+    pub url: String,
+    /// Its share of the visitors is this over the sum of the weights.
+    #[schema(minimum = 1, maximum = 1_000_000, example = 50)]
+    pub weight: u32,
+    #[schema(max_length = 64)]
+    pub name: Option<String>,
+}
+
+/// Sends the visitors who match all of its conditions to its URL. It needs at least one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    #[schema(example = "https://example.com/ios")]
+    pub url: String,
+    pub os: Option<Os>,
+    #[schema(value_type = Option<String>, pattern = "^[A-Za-z]{2}$", example = "CH")]
+    pub country: Option<Country>,
+    /// Compared with the visitor's first choice. `de` also matches `de-CH`.
+    #[schema(value_type = Option<String>, pattern = "^[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8}){0,3}$", example = "de")]
+    pub language: Option<Language>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Os {
+    Ios,
+    Android,
+    Windows,
+    Macos,
+    Linux,
+}
+
+/// ISO 3166 alpha-2, in upper case.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Country(String);
+
+impl TryFrom<String> for Country {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let code = text.to_ascii_uppercase();
+        match code.as_bytes() {
+            b"UK" => Err("the code of the United Kingdom is GB"),
+            // What Cloudflare sends when it does not know.
+            b"XX" => Err("XX is no country"),
+            [b'A'..=b'Z', b'A'..=b'Z'] => Ok(Self(code)),
+            _ => Err("must be a two-letter country code such as CH"),
+        }
+    }
+}
+
+/// A language tag such as `de` or `pt-BR`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Language(String);
+
+impl Language {
+    /// Whether `tag` is this language or a kind of it.
+    pub fn covers(&self, tag: &str) -> bool {
+        let Some((start, rest)) = tag.split_at_checked(self.0.len()) else {
+            return false;
+        };
+        start.eq_ignore_ascii_case(&self.0) && (rest.is_empty() || rest.starts_with('-'))
+    }
+}
+
+impl TryFrom<String> for Language {
+    type Error = &'static str;
+
+    fn try_from(tag: String) -> Result<Self, Self::Error> {
+        let is_valid = tag.split('-').enumerate().all(|(index, part)| match index {
+            0 => (2..=3).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_alphabetic()),
+            1..=3 => (1..=8).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_alphanumeric()),
+            _ => false,
+        });
+        if is_valid { Ok(Self(tag)) } else { Err("must be a language tag such as de or pt-BR") }
+    }
+}

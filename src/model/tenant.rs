@@ -1,0 +1,155 @@
+//! Workspaces and what belongs to them. The stores keep these as JSON.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Host;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct WorkspaceId(pub i64);
+
+impl fmt::Display for WorkspaceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A domain is known by an id, because its name can pass to another tenant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct DomainId(pub i64);
+
+impl DomainId {
+    pub const ROOT: Self = Self(0);
+}
+
+/// The name of a workspace or a plan: a DNS label in lower case.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Name(String);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a name has 1 to 63 letters a-z, digits and single hyphens, with no hyphen at either end")]
+pub struct NameError;
+
+impl Name {
+    pub fn parse(text: &str) -> Result<Self, NameError> {
+        // With no double hyphen, no name can be punycode.
+        let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        if text.len() <= 63 && text.split('-').all(is_word) {
+            Ok(Self(text.to_ascii_lowercase()))
+        } else {
+            Err(NameError)
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// An address that looks right. It proves nothing about who reads it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Email(String);
+
+impl Email {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let is_word =
+            |word: &str| !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || c.is_control());
+        match text.trim().split_once('@') {
+            Some((user, host)) if is_word(user) && Host::parse(host).is_ok() && text.len() <= 254 => {
+                Ok(Self(text.trim().to_owned()))
+            }
+            _ => Err("not an e-mail address"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Workspace {
+    pub id: WorkspaceId,
+    pub name: Name,
+    pub owner: Email,
+    /// With no plan there is no quota.
+    pub plan: Option<Name>,
+    pub suspended: bool,
+    /// Of the workspace's own host.
+    pub detours: Detours,
+    pub created_at: Timestamp,
+}
+
+impl Workspace {
+    /// The domain of the workspace's own host.
+    pub fn home(&self) -> DomainId {
+        DomainId(self.id.0)
+    }
+}
+
+/// Where a domain sends the visits that are not for a link.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Detours {
+    pub root_url: Option<String>,
+    pub not_found_url: Option<String>,
+}
+
+/// A workspace's claim on a custom domain. Many may claim a host; a [`Holder`] says whose it is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub id: DomainId,
+    pub workspace: WorkspaceId,
+    pub host: Host,
+    /// What the TXT record must hold.
+    pub proof: String,
+    pub detours: Detours,
+    pub created_at: Timestamp,
+}
+
+/// The claim that a host serves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Holder {
+    pub workspace: WorkspaceId,
+    pub domain: DomainId,
+}
+
+impl Claim {
+    pub fn as_holder(&self) -> Holder {
+        Holder { workspace: self.workspace, domain: self.id }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Read,
+    Write,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ApiKey {
+    pub id: String,
+    pub sha256: String,
+    pub scope: Scope,
+    pub label: Option<String>,
+    pub created_at: Timestamp,
+}
+
+/// `None` is no limit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub name: Name,
+    pub links: Option<u64>,
+    pub domains: Option<u64>,
+}
+
+/// A destination host that is blocked, with its subdomains.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Block {
+    pub host: Host,
+    pub created_at: Timestamp,
+}

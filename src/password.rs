@@ -1,0 +1,50 @@
+//! Password hashes. One takes 19 MiB and tens of milliseconds, so only a few run at once, off the workers.
+
+use argon2::{
+    Argon2,
+    password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
+};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    task::spawn_blocking,
+};
+
+use crate::error::Error;
+
+static TURNS: Semaphore = Semaphore::const_new(2);
+
+/// The right to do one hash.
+pub struct Turn(SemaphorePermit<'static>);
+
+impl Turn {
+    pub async fn wait() -> Result<Self, Error> {
+        TURNS.acquire().await.map(Self).map_err(Error::internal)
+    }
+
+    pub async fn hash(self, password: String) -> Result<String, Error> {
+        self.run(move || {
+            Ok(Argon2::default().hash_password(password.as_bytes()).map_err(Error::internal)?.to_string())
+        })
+        .await
+    }
+
+    pub async fn verify(self, password: String, hash: String) -> Result<bool, Error> {
+        self.run(move || {
+            let hash = PasswordHash::new(&hash).map_err(Error::internal)?;
+            Ok(Argon2::default().verify_password(password.as_bytes(), &hash).is_ok())
+        })
+        .await
+    }
+
+    /// The turn goes with the work, so that it lasts even if the caller leaves.
+    async fn run<T: Send + 'static>(
+        self,
+        work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let with_turn = move || {
+            let _turn = self.0;
+            work()
+        };
+        spawn_blocking(with_turn).await.map_err(Error::internal)?
+    }
+}

@@ -1,0 +1,108 @@
+//! A collection of records of one type, stored as JSON.
+
+use std::marker::PhantomData;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Collection, RecordStore, StoreError, StoreResult, Swap};
+
+const PAGE: u16 = 1000;
+
+pub struct Table<'a, T> {
+    store: &'a dyn RecordStore,
+    collection: Collection,
+    record: PhantomData<fn() -> T>,
+}
+
+impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
+    pub fn new(store: &'a dyn RecordStore, collection: Collection) -> Self {
+        Self { store, collection, record: PhantomData }
+    }
+
+    pub async fn get(&self, key: &str) -> StoreResult<Option<T>> {
+        Ok(self.get_many(&[key.to_owned()]).await?.pop().flatten())
+    }
+
+    pub async fn get_many(&self, keys: &[String]) -> StoreResult<Vec<Option<T>>> {
+        let mut records = Vec::with_capacity(keys.len());
+        for keys in keys.chunks(PAGE.into()) {
+            for text in self.store.records(&self.collection, keys).await? {
+                records.push(decode(text.as_deref())?);
+            }
+        }
+        Ok(records)
+    }
+
+    /// Up to `limit` records whose keys start with `prefix` and come after the key `after`.
+    pub async fn page(&self, prefix: &str, after: &str, limit: u16) -> StoreResult<Vec<(String, T)>> {
+        let end = format!("{prefix}{}", char::MAX);
+        let found = self.store.scan(&self.collection, after.max(prefix), &end, limit).await?;
+        found.into_iter().map(|(key, text)| Ok((key, serde_json::from_str(&text)?))).collect()
+    }
+
+    pub async fn all(&self, prefix: &str) -> StoreResult<Vec<(String, T)>> {
+        let mut records: Vec<(String, T)> = Vec::new();
+        loop {
+            let page = self.page(prefix, records.last().map_or("", |(key, _)| key), PAGE).await?;
+            let is_last = page.len() < usize::from(PAGE);
+            records.extend(page);
+            if is_last {
+                return Ok(records);
+            }
+        }
+    }
+
+    pub async fn values(&self, prefix: &str) -> StoreResult<Vec<T>> {
+        Ok(self.all(prefix).await?.into_iter().map(|(_, record)| record).collect())
+    }
+
+    pub async fn count(&self) -> StoreResult<u64> {
+        self.store.count(&self.collection).await
+    }
+
+    /// Replaces a record with what `change` makes of it, asking again if another writer came
+    /// between. `None` is no record. Returns what is stored.
+    pub async fn update<E: From<StoreError>>(
+        &self,
+        key: &str,
+        change: impl Fn(Option<T>) -> Result<Option<T>, E>,
+    ) -> Result<Option<T>, E> {
+        loop {
+            let expected = self.store.records(&self.collection, &[key.to_owned()]).await?.pop().flatten();
+            let record = change(decode(expected.as_deref())?)?;
+            let swap = Swap { key: key.to_owned(), expected, wanted: encode(record.as_ref())? };
+            if swap.expected == swap.wanted || self.store.swap(&self.collection, &[swap]).await? == [true] {
+                return Ok(record);
+            }
+        }
+    }
+
+    /// Each item is a key, what it should hold now, and what it is to hold.
+    pub async fn swap(
+        &self,
+        items: impl IntoIterator<Item = (String, Option<T>, Option<T>)>,
+    ) -> StoreResult<Vec<bool>> {
+        let swap = |(key, expected, wanted): (String, Option<T>, Option<T>)| {
+            Ok(Swap { key, expected: encode(expected.as_ref())?, wanted: encode(wanted.as_ref())? })
+        };
+        let swaps = items.into_iter().map(swap).collect::<StoreResult<Vec<_>>>()?;
+        self.store.swap(&self.collection, &swaps).await
+    }
+
+    /// False if the key is in use.
+    pub async fn insert(&self, key: &str, record: T) -> StoreResult<bool> {
+        Ok(self.swap([(key.to_owned(), None, Some(record))]).await? == [true])
+    }
+
+    pub async fn remove(&self, key: &str) -> StoreResult<()> {
+        self.update(key, |_| Ok(None)).await.map(drop)
+    }
+}
+
+fn encode<T: Serialize>(record: Option<&T>) -> StoreResult<Option<String>> {
+    Ok(record.map(serde_json::to_string).transpose()?)
+}
+
+fn decode<T: DeserializeOwned>(text: Option<&str>) -> StoreResult<Option<T>> {
+    Ok(text.map(serde_json::from_str).transpose()?)
+}

@@ -1,0 +1,157 @@
+//! Every tenant's host, the suspensions and the blocklist, whole and in memory. So a visit needs
+//! no I/O to learn whose a host is, also during an outage and for a host that is nobody's.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use parking_lot::RwLock;
+use tokio::sync::Mutex;
+
+use super::tables::{BLOCKS, CLAIMS, HOLDERS, Tables, WORKSPACES, claim_key};
+use crate::{
+    model::{Claim, Detours, DomainId, Holder, Host, Location, Site, Sites, Workspace, WorkspaceId},
+    store::{Store, StoreResult},
+};
+
+pub struct Directory {
+    tables: Tables,
+    sites: Sites,
+    contents: RwLock<Contents>,
+    /// Held from a read of the store until its result is in place, so that an older cannot overtake.
+    reading: Mutex<()>,
+}
+
+#[derive(Default)]
+struct Contents {
+    hosts: HashMap<Host, (Holder, Detours)>,
+    suspended: HashSet<WorkspaceId>,
+    blocked: HashSet<String>,
+}
+
+impl Directory {
+    /// Empty until it is loaded.
+    pub fn new(store: Arc<dyn Store>, sites: Sites) -> Self {
+        Self { tables: Tables(store), sites, contents: RwLock::default(), reading: Mutex::default() }
+    }
+
+    pub fn sites(&self) -> &Sites {
+        &self.sites
+    }
+
+    pub fn site(&self, host: &str) -> Site {
+        self.known_site(host).unwrap_or_else(|| self.sites.any_other())
+    }
+
+    /// The site of a host of ours or of a tenant, in any spelling.
+    pub fn known_site(&self, host: &str) -> Option<Site> {
+        let exact = |name: &str| {
+            self.sites
+                .named(name)
+                .or_else(|| Some(Site::Tenant(self.contents.read().hosts.get(name)?.0.domain)))
+        };
+        // Nearly every request spells the host as we do, which spares the parse.
+        exact(Host::split_port(host).0).or_else(|| exact(Host::parse(host).ok()?.as_str()))
+    }
+
+    /// Whose host this is, and where it sends the visits that are not for a link.
+    pub fn tenant(&self, host: &Host) -> Option<(WorkspaceId, Detours)> {
+        self.contents.read().hosts.get(host).map(|(holder, detours)| (holder.workspace, detours.clone()))
+    }
+
+    pub fn is_workspace_host(&self, host: &Host) -> bool {
+        self.contents
+            .read()
+            .hosts
+            .get(host)
+            .is_some_and(|(holder, _)| holder.domain == DomainId(holder.workspace.0))
+    }
+
+    pub fn is_suspended(&self, workspace: WorkspaceId) -> bool {
+        self.contents.read().suspended.contains(&workspace)
+    }
+
+    pub fn is_blocked(&self, location: &Location) -> bool {
+        let blocked = &self.contents.read().blocked;
+        let mut names = std::iter::successors(Some(&*location.host), |name| Some(name.split_once('.')?.1));
+        !blocked.is_empty() && names.any(|name| blocked.contains(name))
+    }
+
+    pub async fn load(&self) -> StoreResult<()> {
+        let _reading = self.reading.lock().await;
+        let mut contents = Contents::default();
+        let holders: HashMap<_, _> = self.tables.holders().all("").await?.into_iter().collect();
+        for claim in self.tables.claims().values("").await? {
+            if holders.get(claim.host.as_str()) == Some(&claim.as_holder()) {
+                contents.serve(claim);
+            }
+        }
+        for workspace in self.tables.workspaces().values("").await? {
+            contents.set_workspace(workspace, &self.sites);
+        }
+        contents.blocked.extend(self.tables.blocks().all("").await?.into_iter().map(|(host, _)| host));
+        // The old contents are freed after the lock is.
+        let _old = std::mem::replace(&mut *self.contents.write(), contents);
+        Ok(())
+    }
+
+    /// Reads one record again, as the change feed names it.
+    pub async fn refresh(&self, collection: &str, key: &str) -> StoreResult<()> {
+        let _reading = self.reading.lock().await;
+        match collection {
+            WORKSPACES => {
+                if let Some(workspace) = self.tables.workspaces().get(key).await? {
+                    self.contents.write().set_workspace(workspace, &self.sites);
+                }
+            }
+            CLAIMS | HOLDERS => {
+                if let Some(Ok(host)) = key.rsplit('/').next().map(Host::parse) {
+                    self.refresh_host(&host).await?;
+                }
+            }
+            BLOCKS => match self.tables.blocks().get(key).await? {
+                Some(_) => _ = self.contents.write().blocked.insert(key.to_owned()),
+                None => _ = self.contents.write().blocked.remove(key),
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn refresh_host(&self, host: &Host) -> StoreResult<()> {
+        let mut claim = None;
+        if let Some(holder) = self.tables.holders().get(host.as_str()).await? {
+            claim = self
+                .tables
+                .claims()
+                .get(&claim_key(holder.workspace, host))
+                .await?
+                .filter(|claim| claim.id == holder.domain);
+        }
+        match claim {
+            Some(claim) => self.contents.write().serve(claim),
+            None => _ = self.contents.write().hosts.remove(host),
+        }
+        Ok(())
+    }
+}
+
+impl Contents {
+    fn serve(&mut self, claim: Claim) {
+        let holder = claim.as_holder();
+        self.hosts.insert(claim.host, (holder, claim.detours));
+    }
+
+    fn set_workspace(&mut self, workspace: Workspace, sites: &Sites) {
+        if workspace.suspended {
+            self.suspended.insert(workspace.id);
+        } else {
+            self.suspended.remove(&workspace.id);
+        }
+        if let Some(host) = sites.workspace_host(&workspace.name) {
+            self.hosts.insert(
+                host,
+                (Holder { workspace: workspace.id, domain: workspace.home() }, workspace.detours),
+            );
+        }
+    }
+}

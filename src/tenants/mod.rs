@@ -1,0 +1,76 @@
+//! Workspaces, with their keys, domains and plans, and the operator's blocklist.
+//!
+//! Whatever grants access is read from the store each time. Only visits use the [`Directory`].
+
+mod blocklist;
+mod directory;
+mod dns;
+mod domains;
+mod keys;
+mod plans;
+mod tables;
+mod workspaces;
+
+use std::{net::SocketAddr, sync::Arc};
+
+pub use directory::Directory;
+pub use domains::{Domain, DomainChanges, LinkDomain};
+pub use keys::NewKey;
+pub use plans::Allowance;
+use tables::Tables;
+
+use crate::{
+    config::Config,
+    model::{Destination, DestinationError, Host, Location, Origin, Schemes},
+    rate_limit::RateLimit,
+    store::Store,
+};
+
+pub struct Tenants {
+    tables: Tables,
+    directory: Arc<Directory>,
+    schemes: Schemes,
+    domain_target: Option<Host>,
+    dns_server: Option<SocketAddr>,
+    /// By the hash of the key.
+    write_limit: Option<RateLimit<String>>,
+}
+
+impl Tenants {
+    pub fn new(config: &Config, store: Arc<dyn Store>, directory: Arc<Directory>) -> Self {
+        Self {
+            tables: Tables(store),
+            directory,
+            schemes: config.schemes.clone(),
+            domain_target: config.domain_target.clone(),
+            dns_server: config.dns_server,
+            write_limit: config.rate_limit_key.map(RateLimit::per_minute),
+        }
+    }
+
+    pub fn directory(&self) -> &Directory {
+        &self.directory
+    }
+
+    /// The rules for every URL that a visitor can be sent to.
+    pub fn destination(&self, text: &str, root: &Origin) -> Result<Destination, DestinationError> {
+        let destination = Destination::parse(text, &self.schemes)?;
+        let url = destination.url();
+        if self.directory.is_blocked(&Location::from(url)) {
+            return Err(DestinationError::Blocked);
+        }
+        let is_ours = self.directory.sites().leads_to_root(url, root)
+            || Host::of(url).is_some_and(|host| self.directory.is_workspace_host(&host));
+        if is_ours && !matches!(url.path(), "" | "/") {
+            return Err(DestinationError::OwnAddress);
+        }
+        Ok(destination)
+    }
+
+    /// Makes a write show on this node at once. If that fails, the change feed brings it shortly.
+    async fn show(&self, collection: &str, key: &str) {
+        if let Err(error) = self.directory.refresh(collection, key).await {
+            error.report();
+        }
+    }
+}

@@ -1,0 +1,71 @@
+use super::Tenants;
+use crate::{
+    error::Error,
+    model::{Name, Plan, Workspace, WorkspaceId},
+};
+
+/// How many more of something a workspace may make. Racing writes may each pass it.
+pub struct Allowance(Option<Quota>);
+
+struct Quota {
+    plan: Name,
+    what: &'static str,
+    limit: u64,
+    used: u64,
+}
+
+impl Allowance {
+    pub fn take_one(&mut self) -> Result<(), Error> {
+        match &mut self.0 {
+            Some(Quota { plan, what, limit, used }) if *used >= *limit => {
+                return Err(Error::QuotaExceeded { plan: plan.clone(), what, limit: *limit });
+            }
+            Some(quota) => quota.used += 1,
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+impl Tenants {
+    /// Defining a plan again changes it for the workspaces that have it.
+    pub async fn define_plan(&self, plan: &Plan) -> Result<(), Error> {
+        self.tables.plans().update(plan.name.as_str(), |_| Ok(Some(plan.clone()))).await.map(drop)
+    }
+
+    pub async fn plans(&self) -> Result<Vec<Plan>, Error> {
+        Ok(self.tables.plans().values("").await?)
+    }
+
+    pub async fn set_plan(&self, workspace: WorkspaceId, plan: Option<Name>) -> Result<Workspace, Error> {
+        self.check_plan(plan.as_ref()).await?;
+        self.change_workspace(workspace, |workspace| workspace.plan.clone_from(&plan)).await
+    }
+
+    pub async fn plan_of(&self, workspace: &Workspace) -> Result<Option<Plan>, Error> {
+        self.check_plan(workspace.plan.as_ref()).await
+    }
+
+    /// `used` is only awaited if there is a limit.
+    pub async fn allowance(
+        &self,
+        workspace: &Workspace,
+        what: &'static str,
+        limit: fn(&Plan) -> Option<u64>,
+        used: impl Future<Output = Result<u64, Error>>,
+    ) -> Result<Allowance, Error> {
+        match self.plan_of(workspace).await?.and_then(|plan| Some((limit(&plan)?, plan.name))) {
+            Some((limit, plan)) => Ok(Allowance(Some(Quota { plan, what, limit, used: used.await? }))),
+            None => Ok(Allowance(None)),
+        }
+    }
+
+    pub(super) async fn check_plan(&self, name: Option<&Name>) -> Result<Option<Plan>, Error> {
+        match name {
+            Some(name) => {
+                Ok(Some(self.tables.plans().get(name.as_str()).await?.ok_or(Error::NoSuch("plan"))?))
+            }
+            None => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+use super::{Tenants, tables::WORKSPACES};
+use crate::{
+    error::Error,
+    model::{Detours, Email, Name, Workspace, WorkspaceId, now, random_id},
+};
+
+/// Ours whatever the root is called, now or later.
+const RESERVED_NAMES: [&str; 2] = ["api", "www"];
+
+impl Tenants {
+    /// The name is claimed first. If a crash leaves it without its workspace, the next try finishes the job.
+    pub async fn create_workspace(
+        &self,
+        name: Name,
+        owner: Email,
+        plan: Option<Name>,
+    ) -> Result<Workspace, Error> {
+        let sites = self.directory.sites();
+        let is_ours =
+            |host| self.domain_target.as_ref() == Some(&host) || sites.named(host.as_str()).is_some();
+        if RESERVED_NAMES.contains(&name.as_str()) || sites.workspace_host(&name).is_some_and(is_ours) {
+            return Err(Error::Conflict(format!("The name '{name}' is a host of the service itself.")));
+        }
+        self.check_plan(plan.as_ref()).await?;
+        let fresh = WorkspaceId(random_id());
+        let named = self
+            .tables
+            .workspace_names()
+            .update(name.as_str(), |id| Ok::<_, Error>(id.or(Some(fresh))))
+            .await?;
+        let id = named.unwrap_or(fresh);
+
+        let workspace = Workspace {
+            id,
+            name,
+            owner,
+            plan,
+            suspended: false,
+            detours: Detours::default(),
+            created_at: now(),
+        };
+        let taken = || Error::Conflict(format!("There is a workspace named '{}' already.", workspace.name));
+        self.tables
+            .workspaces()
+            .update(&id.to_string(), |found| found.map_or(Ok(Some(workspace.clone())), |_| Err(taken())))
+            .await?;
+        self.show(WORKSPACES, &id.to_string()).await;
+        Ok(workspace)
+    }
+
+    pub async fn workspace(&self, name: &Name) -> Result<Workspace, Error> {
+        let id = self.tables.workspace_names().get(name.as_str()).await?.ok_or(Error::NoSuch("workspace"))?;
+        self.tables.workspaces().get(&id.to_string()).await?.ok_or(Error::NoSuch("workspace"))
+    }
+
+    pub async fn workspaces(&self) -> Result<Vec<Workspace>, Error> {
+        let mut workspaces = self.tables.workspaces().values("").await?;
+        workspaces.sort_by(|one, other| one.name.as_str().cmp(other.name.as_str()));
+        Ok(workspaces)
+    }
+
+    /// A suspended workspace's links answer 410 and its keys 403. Nothing is deleted.
+    pub async fn set_suspended(&self, workspace: WorkspaceId, suspended: bool) -> Result<Workspace, Error> {
+        self.change_workspace(workspace, |workspace| workspace.suspended = suspended).await
+    }
+
+    pub(super) async fn change_workspace(
+        &self,
+        id: WorkspaceId,
+        change: impl Fn(&mut Workspace),
+    ) -> Result<Workspace, Error> {
+        let apply = |mut found: Option<Workspace>| {
+            found.iter_mut().for_each(&change);
+            Ok::<_, Error>(found)
+        };
+        let changed = self.tables.workspaces().update(&id.to_string(), apply).await?;
+        self.show(WORKSPACES, &id.to_string()).await;
+        changed.ok_or(Error::NoSuch("workspace"))
+    }
+}

@@ -1,0 +1,262 @@
+//! What a visit to a short link gets, and whether it is a click.
+
+mod agent;
+mod geoip;
+mod guesses;
+mod query;
+mod routing;
+
+use std::{net::IpAddr, sync::Arc};
+
+pub use agent::{is_bot, system};
+use bytes::Bytes;
+pub use geoip::GeoIp;
+use guesses::Guesses;
+pub use query::forward;
+pub use routing::first_language;
+
+use crate::{
+    clicks::WorkerTally,
+    error::Error,
+    links::{HeldLink, Links},
+    model::{Clicks, Code, Country, DomainId, Host, Location, now},
+    tenants::Directory,
+};
+
+/// A request, asked only for what the link needs to know.
+pub trait Visitor {
+    fn intent(&self) -> Intent;
+    fn host(&self) -> &str;
+    /// Without its leading slash, still percent-encoded.
+    fn path(&self) -> &str;
+    fn query(&self) -> &str;
+    fn user_agent(&self) -> &[u8];
+    fn accept_language(&self) -> &str;
+    fn address(&self) -> IpAddr;
+    fn country(&self) -> Option<Country>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    Follow,
+    /// `HEAD`.
+    Probe,
+    /// A browser guessing that the link will be clicked.
+    Prefetch,
+    /// `POST` and its like.
+    Submit,
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    Redirect {
+        status: u16,
+        location: Bytes,
+        may_be_cached: bool,
+    },
+    AskPassword,
+    /// For a bot or a probe, on a link whose clicks are precious.
+    Withheld,
+    /// A browser would reuse a prefetched redirect, and the real click would never reach us.
+    ComeBackLater,
+    Preview(Preview),
+}
+
+#[derive(Debug)]
+pub struct Preview {
+    pub link: Arc<HeldLink>,
+    /// `None` behind a password or a cap.
+    pub location: Option<Bytes>,
+    /// Public for an anonymous link only.
+    pub clicks: Option<u64>,
+}
+
+pub struct Visits {
+    links: Arc<Links>,
+    directory: Arc<Directory>,
+    guesses: Guesses,
+}
+
+impl Visits {
+    pub fn new(links: Arc<Links>, directory: Arc<Directory>) -> Self {
+        Self { links, directory, guesses: Guesses::default() }
+    }
+
+    /// The hot path: the path is exactly the code of a live link in memory that needs no I/O.
+    pub fn warm(&self, domain: DomainId, visitor: &impl Visitor, tally: &WorkerTally) -> Option<Outcome> {
+        let link =
+            self.links.cache().warm(domain, visitor.path()).filter(|link| !link.options().is_guarded())?;
+        self.links.check_live(&link).and_then(|()| self.follow(&link, visitor, tally)).ok()
+    }
+
+    /// Any visit. `password` is what the visitor posted.
+    pub async fn visit(
+        &self,
+        domain: DomainId,
+        visitor: &impl Visitor,
+        password: Option<String>,
+        tally: &WorkerTally,
+    ) -> Result<Outcome, Error> {
+        let outcome = async {
+            if let Some(path) = Code::previewed(visitor.path()) {
+                return self.preview(domain, path, visitor).await;
+            }
+            let link = self.links.find(domain, visitor.path()).await?;
+            match (self.enter(&link, visitor, password, tally).await, &link.options().fallback_url) {
+                (Err(Error::Expired | Error::Disabled | Error::UsedUp), Some(fallback)) => {
+                    Ok(detour(self.send_to(Location::of(fallback).as_ref(), &link, visitor)?))
+                }
+                (outcome, _) => outcome,
+            }
+        };
+        match outcome.await {
+            Err(Error::NoSuchLink) => self.no_link(visitor),
+            outcome => outcome,
+        }
+    }
+
+    async fn enter(
+        &self,
+        link: &HeldLink,
+        visitor: &impl Visitor,
+        password: Option<String>,
+        tally: &WorkerTally,
+    ) -> Result<Outcome, Error> {
+        self.links.check_live(link)?;
+        let (options, intent) = (link.options(), visitor.intent());
+        if !options.is_guarded() {
+            return self.follow(link, visitor, tally);
+        }
+        if intent == Intent::Prefetch {
+            return Ok(Outcome::ComeBackLater);
+        }
+        let (status, is_person) = match (&options.password_hash, password) {
+            (Some(hash), Some(password)) => {
+                self.check_not_used_up(link).await?;
+                self.guesses.check(link.target.id, visitor.address(), password, hash).await?;
+                (303, true)
+            }
+            (Some(_), None) => return self.check_not_used_up(link).await.map(|()| Outcome::AskPassword),
+            (None, _) => {
+                (checked_status(link, intent)?, intent != Intent::Probe && !is_bot(visitor.user_agent()))
+            }
+        };
+        let location = self.destination(link, visitor)?;
+        match options.max_clicks {
+            Some(cap) if is_person => self.links.take_click(link, cap).await?,
+            Some(_) => {
+                self.check_not_used_up(link).await?;
+                count(link, intent, true, tally);
+                return Ok(Outcome::Withheld);
+            }
+            None => count(link, intent, false, tally),
+        }
+        Ok(Outcome::Redirect { status, location, may_be_cached: false })
+    }
+
+    /// For a live link with no password and no cap.
+    fn follow(&self, link: &HeldLink, visitor: &impl Visitor, tally: &WorkerTally) -> Result<Outcome, Error> {
+        let (options, intent) = (link.options(), visitor.intent());
+        if intent == Intent::Prefetch {
+            return Ok(Outcome::ComeBackLater);
+        }
+        let (status, location) = (checked_status(link, intent)?, self.destination(link, visitor)?);
+        count(link, intent, is_bot(visitor.user_agent()), tally);
+        let has_dates = link.expires_at.is_some() || options.starts_at.is_some();
+        let may_be_cached = options.status.is_permanent() && !has_dates && !options.varies_by_visitor();
+        Ok(Outcome::Redirect { status, location, may_be_cached })
+    }
+
+    fn destination(&self, link: &HeldLink, visitor: &impl Visitor) -> Result<Bytes, Error> {
+        match routing::choose(link, visitor) {
+            Some(url) => self.send_to(Location::of(url).as_ref(), link, visitor),
+            None => self.send_to(link.location.as_ref(), link, visitor),
+        }
+    }
+
+    fn send_to(
+        &self,
+        location: Option<&Location>,
+        link: &HeldLink,
+        visitor: &impl Visitor,
+    ) -> Result<Bytes, Error> {
+        let location = location.ok_or(Error::Unopenable)?;
+        if self.directory.is_blocked(location) {
+            return Err(Error::Stopped);
+        }
+        Ok(if link.forward_query { forward(&location.text, visitor.query()) } else { location.text.clone() })
+    }
+
+    async fn check_not_used_up(&self, link: &HeldLink) -> Result<(), Error> {
+        match link.options().max_clicks {
+            Some(cap) if self.links.current(link).await?.clicks.people >= cap => Err(Error::UsedUp),
+            _ => Ok(()),
+        }
+    }
+
+    async fn preview(&self, domain: DomainId, path: &str, visitor: &impl Visitor) -> Result<Outcome, Error> {
+        if visitor.intent() == Intent::Submit {
+            return Err(READ_ONLY);
+        }
+        let link = self.links.find(domain, path).await?;
+        self.links.check_live(&link)?;
+        self.check_not_used_up(&link).await?;
+        let location = link.location.as_ref().ok_or(Error::Unopenable)?.text.clone();
+        let clicks = match link.workspace {
+            // The page is still of use without the count, when the store is away.
+            None => self.links.current(&link).await.ok().map(|link| link.clicks.people),
+            Some(_) => None,
+        };
+        Ok(Outcome::Preview(Preview {
+            location: (!link.options().is_guarded()).then_some(location),
+            clicks,
+            link,
+        }))
+    }
+
+    /// A tenant's host may send the visit elsewhere.
+    fn no_link(&self, visitor: &impl Visitor) -> Result<Outcome, Error> {
+        let host = Host::parse(visitor.host()).map_err(|_| Error::NoSuchLink)?;
+        let (workspace, detours) = self.directory.tenant(&host).ok_or(Error::NoSuchLink)?;
+        if self.directory.is_suspended(workspace) {
+            return Err(Error::Stopped);
+        }
+        let url = detours
+            .root_url
+            .filter(|_| visitor.path().is_empty())
+            .or(detours.not_found_url)
+            .ok_or(Error::NoSuchLink)?;
+        // A `not_found_url` on this host may be missing itself, and would go round for ever.
+        let is_here = |url: url::Url| {
+            Host::of(&url) == Some(host) && url.path().strip_prefix('/') == Some(visitor.path())
+        };
+        match Location::of(&url).filter(|_| !url.parse().is_ok_and(is_here)) {
+            Some(location) if self.directory.is_blocked(&location) => Err(Error::Stopped),
+            Some(location) => Ok(detour(location.text)),
+            None => Err(Error::NoSuchLink),
+        }
+    }
+}
+
+const READ_ONLY: Error = Error::WrongMethod { allowed: "GET, HEAD" };
+
+/// A link that keeps the method passes on a `POST` too.
+fn checked_status(link: &HeldLink, intent: Intent) -> Result<u16, Error> {
+    let status = link.options().status;
+    if intent == Intent::Submit && !status.keeps_method() { Err(READ_ONLY) } else { Ok(status.code()) }
+}
+
+/// A redirect that is not a click.
+fn detour(location: Bytes) -> Outcome {
+    Outcome::Redirect { status: 302, location, may_be_cached: false }
+}
+
+/// An anonymous link keeps its total only.
+fn count(link: &HeldLink, intent: Intent, is_bot: bool, tally: &WorkerTally) {
+    let clicks = match (intent, is_bot, link.workspace) {
+        (Intent::Probe, ..) | (_, true, None) => return,
+        (_, true, Some(_)) => Clicks { bots: 1, ..Clicks::default() },
+        (_, false, workspace) => Clicks { people: 1, bots: 0, last: workspace.map(|_| now()) },
+    };
+    tally.count(&link.target, clicks);
+}

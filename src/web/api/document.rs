@@ -1,0 +1,113 @@
+//! The workspace API's routes, and the OpenAPI document of every route.
+
+use std::{future::ready, sync::LazyLock};
+
+use actix_web::{
+    HttpResponse,
+    web::{self, ServiceConfig},
+};
+use serde_json::{Value, json};
+use utoipa::OpenApi;
+
+use super::{
+    Answer, domains, links, open,
+    problem::{self, ProblemBody, Reply},
+    workspace,
+};
+use crate::{error::Error, model::RedirectStatus, web::operator};
+
+/// One list makes both the routes and their part of the document, so neither can lack one.
+macro_rules! workspace_api {
+    ($($path:literal allows $allowed:literal: $($method:ident $module:ident::$handler:ident),+;)+) => {
+        #[derive(OpenApi)]
+        #[openapi(paths($($($module::$handler),+),+), components(schemas(ProblemBody)))]
+        struct WorkspaceDoc;
+
+        pub(super) fn workspace_routes(routes: &mut ServiceConfig) {
+            $(routes.service(
+                web::resource($path)
+                    $(.route(web::$method().to($module::$handler)))+
+                    .default_service(web::to(|| ready(Reply::Err(Error::WrongMethod { allowed: $allowed }.into())))),
+            );)+
+        }
+    };
+}
+
+workspace_api! {
+    "/links" allows "GET, POST": get links::list_links, post links::create_link;
+    "/links/bulk" allows "POST": post links::create_links;
+    "/links/{id}" allows "GET, PATCH, DELETE": get links::show_link, patch links::change_link, delete links::delete_link;
+    "/links/{id}/qr" allows "GET": get links::draw_qr;
+    "/domains" allows "GET, POST": get domains::list_domains, post domains::claim_domain;
+    "/domains/{host}" allows "GET, PATCH, DELETE":
+        get domains::show_domain, patch domains::change_domain, delete domains::delete_domain;
+    "/domains/{host}/verify" allows "POST": post domains::verify_domain;
+    "/workspace" allows "GET": get workspace::show_workspace;
+}
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "Waypost API",
+        description = "Make and manage short links. Press Authorize and paste a workspace's key to try the routes that need one."
+    ),
+    tags((name = "Links"), (name = "Domains"), (name = "Workspace"), (name = "Anonymous"), (name = "Operator")),
+    paths(show_document)
+)]
+struct Doc;
+
+static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
+    let parts = [WorkspaceDoc::openapi(), open::Doc::openapi(), operator::Doc::openapi()];
+    let mut document = json!(parts.into_iter().fold(Doc::openapi(), |all, part| all.merge_from(part)));
+    document["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
+    split_link_input(&mut document);
+    let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
+    paths.filter_map(Value::as_object_mut).flat_map(|path| path.values_mut()).for_each(add_shared_parts);
+    document
+});
+
+/// One type reads a new link and a change, but a client is better served by a schema for each.
+fn split_link_input(document: &mut Value) {
+    let schemas = &mut document["components"]["schemas"];
+    schemas["LinkInput"]["properties"]["redirect_status"]["enum"] =
+        json!(RedirectStatus::ALL.map(Some).into_iter().chain([None]).collect::<Vec<_>>());
+    schemas["LinkChanges"] = schemas["LinkInput"].clone();
+    schemas["LinkInput"]["required"] = json!(["url"]);
+    schemas["LinkChanges"]["description"] = json!("Only the fields sent are changed, and `null` clears one.");
+    if let Some(fields) = schemas["LinkChanges"]["properties"].as_object_mut() {
+        fields.retain(|name, _| !["code", "code_length", "domain", "reuse"].contains(&name.as_str()));
+    }
+    document["paths"]["/v1/links/{id}"]["patch"]["requestBody"]["content"]["application/json"]["schema"] =
+        json!({"$ref": "#/components/schemas/LinkChanges"});
+}
+
+/// What every route of a kind has in common, and no handler need repeat.
+fn add_shared_parts(operation: &mut Value) {
+    let refusal = match operation["tags"][0].as_str() {
+        Some("Operator") => return,
+        Some("Links" | "Domains" | "Workspace") => {
+            operation["security"] = json!([{"key": []}]);
+            json!({
+                "description": "`code` is one of: malformed (400), unauthorized (401), forbidden or quota_exceeded (403), \
+                    not_found (404), conflict (409), too_large (413), invalid (422), rate_limited (429), unavailable (503).",
+                "content": {problem::MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+            })
+        }
+        _ => {
+            operation["tags"] = json!(["Anonymous"]);
+            let fields = json!({"status": {"type": "integer"}, "statusText": {"type": "string"}});
+            json!({
+                "description": "A refusal in the format of ufus.",
+                "headers": {"X-Error": {"description": "The reason, for people.", "schema": {"type": "string"}}},
+                "content": {"application/json": {"schema": {"type": "object", "properties": fields}}},
+            })
+        }
+    };
+    operation["responses"]["default"] = refusal;
+}
+
+/// This document
+#[utoipa::path(get, path = "/v1/openapi.json", tag = "Operator", responses((status = 200, description = "OpenAPI 3.1")))]
+pub(super) async fn show_document() -> Answer {
+    Ok(HttpResponse::Ok().json(&*DOCUMENT))
+}

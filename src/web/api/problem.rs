@@ -1,0 +1,63 @@
+//! The workspace API's errors, as `application/problem+json`.
+
+use actix_web::{HttpResponse, ResponseError, http::StatusCode};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{error::Error, web::status};
+
+pub(super) const MEDIA_TYPE: &str = "application/problem+json";
+
+pub(super) type Reply = Result<HttpResponse, Problem>;
+
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub(super) struct Problem(#[from] Error);
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Problem)]
+pub(super) struct ProblemBody {
+    pub status: u16,
+    title: &'static str,
+    /// For people. It names the field at fault.
+    detail: String,
+    /// For programs.
+    #[schema(example = "invalid")]
+    code: &'static str,
+}
+
+impl From<&Error> for ProblemBody {
+    fn from(error: &Error) -> Self {
+        let status = status::of(error);
+        let code = match (error, status.as_u16()) {
+            (Error::QuotaExceeded { .. }, _) => "quota_exceeded",
+            (_, 400) => "malformed",
+            (_, 401) => "unauthorized",
+            (_, 403) => "forbidden",
+            (_, 404) => "not_found",
+            (_, 405) => "method_not_allowed",
+            (_, 409) => "conflict",
+            (_, 413) => "too_large",
+            (_, 422) => "invalid",
+            (_, 429) => "rate_limited",
+            (_, 503) => "unavailable",
+            _ => "internal",
+        };
+        Self {
+            status: status.as_u16(),
+            title: status.canonical_reason().unwrap_or_default(),
+            detail: error.to_string(),
+            code,
+        }
+    }
+}
+
+impl ResponseError for Problem {
+    fn status_code(&self) -> StatusCode {
+        status::of(&self.0)
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        status::refuse(&self.0).content_type(MEDIA_TYPE).json(ProblemBody::from(&self.0))
+    }
+}

@@ -1,0 +1,51 @@
+use std::{collections::HashMap, net::UdpSocket, sync::Arc, thread};
+
+use hickory_resolver::proto::{
+    op::{Message, OpCode, ResponseCode},
+    rr::{RData, Record, rdata::TXT},
+};
+use parking_lot::Mutex;
+
+/// A DNS server on loopback that knows only the TXT records it is given.
+pub struct MockDns {
+    pub address: String,
+    records: Arc<Mutex<HashMap<String, Vec<String>>>>,
+}
+
+impl MockDns {
+    pub fn start() -> Self {
+        let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let mock = Self { address: socket.local_addr().unwrap().to_string(), records: Arc::default() };
+        let records = Arc::clone(&mock.records);
+        thread::spawn(move || {
+            let mut packet = [0; 1500];
+            while let Ok((length, asker)) = socket.recv_from(&mut packet) {
+                let answer = answer(&Message::from_vec(&packet[..length]).unwrap(), &records.lock());
+                socket.send_to(&answer.to_vec().unwrap(), asker).unwrap();
+            }
+        });
+        mock
+    }
+
+    pub fn publish(&self, name: &str, text: &str) {
+        self.records.lock().entry(format!("{name}.")).or_default().push(text.to_owned());
+    }
+}
+
+fn answer(question: &Message, records: &HashMap<String, Vec<String>>) -> Message {
+    let query = question.queries[0].clone();
+    let mut answer = Message::response(question.metadata.id, OpCode::Query);
+    match records.get(&query.name().to_ascii().to_lowercase()) {
+        Some(texts) => {
+            // In two pieces, as providers split a long record.
+            let pieces = texts.iter().map(|text| text.split_at(text.len() / 2));
+            let data = pieces.map(|(start, end)| {
+                RData::TXT(TXT::try_new([start, end].into_iter().map(str::as_bytes)).unwrap())
+            });
+            answer.add_answers(data.map(|data| Record::from_rdata(query.name().clone(), 3600, data)));
+        }
+        None => answer.metadata.response_code = ResponseCode::NXDomain,
+    }
+    answer.add_query(query);
+    answer
+}

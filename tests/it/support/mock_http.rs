@@ -1,0 +1,64 @@
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::{SocketAddr, TcpListener, TcpStream},
+    sync::Arc,
+    thread,
+};
+
+use parking_lot::Mutex;
+
+/// Gives every request the same answer, and keeps their bodies. It stands in for Sentry and for destinations.
+pub struct MockHttp {
+    pub address: SocketAddr,
+    bodies: Arc<Mutex<Vec<String>>>,
+}
+
+impl MockHttp {
+    pub fn start() -> Self {
+        Self::answering("127.0.0.1", "200 OK")
+    }
+
+    /// `head` is the status, and perhaps further lines.
+    pub fn answering(loopback: &str, head: &str) -> Self {
+        let listener = TcpListener::bind((loopback, 0)).unwrap();
+        let mock = Self { address: listener.local_addr().unwrap(), bodies: Arc::default() };
+        let (bodies, answer) = (
+            Arc::clone(&mock.bodies),
+            format!("HTTP/1.1 {head}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"),
+        );
+        thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                bodies.lock().push(read_body(&stream));
+                _ = stream.write_all(answer.as_bytes());
+            }
+        });
+        mock
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}/", self.address)
+    }
+
+    pub fn dsn(&self) -> String {
+        format!("http://public@{}/1", self.address)
+    }
+
+    pub fn bodies(&self) -> Vec<String> {
+        self.bodies.lock().clone()
+    }
+
+    pub fn count(&self, text: &str) -> usize {
+        self.bodies().iter().filter(|body| body.contains(text)).count()
+    }
+}
+
+fn read_body(stream: &TcpStream) -> String {
+    let mut reader = BufReader::new(stream);
+    let head: Vec<_> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length =
+        head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+    let mut body = String::new();
+    reader.take(length.unwrap_or(0)).read_to_string(&mut body).unwrap();
+    body
+}

@@ -1,0 +1,23 @@
+//! Reads QR codes back, as a scanner would.
+
+use std::{collections::HashSet, io::Cursor};
+
+use super::between;
+
+pub fn scan_svg(svg: &str) -> String {
+    let number = |text: &str| text.parse::<usize>().unwrap();
+    let squares = between(svg, r##"fill="#000" d="M"##, "\"");
+    let unit = number(between(squares, "h", "v"));
+    let corners = squares.split('M').map(|square| square.split_once('h').unwrap().0.split_once(' ').unwrap());
+    let dark: HashSet<_> = corners.map(|(x, y)| (number(x) / unit - 4, number(y) / unit - 4)).collect();
+    let size = dark.iter().map(|(x, _)| x + 1).max().unwrap();
+    rqrr::Grid::new(rqrr::SimpleGrid::from_func(size, |x, y| dark.contains(&(x, y)))).decode().unwrap().1
+}
+
+pub fn scan_png(file: &[u8]) -> String {
+    let mut reader = png::Decoder::new(Cursor::new(file)).read_info().unwrap();
+    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+    let side = reader.next_frame(&mut pixels).unwrap().width as usize;
+    let mut picture = rqrr::PreparedImage::prepare_from_greyscale(side, side, |x, y| pixels[y * side + x]);
+    picture.detect_grids()[0].decode().unwrap().1
+}

@@ -1,0 +1,94 @@
+use reqwest::{Method, RequestBuilder};
+use serde_json::{Value, json};
+
+use super::{
+    eventually,
+    server::{API, Ask, ROOT, Reply, Server},
+};
+
+/// A workspace's key, and the server that it calls.
+#[derive(Clone)]
+pub struct Tenant<'a> {
+    pub server: &'a Server,
+    pub name: String,
+    pub key: String,
+}
+
+impl Server {
+    pub async fn tenant(&self, name: &str) -> Tenant<'_> {
+        let made = self.admin(&["create-workspace", name, "--owner", "owner@example.com"]);
+        self.until_served(made["host"].as_str().unwrap()).await;
+        Tenant { server: self, name: name.to_owned(), key: made["api_key"].as_str().unwrap().to_owned() }
+    }
+
+    pub async fn until_served(&self, host: &str) {
+        eventually(async || self.get(API, &format!("/v1/tls-check?domain={host}")).reply().await.status, 200)
+            .await;
+    }
+
+    /// A visit to a link as the API describes it, or to `suffix` after its code.
+    pub fn follow(&self, link: &Value, suffix: &str) -> RequestBuilder {
+        self.get(link["domain"].as_str().unwrap(), &format!("/{}{suffix}", link["code"].as_str().unwrap()))
+    }
+
+    pub async fn status_of(&self, link: &Value) -> u16 {
+        self.follow(link, "").reply().await.status
+    }
+}
+
+impl Tenant<'_> {
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.server.request(method, API, &format!("/v1{path}")).bearer_auth(&self.key)
+    }
+
+    pub async fn get(&self, path: &str) -> Reply {
+        self.request(Method::GET, path).reply().await
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> Reply {
+        self.request(Method::POST, path).json(&body).reply().await
+    }
+
+    pub async fn patch(&self, path: &str, body: Value) -> Reply {
+        self.request(Method::PATCH, path).json(&body).reply().await
+    }
+
+    pub async fn delete(&self, path: &str) -> Reply {
+        self.request(Method::DELETE, path).reply().await
+    }
+
+    /// Tries to make a link with these fields, and a `url` if they have none.
+    pub async fn try_link(&self, mut fields: Value) -> Reply {
+        fields.as_object_mut().unwrap().entry("url").or_insert(json!("https://example.com/"));
+        self.post("/links", fields).await
+    }
+
+    pub async fn link(&self, fields: Value) -> Value {
+        self.try_link(fields).await.expect(201).json()
+    }
+
+    /// The value of `field` for every link that the query finds, over all its pages.
+    pub async fn listed(&self, query: &str, field: &str) -> Vec<Value> {
+        let (mut found, mut cursor) = (Vec::new(), Some(String::new()));
+        while let Some(after) = cursor {
+            let page = self.get(&format!("/links?{query}&cursor={after}")).await.expect(200).json();
+            found.extend(page["data"].as_array().unwrap().iter().map(|link| link[field].clone()));
+            cursor = page["next_cursor"].as_str().map(str::to_owned);
+        }
+        found
+    }
+
+    pub async fn add_domain(&self, host: &str) {
+        self.server.admin(&["add-domain", &self.name, host]);
+        self.server.until_served(host).await;
+    }
+
+    pub fn home(&self) -> String {
+        format!("{}.{ROOT}", self.name)
+    }
+}
+
+/// Where the API has this link.
+pub fn path_of(link: &Value) -> String {
+    format!("/links/{}", link["id"].as_str().unwrap())
+}

@@ -1,0 +1,92 @@
+//! The operator stops abuse with one command, also on links that a server holds in memory.
+
+use serde_json::{Value, json};
+
+use crate::support::{
+    backend::Backend,
+    eventually,
+    server::{API, Ask, Server},
+    tenant::path_of,
+};
+
+on_every_store!(bans_suspensions_and_blocks_reach_a_running_server);
+
+const FALLBACK: &str = "https://example.com/over";
+
+async fn bans_suspensions_and_blocks_reach_a_running_server(backend: Backend) {
+    let server = Server::on(&backend);
+    let (acme, rival) = (server.tenant("acme").await, server.tenant("rival").await);
+    acme.add_domain("go.acme.example").await;
+    let fields = json!({"url": "https://cdn.bad.example/", "domain": "go.acme.example", "code": "sale", "fallback_url": FALLBACK});
+    let (link, bystander) =
+        (acme.link(fields.clone()).await, rival.link(json!({"url": "https://notbad.example/"})).await);
+    let becomes =
+        async |link: &Value, status| eventually(async || server.status_of(link).await, status).await;
+
+    for (stop, lift, subject, change) in [
+        ("ban", "unban", "go.acme.example/SALE", 403),
+        ("suspend", "resume", "acme", 403),
+        ("block", "unblock", "BAD.example", 200),
+    ] {
+        assert_eq!(server.status_of(&link).await, 302);
+        server.admin(&[stop, subject]);
+        becomes(&link, 410).await;
+        assert!(!server.follow(&link, "+").reply().await.expect(410).text.contains("bad.example"));
+        assert_eq!(server.status_of(&bystander).await, 302);
+        assert_eq!(acme.patch(&path_of(&link), json!({"enabled": true})).await.status, change, "{stop}");
+        assert_eq!(Server::on(&backend).status_of(&link).await, 410, "{stop} did not last");
+        server.admin(&[lift, subject]);
+        becomes(&link, 302).await;
+    }
+
+    server.admin(&["ban", link["short_url"].as_str().unwrap()]);
+    acme.delete(&path_of(&link)).await.expect(204);
+    for code in ["sale", "Sale"] {
+        acme.try_link(json!({"domain": "go.acme.example", "code": code})).await.expect(409);
+    }
+    assert_eq!(server.status_of(&link).await, 410);
+}
+
+#[tokio::test]
+async fn a_block_covers_every_way_to_the_host() {
+    let server = Server::start(&[]);
+    let acme = server.tenant("acme").await;
+    let bad = "https://a.b.Böse.example.:8443/x";
+    let ways = [
+        json!({"url": bad, "enabled": false, "fallback_url": FALLBACK}),
+        json!({"enabled": false, "fallback_url": bad}),
+        json!({"variants": [{"url": bad, "weight": 1}]}),
+        json!({"rules": [{"url": bad, "language": "de"}]}),
+    ];
+    let mut links = Vec::new();
+    for fields in &ways {
+        links.push(acme.link(fields.clone()).await);
+    }
+    let anonymous = server.code_for(bad).await;
+    acme.patch("/domains/acme.sho.example", json!({"root_url": bad})).await.expect(200);
+
+    server.admin(&["block", "https://böse.example/report"]);
+    eventually(async || server.visit(&anonymous).await.status, 410).await;
+    server.get(API, &format!("/burst/{anonymous}")).reply().await.expect(410);
+    server.get(&acme.home(), "/").reply().await.expect(410);
+    assert!(server.shorten(json!({"long_url": bad})).await.expect(400).header("X-Error").contains("blocked"));
+    for (fields, link) in ways.into_iter().zip(&links) {
+        server.follow(link, "").header("Accept-Language", "de").reply().await.expect(410);
+        acme.try_link(fields).await.expect_problem(422, "invalid", "blocked");
+    }
+    assert_eq!(server.admin(&["list-blocks"])[0]["host"], "xn--bse-sna.example");
+}
+
+#[tokio::test]
+async fn a_banned_link_of_ufus_keeps_its_clicks_and_is_not_handed_out_again() {
+    let backend = Backend::redis();
+    backend.write("", include_str!("../../samples/ufus.redis")).await;
+    let server = Server::on(&backend);
+    server.admin(&["ban", "https://sho.example/8fQz"]);
+    server.visit("8fQz").await.expect(410);
+    assert_ne!(server.code_for("https://example.com/straße?a[]=1+2#top").await, "8fQz");
+
+    server.admin(&["unban", "https://sho.example/8fQz"]);
+    eventually(async || server.visit("8fQz").await.status, 302).await;
+    eventually(async || server.clicks("8fQz").await, Some(42)).await;
+}

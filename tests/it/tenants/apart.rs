@@ -1,0 +1,158 @@
+//! One tenant can neither reach another's data nor take over its traffic.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::support::{
+    backend::Backend,
+    mock_dns::MockDns,
+    server::{API, Ask, ROOT, Server},
+    tenant::{Tenant, path_of},
+};
+
+on_every_store!(codes_cannot_take_over_anothers_traffic);
+
+/// Routes that take no key, and show nothing of a workspace.
+const OPEN: [&str; 8] = [
+    "POST /v1/shorten",
+    "POST /shorten",
+    "POST /v1/burst",
+    "GET /v1/burst/{hash}",
+    "GET /v1/openapi.json",
+    "GET /v1/tls-check",
+    "GET /healthz",
+    "GET /readyz",
+];
+
+/// Each route with a body for it, and what it answers to the owner's read key, to another
+/// workspace's write key, and to the owner's write key. The deletes come last.
+fn table() -> Vec<(&'static str, Value, [u16; 3])> {
+    let link = json!({"url": "https://example.com/", "domain": "go.acme.example"});
+    vec![
+        ("GET /v1/workspace", Value::Null, [200, 200, 200]),
+        ("GET /v1/links", Value::Null, [200, 200, 200]),
+        ("POST /v1/links", link.clone(), [403, 422, 201]),
+        ("POST /v1/links/bulk", json!({"links": [link]}), [403, 200, 200]),
+        ("GET /v1/links/{id}", Value::Null, [200, 404, 200]),
+        ("GET /v1/links/{id}/qr", Value::Null, [200, 404, 200]),
+        ("PATCH /v1/links/{id}", json!({"title": "changed"}), [403, 404, 200]),
+        ("GET /v1/domains", Value::Null, [200, 200, 200]),
+        ("POST /v1/domains", json!({"host": "new.example"}), [403, 201, 201]),
+        ("GET /v1/domains/{host}", Value::Null, [200, 404, 200]),
+        ("PATCH /v1/domains/{host}", json!({"root_url": "example.com"}), [403, 404, 200]),
+        ("POST /v1/domains/{host}/verify", Value::Null, [403, 404, 200]),
+        ("DELETE /v1/links/{id}", Value::Null, [403, 404, 204]),
+        ("DELETE /v1/domains/{host}", Value::Null, [403, 404, 409]),
+    ]
+}
+
+#[tokio::test]
+async fn every_route_of_the_document_keeps_tenants_apart() {
+    let server = Server::start(&[("DNS_SERVER", &MockDns::start().address)]);
+    let document = server.get(API, "/v1/openapi.json").reply().await.json();
+    let mut documented = BTreeSet::new();
+    for (path, operations) in document["paths"].as_object().unwrap() {
+        for (method, operation) in operations.as_object().unwrap() {
+            let route = format!("{} {path}", method.to_uppercase());
+            assert_eq!(operation["security"].is_null(), OPEN.contains(&route.as_str()), "{route}");
+            documented.insert(route);
+        }
+    }
+    let covered = table().into_iter().map(|(route, ..)| route).chain(OPEN);
+    assert_eq!(
+        documented,
+        covered.map(String::from).collect(),
+        "a route is missing from the table or the document"
+    );
+
+    let (acme, rival) = (server.tenant("acme").await, server.tenant("rival").await);
+    let read_key =
+        server.admin(&["create-key", "acme", "--scope", "read"])["api_key"].as_str().unwrap().to_owned();
+    // The rival's secret behind acme's workspace id.
+    let forged =
+        format!("{}_{}", acme.key.rsplit_once('_').unwrap().0, rival.key.rsplit_once('_').unwrap().1);
+    acme.add_domain("go.acme.example").await;
+    let id = acme.link(json!({"url": "https://example.com/confidential"})).await["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+
+    for (route, body, [for_reader, for_rival, for_owner]) in table() {
+        let (method, template) = route.split_once(' ').unwrap();
+        let call = |key: Option<&str>, id: &str, host: &str| {
+            let request = server.request(
+                method.parse().unwrap(),
+                ROOT,
+                &template.replace("{id}", id).replace("{host}", host),
+            );
+            key.iter().fold(request.json(&body), |request, key| request.bearer_auth(key)).reply()
+        };
+        let everything = async || [acme.get("/links").await.text, acme.get("/domains").await.text];
+        let before = everything().await;
+        for key in [None, Some(""), Some("wp_1_x"), Some(forged.as_str())] {
+            call(key, &id, "go.acme.example").await.expect_problem(401, "unauthorized", "Bearer");
+        }
+        assert_eq!(call(Some(&read_key), &id, "go.acme.example").await.status, for_reader, "{route}");
+        let theirs = call(Some(&rival.key), &id, "go.acme.example").await;
+        assert_eq!(theirs.status, for_rival, "{route}");
+        assert!(
+            !theirs.text.contains("confidential") && !theirs.text.contains("\"go.acme.example\""),
+            "{route}"
+        );
+        if for_rival == 404 {
+            assert_eq!(theirs.text, call(Some(&rival.key), "lk_2", "no.example").await.text, "{route}");
+        }
+        assert_eq!(everything().await, before, "{route}");
+        assert_eq!(call(Some(&acme.key), &id, "go.acme.example").await.status, for_owner, "{route}");
+    }
+}
+
+async fn codes_cannot_take_over_anothers_traffic(backend: Backend) {
+    let server = Server::on(&backend);
+    let (acme, rival) = (server.tenant("acme").await, server.tenant("rival").await);
+    let status = async |tenant: &Tenant<'_>, code: &str| {
+        tenant
+            .try_link(json!({"code": code, "url": format!("https://{}.example/", tenant.name)}))
+            .await
+            .status
+    };
+    let sale = acme.link(json!({"code": "café", "external_id": "1"})).await;
+    let upper = acme.link(json!({"code": "Promo"})).await;
+    server.name("anon", "https://example.com/").await;
+
+    for is_deleted in [false, true] {
+        for (code, refusal) in [
+            ("café", 409),
+            ("CAFÉ", 409),
+            ("cafe\u{301}", 409),
+            ("Promo", 409),
+            ("Anon", 409),
+            ("café.", 422),
+            ("café/", 422),
+            ("café)", 422),
+            ("café+", 422),
+        ] {
+            assert_eq!(status(&rival, code).await, refusal, "{code}, deleted: {is_deleted}");
+        }
+        server.shorten(json!({"long_url": "example.org", "code": "Café"})).await.expect(409);
+        for link in [&sale, &upper] {
+            acme.delete(&path_of(link)).await.expect(if is_deleted { 404 } else { 204 });
+        }
+    }
+    assert_eq!(status(&rival, "promo").await, 201);
+    for path in ["Promo", "Promo).", "café"] {
+        server.visit(path).await.expect(404);
+    }
+    assert_eq!(
+        [status(&acme, "Promo").await, status(&acme, "café").await, status(&acme, "Café").await],
+        [201; 3]
+    );
+    assert_eq!(server.visit("Promo").await.redirect(), (302, "https://acme.example/"));
+
+    for query in ["code=café", "external_id=1", "q=acme", &format!("domain={}", acme.home())] {
+        assert!(rival.listed(query, "id").await.is_empty(), "{query}");
+    }
+    server.get(API, "/burst/Promo").reply().await.expect(404);
+    assert!(!server.visit("?link=Promo").await.expect(404).text.contains("acme.example"));
+}

@@ -1,0 +1,164 @@
+use serde_json::{Value, json};
+
+use crate::support::{
+    backend::Backend,
+    eventually,
+    mock_dns::MockDns,
+    server::{API, Ask, ROOT, Server},
+    tenant::{Tenant, path_of},
+};
+
+on_every_store!(a_domain_is_claimed_proved_taken_over_and_deleted);
+
+const HOST: &str = "xn--bcher-kva.example";
+const PATH: &str = "/domains/Bücher.example";
+
+fn publish(dns: &MockDns, domain: &Value) {
+    dns.publish(
+        domain["verification"]["name"].as_str().unwrap(),
+        domain["verification"]["value"].as_str().unwrap(),
+    );
+}
+
+async fn a_domain_is_claimed_proved_taken_over_and_deleted(backend: Backend) {
+    let dns = MockDns::start();
+    let [server, other_node] = [0, 1].map(|_| {
+        Server::on_with(&backend, &[("DNS_SERVER", &dns.address), ("DOMAIN_TARGET", "edge.example")])
+    });
+    let (acme, rival) = (server.tenant("acme").await, server.tenant("rival").await);
+    let claim = async |tenant: &Tenant<'_>| tenant.post("/domains", json!({"host": "Bücher.example."})).await;
+    let verify = async |tenant: &Tenant<'_>| tenant.post(&format!("{PATH}/verify"), Value::Null).await;
+    let tls_check = async || server.get(API, &format!("/v1/tls-check?domain={HOST}")).reply().await.status;
+
+    let (theirs, ours) = (claim(&rival).await.expect(201).json(), claim(&acme).await.expect(201).json());
+    assert_eq!(
+        [&ours["host"], &ours["verified"], &ours["cname"]],
+        [&json!(HOST), &json!(false), &json!("edge.example")]
+    );
+    claim(&acme).await.expect_problem(409, "conflict", HOST);
+    acme.patch(PATH, json!({"root_url": "https://acme.example/"})).await.expect(200);
+    acme.try_link(json!({"domain": HOST})).await.expect_problem(422, "invalid", "not verified");
+    assert_eq!([tls_check().await, server.get(HOST, "/").reply().await.status], [404, 404]);
+    verify(&acme).await.expect_problem(422, "invalid", "no TXT record");
+    dns.publish(&format!("_waypost.{HOST}"), "something else");
+    verify(&acme).await.expect_problem(422, "invalid", "something else");
+
+    publish(&dns, &ours);
+    verify(&rival).await.expect(422);
+    assert_eq!(verify(&acme).await.expect(200).json()["verified"], true);
+    let link = acme.link(json!({"domain": "bücher.example", "code": "sale", "external_id": "7"})).await;
+    assert_eq!([tls_check().await, server.status_of(&link).await], [200, 302]);
+    eventually(async || other_node.status_of(&link).await, 302).await;
+
+    publish(&dns, &theirs);
+    verify(&rival).await.expect(200);
+    assert_eq!([server.status_of(&link).await, server.get(HOST, "/").reply().await.status], [404, 404]);
+    eventually(async || other_node.status_of(&link).await, 404).await;
+    assert_eq!(acme.get(PATH).await.json()["verified"], false);
+    verify(&acme).await.expect_problem(422, "invalid", "DNS shows");
+    let successor =
+        rival.link(json!({"domain": HOST, "code": "sale", "url": "https://rival.example/"})).await;
+
+    acme.delete(PATH).await.expect_problem(409, "conflict", "force=true");
+    let elsewhere = acme.link(json!({})).await;
+    acme.delete(&format!("{PATH}?force=true")).await.expect(204);
+    assert_eq!([acme.get(PATH).await.status, acme.get(&path_of(&link)).await.status], [404, 404]);
+    assert_eq!(acme.listed("", "id").await, [elsewhere["id"].clone()]);
+    acme.link(json!({"external_id": "7"})).await;
+    assert_eq!(server.get(HOST, "/sale").reply().await.redirect(), (302, "https://rival.example/"));
+
+    rival.delete(&path_of(&successor)).await.expect(204);
+    rival.delete(PATH).await.expect(204);
+    assert_eq!(tls_check().await, 404);
+}
+
+#[tokio::test]
+async fn every_path_on_a_tenants_host_is_the_tenants() {
+    let server = Server::start(&[]);
+    let acme = server.tenant("acme").await;
+    acme.add_domain("go.acme.example").await;
+    server.name("root-only", "https://example.com/").await;
+    for host in ["go.acme.example", &acme.home()] {
+        let get = async |path: &str| server.get(host, path).reply().await;
+        for path in [
+            "/",
+            "/root-only",
+            "/healthz",
+            "/v1/links",
+            "/v1/tls-check?domain=sho.example",
+            "/static/page.js",
+        ] {
+            assert!(!get(path).await.expect(404).text.contains("href="), "{host}{path}");
+        }
+        acme.link(json!({"domain": host, "code": "healthz", "url": format!("https://example.com/{host}")}))
+            .await;
+        assert_eq!(get("/HealthZ/").await.redirect(), (302, &*format!("https://example.com/{host}")));
+
+        let change = async |fields| acme.patch(&format!("/domains/{host}"), fields).await;
+        let early =
+            acme.link(json!({"domain": host, "code": "early", "starts_at": "2999-01-01T00:00:00Z"})).await;
+        change(json!({"not_found_url": "https://example.com/lost"})).await.expect(200);
+        for path in ["/", "/nothing", "/early", "/%ff"] {
+            assert_eq!(get(path).await.redirect(), (302, "https://example.com/lost"));
+        }
+        change(json!({"root_url": "example.com/home"})).await.expect(200);
+        assert_eq!(
+            [get("/").await.header("Location"), get("/x").await.header("Location")],
+            ["http://example.com/home", "https://example.com/lost"]
+        );
+        change(json!({"not_found_url": null})).await.expect(200);
+        assert_eq!(server.status_of(&early).await, 404);
+        change(json!({"root_url": format!("https://{host}")}))
+            .await
+            .expect_problem(422, "invalid", "root_url");
+        change(json!({"not_found_url": "data:x"})).await.expect_problem(422, "invalid", "not_found_url");
+    }
+    server.visit("healthz").await.expect(200);
+    acme.delete("/domains/acme.sho.example").await.expect(409);
+}
+
+#[tokio::test]
+async fn a_custom_domain_cannot_be_made_to_loop_on_itself() {
+    let server = Server::start(&[]);
+    let acme = server.tenant("acme").await;
+    acme.add_domain("go.acme.example").await;
+    let link = |url: &str| acme.try_link(json!({"domain": "go.acme.example", "code": "sale", "url": url}));
+    link("http://GO.acme.example/SALE/?a").await.expect_problem(422, "invalid", "own address");
+    link("https://go.acme.example/shop/sale").await.expect(201);
+
+    acme.patch("/domains/go.acme.example", json!({"not_found_url": "https://go.acme.example/lost"}))
+        .await
+        .expect(200);
+    server.get("go.acme.example", "/nothing").reply().await.expect(302);
+    server.get("go.acme.example", "/lost").reply().await.expect(404);
+}
+
+#[tokio::test]
+async fn only_a_name_of_ones_own_can_be_claimed_and_claims_are_listed_in_pages() {
+    let server = Server::start(&[("ROOT_ALIASES", "old.example")]);
+    let acme = server.tenant("acme").await;
+    for host in [
+        ROOT,
+        API,
+        "rival.sho.example",
+        "a.b.sho.example",
+        "old.example",
+        "localhost",
+        "intranet",
+        "10.0.0.1",
+        "*.a.example",
+        "https://a.example",
+        "",
+    ] {
+        acme.post("/domains", json!({"host": host})).await.expect_problem(422, "invalid", "host");
+    }
+    for host in ["c.example", "a.example", "b.example"] {
+        assert_eq!(acme.post("/domains", json!({"host": host})).await.expect(201).field("cname"), ROOT);
+    }
+    let first = acme.get("/domains?limit=2").await;
+    let last = acme.get(&format!("/domains?limit=1&cursor={}", first.field("next_cursor"))).await.json();
+    assert_eq!(
+        json!([first.json()["data"][1]["host"], last["data"][0]["host"], last["next_cursor"]]),
+        json!(["b.example", "c.example", null])
+    );
+}

@@ -1,0 +1,9 @@
+mod abuse;
+mod apart;
+mod commands;
+mod domains;
+mod input;
+mod links;
+mod options;
+mod outbound;
+mod plans;

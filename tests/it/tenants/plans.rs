@@ -1,0 +1,62 @@
+use serde_json::json;
+
+use crate::support::{
+    backend::Backend,
+    server::Server,
+    tenant::{Tenant, path_of},
+};
+
+on_every_store!(a_quota_stops_writes_and_never_redirects);
+
+async fn a_quota_stops_writes_and_never_redirects(backend: Backend) {
+    let server = Server::on(&backend);
+    let acme = server.tenant("acme").await;
+    server.admin(&["define-plan", "small", "--links", "3", "--domains", "1"]);
+    server.admin(&["set-plan", "acme", "small"]);
+    let first = acme.link(json!({"external_id": "1", "code": "one"})).await;
+
+    let rows = [json!({"code": "one"}), json!({}), json!({"external_id": "1"}), json!({}), json!({})].map(
+        |mut row| {
+            row["url"] = first["url"].clone();
+            row
+        },
+    );
+    let results = acme.post("/links/bulk", json!({"links": rows})).await.json();
+    assert_eq!(
+        [0, 1, 2, 3, 4].map(|n| results["results"][n]["status"].as_u64().unwrap()),
+        [409, 201, 200, 201, 403]
+    );
+    acme.try_link(json!({})).await.expect_problem(403, "quota_exceeded", "'small' allows 3 links");
+    acme.try_link(json!({"reuse": true})).await.expect(200);
+    acme.post("/domains", json!({"host": "a.example"})).await.expect(201);
+    acme.post("/domains", json!({"host": "b.example"})).await.expect_problem(
+        403,
+        "quota_exceeded",
+        "1 domains",
+    );
+    let usage = json!({"name": "acme", "host": acme.home(), "plan": "small", "links": {"used": 3, "limit": 3}, "domains": {"used": 1, "limit": 1}});
+    assert_eq!(acme.get("/workspace").await.json(), usage);
+
+    acme.delete(&path_of(&results["results"][1]["link"])).await.expect(204);
+    acme.link(json!({})).await;
+    server.admin(&["define-plan", "small", "--links", "0"]);
+    assert_eq!(server.status_of(&first).await, 302);
+    acme.patch(&path_of(&first), json!({"title": "Over quota"})).await.expect(200);
+    server.admin(&["set-plan", "acme"]);
+    acme.link(json!({})).await;
+}
+
+#[tokio::test]
+async fn each_key_has_its_own_allowance_of_writes() {
+    let server = Server::start(&[("RATE_LIMIT_KEY", "2")]);
+    let acme = server.tenant("acme").await;
+    acme.post("/links/bulk", json!({"links": vec![json!({"url": "example.com"}); 5]})).await.expect(200);
+    let link = acme.link(json!({})).await;
+
+    let refused = acme.delete(&path_of(&link)).await;
+    refused.expect_problem(429, "rate_limited", "2 a minute");
+    assert_ne!(refused.header("Retry-After"), "");
+    acme.get("/links").await.expect(200);
+    let key = server.admin(&["create-key", "acme"])["api_key"].as_str().unwrap().to_owned();
+    Tenant { key, ..acme }.link(json!({})).await;
+}
