@@ -1,8 +1,7 @@
--- A wrk script. Arguments: `visit FILE` requests the file's paths at random, and
+-- A wrk script. Arguments: `visit HOST FILE` requests the file's paths at random, and
 -- `create PREFIX` shortens a new URL each time. It ends by printing one line of JSON.
 
 local BROWSER = {
-  ['Host'] = 'sho.example',
   ['User-Agent'] = 'Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 '
     .. '(KHTML, like Gecko) Chrome/131.0.0.0 Safari/537.36',
   ['Accept'] = 'text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,*/*;q=0.8',
@@ -30,7 +29,8 @@ function init(args)
     end
   else
     local requests = {}
-    for path in io.lines(args[2]) do
+    BROWSER['Host'] = args[2]
+    for path in io.lines(args[3]) do
       requests[#requests + 1] = wrk.format('GET', path, BROWSER)
     end
     next_request = function()

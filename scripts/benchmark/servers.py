@@ -7,11 +7,13 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 CORES = sorted(os.sched_getaffinity(0))
+DESTINATION = "https://shop.example.com/collections/spring?utm_source=newsletter&utm_campaign=launch&item="
 SERVER_CORE, CLIENT_CORE = CORES[0], CORES[-1]
 
 NGINX_CONFIG = """
@@ -38,23 +40,50 @@ http {{
 class Server:
     port: int
     pid: int
+    folder: Path
+    settings: dict[str, str]
 
     def resident_mb(self) -> float:
         pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
-    def api(self, path: str, bodies: list[dict[str, str]]) -> list[dict[str, str]]:
-        """Posts each body in turn, over one connection."""
-        headers = {"Host": "api.sho.example", "Content-Type": "application/json"}
-        answers = []
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=10)) as connection:
-            for body in bodies:
-                connection.request("POST", path, json.dumps(body).encode(), headers)
-                response = connection.getresponse()
-                if response.status != 200:
-                    raise SystemExit(f"{path} answered {response.status}: {response.getheader('X-Error')}")
-                answers.append(json.load(response))
-        return answers
+    def admin(self, *words: str) -> Any:
+        command = [binary(), "admin", *words]
+        return json.loads(subprocess.check_output(command, cwd=self.folder, env=self.settings))
+
+
+class Api:
+    """Calls Waypost's API over one connection."""
+
+    def __init__(self, server: Server, key: str = "") -> None:
+        self.connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)
+        self.headers = {"Host": "api.sho.example", "Content-Type": "application/json", "Authorization": f"Bearer {key}"}
+        self.last_call_ms = 0.0
+
+    def call(self, path: str, body: object = None) -> Any:
+        sent = None if body is None else json.dumps(body).encode()
+        start = time.perf_counter()
+        self.connection.request("POST" if sent else "GET", path, sent, self.headers)
+        response = self.connection.getresponse()
+        answer = response.read()
+        self.last_call_ms = (time.perf_counter() - start) * 1000
+        if response.status != 200:
+            raise SystemExit(f"{path} answered {response.status}: {response.getheader('X-Error', answer)!r}")
+        return json.loads(answer)
+
+    def create(self, links: list[dict[str, Any]]) -> list[Any]:
+        return [result["link"] for result in self.call("/v1/links/bulk", {"links": links})["results"]]
+
+    def pages(self, query: str) -> Iterator[list[Any]]:
+        cursor = ""
+        while cursor is not None:
+            page = self.call(f"/v1/links?{query}&cursor={cursor}")
+            cursor = page["next_cursor"]
+            yield page["data"]
+
+
+def binary() -> str:
+    return str(Path(os.environ["WAYPOST_BIN"]).resolve())
 
 
 def free_port() -> int:
@@ -82,14 +111,13 @@ def running(command: list[str], port: int, folder: Path, settings: dict[str, str
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise SystemExit(f"{command[0]} did not start:\n{log.read_text()}")
                 time.sleep(0.02)
-            yield Server(port, process.pid)
+            yield Server(port, process.pid, folder, settings)
         finally:
             process.terminate()
 
 
 @contextmanager
 def waypost(store: str, folder: Path) -> Iterator[Server]:
-    binary = str(Path(os.environ["WAYPOST_BIN"]).resolve())
     settings = {"BIND": "127.0.0.1", "BASE_URL": "https://sho.example", "RATE_LIMIT_ANONYMOUS": "0"}
     with ExitStack() as stack:
         if store == "redis":
@@ -98,7 +126,7 @@ def waypost(store: str, folder: Path) -> Iterator[Server]:
             stack.enter_context(running(["redis-server", *flags], port, folder, {}))
             settings["REDIS_URL"] = f"redis://127.0.0.1:{port}"
         port = free_port()
-        yield stack.enter_context(running([binary], port, folder, {**settings, "PORT": str(port)}))
+        yield stack.enter_context(running([binary()], port, folder, {**settings, "PORT": str(port)}))
 
 
 @contextmanager

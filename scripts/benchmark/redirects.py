@@ -1,0 +1,83 @@
+"""Redirects and creates, as shares of nginx serving the same links from a static map."""
+
+import sys
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+import servers
+import wrk
+from servers import DESTINATION, Api
+
+LINKS = 10_000
+ROOT, TENANT = "sho.example", "go.acme.example"
+RANDOM, TENANTS, HOT, CREATE = "10,000 links at random", "The same, a tenant's", "One hot link", "Creating links"
+LEAST_SHARE = 0.6
+
+# For each kind of work, a pair of runs for each round: Waypost's and nginx's.
+Results = dict[str, list[tuple[wrk.Run, wrk.Run]]]
+
+
+def measure(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
+    """Prints one store's figures, and returns what fell short."""
+    with servers.waypost(store, folder) as waypost:
+        idle_mb = waypost.resident_mb()
+        key = waypost.admin("create-workspace", "acme", "--owner", "owner@example.com")["api_key"]
+        waypost.admin("add-domain", "acme", TENANT)
+        api = Api(waypost, key)
+        made = [api.call("/v1/shorten", {"long_url": f"{DESTINATION}{n}"}) for n in range(LINKS)]
+        links = {link["hash"]: link["long_url"] for link in made}
+        rows = [{"domain": TENANT, "code": code, "url": url} for code, url in links.items()]
+        for start in range(0, LINKS, 1000):
+            api.create(rows[start : start + 1000])
+        every, one = folder / "every", folder / "one"
+        every.write_text("".join(f"/{code}\n" for code in links))
+        one.write_text(f"/{made[0]['hash']}\n")
+
+        results: Results = defaultdict(list)
+        with servers.nginx(links, folder) as nginx:
+            wrk.run(nginx, 2, "visit", ROOT, str(every))
+            sent = sum(wrk.run(waypost, 2, "visit", host, str(every)).sent for host in (ROOT, TENANT))
+            for number in range(rounds):
+                print(f"{store}: round {number + 1} of {rounds}", file=sys.stderr)
+                for work, host, paths in ((RANDOM, ROOT, every), (TENANTS, TENANT, every), (HOT, ROOT, one)):
+                    theirs, ours = (wrk.run(server, seconds, "visit", host, str(paths)) for server in (nginx, waypost))
+                    results[work].append((ours, theirs))
+                    sent += ours.sent
+                creates = wrk.run(waypost, seconds, "create", f"{DESTINATION}{number}-")
+                results[CREATE].append((creates, results[RANDOM][-1][1]))
+            nginx_mb = nginx.resident_mb()
+        memory = f"{idle_mb:.0f} MB idle, {waypost.resident_mb():.0f} MB after; nginx {nginx_mb:.0f} MB"
+        api = Api(waypost, key)
+        counted = sum(int(api.call(f"/v1/burst/{code}")["clicks"]) for code in links)
+        counted += sum(link["clicks"] for page in api.pages("limit=1000") for link in page)
+
+    print(f"\n## Redirects on {store}\n\n{table(results)}\n\nResident memory: {memory}.")
+    print(f"Clicks: {sent:,} sent, {counted:,} counted.")
+    slow = [work for work in (RANDOM, TENANTS) if median(shares(results[work])) < LEAST_SHARE]
+    return [f"{work} is under {LEAST_SHARE} of nginx" for work in slow] + ["the clicks do not add up"] * (
+        counted != sent
+    )
+
+
+def shares(pairs: list[tuple[wrk.Run, wrk.Run]]) -> list[float]:
+    return [ours.per_second / theirs.per_second for ours, theirs in pairs]
+
+
+def table(results: Results) -> str:
+    rows = [
+        "| Work | Share of nginx (range) | Waypost a second | nginx a second | p99 ms, Waypost / nginx | Core busy |",
+        "|---|---|---|---|---|---|",
+    ]
+    for work, pairs in results.items():
+        each = shares(pairs)
+        sides = list(zip(*pairs, strict=True))
+        cells = [
+            work,
+            f"{median(each):.3f} ({min(each):.3f} to {max(each):.3f})",
+            *(f"{median(run.per_second for run in side):,.0f}" for side in sides),
+            " / ".join(f"{median(run.p99_ms for run in side):.1f}" for side in sides),
+            " / ".join(f"{median(run.server_core_busy for run in side):.0%}" for side in sides),
+        ]
+        rows.append(f"| {' | '.join(cells)} |")
+    return "\n".join(rows)
