@@ -9,16 +9,16 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{
     LinkInput, Links,
+    candidate::{Candidate, CodeChoice},
     codes::{MAX_DRAWS, Vacancy},
     index,
-    input::within,
-    unique::{Reservation, Standing, UniqueName, WAIT},
+    unique::{Standing, WAIT},
 };
 use crate::{
     error::Error,
-    model::{Code, DomainId, Host, Link, LinkKey, Origin, Revision, Workspace, WorkspaceId},
+    model::{Code, Link, Origin, Workspace, WorkspaceId},
     store::{LinkWrite, StoreError, StoreResult},
-    tenants::LinkDomain,
+    tenants::Allowance,
 };
 
 pub const MAX_IN_BULK: usize = 1000;
@@ -31,26 +31,6 @@ pub enum Created {
     New(Link),
     /// Found by `external_id` or `reuse`.
     Existing(Link),
-}
-
-enum CodeChoice {
-    Custom,
-    Random(usize),
-    Generated,
-}
-
-/// A link that has passed its checks and is yet to be stored.
-struct Candidate {
-    /// In the call.
-    place: usize,
-    link: Link,
-    code: CodeChoice,
-    draws: usize,
-    reuse: bool,
-    name: Option<UniqueName>,
-    /// What this round found in the way, and may replace.
-    dead_reservation: Option<Reservation>,
-    tombstone: Option<Revision>,
 }
 
 /// Where the candidates go that drop out of a round.
@@ -103,66 +83,14 @@ impl Links {
             let candidates = self.drop_existing(workspace.id, candidates, &mut progress).await?;
             let candidates = self.find_codes(workspace, candidates, &mut progress).await?;
             let candidates = self.reserve_names(workspace.id, candidates, &mut progress).await?;
-            self.write(workspace.id, candidates, &mut progress).await?;
+            self.write(workspace, candidates, &mut progress).await?;
             if progress.settled.len() == settled_before {
-                tokio::time::sleep(WAIT).await;
+                // At random, so that calls that stood back from each other do not meet again.
+                tokio::time::sleep(WAIT.mul_f64(rand::random_range(0.5..4.0))).await;
             }
         }
         progress.settled.sort_by_key(|(place, _)| *place);
         Ok(progress.settled.into_iter().map(|(_, outcome)| outcome).collect())
-    }
-
-    async fn candidate(
-        &self,
-        place: usize,
-        input: &LinkInput,
-        workspace: &Workspace,
-        root: &Origin,
-        domains: &mut HashMap<Host, LinkDomain>,
-    ) -> Result<Candidate, Error> {
-        let host = input.parsed_domain()?.unwrap_or_else(|| root.host().clone());
-        let domain = match domains.get(&host) {
-            Some(domain) => domain.clone(),
-            None => self.tenants.link_domain(workspace, &host, root).await?,
-        };
-        domains.insert(host, domain.clone());
-
-        // A code that is not custom is drawn anew in each round.
-        let drawn = || Code::generate(0, self.alphabet);
-        let (code, choice) = match (input.parsed_code()?, input.code_length) {
-            (Some(_), Some(_)) => return Err(Error::invalid("code_length", "cannot be sent with code")),
-            (Some(code), None) if domain.id == DomainId::ROOT => {
-                code.check_free_on_root().map_err(|error| Error::invalid("code", error))?;
-                (code, CodeChoice::Custom)
-            }
-            (Some(code), None) => (code, CodeChoice::Custom),
-            (None, Some(length)) => {
-                (drawn(), CodeChoice::Random(within("code_length", length, 8..=32)?.into()))
-            }
-            (None, None) => (drawn(), CodeChoice::Generated),
-        };
-        let mut link = Link::new(LinkKey { domain: domain.id, code }, Some(workspace.id), String::new());
-        link.details.host = domain.is_custom.then(|| domain.host.clone());
-        link.details.forward_query = true;
-        self.apply(input, &mut link, &domain.host, root)?;
-        link.details.options.password_hash = input.password_hash().await?.flatten();
-
-        let external = link.details.external_id.as_deref().map(UniqueName::of_external_id);
-        let reuse = input.reuse == Some(true)
-            && link.is_plain()
-            && external.is_none()
-            && matches!(choice, CodeChoice::Generated);
-        let name = external.or_else(|| reuse.then(|| UniqueName::for_reuse(&link)));
-        Ok(Candidate {
-            place,
-            link,
-            code: choice,
-            draws: 0,
-            reuse,
-            name,
-            dead_reservation: None,
-            tombstone: None,
-        })
     }
 
     async fn drop_existing(
@@ -231,8 +159,7 @@ impl Links {
             }
         }
         let vacancies = self.vacancies(&links_of(&candidates)).await?;
-        let mut allowance =
-            self.tenants.allowance(workspace, "links", |plan| plan.links, self.count(workspace.id)).await?;
+        let mut allowance = self.allowance(workspace).await?;
 
         let (mut kept, mut codes, mut names) = (Vec::new(), HashSet::new(), HashSet::new());
         for (mut candidate, vacancy) in candidates.into_iter().zip(vacancies) {
@@ -292,17 +219,24 @@ impl Links {
         Ok(kept)
     }
 
+    async fn allowance(&self, workspace: &Workspace) -> Result<Allowance, Error> {
+        self.tenants.allowance(workspace, "links", |plan| plan.links, self.count(workspace.id)).await
+    }
+
     async fn write(
         &self,
-        workspace: WorkspaceId,
+        workspace: &Workspace,
         candidates: Vec<Candidate>,
         progress: &mut Progress,
-    ) -> StoreResult<()> {
-        self.add_entries(workspace, &links_of(&candidates)).await?;
-        let writes: Vec<_> = candidates
-            .iter()
-            .map(|one| LinkWrite { link: one.link.clone(), replacing: one.tombstone })
-            .collect();
+    ) -> Result<(), Error> {
+        if candidates.is_empty() {
+            return Ok(());
+        }
+        self.add_entries(workspace.id, &links_of(&candidates)).await?;
+        // The entries are what is counted, so racing bulk calls see each other here and stand back.
+        let fits = !self.allowance(workspace).await?.is_far_exceeded();
+        let write = |one: &Candidate| LinkWrite { link: one.link.clone(), replacing: one.tombstone };
+        let writes: Vec<_> = candidates.iter().filter(|_| fits).map(write).collect();
         let mut written = self.store.put_links(&writes).await?.into_iter();
         let (made, lost): (Vec<_>, Vec<_>) =
             candidates.into_iter().partition(|_| written.next() == Some(true));
@@ -310,18 +244,10 @@ impl Links {
             self.cache.forget(&link.key);
             progress.settled.push((place, Ok(Created::New(link))));
         }
-        self.remove_entries(workspace, &links_of(&lost)).await?;
-        self.unreserve(workspace, &links_of(&lost), None).await?;
+        self.remove_entries(workspace.id, &links_of(&lost)).await?;
+        self.unreserve(workspace.id, &links_of(&lost), None).await?;
         progress.next_round.extend(lost);
         Ok(())
-    }
-}
-
-impl Candidate {
-    fn is_repeat_of(&self, link: &Link) -> bool {
-        link.workspace == self.link.workspace
-            && link.details.external_id.is_some()
-            && link.details.external_id == self.link.details.external_id
     }
 }
 

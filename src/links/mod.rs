@@ -2,6 +2,7 @@
 
 mod anonymous;
 mod cache;
+mod candidate;
 mod change;
 mod codes;
 mod create;

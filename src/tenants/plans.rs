@@ -4,7 +4,10 @@ use crate::{
     model::{Name, Plan, Workspace, WorkspaceId},
 };
 
-/// How many more of something a workspace may make. Racing writes may each pass it.
+/// By how much racing writes may pass a limit. With no slack, they would keep undoing each other.
+const SLACK: u64 = 10;
+
+/// How many more of something a workspace may make.
 pub struct Allowance(Option<Quota>);
 
 struct Quota {
@@ -15,6 +18,10 @@ struct Quota {
 }
 
 impl Allowance {
+    pub fn is_far_exceeded(&self) -> bool {
+        self.0.as_ref().is_some_and(|quota| quota.used > quota.limit.saturating_add(SLACK))
+    }
+
     pub fn take_one(&mut self) -> Result<(), Error> {
         match &mut self.0 {
             Some(Quota { plan, what, limit, used }) if *used >= *limit => {

@@ -1,3 +1,4 @@
+use futures_util::future::join_all;
 use serde_json::json;
 
 use crate::support::{
@@ -6,7 +7,7 @@ use crate::support::{
     tenant::{Tenant, path_of},
 };
 
-on_every_store!(a_quota_stops_writes_and_never_redirects);
+on_every_store!(a_quota_stops_writes_and_never_redirects, racing_bulk_calls_pass_a_quota_by_a_few_at_most);
 
 async fn a_quota_stops_writes_and_never_redirects(backend: Backend) {
     let server = Server::on(&backend);
@@ -44,6 +45,20 @@ async fn a_quota_stops_writes_and_never_redirects(backend: Backend) {
     acme.patch(&path_of(&first), json!({"title": "Over quota"})).await.expect(200);
     server.admin(&["set-plan", "acme"]);
     acme.link(json!({})).await;
+}
+
+async fn racing_bulk_calls_pass_a_quota_by_a_few_at_most(backend: Backend) {
+    let server = Server::on(&backend);
+    let acme = server.tenant("acme").await;
+    server.admin(&["define-plan", "small", "--links", "100"]);
+    server.admin(&["set-plan", "acme", "small"]);
+    let bulk = json!({"links": vec![json!({"url": "example.com"}); 80]});
+    for reply in join_all((0..6).map(|_| acme.post("/links/bulk", bulk.clone()))).await {
+        reply.expect(200);
+    }
+    let made = acme.listed("limit=1000", "id").await.len();
+    assert!((1..=110).contains(&made), "{made}");
+    assert_eq!(acme.get("/workspace").await.json()["links"]["used"], made);
 }
 
 #[tokio::test]
