@@ -32,6 +32,12 @@ pub fn invalid<E: fmt::Display>(error: &serde_path_to_error::Error<E>, whole: &s
     let field = if error.path().iter().len() == 0 { whole.to_owned() } else { error.path().to_string() };
     let reason = error.inner().to_string();
     let reason = reason.rsplit_once(" at line ").map_or(reason.as_str(), |(reason, _)| reason);
+    let reason = match reason.rsplit_once("expected ") {
+        Some((found, "u16" | "u32" | "u64" | "usize")) => {
+            &format!("{found}expected a positive whole number in its range")
+        }
+        _ => reason,
+    };
     Error::invalid(format_args!("{field:.100}"), format_args!("{reason:.400}"))
 }
 

@@ -8,6 +8,7 @@ use tokio::{
     sync::{Semaphore, SemaphorePermit},
     task::spawn_blocking,
 };
+use unicode_normalization::UnicodeNormalization;
 
 use crate::error::Error;
 
@@ -23,7 +24,7 @@ impl Turn {
 
     pub async fn hash(self, password: String) -> Result<String, Error> {
         self.run(move || {
-            Ok(Argon2::default().hash_password(password.as_bytes()).map_err(Error::internal)?.to_string())
+            Ok(Argon2::default().hash_password(&bytes(&password)).map_err(Error::internal)?.to_string())
         })
         .await
     }
@@ -31,7 +32,7 @@ impl Turn {
     pub async fn verify(self, password: String, hash: String) -> Result<bool, Error> {
         self.run(move || {
             let hash = PasswordHash::new(&hash).map_err(Error::internal)?;
-            Ok(Argon2::default().verify_password(password.as_bytes(), &hash).is_ok())
+            Ok(Argon2::default().verify_password(&bytes(&password), &hash).is_ok())
         })
         .await
     }
@@ -47,4 +48,9 @@ impl Turn {
         };
         spawn_blocking(with_turn).await.map_err(Error::internal)?
     }
+}
+
+/// Keyboards differ in how they spell an accented letter.
+fn bytes(password: &str) -> Vec<u8> {
+    password.nfc().collect::<String>().into_bytes()
 }

@@ -9,7 +9,7 @@ use super::Outcome;
 use crate::{
     config::Config,
     error::Error,
-    model::{ApiKey, Email, Host, HostError, Name, Origin, Plan, Scope, Workspace},
+    model::{ApiKey, Email, Host, HostError, Link, Name, Origin, Plan, Scope, Workspace},
     service::Service,
     store,
     tenants::NewKey,
@@ -81,10 +81,17 @@ pub(super) enum Command {
         #[arg(value_parser = Name::parse)]
         plan: Option<Name>,
     },
+    /// Show whose a link is and everywhere it leads
+    ShowLink {
+        /// A whole short URL, or /code for the root
+        short_url: String,
+    },
     /// Stop one link. Nobody can change it or have its code
     Ban { short_url: String },
     /// Lift a ban
     Unban { short_url: String },
+    /// List the banned links
+    ListBans,
     /// Stop all of a workspace's links and keys
     Suspend {
         #[arg(value_parser = Name::parse)]
@@ -133,9 +140,25 @@ async fn execute(
         let Workspace { name, owner, plan, suspended, created_at, .. } = workspace;
         json!({"workspace": name, "host": host, "owner": owner, "plan": plan, "suspended": suspended, "created_at": created_at})
     };
-    let ban = async |short_url: &str, banned| {
-        let link = links.set_banned(short_url, banned).await?;
-        Ok::<_, Error>(json!({"code": link.key.code, "url": link.url, "banned": banned}))
+    let describe_link = async |link: Link| {
+        let workspace = match link.workspace {
+            Some(id) => Some(tenants.workspace_by_id(id).await?),
+            None => None,
+        };
+        let host = workspace
+            .as_ref()
+            .map_or_else(|| root.host().clone(), |workspace| links.host_of(&link, workspace, root));
+        let options = &link.details.options;
+        let urls = [&link.url].into_iter().chain(options.alternatives()).chain(&options.fallback_url);
+        Ok::<_, Error>(json!({
+            "short_url": root.with_host(host).short_url(&link.key.code),
+            "workspace": workspace.map(|workspace| workspace.name),
+            "destinations": urls.filter(|url| !url.is_empty()).collect::<Vec<_>>(),
+            "clicks": link.clicks.people,
+            "created_at": link.created_at,
+            "deleted": options.deleted,
+            "banned": options.banned,
+        }))
     };
     Ok(match command {
         Command::CreateWorkspace { name, owner, scope, plan } => {
@@ -167,8 +190,13 @@ async fn execute(
         Command::SetPlan { workspace, plan } => {
             describe(tenants.set_plan(id(&workspace).await?, plan).await?)
         }
-        Command::Ban { short_url } => ban(&short_url, true).await?,
-        Command::Unban { short_url } => ban(&short_url, false).await?,
+        Command::ShowLink { short_url } => describe_link(links.look_at(&short_url).await?).await?,
+        Command::Ban { short_url } => describe_link(links.ban(&short_url).await?).await?,
+        Command::Unban { short_url } => match links.unban(&short_url).await? {
+            Some(link) => describe_link(link).await?,
+            None => json!({"short_url": short_url, "deleted": true, "banned": false}),
+        },
+        Command::ListBans => json!(links.bans().await?),
         Command::Suspend { workspace } => describe(tenants.set_suspended(id(&workspace).await?, true).await?),
         Command::Resume { workspace } => describe(tenants.set_suspended(id(&workspace).await?, false).await?),
         Command::Block { host } => {

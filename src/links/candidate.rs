@@ -67,9 +67,7 @@ impl Links {
                 (code, CodeChoice::Custom)
             }
             (Some(code), None) => (code, CodeChoice::Custom),
-            (None, Some(length)) => {
-                (drawn(), CodeChoice::Random(within("code_length", length, 8..=32)?.into()))
-            }
+            (None, Some(length)) => (drawn(), CodeChoice::Random(within("code_length", length, 8..=32)?)),
             (None, None) => (drawn(), CodeChoice::Generated),
         };
         let mut link = Link::new(LinkKey { domain: domain.id, code }, Some(workspace.id), String::new());

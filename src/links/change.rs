@@ -1,7 +1,5 @@
-//! Changing, deleting and banning links. Each reads the link and writes it back only if no one
+//! Changing and deleting links. Each reads the link and writes it back only if no one
 //! else has meanwhile, so two changes at the same moment both last.
-
-use url::Url;
 
 use super::{
     LinkInput, Links,
@@ -9,7 +7,7 @@ use super::{
 };
 use crate::{
     error::Error,
-    model::{Code, Host, Link, LinkHandle, LinkKey, Origin, Workspace, WorkspaceId},
+    model::{Host, Link, LinkHandle, Origin, Workspace, WorkspaceId},
     store::{LinkRef, LinkWrite, StoreResult},
 };
 
@@ -36,7 +34,7 @@ impl Links {
             }
         }
         let password_hash = input.password_hash().await?;
-        loop {
+        let revise = |old: &Link| {
             if old.details.options.banned {
                 return Err(Error::Forbidden("This link was banned by the operator of the service."));
             }
@@ -45,11 +43,26 @@ impl Links {
             if let Some(hash) = &password_hash {
                 new.details.options.password_hash.clone_from(hash);
             }
-            if self.reserve_external_id(workspace.id, &old, &new).await? && self.replace(&old, &new).await? {
-                return Ok(new);
+            Ok(new)
+        };
+        let mut new = revise(&old)?;
+        while !(self.reserve_external_id(workspace.id, &old, &new).await? && self.replace(&old, &new).await?)
+        {
+            let found = self.get(workspace.id, handle).await;
+            let current = found.as_ref().ok().cloned();
+            match found.and_then(|link| Ok((revise(&link)?, link))) {
+                Ok(next) => (new, old) = next,
+                Err(error @ Error::Store(_)) => return Err(error),
+                // Others must not wait for an `external_id` that this link will never have.
+                Err(error) => {
+                    return self
+                        .unreserve(workspace.id, &[&new], current.as_ref())
+                        .await
+                        .map(|()| Err(error))?;
+                }
             }
-            old = self.get(workspace.id, handle).await?;
         }
+        Ok(new)
     }
 
     /// The code stays the workspace's, so nobody else can take over the link's traffic.
@@ -65,7 +78,7 @@ impl Links {
     /// Deletes a custom domain. Its claim goes last, so a delete that was cut off can be sent again.
     pub async fn delete_domain(&self, workspace: &Workspace, host: &Host, force: bool) -> Result<(), Error> {
         let domain = self.tenants.domain(workspace, host).await?;
-        if domain.id == workspace.home() {
+        if domain.id == workspace.home {
             return Err(Error::Conflict("The workspace's own host cannot be deleted.".to_owned()));
         }
         let mut entries = self.listing(workspace.id).values("").await?;
@@ -91,37 +104,8 @@ impl Links {
         self.tenants.drop_claim(workspace.id, host).await
     }
 
-    /// For the operator, on any link. It is found as a visit to `short_url` would find it.
-    pub async fn set_banned(&self, short_url: &str, banned: bool) -> Result<Link, Error> {
-        let short_url = short_url.trim();
-        let url = Url::parse(short_url)
-            .ok()
-            .filter(Url::has_host)
-            .or_else(|| Url::parse(&format!("http://{short_url}")).ok());
-        let url = url
-            .filter(|url| url.path().len() > 1)
-            .ok_or_else(|| Error::invalid("link", "must be a whole short URL"))?;
-        let domain = self
-            .tenants
-            .directory()
-            .site(url.host_str().unwrap_or(""))
-            .domain()
-            .ok_or(Error::NoSuch("domain"))?;
-        let path = url.path().trim_start_matches('/');
-        let codes = Code::spellings(Code::previewed(path).unwrap_or(path));
-        let keys: Vec<_> = codes.into_iter().map(|code| LinkKey { domain, code }).collect();
-        loop {
-            let old = self.store.links(&keys).await?.into_iter().flatten().next().ok_or(Error::NoSuchLink)?;
-            let mut new = old.revised();
-            new.details.options.banned = banned;
-            if self.replace(&old, &new).await? {
-                return Ok(new);
-            }
-        }
-    }
-
     /// False if another write came first.
-    async fn replace(&self, old: &Link, new: &Link) -> StoreResult<bool> {
+    pub(super) async fn replace(&self, old: &Link, new: &Link) -> StoreResult<bool> {
         if let Some(workspace) = new.workspace {
             self.add_entry_beside(workspace, new, old).await?;
         }

@@ -26,6 +26,8 @@ impl Links {
             links.iter().flat_map(|link| [link.key.clone()].into_iter().chain(lower_key(link))).collect();
         let mut found = self.store.links(&keys).await?.into_iter();
 
+        let mut barred = self.barred(links).await?.into_iter();
+
         let vacancy = |link: &&Link| {
             let exact = found.next().flatten();
             let lower = lower_key(link).and_then(|_| found.next().flatten());
@@ -37,6 +39,7 @@ impl Links {
             let is_reserved =
                 link.key.domain == DomainId::ROOT && link.key.code.check_free_on_root().is_err();
             match exact {
+                holder if barred.next() == Some(true) => Vacancy::Taken(holder.map(Box::new)),
                 Some(old) if is_own(&old) && old.details.options.deleted => Vacancy::Free(Some(old.revision)),
                 None if !is_reserved && lower.as_ref().is_none_or(is_own) => Vacancy::Free(None),
                 holder => Vacancy::Taken(holder.map(Box::new)),

@@ -31,12 +31,7 @@ impl HeldLink {
     pub(super) fn extra_bytes(&self) -> usize {
         let location = self.location.as_ref().map_or(0, |location| location.text.len() + location.host.len());
         let options = self.options.as_ref().map_or(0, |options| {
-            let urls = options
-                .rules
-                .iter()
-                .map(|rule| &rule.url)
-                .chain(options.variants.iter().map(|variant| &variant.url));
-            let texts = urls.chain(&options.fallback_url).chain(&options.password_hash);
+            let texts = options.alternatives().chain(&options.fallback_url).chain(&options.password_hash);
             size_of::<Options>() + texts.map(|text| text.len() + size_of::<Rule>()).sum::<usize>()
         });
         self.target.key.code.as_str().len() + location + options

@@ -33,6 +33,10 @@ fn plain_key(link: &Link) -> Option<String> {
     link.is_plain().then(|| format!("{}{:016x}", likeness(link), link.details.position))
 }
 
+fn plain_key_beside(link: &Link, other: &Link) -> Option<String> {
+    plain_key(link).filter(|key| plain_key(other).as_ref() != Some(key))
+}
+
 impl Links {
     /// Every link, by [`list_key`].
     pub(super) fn listing(&self, workspace: WorkspaceId) -> Table<'_, LinkRef> {
@@ -59,7 +63,7 @@ impl Links {
         link: &Link,
         other: &Link,
     ) -> StoreResult<()> {
-        let key = plain_key(link).filter(|key| plain_key(other).as_ref() != Some(key));
+        let key = plain_key_beside(link, other);
         self.plain_links(workspace).swap(key.map(|key| (key, None, Some(link.into())))).await.map(drop)
     }
 
@@ -70,7 +74,7 @@ impl Links {
         link: &Link,
         other: &Link,
     ) -> StoreResult<()> {
-        let key = plain_key(link).filter(|key| plain_key(other).as_ref() != Some(key));
+        let key = plain_key_beside(link, other);
         self.plain_links(workspace).swap(key.map(|key| (key, Some(link.into()), None))).await.map(drop)
     }
 

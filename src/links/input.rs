@@ -4,6 +4,7 @@ use std::{fmt::Display, ops::RangeInclusive};
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use unicode_normalization::UnicodeNormalization;
 use utoipa::ToSchema;
 
 use super::Links;
@@ -31,7 +32,7 @@ pub struct LinkInput {
     pub code: Option<String>,
     /// In place of `code`: a random code of this many characters.
     #[schema(minimum = 8, maximum = 32)]
-    pub code_length: Option<u8>,
+    pub code_length: Option<usize>,
     /// The root (the default), the workspace's own host, or one of its verified domains. It cannot be changed later.
     pub domain: Option<String>,
     /// Answer with the workspace's plain link to this URL on this domain, if there is one. Only for a
@@ -239,7 +240,7 @@ fn text(field: impl Display, text: &str, length: RangeInclusive<usize>) -> Resul
 fn tags(sent: &[String]) -> Result<Vec<String>, Error> {
     let mut tags = Vec::new();
     for (n, tag) in sent.iter().enumerate() {
-        let tag = text(format_args!("tags[{n}]"), tag.trim(), 1..=64)?;
+        let tag = text(format_args!("tags[{n}]"), &tag.trim().nfc().collect::<String>(), 1..=64)?;
         if !tags.contains(&tag) {
             tags.push(tag);
         }

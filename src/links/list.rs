@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, time::Duration};
 
 use tokio::time::Instant;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{
     Links,
@@ -37,7 +38,8 @@ pub struct Page {
 
 /// A [`Filter`], ready to compare.
 struct Sieve<'a> {
-    filter: &'a Filter,
+    external_id: Option<&'a str>,
+    tag: Option<String>,
     lower_text: Option<String>,
     domain: Option<DomainId>,
     code: Option<Code>,
@@ -52,11 +54,20 @@ impl Sieve<'_> {
         let texts = [link.key.code.as_str(), &link.url, link.details.title.as_deref().unwrap_or("")];
         self.is_on_domain(&link.key)
             && self.code.as_ref().is_none_or(|code| *code == link.key.code)
-            && self.filter.tag.as_ref().is_none_or(|tag| link.details.tags.contains(tag))
+            && self.tag.as_ref().is_none_or(|tag| link.details.tags.contains(tag))
             && self
                 .lower_text
                 .as_ref()
-                .is_none_or(|part| texts.iter().any(|text| text.to_lowercase().contains(part)))
+                .is_none_or(|part| texts.iter().any(|text| folded(text).contains(part)))
+    }
+}
+
+/// As a search compares it.
+fn folded(text: &str) -> String {
+    if text.is_ascii() {
+        text.to_ascii_lowercase()
+    } else {
+        text.nfc().flat_map(char::to_lowercase).collect()
     }
 }
 
@@ -120,12 +131,18 @@ impl Links {
                 domain => Some(domain?.id),
             },
         };
-        Ok(Some(Sieve { filter, lower_text: filter.text.as_deref().map(str::to_lowercase), domain, code }))
+        Ok(Some(Sieve {
+            external_id: filter.external_id.as_deref(),
+            tag: filter.tag.as_ref().map(|tag| tag.nfc().collect()),
+            lower_text: filter.text.as_deref().map(folded),
+            domain,
+            code,
+        }))
     }
 
     /// The few links that can pass, if the filter names them. That needs no walk through the list.
     async fn look_up(&self, workspace: &Workspace, sieve: &Sieve<'_>) -> Result<Option<Vec<Link>>, Error> {
-        if let Some(id) = &sieve.filter.external_id {
+        if let Some(id) = sieve.external_id {
             return Ok(Some(
                 match self.standings(workspace.id, &[&UniqueName::of_external_id(id)]).await?.pop() {
                     Some(Standing::Held(link)) => vec![*link],

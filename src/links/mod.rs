@@ -1,6 +1,7 @@
 //! Making, changing and finding links.
 
 mod anonymous;
+mod bans;
 mod cache;
 mod candidate;
 mod change;
@@ -73,7 +74,7 @@ impl Links {
                 .directory()
                 .sites()
                 .workspace_host(&workspace.name)
-                .filter(|_| link.key.domain == workspace.home())
+                .filter(|_| link.key.domain == workspace.home)
         };
         link.details.host.clone().or_else(home).unwrap_or_else(|| root.host().clone())
     }

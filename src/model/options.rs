@@ -38,6 +38,11 @@ impl Options {
         self.password_hash.is_some() || self.max_clicks.is_some()
     }
 
+    /// The URLs of the rules and then of the variants.
+    pub fn alternatives(&self) -> impl Iterator<Item = &String> {
+        self.rules.iter().map(|rule| &rule.url).chain(self.variants.iter().map(|variant| &variant.url))
+    }
+
     pub fn varies_by_visitor(&self) -> bool {
         !self.rules.is_empty() || !self.variants.is_empty()
     }

@@ -79,16 +79,10 @@ pub struct Workspace {
     /// With no plan there is no quota.
     pub plan: Option<Name>,
     pub suspended: bool,
-    /// Of the workspace's own host.
+    /// The domain of the workspace's own host, and that host's settings.
+    pub home: DomainId,
     pub detours: Detours,
     pub created_at: Timestamp,
-}
-
-impl Workspace {
-    /// The domain of the workspace's own host.
-    pub fn home(&self) -> DomainId {
-        DomainId(self.id.0)
-    }
 }
 
 /// Where a domain sends the visits that are not for a link.

@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 
 use super::tables::{BLOCKS, CLAIMS, HOLDERS, Tables, WORKSPACES, claim_key};
 use crate::{
-    model::{Claim, Detours, DomainId, Holder, Host, Location, Site, Sites, Workspace, WorkspaceId},
+    model::{Claim, Detours, Holder, Host, Location, Site, Sites, Workspace, WorkspaceId},
     store::{Store, StoreResult},
 };
 
@@ -59,11 +59,8 @@ impl Directory {
     }
 
     pub fn is_workspace_host(&self, host: &Host) -> bool {
-        self.contents
-            .read()
-            .hosts
-            .get(host)
-            .is_some_and(|(holder, _)| holder.domain == DomainId(holder.workspace.0))
+        // No custom domain can be under the root.
+        self.sites.reserves(host) && self.contents.read().hosts.contains_key(host)
     }
 
     pub fn is_suspended(&self, workspace: WorkspaceId) -> bool {
@@ -150,7 +147,7 @@ impl Contents {
         if let Some(host) = sites.workspace_host(&workspace.name) {
             self.hosts.insert(
                 host,
-                (Holder { workspace: workspace.id, domain: workspace.home() }, workspace.detours),
+                (Holder { workspace: workspace.id, domain: workspace.home }, workspace.detours),
             );
         }
     }

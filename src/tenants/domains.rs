@@ -155,7 +155,7 @@ impl Tenants {
         if self.directory.sites().workspace_host(&workspace.name).as_ref() == Some(host) {
             let Workspace { detours, created_at, .. } = workspace.clone();
             return Ok(Domain {
-                id: workspace.home(),
+                id: workspace.home,
                 host: host.clone(),
                 verified: true,
                 proof: None,
@@ -186,7 +186,7 @@ impl Tenants {
     /// Every domain that may hold links of the workspace, verified or not.
     pub async fn domain_ids(&self, workspace: &Workspace) -> Result<Vec<DomainId>, Error> {
         let claims = self.tables.claims().values(&claims_prefix(workspace.id)).await?;
-        Ok(claims.iter().map(|claim| claim.id).chain([DomainId::ROOT, workspace.home()]).collect())
+        Ok(claims.iter().map(|claim| claim.id).chain([DomainId::ROOT, workspace.home]).collect())
     }
 
     /// The domain that a link's `domain` field names.
@@ -239,7 +239,7 @@ impl Tenants {
             not_found_url: not_found_url.clone().unwrap_or_else(|| old.not_found_url.clone()),
         };
 
-        let detours = if domain.id == workspace.home() {
+        let detours = if domain.id == workspace.home {
             self.change_workspace(workspace.id, |workspace| workspace.detours = apply(&workspace.detours))
                 .await?
                 .detours

@@ -1,7 +1,7 @@
 use super::{Tenants, tables::WORKSPACES};
 use crate::{
     error::Error,
-    model::{Detours, Email, Name, Workspace, WorkspaceId, now, random_id},
+    model::{Detours, DomainId, Email, Name, Workspace, WorkspaceId, now, random_id},
 };
 
 /// Ours whatever the root is called, now or later.
@@ -30,7 +30,10 @@ impl Tenants {
             .await?;
         let id = named.unwrap_or(fresh);
 
+        // Random, so that of two racers with the same arguments only one finds its record stored.
+        let home = DomainId(random_id());
         let workspace = Workspace {
+            home,
             id,
             name,
             owner,
@@ -50,6 +53,10 @@ impl Tenants {
 
     pub async fn workspace(&self, name: &Name) -> Result<Workspace, Error> {
         let id = self.tables.workspace_names().get(name.as_str()).await?.ok_or(Error::NoSuch("workspace"))?;
+        self.workspace_by_id(id).await
+    }
+
+    pub async fn workspace_by_id(&self, id: WorkspaceId) -> Result<Workspace, Error> {
         self.tables.workspaces().get(&id.to_string()).await?.ok_or(Error::NoSuch("workspace"))
     }
 

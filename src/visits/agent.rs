@@ -16,6 +16,8 @@ const SIGNS_OF_A_BOT: &str = r"
     | probe | research | survey | insight | optimi[sz] | (?:^|[^a-z])seo | seo(?:[^a-z]|$) | securityheaders
     | headless | phantom | selenium | puppeteer | playwright | cypress | lighthouse | (?:page|site)\ ?speed | metrix | ptst/
     | [-\ ]agent(?:[^:]|$) | -user(?:[^a-z]|$)
+      # Office fetches a link itself before it opens a browser on it.
+    | microsoft\ office | ms-?office
       # A library in place of a browser.
     | http | python | java/ | [^a-z]perl | php | ruby/ | node[./-]
       # An address, so that webmasters can find its owner.
@@ -35,7 +37,7 @@ const SIGNS_OF_A_DEVICE: &str = r"
 const OLD_BROWSERS: &str = r"compatible;?\ ?(?:msie|konqueror|ibrowse|icab|opera|aweb|u;|netpositive|netfront|polaris|teleca|android)";
 
 /// The tools that people follow a link with by hand.
-const BY_HAND: &str = r"^(?:curl|wget|httpie|xh)/\S+(?:\ \([a-z0-9_-]+\))?$";
+const BY_HAND: &str = r"^(?:curl|wget|httpie|xh)(?:/\S+)?(?:\ \([a-z0-9_.-]+\))?(?:\ libcurl/.*)?$";
 
 fn pattern(text: &str) -> Regex {
     let regex = RegexBuilder::new(text).unicode(false).case_insensitive(true).ignore_whitespace(true).build();

@@ -5,6 +5,7 @@ use std::{net::IpAddr, time::Duration};
 
 use parking_lot::Mutex;
 use quick_cache::unsync::Cache;
+use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
 use crate::{error::Error, model::LinkId, password::Turn, rate_limit::Subscriber};
@@ -13,15 +14,23 @@ const WRONG_A_MINUTE: u32 = 10;
 const MINUTE: Duration = Duration::from_secs(60);
 /// More than can be hashed in a minute.
 const MAX_GUESSERS: usize = 50_000;
+const MAX_RIGHT_PASSWORDS: usize = 1000;
 
 type Guesser = (LinkId, Subscriber);
 
-/// For each guesser, when their minute began and their wrong guesses in it.
-pub(super) struct Guesses(Mutex<Cache<Guesser, (Instant, u32)>>);
+pub(super) struct Guesses {
+    /// When each guesser's minute began, and their wrong guesses in it.
+    wrong: Mutex<Cache<Guesser, (Instant, u32)>>,
+    /// Digests of a stored hash with its password, so that a popular link does not fill the queue for hashing.
+    right: Mutex<Cache<[u8; 32], ()>>,
+}
 
 impl Default for Guesses {
     fn default() -> Self {
-        Self(Mutex::new(Cache::new(MAX_GUESSERS)))
+        Self {
+            wrong: Mutex::new(Cache::new(MAX_GUESSERS)),
+            right: Mutex::new(Cache::new(MAX_RIGHT_PASSWORDS)),
+        }
     }
 }
 
@@ -38,17 +47,21 @@ impl Guesses {
         let turn = Turn::wait().await?;
         // Again, since guesses sent together all passed before any was known to be wrong.
         self.check_limit(&guesser)?;
-        if turn.verify(password, hash.to_owned()).await? {
+        let digest =
+            Sha256::new().chain_update(hash).chain_update([0]).chain_update(&password).finalize().into();
+        let is_known = self.right.lock().contains_key(&digest);
+        if is_known || turn.verify(password, hash.to_owned()).await? {
+            self.right.lock().insert(digest, ());
             return Ok(());
         }
-        let mut guesses = self.0.lock();
+        let mut guesses = self.wrong.lock();
         let (start, wrong) = this_minute(&guesses, &guesser);
         guesses.insert(guesser, (start, wrong + 1));
         Err(Error::WrongPassword)
     }
 
     fn check_limit(&self, guesser: &Guesser) -> Result<(), Error> {
-        match this_minute(&self.0.lock(), guesser) {
+        match this_minute(&self.wrong.lock(), guesser) {
             (start, WRONG_A_MINUTE..) => Err(Error::RateLimited {
                 limit: WRONG_A_MINUTE,
                 wait: MINUTE.saturating_sub(start.elapsed()),

@@ -65,8 +65,8 @@ pub enum Outcome {
 #[derive(Debug)]
 pub struct Preview {
     pub link: Arc<HeldLink>,
-    /// `None` behind a password or a cap.
-    pub location: Option<Bytes>,
+    /// Everywhere that a visitor may be sent; nowhere behind a password or a cap.
+    pub locations: Vec<Bytes>,
     /// Public for an anonymous link only.
     pub clicks: Option<u64>,
 }
@@ -201,17 +201,25 @@ impl Visits {
         let link = self.links.find(domain, path).await?;
         self.links.check_live(&link)?;
         self.check_not_used_up(&link).await?;
-        let location = link.location.as_ref().ok_or(Error::Unopenable)?.text.clone();
+        let (options, own) = (link.options(), link.location.clone().ok_or(Error::Unopenable)?);
+        let mut locations = Vec::new();
+        // With variants, nobody gets the link's own URL.
+        let own = options.variants.is_empty().then_some(own);
+        for location in own.into_iter().chain(options.alternatives().filter_map(|url| Location::of(url))) {
+            if !self.directory.is_blocked(&location) && !locations.contains(&location.text) {
+                locations.push(location.text);
+            }
+        }
+        if locations.is_empty() {
+            return Err(Error::Stopped);
+        }
+        locations.retain(|_| !options.is_guarded());
         let clicks = match link.workspace {
             // The page is still of use without the count, when the store is away.
             None => self.links.current(&link).await.ok().map(|link| link.clicks.people),
             Some(_) => None,
         };
-        Ok(Outcome::Preview(Preview {
-            location: (!link.options().is_guarded()).then_some(location),
-            clicks,
-            link,
-        }))
+        Ok(Outcome::Preview(Preview { locations, clicks, link }))
     }
 
     /// A tenant's host may send the visit elsewhere.

@@ -41,7 +41,7 @@ async fn a_url_becomes_a_link_that_works_and_counts_with_and_without_script() {
             browser.text("#clicks").await
         };
         eventually(preview, "1 click").await;
-        assert_eq!(browser.text("#destination").await, destination);
+        assert_eq!(browser.text(".address").await, destination);
     }
 }
 
@@ -137,7 +137,7 @@ async fn a_password_leads_on_to_another_host() {
     browser.goto(&format!("http://go.acme.example:{}/plans?from=mail", server.port)).await.unwrap();
     browser.press(&format!("wrong{}", Key::Enter)).await;
     assert!(browser.text("#password-problem").await.contains("not right"));
-    browser.press(&format!("sesam öffne{}", Key::Enter)).await;
+    browser.press(&format!("sesam o\u{308}ffne{}", Key::Enter)).await;
     eventually(async || browser.current_url().await.unwrap().to_string(), format!("{destination}?from=mail"))
         .await;
 }

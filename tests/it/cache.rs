@@ -188,7 +188,7 @@ async fn the_directory_is_read_again_each_minute_in_case_a_notice_was_lost() {
     let site = |node: &Service| node.directory.known_site("acme.localhost");
 
     follower.catch_up().await.unwrap();
-    assert_eq!([site(&writer), site(&reader)], [Some(Site::Tenant(acme.home())), None]);
+    assert_eq!([site(&writer), site(&reader)], [Some(Site::Tenant(acme.home)), None]);
     advance(SECOND * 60).await;
     follower.catch_up().await.unwrap();
     assert_eq!(site(&reader), site(&writer));

@@ -56,7 +56,7 @@ fn a_panic_reaches_sentry_and_the_log() {
     let sentry = MockHttp::start();
     let mut command = Command::new(env::current_exe().unwrap());
     command.args(["--exact", "telemetry::a_panic_reaches_sentry_and_the_log", "--nocapture"]);
-    let mut child = Child::spawn(command.env_clear().env(AS_CHILD, "1").env("SENTRY_DSN", &sentry.dsn()));
+    let mut child = Child::spawn(command.env_clear().env(AS_CHILD, "1").env("SENTRY_DSN", sentry.dsn()));
     assert!(child.wait_for_exit().success(), "{}", child.output());
     assert!(child.output().contains(r#"level=error msg=panicked cause="on\npurpose""#), "{}", child.output());
     assert_eq!((sentry.bodies().len(), sentry.count(r#""type":"panic""#)), (1, 1));

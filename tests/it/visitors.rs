@@ -26,7 +26,8 @@ fn browsers_apps_and_hand_tools_are_people() {
     let others = [
         "Shop/2.1 (Linux; Android 14)",
         "curl/8.5.0",
-        "Wget/1.21.3",
+        "Wget",
+        "curl/7.19.7 (x86_64-redhat-linux-gnu) libcurl/7.19.7 NSS/3.27.1",
         "Wget/1.20 (linux-gnu)",
         "",
         "Opera/9.80 (J2ME/MIDP; Opera Mini/9)",

@@ -35,7 +35,9 @@ struct LinkBody {
     tags: Vec<String>,
     enabled: bool,
     /// A banned link answers 410 and cannot be changed.
+    #[schema(example = false)]
     banned: bool,
+    #[schema(example = 302)]
     redirect_status: u16,
     #[schema(value_type = Option<String>, format = DateTime)]
     starts_at: Option<Timestamp>,

@@ -32,8 +32,7 @@ struct PreviewPage<'a> {
     host: &'a str,
     code: &'a Code,
     /// As the browser gets it, so that a look-alike host shows as punycode.
-    location: Option<&'a str>,
-    varies: bool,
+    locations: Vec<&'a str>,
     facts: Facts,
 }
 
@@ -92,8 +91,7 @@ pub(in crate::web) fn preview(preview: &Preview, host: &str) -> HttpResponse {
     let page = PreviewPage {
         host,
         code: &preview.link.target.key.code,
-        location: preview.location.as_deref().and_then(|location| str::from_utf8(location).ok()),
-        varies: preview.link.options().varies_by_visitor(),
+        locations: preview.locations.iter().filter_map(|location| str::from_utf8(location).ok()).collect(),
         facts: Facts { clicks: preview.clicks, expires_at: preview.link.expires_at },
     };
     render(HttpResponse::Ok(), &page)

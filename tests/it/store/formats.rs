@@ -49,6 +49,7 @@ async fn format_1_opens_whole(backend: Backend) {
     acme.try_link(json!({"url": "https://www.blocked.example/"})).await.expect(422);
     server.shorten(json!({"long_url": "https://example.com/", "code": "deleted"})).await.expect(409);
     server.visit("banned").await.expect(410);
+    assert_eq!(server.admin(&["list-bans"])[0]["code"], "banned");
 }
 
 async fn a_newer_format_is_not_opened(backend: Backend) {

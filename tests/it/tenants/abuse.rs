@@ -45,6 +45,37 @@ async fn bans_suspensions_and_blocks_reach_a_running_server(backend: Backend) {
         acme.try_link(json!({"domain": "go.acme.example", "code": code})).await.expect(409);
     }
     assert_eq!(server.status_of(&link).await, 410);
+
+    acme.delete("/domains/go.acme.example").await.expect(204);
+    acme.add_domain("go.acme.example").await;
+    acme.try_link(fields.clone()).await.expect(409);
+    assert_eq!(server.admin(&["list-bans"])[0]["short_url"], link["short_url"]);
+    server.admin(&["unban", "go.acme.example/sale"]);
+    assert_eq!(server.admin(&["list-bans"]), json!([]));
+    acme.link(fields).await;
+}
+
+#[tokio::test]
+async fn the_operator_sees_whose_a_link_is_and_cannot_hit_another_by_a_slip() {
+    let server = Server::start(&[("BASE_URL", "")]);
+    let variants = json!([{"url": "https://bad.example/", "weight": 1}]);
+    let link = server
+        .tenant("acme")
+        .await
+        .link(json!({"code": "sale", "domain": "acme.localhost", "variants": variants}))
+        .await;
+    let shown = server.admin(&["show-link", link["short_url"].as_str().unwrap()]);
+    assert_eq!(
+        [&shown["workspace"], &shown["destinations"]],
+        [&json!("acme"), &json!(["https://example.com/", "https://bad.example/"])]
+    );
+    let preview = server.follow(&link, "+").reply().await.text;
+    assert!(preview.contains("bad.example") && !preview.contains("example.com"), "{preview}");
+
+    server.name("sale", FALLBACK).await;
+    assert!(server.try_admin(&["ban", "https://other.example/sale"]).unwrap_err().contains("other.example"));
+    server.visit("sale").await.expect(302);
+    assert_eq!(server.admin(&["ban", "/sale"])["workspace"], Value::Null);
 }
 
 #[tokio::test]

@@ -79,7 +79,7 @@ async fn a_failure_is_one_line_that_names_its_cause() {
         ("set-plan acme gold", "no such plan"),
         ("ban abcd", "whole short URL"),
         ("ban sho.example/abcd", "no such link"),
-        ("ban other.example/abcd", "no such domain"),
+        ("ban other.example/abcd", "no links are known"),
         ("unblock example.com", "no such block"),
     ] {
         let line = server.try_admin(&command.split(' ').collect::<Vec<_>>()).unwrap_err();

@@ -25,7 +25,7 @@ async fn a_bad_field_is_named_and_nothing_changes() {
         (json!({"code": "a b"}), "code"),
         (json!({"code": "v1"}), "code"),
         (json!({"code_length": 7}), "code_length"),
-        (json!({"code_length": 300}), "code_length"),
+        (json!({"max_clicks": -1}), "whole number"),
         (json!({"domain": "rival.sho.example"}), "domain"),
         (json!({"domain": "a b"}), "domain"),
         (json!({"external_id": ""}), "external_id"),

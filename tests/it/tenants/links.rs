@@ -3,6 +3,7 @@
 use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::{Value, json};
+use waypost::{model::WorkspaceId, store::Collection};
 
 use crate::support::{
     backend::Backend,
@@ -102,6 +103,20 @@ async fn racing_requests_make_one_link_and_racing_changes_all_last(backend: Back
         acme.listed("", "id").await.into_iter().map(|id| path_of(&json!({"id": id}))).collect::<Vec<_>>();
     let replies = join_all(paths.iter().map(|path| acme.patch(path, json!({"external_id": "wanted"})))).await;
     assert_eq!(statuses(&replies), [200, 409, 409, 409, 409]);
+
+    // A change that loses to a delete gives its reservation up.
+    for _ in 0..10 {
+        let path = path_of(&acme.link(json!({})).await);
+        tokio::join!(callers[0].patch(&path, json!({"external_id": "lost"})), callers[1].delete(&path));
+    }
+    let store = backend.open().await;
+    let workspace = WorkspaceId(i64::from_str_radix(acme.key.split('_').nth(1).unwrap(), 16).unwrap());
+    let reserved =
+        store.scan(&Collection::of_workspace("unique", workspace), "id/", "id0", 100).await.unwrap();
+    assert_eq!(
+        reserved.len(),
+        acme.listed("", "external_id").await.iter().filter(|id| id.is_string()).count()
+    );
 }
 
 async fn reuse_and_external_ids_follow_changes(backend: Backend) {
@@ -171,7 +186,7 @@ async fn bulk_keeps_the_good_rows_and_lists_find_them(backend: Backend) {
         |numbers: &mut dyn Iterator<Item = usize>| numbers.map(|n| json!(n.to_string())).collect::<Vec<_>>();
     assert_eq!(acme.listed("limit=301", "external_id").await[2..], ids(&mut (0..600).rev()));
     assert_eq!(acme.listed("tag=t1&limit=70", "external_id").await, ids(&mut (1..600).step_by(3).rev()));
-    for query in ["q=STÜCK 7.", "external_id=7", "q=page/7&tag=t1&external_id=7"] {
+    for query in ["q=STU\u{308}CK 7.", "external_id=7", "q=page/7&tag=t1&external_id=7"] {
         assert_eq!(acme.listed(query, "external_id").await, ["7"], "{query}");
     }
     assert_eq!(acme.listed("code=twice&limit=1", "domain").await, ["acme.sho.example", "sho.example"]);
