@@ -17,6 +17,9 @@ pub enum Error {
     /// A field of the workspace API, or an argument of a command.
     #[error("{field}: {reason}")]
     Invalid { field: String, reason: String },
+    /// A value that is in use.
+    #[error("{field}: {reason}")]
+    Taken { field: &'static str, reason: String },
     #[error("That name is taken. Choose another.")]
     CodeTaken,
     #[error("{0}")]
@@ -52,6 +55,9 @@ pub enum Error {
     /// Banned, suspended or blocked. Visitors are not told which.
     #[error("This link was stopped by the operator of this service.")]
     Stopped,
+    /// An invitation or a reset link.
+    #[error("This link has been used, has expired, or was not copied whole. Ask for a new one.")]
+    SpentLink,
     #[error("That password is not right.")]
     WrongPassword,
     #[error("This link leads to an address that cannot be opened.")]
@@ -66,6 +72,10 @@ pub enum Error {
 impl Error {
     pub fn invalid(field: impl Display, reason: impl Display) -> Self {
         Self::Invalid { field: field.to_string(), reason: reason.to_string() }
+    }
+
+    pub fn taken(field: &'static str, reason: impl Display) -> Self {
+        Self::Taken { field, reason: reason.to_string() }
     }
 
     pub fn internal(cause: impl Display) -> Self {

@@ -68,6 +68,16 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
 #[derive(Clone, Debug)]
 pub struct AtMost<T, const LIMIT: usize>(pub Vec<T>);
 
+impl<T, const LIMIT: usize> AtMost<T, LIMIT> {
+    pub fn new(field: &str, items: Vec<T>) -> Result<Self, Error> {
+        if items.len() > LIMIT { Err(Error::invalid(field, Self::refusal())) } else { Ok(Self(items)) }
+    }
+
+    fn refusal() -> String {
+        format!("has more than the limit of {LIMIT} items")
+    }
+}
+
 impl<'de, T: Deserialize<'de>, const LIMIT: usize> Deserialize<'de> for AtMost<T, LIMIT> {
     fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
         value.deserialize_seq(Self(Vec::new()))
@@ -84,7 +94,7 @@ impl<'de, T: Deserialize<'de>, const LIMIT: usize> Visitor<'de> for AtMost<T, LI
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
         while let Some(item) = items.next_element()? {
             if self.0.len() == LIMIT {
-                return Err(de::Error::custom(format_args!("has more than the limit of {LIMIT} items")));
+                return Err(de::Error::custom(Self::refusal()));
             }
             self.0.push(item);
         }

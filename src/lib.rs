@@ -3,6 +3,8 @@
 //! The modules are public for the binary and its tests only, and may change in any release.
 
 #[doc(hidden)]
+pub mod accounts;
+#[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
 pub mod clicks;
@@ -12,9 +14,11 @@ pub mod config;
 pub mod error;
 #[doc(hidden)]
 pub mod follower;
+mod housekeeping;
 mod json;
 #[doc(hidden)]
 pub mod links;
+mod mail;
 #[doc(hidden)]
 pub mod model;
 #[doc(hidden)]
@@ -23,6 +27,9 @@ mod password;
 mod rate_limit;
 #[doc(hidden)]
 pub mod service;
+mod spreadsheet;
+#[doc(hidden)]
+pub mod stats;
 #[doc(hidden)]
 pub mod store;
 #[doc(hidden)]
@@ -31,4 +38,5 @@ pub mod telemetry;
 pub mod tenants;
 #[doc(hidden)]
 pub mod visits;
-mod web;
+#[doc(hidden)]
+pub mod web;

@@ -1,21 +1,47 @@
 //! The features, put together on one store. The server and the commands both start here.
 
-use std::{error::Error, sync::Arc};
+use std::sync::Arc;
+
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::{
+    accounts::Accounts,
     config::Config,
+    error::Error,
     follower::FeedFollower,
     links::Links,
-    model::Sites,
+    model::{Plan, Sites, Workspace},
+    stats::Stats,
     store::Store,
     tenants::{Directory, Tenants},
 };
 
+#[derive(Clone)]
 pub struct Service {
     pub store: Arc<dyn Store>,
     pub directory: Arc<Directory>,
     pub tenants: Arc<Tenants>,
     pub links: Arc<Links>,
+    pub stats: Arc<Stats>,
+    pub accounts: Arc<Accounts>,
+}
+
+/// How much of its plan a workspace uses.
+#[derive(Serialize, ToSchema)]
+pub struct Usages {
+    pub links: Usage,
+    pub domains: Usage,
+    /// With the open invitations.
+    pub members: Usage,
+}
+
+#[derive(Clone, Copy, Serialize, ToSchema)]
+pub struct Usage {
+    pub used: u64,
+    /// `null` is no limit.
+    #[schema(required)]
+    pub limit: Option<u64>,
 }
 
 impl Service {
@@ -23,15 +49,28 @@ impl Service {
     pub async fn start(
         config: &Config,
         store: Arc<dyn Store>,
-    ) -> Result<(Self, FeedFollower), Box<dyn Error>> {
+    ) -> Result<(Self, FeedFollower), Box<dyn std::error::Error>> {
         let sites = Sites::new(config.base_url.clone(), &config.root_aliases);
         let directory = Arc::new(Directory::new(Arc::clone(&store), sites));
         let tenants = Arc::new(Tenants::new(config, Arc::clone(&store), Arc::clone(&directory)));
         let links = Arc::new(Links::new(config, Arc::clone(&store), Arc::clone(&tenants))?);
+        let stats = Arc::new(Stats::new(store.clone()));
+        let accounts = Arc::new(Accounts::new(config, Arc::clone(&store), Arc::clone(&tenants)));
         let follower =
             FeedFollower::start(Arc::clone(&store), Arc::clone(links.cache()), Arc::clone(&directory))
                 .await
                 .map_err(|cause| format!("cannot read from the store: {cause}"))?;
-        Ok((Self { store, directory, tenants, links }, follower))
+        Ok((Self { store, directory, tenants, links, stats, accounts }, follower))
+    }
+
+    pub async fn usage(&self, workspace: &Workspace) -> Result<Usages, Error> {
+        let plan = self.tenants.plan_of(workspace).await?;
+        let usage =
+            |used, limit: fn(&Plan) -> Option<u64>| Usage { used, limit: plan.as_ref().and_then(limit) };
+        Ok(Usages {
+            links: usage(self.links.count(workspace.id).await?, |plan| plan.links),
+            domains: usage(self.tenants.domain_count(workspace.id).await?, |plan| plan.domains),
+            members: usage(self.accounts.team(workspace.id).await?.seats(), |plan| plan.members),
+        })
     }
 }

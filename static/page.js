@@ -10,7 +10,7 @@ const RESUBMIT_MS = 5000;
  */
 async function copyText(source) {
   try {
-    await navigator.clipboard.writeText(source.textContent);
+    await navigator.clipboard.writeText(source.dataset.text ?? source.textContent);
     return true;
   } catch {
     getSelection()?.selectAllChildren(source);
@@ -19,7 +19,8 @@ async function copyText(source) {
 }
 
 /**
- * Shows a button that copies the text of the element named by its `data-copy`.
+ * Shows a button that copies the text of the element named by its `data-copy`, or that
+ * element's `data-text` where it shows less than the whole.
  * @param {HTMLButtonElement} button
  * @returns {void}
  */
@@ -27,12 +28,13 @@ function enableCopy(button) {
   const source = document.getElementById(button.dataset.copy ?? "");
   const announcer = document.getElementById("announcer");
   if (!source || !announcer) return;
-  const label = button.textContent;
+  const caption = button.querySelector("span") ?? button;
+  const label = caption.textContent;
   button.hidden = false;
   button.addEventListener("click", async () => {
-    button.textContent = announcer.textContent = (await copyText(source)) ? "Copied" : "Press Ctrl+C";
+    caption.textContent = announcer.textContent = (await copyText(source)) ? "Copied" : "Press Ctrl+C";
     setTimeout(() => {
-      button.textContent = label;
+      caption.textContent = label;
       announcer.textContent = "";
     }, CONFIRMATION_MS);
   });
@@ -64,7 +66,7 @@ function ignoreDoubleSubmits(form) {
   addEventListener("pageshow", () => (lastSubmit = -Infinity));
 }
 
-document.querySelectorAll("form").forEach(ignoreDoubleSubmits);
+document.querySelectorAll(/** @type {"form"} */ ("form[method=post]")).forEach(ignoreDoubleSubmits);
 document.querySelectorAll("button").forEach(enableCopy);
 document.querySelectorAll("time").forEach(showInLocalZone);
 document.getElementById("copy")?.focus();

@@ -9,7 +9,8 @@ use super::Outcome;
 use crate::{
     config::Config,
     error::Error,
-    model::{ApiKey, Email, Host, HostError, Link, Name, Origin, Plan, Scope, Workspace},
+    links::Located,
+    model::{ApiKey, Email, Host, Link, Name, Origin, Plan, Role, Scope, Workspace},
     service::Service,
     store,
     tenants::NewKey,
@@ -17,7 +18,7 @@ use crate::{
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Make a workspace and its first API key
+    /// Make a workspace, its first API key, and the single-use link that makes its owner
     CreateWorkspace {
         /// Also its host: NAME.<root>
         #[arg(value_parser = Name::parse)]
@@ -33,6 +34,30 @@ pub(super) enum Command {
     },
     /// List the workspaces
     ListWorkspaces,
+    /// Print a single-use link by which someone joins a workspace
+    Invite {
+        #[arg(value_parser = Name::parse)]
+        workspace: Name,
+        #[arg(value_parser = Email::parse)]
+        email: Email,
+        #[arg(long, default_value = "member")]
+        role: Role,
+    },
+    /// Print a single-use link that makes someone an operator
+    InviteOperator {
+        #[arg(value_parser = Email::parse)]
+        email: Email,
+    },
+    /// Take the operator's pages away from an account
+    RemoveOperator {
+        #[arg(value_parser = Email::parse)]
+        email: Email,
+    },
+    /// Print a link that sets an account's password, for an hour
+    ResetPassword {
+        #[arg(value_parser = Email::parse)]
+        email: Email,
+    },
     /// Make an API key. It is shown this once
     CreateKey {
         #[arg(value_parser = Name::parse)]
@@ -71,6 +96,15 @@ pub(super) enum Command {
         /// Custom domains, verified or not
         #[arg(long)]
         domains: Option<u64>,
+        /// With the open invitations
+        #[arg(long)]
+        members: Option<u64>,
+        /// Entities and redirects, in all URL maps together
+        #[arg(long)]
+        map_entries: Option<u64>,
+        /// Let a domain stand in front of a site
+        #[arg(long)]
+        origins: bool,
     },
     /// List the plans
     ListPlans,
@@ -105,12 +139,12 @@ pub(super) enum Command {
     /// Stop every link to a host and its subdomains, and refuse new ones
     Block {
         /// A host, or a URL on it
-        #[arg(value_parser = host_or_url)]
+        #[arg(value_parser = Host::parse_pasted)]
         host: Host,
     },
     /// Lift a block
     Unblock {
-        #[arg(value_parser = host_or_url)]
+        #[arg(value_parser = Host::parse_pasted)]
         host: Host,
     },
     /// List the blocked hosts
@@ -119,8 +153,7 @@ pub(super) enum Command {
 
 pub(super) async fn run(command: Command, config: &Config) -> Outcome {
     let (service, _) = Service::start(config, store::open(&config.store).await?).await?;
-    let root =
-        config.base_url.clone().unwrap_or_else(|| Origin::new(false, Host::localhost(), Some(config.port)));
+    let root = config.root(config.port);
     match execute(command, &service, &root).await {
         Ok(result) => Ok(writeln!(stdout(), "{result:#}")?),
         // The operator may know the cause, which a visitor is not told.
@@ -131,7 +164,7 @@ pub(super) async fn run(command: Command, config: &Config) -> Outcome {
 
 async fn execute(
     command: Command,
-    Service { tenants, links, directory, .. }: &Service,
+    Service { tenants, links, directory, accounts, .. }: &Service,
     root: &Origin,
 ) -> Result<Value, Error> {
     let id = async |name: &Name| Ok::<_, Error>(tenants.workspace(name).await?.id);
@@ -141,19 +174,12 @@ async fn execute(
         json!({"workspace": name, "host": host, "owner": owner, "plan": plan, "suspended": suspended, "created_at": created_at})
     };
     let describe_link = async |link: Link| {
-        let workspace = match link.workspace {
-            Some(id) => Some(tenants.workspace_by_id(id).await?),
-            None => None,
-        };
-        let host = workspace
-            .as_ref()
-            .map_or_else(|| root.host().clone(), |workspace| links.host_of(&link, workspace, root));
+        let Located { link, workspace, short_url } = links.locate(link, root).await?;
         let options = &link.details.options;
-        let urls = [&link.url].into_iter().chain(options.alternatives()).chain(&options.fallback_url);
         Ok::<_, Error>(json!({
-            "short_url": root.with_host(host).short_url(&link.key.code),
+            "short_url": short_url,
             "workspace": workspace.map(|workspace| workspace.name),
-            "destinations": urls.filter(|url| !url.is_empty()).collect::<Vec<_>>(),
+            "destinations": link.destinations().collect::<Vec<_>>(),
             "clicks": link.clicks.people,
             "created_at": link.created_at,
             "deleted": options.deleted,
@@ -162,9 +188,25 @@ async fn execute(
     };
     Ok(match command {
         Command::CreateWorkspace { name, owner, scope, plan } => {
-            let workspace = tenants.create_workspace(name, owner, plan).await?;
+            let workspace = tenants.create_workspace(name, owner.clone(), plan).await?;
             let key = tenants.create_key(workspace.id, scope, None).await?;
-            with_secret(describe(workspace), key)
+            let link = accounts.invitation_link(workspace.id, &owner, Role::Owner, root).await?;
+            let mut description = with_secret(describe(workspace), key);
+            description["owner_link"] = link.into();
+            description
+        }
+        Command::Invite { workspace, email, role } => {
+            let link = accounts.invitation_link(id(&workspace).await?, &email, role, root).await?;
+            json!({"workspace": workspace, "email": email, "role": role, "link": link})
+        }
+        Command::InviteOperator { email } => {
+            json!({"email": email, "link": accounts.operator_link(&email, root).await?})
+        }
+        Command::RemoveOperator { email } => {
+            accounts.remove_operator(&email).await.map(|()| json!({"email": email, "operator": false}))?
+        }
+        Command::ResetPassword { email } => {
+            json!({"email": email, "link": accounts.reset_link(&email, root).await?})
         }
         Command::ListWorkspaces => tenants.workspaces().await?.into_iter().map(describe).collect(),
         Command::CreateKey { workspace, scope, label } => {
@@ -181,8 +223,8 @@ async fn execute(
             tenants.add_domain(&tenants.workspace(&workspace).await?, &host, root).await?;
             json!({"workspace": workspace, "host": host, "verified": true, "cname": tenants.domain_target(root)})
         }
-        Command::DefinePlan { name, links, domains } => {
-            let plan = Plan { name, links, domains };
+        Command::DefinePlan { name, links, domains, members, map_entries, origins } => {
+            let plan = Plan { name, links, domains, members, map_entries, origins };
             tenants.define_plan(&plan).await?;
             json!(plan)
         }
@@ -190,9 +232,9 @@ async fn execute(
         Command::SetPlan { workspace, plan } => {
             describe(tenants.set_plan(id(&workspace).await?, plan).await?)
         }
-        Command::ShowLink { short_url } => describe_link(links.look_at(&short_url).await?).await?,
-        Command::Ban { short_url } => describe_link(links.ban(&short_url).await?).await?,
-        Command::Unban { short_url } => match links.unban(&short_url).await? {
+        Command::ShowLink { short_url } => describe_link(links.look_at(&short_url, root).await?).await?,
+        Command::Ban { short_url } => describe_link(links.ban(&short_url, root).await?).await?,
+        Command::Unban { short_url } => match links.unban(&short_url, root).await? {
             Some(link) => describe_link(link).await?,
             None => json!({"short_url": short_url, "deleted": true, "banned": false}),
         },
@@ -217,13 +259,4 @@ fn with_secret(mut description: Value, key: NewKey) -> Value {
     description["api_key"] = key.secret.into();
     description["key_id"] = key.record.id.into();
     description
-}
-
-/// An abuse report holds a URL, and a blocklist from elsewhere may write `*.host`.
-fn host_or_url(text: &str) -> Result<Host, HostError> {
-    let text = text.trim();
-    url::Url::parse(text)
-        .ok()
-        .and_then(|url| Host::of(&url))
-        .map_or_else(|| Host::parse(text.trim_start_matches("*.")), Ok)
 }

@@ -1,14 +1,18 @@
-//! Runs the server and its two background jobs, and stops them in the order that loses no click.
+//! Runs the server and its background jobs, and stops them in the order that loses no click.
 
 use std::{io, sync::Arc, time::Duration};
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    time::timeout,
+};
 
 use super::Outcome;
 use crate::{
     clicks::{ClickWriter, Tally},
     config::Config,
     service::Service,
+    stats::{Journal, StatsWriter},
     store,
     visits::GeoIp,
     web::{self, State},
@@ -26,21 +30,44 @@ pub(super) async fn serve(config: &Config) -> Outcome {
     let (service, mut follower) = Service::start(config, store::open(&config.store).await?).await?;
     let tally = Arc::new(Tally::default());
     let mut writer = ClickWriter::new(service.store.clone(), Arc::clone(&tally));
+    let journal = Arc::new(Journal::default());
+    let mut stats_writer = StatsWriter::new(Arc::clone(&service.stats), Arc::clone(&journal));
 
-    let state = State::new(config, service, tally, geoip);
+    let state = State::new(config, service.clone(), tally, journal, geoip);
     let (server, address) = web::listen(config, state, stop_signal()?, TIME_FOR_REQUESTS)?;
     let url = config.base_url.as_ref().map_or_else(|| web::local_url(address), ToString::to_string);
+    offer_operator_link(config, &service, address.port()).await;
     log::info!(url = url.as_str(), listen:% = address, store = config.store.describe().as_str(); "Waypost is ready");
 
     let served = tokio::select! {
         served = server => served,
         never = writer.keep_writing() => match never {},
         never = follower.keep_following() => match never {},
+        never = stats_writer.keep_writing() => match never {},
+        never = service.keep_house() => match never {},
     };
-    writer.finish(TIME_FOR_CLICKS).await?;
+    let (totals, stats) =
+        tokio::join!(writer.finish(TIME_FOR_CLICKS), timeout(TIME_FOR_CLICKS, stats_writer.finish()));
+    totals?;
+    stats.map_err(|_| "stopped with clicks missing from the stats, because the store did not take them")?;
     served?;
     log::info!("Waypost has stopped");
     Ok(())
+}
+
+/// A store that takes no writes is no reason not to redirect.
+async fn offer_operator_link(config: &Config, service: &Service, port: u16) {
+    let (Some(email), accounts) = (&config.owner_email, &service.accounts) else {
+        return;
+    };
+    if accounts.has_operator().await.is_ok_and(|has_one| !has_one) {
+        match accounts.operator_link(email, &config.root(port)).await {
+            Ok(link) => {
+                log::warn!(link = link.as_str(); "there is no operator yet. Open this link to become one")
+            }
+            Err(cause) => log::warn!(cause:%; "the link for OWNER_EMAIL could not be made"),
+        }
+    }
 }
 
 /// actix's own handling would drop open requests on Ctrl-C. Repeated signals change nothing.

@@ -1,6 +1,7 @@
 //! Settings, read once from the environment. `docs/settings.md` describes each.
 
 mod env;
+mod mail;
 mod store;
 
 use std::{
@@ -15,7 +16,8 @@ use ipnet::IpNet;
 use sentry::types::Dsn;
 
 use crate::{
-    model::{Alphabet, Host, Origin, Schemes},
+    mail::Mailer,
+    model::{Alphabet, Email, Host, Origin, Schemes},
     store::StoreSettings,
 };
 
@@ -35,6 +37,9 @@ pub struct Config {
     pub geoip_db: Option<PathBuf>,
     pub store: StoreSettings,
     pub anonymous_links: bool,
+    pub signups: bool,
+    pub owner_email: Option<Email>,
+    pub mailer: Option<Mailer>,
     /// Writes a minute for one address; `None` is no limit.
     pub rate_limit_anonymous: Option<NonZeroU32>,
     /// The same for one API key.
@@ -64,14 +69,16 @@ impl Config {
         let on_dyno = env.text("DYNO")?.is_some();
         let rate_limit =
             |name, usual| Ok(NonZeroU32::new(env.number(name, 0..=1_000_000_000)?.unwrap_or(usual)));
-        // There are no accounts to sign up for, but the Heroku manifest sets this.
-        env.flag("SIGNUPS")?;
+        let base_url = env.parse("BASE_URL", Origin::parse)?;
         Ok(Self {
             port: port.unwrap_or(3000),
             bind: env.parse("BIND", bind_address)?.map_or(unless_set, Bind::Address),
             workers: env.number("WORKERS", 1..=MAX_WORKERS)?.and_then(NonZeroUsize::new),
             on_dyno,
-            base_url: env.parse("BASE_URL", Origin::parse)?,
+            mailer: mail::read(env, base_url.as_ref())?,
+            base_url,
+            signups: env.flag("SIGNUPS")?.unwrap_or(true),
+            owner_email: env.parse("OWNER_EMAIL", Email::parse)?,
             root_aliases: env.parse("ROOT_ALIASES", hosts)?.unwrap_or_default(),
             domain_target: env.parse("DOMAIN_TARGET", Host::parse)?,
             dns_server: env.parse("DNS_SERVER", dns_server)?,
@@ -90,6 +97,11 @@ impl Config {
             access_log: env.flag("ACCESS_LOG")?.unwrap_or(false),
             sentry_dsn: env.parse("SENTRY_DSN", sentry_dsn)?,
         })
+    }
+
+    /// The root's address where no request tells it.
+    pub fn root(&self, port: u16) -> Origin {
+        self.base_url.clone().unwrap_or_else(|| Origin::new(false, Host::localhost(), Some(port)))
     }
 }
 

@@ -9,10 +9,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::Links;
+use super::{Links, Report};
 use crate::{
     error::Error,
-    model::{Code, DomainId, Host, Link, LinkKey, now},
+    model::{Code, DomainId, Host, Link, LinkKey, Origin, now},
     store::{Collection, StoreError, StoreResult, Table},
 };
 
@@ -67,10 +67,10 @@ impl Links {
     }
 
     /// Whichever link a visit to `short_url` would find, in whatever state.
-    pub async fn look_at(&self, short_url: &str) -> Result<Link, Error> {
+    pub async fn look_at(&self, short_url: &str, root: &Origin) -> Result<Link, Error> {
         let Address { host, codes } = Address::parse(short_url.trim())?;
         // Not "any other host": a slip must not hit the root's link of that code.
-        let domain = match host.filter(|host| !host.is_loopback()) {
+        let domain = match host.filter(|host| !host.is_loopback() && host != root.host()) {
             None => DomainId::ROOT,
             Some(host) => {
                 let domain =
@@ -87,18 +87,19 @@ impl Links {
         self.store.links(&keys).await?.into_iter().flatten().next().ok_or(Error::NoSuchLink)
     }
 
-    pub async fn ban(&self, short_url: &str) -> Result<Link, Error> {
-        let link = self.mark(short_url, true).await?;
+    pub async fn ban(&self, short_url: &str, root: &Origin) -> Result<Link, Error> {
+        let link = self.mark(short_url, true, root).await?;
         let ban =
             Ban { short_url: short_url.trim().to_owned(), code: link.key.code.clone(), created_at: now() };
         self.relist(&list_key_of(&link), &link.key.code, Some(ban)).await?;
+        self.dismiss_reports(&Report::id(&link)).await?;
         Ok(link)
     }
 
     /// `None` if the link went with its domain, and only its code was still barred.
-    pub async fn unban(&self, short_url: &str) -> Result<Option<Link>, Error> {
+    pub async fn unban(&self, short_url: &str, root: &Origin) -> Result<Option<Link>, Error> {
         let Address { host, codes } = Address::parse(short_url.trim())?;
-        match (self.mark(short_url, false).await, host) {
+        match (self.mark(short_url, false, root).await, host) {
             (Ok(link), _) => self
                 .relist(&list_key_of(&link), &link.key.code, None)
                 .await
@@ -125,9 +126,9 @@ impl Links {
         Ok(links.iter().map(|link| is_custom(&link) && found.next().flatten().is_some()).collect())
     }
 
-    async fn mark(&self, short_url: &str, banned: bool) -> Result<Link, Error> {
+    async fn mark(&self, short_url: &str, banned: bool, root: &Origin) -> Result<Link, Error> {
         loop {
-            let old = self.look_at(short_url).await?;
+            let old = self.look_at(short_url, root).await?;
             let mut new = old.revised();
             new.details.options.banned = banned;
             if self.replace(&old, &new).await? {

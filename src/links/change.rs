@@ -104,6 +104,32 @@ impl Links {
         self.tenants.drop_claim(workspace.id, host).await
     }
 
+    /// Removes all of a deleted workspace's links and domains. Its codes on the root stay taken.
+    pub async fn purge(&self, workspace: &Workspace) -> Result<(), Error> {
+        while let Some(domain) = self.tenants.domains(workspace.id, None, 1).await?.pop() {
+            self.delete_domain(workspace, &domain.host, true).await?;
+        }
+        let listing = self.listing(workspace.id);
+        loop {
+            let page = listing.page("", "", DELETED_AT_ONCE as u16).await?;
+            let entries: Vec<_> = page.iter().map(|(_, entry)| entry.clone()).collect();
+            let links = self.follow_entries(workspace.id, &entries).await?;
+            let bury = |link: &Link| LinkWrite { link: link.tombstone(), replacing: Some(link.revision) };
+            if page.is_empty() {
+                break;
+            } else if !self
+                .store
+                .put_links(&links.iter().map(bury).collect::<Vec<_>>())
+                .await?
+                .contains(&false)
+            {
+                listing.swap(page.into_iter().map(|(key, entry)| (key, Some(entry), None))).await?;
+            }
+        }
+        self.plain_links(workspace.id).clear().await?;
+        Ok(self.reservations(workspace.id).clear().await?)
+    }
+
     /// False if another write came first.
     pub(super) async fn replace(&self, old: &Link, new: &Link) -> StoreResult<bool> {
         if let Some(workspace) = new.workspace {
@@ -139,7 +165,7 @@ impl Links {
         match self.standings(workspace, &[&name]).await?.pop() {
             Some(Standing::Free(dead)) => Ok(self.reserve(workspace, [(&name, new, dead)]).await? == [true]),
             Some(Standing::Held(other)) if other.id != new.id => {
-                Err(Error::Conflict(format!("external_id: the link {} has it.", other.handle())))
+                Err(Error::taken("external_id", format_args!("the link {} has it.", other.handle())))
             }
             // This link's own, from a try that lost to another change.
             Some(Standing::Pending(link)) if link == new.id => Ok(true),

@@ -33,6 +33,13 @@ pub enum Created {
     Existing(Link),
 }
 
+impl Created {
+    pub fn into_link(self) -> Link {
+        let (Self::New(link) | Self::Existing(link)) = self;
+        link
+    }
+}
+
 /// Where the candidates go that drop out of a round.
 #[derive(Default)]
 struct Progress {
@@ -184,10 +191,10 @@ impl Links {
                     progress.settle_on(&candidate, *link)
                 }
                 (Vacancy::Taken(_), CodeChoice::Custom) => {
-                    let taken = Error::Conflict(format!(
-                        "code: '{}' is taken on this domain.",
-                        candidate.link.key.code
-                    ));
+                    let taken = Error::taken(
+                        "code",
+                        format_args!("'{}' is taken on this domain.", candidate.link.key.code),
+                    );
                     progress.settled.push((candidate.place, Err(taken)));
                 }
                 (Vacancy::Taken(_), _) if candidate.draws < MAX_DRAWS => {
@@ -256,10 +263,10 @@ impl Progress {
         let outcome = if existing.url == candidate.link.url {
             Ok(Created::Existing(existing))
         } else {
-            Err(Error::Conflict(format!(
-                "external_id: the link {} has it, with another url.",
-                existing.handle()
-            )))
+            Err(Error::taken(
+                "external_id",
+                format_args!("the link {} has it, with another url.", existing.handle()),
+            ))
         };
         self.settled.push((candidate.place, outcome));
     }

@@ -14,6 +14,8 @@ static PLAIN: LazyLock<Options> = LazyLock::new(Options::default);
 pub struct HeldLink {
     pub target: LinkRef,
     pub workspace: Option<WorkspaceId>,
+    /// What its stats are kept under.
+    pub position: u64,
     pub expires_at: Option<Timestamp>,
     pub forward_query: bool,
     /// `None` if the link was deleted, or its URL cannot be opened.
@@ -43,6 +45,7 @@ impl From<Link> for HeldLink {
         Self {
             target: LinkRef::from(&link),
             workspace: link.workspace,
+            position: link.details.position,
             expires_at: link.expires_at,
             forward_query: link.details.forward_query,
             location: Location::of(&link.url),

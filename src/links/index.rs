@@ -11,7 +11,11 @@ use crate::{
 
 /// Sorts the newest link first.
 pub(super) fn list_key(handle: LinkHandle) -> String {
-    format!("{:016x}{:016x}", !handle.position, handle.id.0)
+    format!("{}{:016x}", position_prefix(handle.position), handle.id.0)
+}
+
+pub(super) fn position_prefix(position: u64) -> String {
+    format!("{:016x}", !position)
 }
 
 pub(super) fn handle_in(list_key: &str) -> Option<LinkHandle> {

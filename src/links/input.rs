@@ -17,6 +17,8 @@ use crate::{
 
 /// The largest whole number that JavaScript keeps exact.
 const MAX_CAP: u64 = (1 << 53) - 1;
+pub const MAX_VARIANTS: usize = 10;
+pub const MAX_RULES: usize = 50;
 
 /// The fields of a link that can be written.
 #[derive(Clone, Debug, Default, Deserialize, ToSchema)]
@@ -87,11 +89,11 @@ pub struct LinkInput {
     /// Split the visitors that no rule matches, in place of `url`.
     #[serde(default, deserialize_with = "sent")]
     #[schema(value_type = Option<Vec<Variant>>, max_items = 10)]
-    pub variants: Sent<AtMost<Object<Variant>, 10>>,
+    pub variants: Sent<AtMost<Object<Variant>, MAX_VARIANTS>>,
     /// Tried in order.
     #[serde(default, deserialize_with = "sent")]
     #[schema(value_type = Option<Vec<Rule>>, max_items = 50)]
-    pub rules: Sent<AtMost<Object<Rule>, 50>>,
+    pub rules: Sent<AtMost<Object<Rule>, MAX_RULES>>,
 }
 
 impl LinkInput {
@@ -194,7 +196,7 @@ impl Links {
             (None, None) => {}
         }
         if options.starts_at.zip(link.expires_at).is_some_and(|(start, end)| start >= end) {
-            return Err(Error::invalid("starts_at", "must be before expires_at"));
+            return Err(Error::invalid("starts_at", "must be before the link expires"));
         }
         Ok(())
     }

@@ -2,12 +2,13 @@
 
 use std::{cmp::Reverse, time::Duration};
 
+use futures_util::future::try_join_all;
 use tokio::time::Instant;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{
     Links,
-    index::{handle_in, is_live_in, list_key},
+    index::{handle_in, is_live_in, list_key, position_prefix},
     unique::{Standing, UniqueName},
 };
 use crate::{
@@ -76,6 +77,15 @@ impl Links {
     pub async fn get(&self, workspace: WorkspaceId, handle: LinkHandle) -> Result<Link, Error> {
         let entry = self.listing(workspace).get(&list_key(handle)).await?;
         self.follow_entries(workspace, entry.as_slice()).await?.pop().ok_or(Error::NoSuchLink)
+    }
+
+    /// The links at these positions, less those that are gone.
+    pub async fn at_positions(&self, workspace: WorkspaceId, positions: &[u64]) -> Result<Vec<Link>, Error> {
+        let listing = self.listing(workspace);
+        let prefixes: Vec<_> = positions.iter().map(|position| position_prefix(*position)).collect();
+        let pages = try_join_all(prefixes.iter().map(|prefix| listing.page(prefix, "", 1))).await?;
+        let entries: Vec<_> = pages.into_iter().flatten().map(|(_, entry)| entry).collect();
+        Ok(self.follow_entries(workspace, &entries).await?)
     }
 
     pub async fn count(&self, workspace: WorkspaceId) -> Result<u64, Error> {

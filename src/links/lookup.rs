@@ -34,9 +34,8 @@ impl Links {
     /// Whether the link redirects at this moment, but for a password or a cap.
     pub fn check_live(&self, link: &HeldLink) -> Result<(), Error> {
         let (options, directory) = (link.options(), self.tenants.directory());
-        let is_stopped = link.workspace.is_some_and(|workspace| directory.is_suspended(workspace))
-            || link.location.as_ref().is_some_and(|location| directory.is_blocked(location));
-        if options.banned || is_stopped {
+        link.workspace.map_or(Ok(()), |workspace| directory.check_served(workspace))?;
+        if options.banned || link.location.as_ref().is_some_and(|location| directory.is_blocked(location)) {
             Err(Error::Stopped)
         } else if options.deleted || options.starts_at.is_some_and(|start| Timestamp::now() < start) {
             Err(Error::NoSuchLink)

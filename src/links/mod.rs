@@ -7,21 +7,26 @@ mod candidate;
 mod change;
 mod codes;
 mod create;
+mod everyones;
 mod held;
 mod index;
 mod input;
 mod list;
 mod lookup;
+mod reports;
 mod unique;
 
 use std::sync::Arc;
 
 pub use anonymous::Draft;
+pub use bans::Ban;
 pub use cache::LinkCache;
 pub use create::{Created, MAX_IN_BULK};
+pub use everyones::Located;
 pub use held::HeldLink;
-pub use input::LinkInput;
+pub use input::{LinkInput, MAX_RULES, MAX_VARIANTS};
 pub use list::{Filter, Page};
+pub use reports::Report;
 
 use crate::{
     config::Config,
@@ -65,6 +70,11 @@ impl Links {
 
     pub fn allows_anonymous(&self) -> bool {
         self.anonymous_links
+    }
+
+    /// What the short URL of one of the workspace's links is built on.
+    pub fn origin_of(&self, link: &Link, workspace: &Workspace, root: &Origin) -> Origin {
+        root.with_host(self.host_of(link, workspace, root))
     }
 
     /// The name of the domain of one of the workspace's links.

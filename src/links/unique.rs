@@ -55,7 +55,7 @@ pub(super) enum Standing {
 }
 
 impl Links {
-    fn reservations(&self, workspace: WorkspaceId) -> Table<'_, Reservation> {
+    pub(super) fn reservations(&self, workspace: WorkspaceId) -> Table<'_, Reservation> {
         Table::new(&*self.store, Collection::of_workspace("unique", workspace))
     }
 

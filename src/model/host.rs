@@ -31,6 +31,13 @@ impl Host {
         Ok(Self(name.to_owned()))
     }
 
+    /// Also takes a URL on the host, and `*.host` as blocklists write it.
+    pub fn parse_pasted(text: &str) -> Result<Self, HostError> {
+        let text = text.trim().trim_start_matches("*.");
+        let mut urls = [text.parse(), format!("http://{text}").parse()].into_iter().flatten();
+        urls.find(url::Url::has_host).and_then(|url| Self::of(&url)).ok_or(HostError)
+    }
+
     /// Splits `name:port`. Text that does not end in a port is all name.
     pub fn split_port(text: &str) -> (&str, Option<u16>) {
         text.rsplit_once(':')

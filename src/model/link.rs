@@ -120,6 +120,16 @@ impl Link {
         self.expires_at.is_none() && is_default(&self.details.options)
     }
 
+    /// Everywhere that it can send a visitor.
+    pub fn destinations(&self) -> impl Iterator<Item = &String> {
+        let options = &self.details.options;
+        [&self.url]
+            .into_iter()
+            .chain(options.alternatives())
+            .chain(&options.fallback_url)
+            .filter(|url| !url.is_empty())
+    }
+
     pub fn handle(&self) -> LinkHandle {
         LinkHandle { position: self.details.position, id: self.id }
     }

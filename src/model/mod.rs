@@ -1,5 +1,6 @@
 //! Parsed types and records. Nothing here does I/O.
 
+mod account;
 mod code;
 mod destination;
 mod host;
@@ -10,6 +11,7 @@ mod origin;
 mod site;
 mod tenant;
 
+pub use account::{Account, AccountId, Invitation, Member, Pass, Role, Team, Token};
 pub use code::{Alphabet, Code, CodeError};
 pub use destination::{Destination, DestinationError, Location, Schemes};
 pub use host::{Host, HostError};
@@ -19,7 +21,7 @@ pub use options::{Country, Language, Options, Os, RedirectStatus, Rule, Variant}
 pub use origin::{Origin, OriginError};
 pub use site::{Site, Sites};
 pub use tenant::{
-    ApiKey, Block, Claim, Detours, DomainId, Email, Holder, Name, NameError, Plan, Scope, Workspace,
+    ApiKey, Block, Claim, Detours, DomainId, Email, Holder, Name, NameError, Plan, Scope, Stage, Workspace,
     WorkspaceId,
 };
 

@@ -95,6 +95,14 @@ pub struct Variant {
     pub name: Option<String>,
 }
 
+impl Variant {
+    /// What the stats call it: its name, or else the start of its URL.
+    pub fn label(&self) -> &str {
+        let name = self.name.as_deref().filter(|name| !name.is_empty());
+        name.unwrap_or(&self.url[..self.url.floor_char_boundary(200)])
+    }
+}
+
 /// Sends the visitors who match all of its conditions to its URL. It needs at least one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -120,22 +128,37 @@ pub enum Os {
 }
 
 /// ISO 3166 alpha-2, in upper case.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Country(String);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Country([u8; 2]);
+
+impl Country {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        match <[u8; 2]>::try_from(text.as_bytes()).unwrap_or_default().map(|byte| byte.to_ascii_uppercase()) {
+            [b'U', b'K'] => Err("the code of the United Kingdom is GB"),
+            // What Cloudflare sends when it does not know.
+            [b'X', b'X'] => Err("XX is no country"),
+            code @ [b'A'..=b'Z', b'A'..=b'Z'] => Ok(Self(code)),
+            _ => Err("must be a two-letter country code such as CH"),
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        str::from_utf8(&self.0).unwrap_or_default()
+    }
+}
 
 impl TryFrom<String> for Country {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let code = text.to_ascii_uppercase();
-        match code.as_bytes() {
-            b"UK" => Err("the code of the United Kingdom is GB"),
-            // What Cloudflare sends when it does not know.
-            b"XX" => Err("XX is no country"),
-            [b'A'..=b'Z', b'A'..=b'Z'] => Ok(Self(code)),
-            _ => Err("must be a two-letter country code such as CH"),
-        }
+        Self::parse(&text)
+    }
+}
+
+impl From<Country> for String {
+    fn from(country: Country) -> Self {
+        country.as_str().to_owned()
     }
 }
 
@@ -145,6 +168,10 @@ impl TryFrom<String> for Country {
 pub struct Language(String);
 
 impl Language {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     /// Whether `tag` is this language or a kind of it.
     pub fn covers(&self, tag: &str) -> bool {
         let Some((start, rest)) = tag.split_at_checked(self.0.len()) else {

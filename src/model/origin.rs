@@ -42,6 +42,10 @@ impl Origin {
         Self { host, ..*self }
     }
 
+    pub fn is_https(&self) -> bool {
+        self.https
+    }
+
     pub fn port(&self) -> u16 {
         self.port
     }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use super::Host;
 
@@ -43,6 +44,11 @@ impl Name {
         }
     }
 
+    /// The plan of a workspace that is made by signing up.
+    pub fn default_plan() -> Self {
+        Self("default".to_owned())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -60,14 +66,28 @@ pub struct Email(String);
 
 impl Email {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
-        let is_word =
-            |word: &str| !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || c.is_control());
-        match text.trim().split_once('@') {
-            Some((user, host)) if is_word(user) && Host::parse(host).is_ok() && text.len() <= 254 => {
-                Ok(Self(text.trim().to_owned()))
+        let text = text.trim();
+        match text.parse::<lettre::Address>() {
+            Ok(_) if text.len() <= 254 && !text.contains(char::is_whitespace) => {
+                Ok(Self(text.nfc().collect()))
             }
-            _ => Err("not an e-mail address"),
+            _ => Err("must be an e-mail address such as name@example.com"),
         }
+    }
+
+    /// As addresses are compared.
+    pub fn folded(&self) -> String {
+        self.0.to_lowercase()
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Email {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
     }
 }
 
@@ -75,14 +95,28 @@ impl Email {
 pub struct Workspace {
     pub id: WorkspaceId,
     pub name: Name,
-    pub owner: Email,
+    /// Whom it was made for. Its team says who owns it now.
+    pub owner: Option<Email>,
     /// With no plan there is no quota.
     pub plan: Option<Name>,
     pub suspended: bool,
+    #[serde(default)]
+    pub stage: Stage,
     /// The domain of the workspace's own host, and that host's settings.
     pub home: DomainId,
     pub detours: Detours,
     pub created_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    #[default]
+    Open,
+    /// Nothing of it answers any more, and its data is being removed.
+    Deleted,
+    /// Only this record is left, which keeps the name from being used again.
+    Purged,
 }
 
 /// Where a domain sends the visits that are not for a link.
@@ -139,6 +173,13 @@ pub struct Plan {
     pub name: Name,
     pub links: Option<u64>,
     pub domains: Option<u64>,
+    /// Open invitations count too.
+    pub members: Option<u64>,
+    /// Entities and redirects, in all of the workspace's URL maps.
+    pub map_entries: Option<u64>,
+    /// Whether a domain may stand in front of a site.
+    #[serde(default)]
+    pub origins: bool,
 }
 
 /// A destination host that is blocked, with its subdomains.

@@ -55,6 +55,10 @@ pub trait LinkStore: Send + Sync {
     /// Removes the links without a trace, and tells the change feed. One with another id stays.
     async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()>;
 
+    /// Some of the links of every domain, deleted ones too, and the cursor of the next call. The walk
+    /// starts at `""` and ends at `None`. It meets each link that is there throughout at least once.
+    async fn walk_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)>;
+
     async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
         Ok(self.links(slice::from_ref(key)).await?.pop().flatten())
     }

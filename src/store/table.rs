@@ -77,6 +77,43 @@ impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
         }
     }
 
+    /// [`Self::update`] for many keys in few calls. `change` is told a key's place in the list.
+    pub async fn update_many(
+        &self,
+        keys: &[String],
+        change: impl Fn(usize, Option<T>) -> Option<T>,
+    ) -> StoreResult<()> {
+        let mut places: Vec<_> = (0..keys.len()).collect();
+        while !places.is_empty() {
+            let wanted: Vec<_> = places.iter().map(|&place| keys[place].clone()).collect();
+            let found = self.store.records(&self.collection, &wanted).await?;
+            let (mut tried, mut swaps) = (Vec::new(), Vec::new());
+            for ((place, key), expected) in places.into_iter().zip(wanted).zip(found) {
+                let wanted = encode(change(place, decode(expected.as_deref())?).as_ref())?;
+                if expected != wanted {
+                    tried.push(place);
+                    swaps.push(Swap { key, expected, wanted });
+                }
+            }
+            let outcomes = self.store.swap(&self.collection, &swaps).await?;
+            places =
+                tried.into_iter().zip(outcomes).filter_map(|(place, won)| (!won).then_some(place)).collect();
+        }
+        Ok(())
+    }
+
+    /// Removes every record.
+    pub async fn clear(&self) -> StoreResult<()> {
+        loop {
+            let found = self.store.scan(&self.collection, "", &char::MAX.to_string(), PAGE).await?;
+            if found.is_empty() {
+                return Ok(());
+            }
+            let swap = |(key, text)| Swap { key, expected: Some(text), wanted: None };
+            self.store.swap(&self.collection, &found.into_iter().map(swap).collect::<Vec<_>>()).await?;
+        }
+    }
+
     /// Each item is a key, what it should hold now, and what it is to hold.
     pub async fn swap(
         &self,

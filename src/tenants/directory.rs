@@ -9,7 +9,8 @@ use tokio::sync::Mutex;
 
 use super::tables::{BLOCKS, CLAIMS, HOLDERS, Tables, WORKSPACES, claim_key};
 use crate::{
-    model::{Claim, Detours, Holder, Host, Location, Site, Sites, Workspace, WorkspaceId},
+    error::Error,
+    model::{Claim, Detours, Holder, Host, Location, Site, Sites, Stage, Workspace, WorkspaceId},
     store::{Store, StoreResult},
 };
 
@@ -24,7 +25,8 @@ pub struct Directory {
 #[derive(Default)]
 struct Contents {
     hosts: HashMap<Host, (Holder, Detours)>,
-    suspended: HashSet<WorkspaceId>,
+    /// The workspaces that are suspended, though open, or deleted.
+    stopped: HashMap<WorkspaceId, Stage>,
     blocked: HashSet<String>,
 }
 
@@ -63,8 +65,13 @@ impl Directory {
         self.sites.reserves(host) && self.contents.read().hosts.contains_key(host)
     }
 
-    pub fn is_suspended(&self, workspace: WorkspaceId) -> bool {
-        self.contents.read().suspended.contains(&workspace)
+    /// Whether visits to the workspace's links and hosts are served.
+    pub fn check_served(&self, workspace: WorkspaceId) -> Result<(), Error> {
+        match self.contents.read().stopped.get(&workspace) {
+            None => Ok(()),
+            Some(Stage::Open) => Err(Error::Stopped),
+            Some(Stage::Deleted | Stage::Purged) => Err(Error::NoSuchLink),
+        }
     }
 
     pub fn is_blocked(&self, location: &Location) -> bool {
@@ -139,10 +146,10 @@ impl Contents {
     }
 
     fn set_workspace(&mut self, workspace: Workspace, sites: &Sites) {
-        if workspace.suspended {
-            self.suspended.insert(workspace.id);
+        if workspace.suspended || workspace.stage != Stage::Open {
+            self.stopped.insert(workspace.id, workspace.stage);
         } else {
-            self.suspended.remove(&workspace.id);
+            self.stopped.remove(&workspace.id);
         }
         if let Some(host) = sites.workspace_host(&workspace.name) {
             self.hosts.insert(

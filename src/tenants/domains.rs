@@ -79,7 +79,7 @@ impl Tenants {
             return Err(Error::invalid("host", "must be a domain name of your own, such as go.example.com"));
         }
         let key = claim_key(workspace.id, &host);
-        let twice = || Error::Conflict(format!("The workspace has {host} already."));
+        let twice = || Error::taken("host", format_args!("the workspace has {host} already"));
         if self.tables.claims().get(&key).await?.is_some() {
             return Err(twice());
         }
@@ -130,7 +130,7 @@ impl Tenants {
         root: &Origin,
     ) -> Result<Domain, Error> {
         match self.claim_domain(&Workspace { plan: None, ..workspace.clone() }, host.clone(), root).await {
-            Ok(_) | Err(Error::Conflict(_)) => self.hand_over(workspace, host).await,
+            Ok(_) | Err(Error::Taken { .. }) => self.hand_over(workspace, host).await,
             Err(error) => Err(error),
         }
     }
@@ -152,16 +152,8 @@ impl Tenants {
     }
 
     pub async fn domain(&self, workspace: &Workspace, host: &Host) -> Result<Domain, Error> {
-        if self.directory.sites().workspace_host(&workspace.name).as_ref() == Some(host) {
-            let Workspace { detours, created_at, .. } = workspace.clone();
-            return Ok(Domain {
-                id: workspace.home,
-                host: host.clone(),
-                verified: true,
-                proof: None,
-                detours,
-                created_at,
-            });
+        if let Some(home) = self.home(workspace).filter(|home| home.host == *host) {
+            return Ok(home);
         }
         let claim = self.tables.claims().get(&claim_key(workspace.id, host)).await?;
         self.with_verdicts(Vec::from_iter(claim)).await?.pop().ok_or(Error::NoSuch("domain"))
@@ -177,6 +169,23 @@ impl Tenants {
         let after = after.map_or_else(String::new, |host| claim_key(workspace, host));
         let claims = self.tables.claims().page(&claims_prefix(workspace), &after, limit).await?;
         self.with_verdicts(claims.into_iter().map(|(_, claim)| claim).collect()).await
+    }
+
+    /// The workspace's own host, if the root has a name, and then every custom domain.
+    pub async fn all_domains(&self, workspace: &Workspace) -> Result<Vec<Domain>, Error> {
+        let claims = self.tables.claims().values(&claims_prefix(workspace.id)).await?;
+        Ok(self.home(workspace).into_iter().chain(self.with_verdicts(claims).await?).collect())
+    }
+
+    fn home(&self, workspace: &Workspace) -> Option<Domain> {
+        Some(Domain {
+            id: workspace.home,
+            host: self.directory.sites().workspace_host(&workspace.name)?,
+            verified: true,
+            proof: None,
+            detours: workspace.detours.clone(),
+            created_at: workspace.created_at,
+        })
     }
 
     pub async fn domain_count(&self, workspace: WorkspaceId) -> Result<u64, Error> {

@@ -1,8 +1,9 @@
 //! API keys. A key is `wp_<workspace>_<secret>`, and only its hash is stored.
 
+use futures_util::TryFutureExt;
 use sha2::{Digest, Sha256};
 
-use super::Tenants;
+use super::{Tenants, check_not_suspended};
 use crate::{
     error::Error,
     model::{ApiKey, Scope, Workspace, WorkspaceId, now},
@@ -10,6 +11,8 @@ use crate::{
 
 /// A key's id is the start of its hash, so the key itself finds its record.
 const ID_LENGTH: usize = 12;
+const MAX_LABEL_CHARS: usize = 200;
+const MAX_KEYS: u64 = 1000;
 
 pub struct NewKey {
     /// Cannot be shown again.
@@ -24,6 +27,17 @@ impl Tenants {
         scope: Scope,
         label: Option<String>,
     ) -> Result<NewKey, Error> {
+        if label.as_ref().is_some_and(|label| label.chars().count() > MAX_LABEL_CHARS) {
+            return Err(Error::invalid(
+                "label",
+                format_args!("must have at most {MAX_LABEL_CHARS} characters"),
+            ));
+        }
+        if self.tables.keys(workspace).count().await? >= MAX_KEYS {
+            return Err(Error::Conflict(format!(
+                "A workspace has at most {MAX_KEYS} keys. Revoke one first."
+            )));
+        }
         loop {
             let secret =
                 format!("wp_{:x}_{}", workspace.0, bs58::encode(rand::random::<[u8; 24]>()).into_string());
@@ -56,15 +70,13 @@ impl Tenants {
         let workspace = secret.split('_').nth(1).and_then(|id| i64::from_str_radix(id, 16).ok());
         let workspace = WorkspaceId(workspace.ok_or(Error::Unauthorized)?);
         let (id, sha256) = fingerprint(secret);
-        let (keys, workspaces, workspace) =
-            (self.tables.keys(workspace), self.tables.workspaces(), workspace.to_string());
-        let (key, workspace) = tokio::try_join!(keys.get(&id), workspaces.get(&workspace))?;
+        let (keys, workspaces) = (self.tables.keys(workspace), [workspace]);
+        let (key, mut found) =
+            tokio::try_join!(keys.get(&id).err_into(), self.workspaces_by_id(&workspaces))?;
         let (key, workspace) =
-            key.filter(|key| key.sha256 == sha256).zip(workspace).ok_or(Error::Unauthorized)?;
+            key.filter(|key| key.sha256 == sha256).zip(found.pop().flatten()).ok_or(Error::Unauthorized)?;
 
-        if workspace.suspended {
-            return Err(Error::Forbidden("This workspace is suspended. Ask the operator of the service."));
-        }
+        check_not_suspended(&workspace)?;
         if key.scope < needed {
             return Err(Error::Forbidden("This key may only read."));
         }

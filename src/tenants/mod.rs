@@ -18,6 +18,8 @@ pub use domains::{Domain, DomainChanges, LinkDomain};
 pub use keys::NewKey;
 pub use plans::Allowance;
 use tables::Tables;
+use tokio::sync::Notify;
+pub use workspaces::check_not_suspended;
 
 use crate::{
     config::Config,
@@ -34,6 +36,7 @@ pub struct Tenants {
     dns_server: Option<SocketAddr>,
     /// By the hash of the key.
     write_limit: Option<RateLimit<String>>,
+    deletion: Notify,
 }
 
 impl Tenants {
@@ -45,6 +48,7 @@ impl Tenants {
             domain_target: config.domain_target.clone(),
             dns_server: config.dns_server,
             write_limit: config.rate_limit_key.map(RateLimit::per_minute),
+            deletion: Notify::new(),
         }
     }
 

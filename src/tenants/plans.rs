@@ -41,7 +41,11 @@ impl Tenants {
     }
 
     pub async fn plans(&self) -> Result<Vec<Plan>, Error> {
-        Ok(self.tables.plans().values("").await?)
+        let mut plans = self.tables.plans().values("").await?;
+        if !plans.iter().any(|plan| plan.name == Name::default_plan()) {
+            plans.insert(0, built_in_default());
+        }
+        Ok(plans)
     }
 
     pub async fn set_plan(&self, workspace: WorkspaceId, plan: Option<Name>) -> Result<Workspace, Error> {
@@ -70,9 +74,29 @@ impl Tenants {
     pub(super) async fn check_plan(&self, name: Option<&Name>) -> Result<Option<Plan>, Error> {
         match name {
             Some(name) => {
-                Ok(Some(self.tables.plans().get(name.as_str()).await?.ok_or(Error::NoSuch("plan"))?))
+                let built_in = (*name == Name::default_plan()).then(built_in_default);
+                Ok(Some(
+                    self.tables
+                        .plans()
+                        .get(name.as_str())
+                        .await?
+                        .or(built_in)
+                        .ok_or(Error::NoSuch("plan"))?,
+                ))
             }
             None => Ok(None),
         }
+    }
+}
+
+/// Until the operator defines it. Strangers can have it, so it allows no origin.
+fn built_in_default() -> Plan {
+    Plan {
+        name: Name::default_plan(),
+        links: None,
+        domains: None,
+        members: None,
+        map_entries: None,
+        origins: false,
     }
 }

@@ -1,7 +1,7 @@
 use super::{Tenants, tables::WORKSPACES};
 use crate::{
     error::Error,
-    model::{Detours, DomainId, Email, Name, Workspace, WorkspaceId, now, random_id},
+    model::{Detours, DomainId, Email, Name, Stage, Workspace, WorkspaceId, now, random_id},
 };
 
 /// Ours whatever the root is called, now or later.
@@ -19,7 +19,7 @@ impl Tenants {
         let is_ours =
             |host| self.domain_target.as_ref() == Some(&host) || sites.named(host.as_str()).is_some();
         if RESERVED_NAMES.contains(&name.as_str()) || sites.workspace_host(&name).is_some_and(is_ours) {
-            return Err(Error::Conflict(format!("The name '{name}' is a host of the service itself.")));
+            return Err(Error::taken("name", format_args!("'{name}' is a host of the service itself")));
         }
         self.check_plan(plan.as_ref()).await?;
         let fresh = WorkspaceId(random_id());
@@ -36,13 +36,14 @@ impl Tenants {
             home,
             id,
             name,
-            owner,
+            owner: Some(owner),
             plan,
             suspended: false,
+            stage: Stage::Open,
             detours: Detours::default(),
             created_at: now(),
         };
-        let taken = || Error::Conflict(format!("There is a workspace named '{}' already.", workspace.name));
+        let taken = || Error::taken("name", format_args!("'{}' is taken already", workspace.name));
         self.tables
             .workspaces()
             .update(&id.to_string(), |found| found.map_or(Ok(Some(workspace.clone())), |_| Err(taken())))
@@ -53,17 +54,49 @@ impl Tenants {
 
     pub async fn workspace(&self, name: &Name) -> Result<Workspace, Error> {
         let id = self.tables.workspace_names().get(name.as_str()).await?.ok_or(Error::NoSuch("workspace"))?;
-        self.workspace_by_id(id).await
+        self.workspaces_by_id(&[id]).await?.pop().flatten().ok_or(Error::NoSuch("workspace"))
     }
 
-    pub async fn workspace_by_id(&self, id: WorkspaceId) -> Result<Workspace, Error> {
+    /// `None` for one that is deleted.
+    pub async fn workspaces_by_id(&self, ids: &[WorkspaceId]) -> Result<Vec<Option<Workspace>>, Error> {
+        let keys: Vec<_> = ids.iter().map(WorkspaceId::to_string).collect();
+        let found = self.tables.workspaces().get_many(&keys).await?;
+        Ok(found.into_iter().map(|found| found.filter(|workspace| workspace.stage == Stage::Open)).collect())
+    }
+
+    pub async fn workspace_at_any_stage(&self, id: WorkspaceId) -> Result<Workspace, Error> {
         self.tables.workspaces().get(&id.to_string()).await?.ok_or(Error::NoSuch("workspace"))
     }
 
     pub async fn workspaces(&self) -> Result<Vec<Workspace>, Error> {
-        let mut workspaces = self.tables.workspaces().values("").await?;
+        let mut workspaces = self.workspaces_at_any_stage().await?;
+        workspaces.retain(|workspace| workspace.stage == Stage::Open);
         workspaces.sort_by(|one, other| one.name.as_str().cmp(other.name.as_str()));
         Ok(workspaces)
+    }
+
+    pub async fn workspaces_at_any_stage(&self) -> Result<Vec<Workspace>, Error> {
+        Ok(self.tables.workspaces().values("").await?)
+    }
+
+    /// Stops its links, keys and pages at once. Housekeeping then removes its data.
+    pub async fn delete_workspace(&self, workspace: WorkspaceId) -> Result<(), Error> {
+        self.change_workspace(workspace, |workspace| workspace.stage = Stage::Deleted).await?;
+        self.deletion.notify_one();
+        Ok(())
+    }
+
+    pub async fn until_a_deletion(&self) {
+        self.deletion.notified().await;
+    }
+
+    /// The last step of removing a deleted workspace's data.
+    pub async fn purge(&self, id: WorkspaceId) -> Result<(), Error> {
+        self.tables.keys(id).clear().await?;
+        let empty = |workspace: &mut Workspace| {
+            (workspace.stage, workspace.owner, workspace.detours) = (Stage::Purged, None, Detours::default());
+        };
+        self.change_workspace(id, empty).await.map(drop)
     }
 
     /// A suspended workspace's links answer 410 and its keys 403. Nothing is deleted.
@@ -84,4 +117,12 @@ impl Tenants {
         self.show(WORKSPACES, &id.to_string()).await;
         changed.ok_or(Error::NoSuch("workspace"))
     }
+}
+
+/// For a key, and for a change in the dashboard.
+pub fn check_not_suspended(workspace: &Workspace) -> Result<(), Error> {
+    if workspace.suspended {
+        return Err(Error::Forbidden("This workspace is suspended. Ask the operator of the service."));
+    }
+    Ok(())
 }

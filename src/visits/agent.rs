@@ -3,8 +3,10 @@
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
+use sha2::{Digest, Sha256};
 
-use crate::model::Os;
+use super::memo::Memo;
+use crate::stats::{Device, Software, System, UNKNOWN};
 
 /// How programs describe themselves and browsers do not.
 const SIGNS_OF_A_BOT: &str = r"
@@ -46,7 +48,7 @@ fn pattern(text: &str) -> Regex {
 
 /// Whether this is a crawler, a chat preview or another program. With no agent at all there is no
 /// sign of one, so that counts as a person, like `curl`.
-pub fn is_bot(agent: &[u8]) -> bool {
+fn is_bot(agent: &[u8]) -> bool {
     static SIGNS: LazyLock<Regex> = LazyLock::new(|| pattern(SIGNS_OF_A_BOT));
     static SUSPECT: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{SIGNS_OF_A_BOT} | compatible")));
     static OLD: LazyLock<Regex> = LazyLock::new(|| pattern(OLD_BROWSERS));
@@ -61,19 +63,85 @@ pub fn is_bot(agent: &[u8]) -> bool {
 }
 
 /// An iPad that asks for desktop pages says that it is a Mac, and is taken for one.
-pub fn system(agent: &[u8]) -> Option<Os> {
+fn system(agent: &str) -> System {
     // In this order, because Android says Linux, and iOS says "like Mac OS X".
-    const MARKS: [(&str, Option<Os>); 9] = [
-        ("Windows", Some(Os::Windows)),
-        ("Android", Some(Os::Android)),
-        ("iPhone", Some(Os::Ios)),
-        ("iPad", Some(Os::Ios)),
-        ("iPod", Some(Os::Ios)),
-        ("Macintosh", Some(Os::Macos)),
-        ("CrOS", None),
-        ("Linux", Some(Os::Linux)),
-        ("iOS", Some(Os::Ios)),
+    const MARKS: [(&str, System); 9] = [
+        ("Windows", System::Windows),
+        ("Android", System::Android),
+        ("iPhone", System::Ios),
+        ("iPad", System::Ios),
+        ("iPod", System::Ios),
+        ("Macintosh", System::Macos),
+        ("CrOS", System::ChromeOs),
+        ("Linux", System::Linux),
+        ("iOS", System::Ios),
     ];
-    let agent = String::from_utf8_lossy(agent);
-    MARKS.into_iter().find(|(mark, _)| agent.contains(mark))?.1
+    MARKS.into_iter().find(|(mark, _)| agent.contains(mark)).map_or(System::Unknown, |(_, system)| system)
+}
+
+fn device(agent: &str, system: System) -> Device {
+    let says = |marks: &[&str]| marks.iter().any(|mark| agent.contains(mark));
+    match system {
+        _ if says(&["TV", "Xbox", "PlayStation", "Nintendo", "CrKey", "; AFT", "Quest"]) => Device::Other,
+        _ if says(&["iPad", "Tablet;", "Kindle", "Silk/"]) => Device::Tablet,
+        _ if says(&["Mobi", "Phone", "iPod", "Opera Mini"]) => Device::Mobile,
+        // A browser on an Android phone says "Mobile". An app says neither.
+        System::Android if says(&["Safari"]) => Device::Tablet,
+        System::Android | System::Ios => Device::Mobile,
+        System::Windows | System::Macos | System::Linux | System::ChromeOs => Device::Desktop,
+        System::Unknown => Device::Other,
+    }
+}
+
+fn browser(agent: &str) -> &'static str {
+    // In this order, because nearly every browser also says Chrome or Safari.
+    const MARKS: [(&str, &[&str]); 20] = [
+        ("Instagram", &["Instagram"]),
+        ("Facebook", &["FBAN/", "FBAV/", "FB_IAB"]),
+        ("TikTok", &["musical_ly", "BytedanceWebview"]),
+        ("LinkedIn", &["LinkedInApp"]),
+        ("Snapchat", &["Snapchat"]),
+        ("WeChat", &["MicroMessenger"]),
+        ("Google app", &[" GSA/"]),
+        ("Edge", &["Edg/", "Edge/", "EdgA/", "EdgiOS/"]),
+        ("Opera", &["OPR/", "OPT/", "OPX/", "Opera"]),
+        ("Samsung Internet", &["SamsungBrowser"]),
+        ("Yandex", &["YaBrowser"]),
+        ("UC Browser", &["UCBrowser"]),
+        ("Vivaldi", &["Vivaldi"]),
+        ("DuckDuckGo", &["DuckDuckGo", " Ddg/"]),
+        ("Firefox", &["Firefox/", "FxiOS/"]),
+        ("Chrome", &["Chrome/", "CriOS/", "Chromium/"]),
+        ("Safari", &["Safari/"]),
+        ("Internet Explorer", &["MSIE ", "Trident/"]),
+        ("curl", &["curl/"]),
+        ("Wget", &["Wget/"]),
+    ];
+    let found = MARKS.iter().find(|(_, marks)| marks.iter().any(|mark| agent.contains(mark)));
+    found.map_or(UNKNOWN, |(name, _)| name)
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Agent {
+    pub is_bot: bool,
+    pub software: Software,
+    /// The same for the same text, on every node.
+    pub digest: u64,
+}
+
+impl Agent {
+    pub fn of(header: &[u8]) -> Self {
+        thread_local!(static SEEN: Memo<Agent> = Memo::default());
+        SEEN.with(|seen| seen.get(header, || Self::parse(header)))
+    }
+
+    fn parse(header: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(header);
+        let system = system(&text);
+        Self {
+            is_bot: is_bot(header),
+            software: Software { device: device(&text, system), system, browser: browser(&text) },
+            digest: Sha256::digest(header).first_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes)),
+        }
+    }
 }

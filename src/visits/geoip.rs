@@ -15,7 +15,7 @@ impl GeoIp {
     }
 
     pub fn country(&self, address: IpAddr) -> Option<Country> {
-        let code: String = self.0.lookup(address).ok()?.decode_path(&path!["country", "iso_code"]).ok()??;
-        code.try_into().ok()
+        let code: &str = self.0.lookup(address).ok()?.decode_path(&path!["country", "iso_code"]).ok()??;
+        Country::parse(code).ok()
     }
 }

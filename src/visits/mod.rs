@@ -1,25 +1,27 @@
 //! What a visit to a short link gets, and whether it is a click.
 
 mod agent;
+mod count;
 mod geoip;
-mod guesses;
+mod memo;
 mod query;
 mod routing;
 
 use std::{net::IpAddr, sync::Arc};
 
-pub use agent::{is_bot, system};
+pub use agent::Agent;
 use bytes::Bytes;
+use count::Click;
+pub use count::Counter;
 pub use geoip::GeoIp;
-use guesses::Guesses;
 pub use query::forward;
 pub use routing::first_language;
 
 use crate::{
-    clicks::WorkerTally,
     error::Error,
     links::{HeldLink, Links},
-    model::{Clicks, Code, Country, DomainId, Host, Location, now},
+    model::{Code, Country, DomainId, Host, LinkId, Location, Variant},
+    password::Guesses,
     tenants::Directory,
 };
 
@@ -32,6 +34,7 @@ pub trait Visitor {
     fn query(&self) -> &str;
     fn user_agent(&self) -> &[u8];
     fn accept_language(&self) -> &str;
+    fn referrer(&self) -> &[u8];
     fn address(&self) -> IpAddr;
     fn country(&self) -> Option<Country>;
 }
@@ -74,7 +77,7 @@ pub struct Preview {
 pub struct Visits {
     links: Arc<Links>,
     directory: Arc<Directory>,
-    guesses: Guesses,
+    guesses: Guesses<LinkId>,
 }
 
 impl Visits {
@@ -83,10 +86,10 @@ impl Visits {
     }
 
     /// The hot path: the path is exactly the code of a live link in memory that needs no I/O.
-    pub fn warm(&self, domain: DomainId, visitor: &impl Visitor, tally: &WorkerTally) -> Option<Outcome> {
+    pub fn warm(&self, domain: DomainId, visitor: &impl Visitor, counter: &Counter) -> Option<Outcome> {
         let link =
             self.links.cache().warm(domain, visitor.path()).filter(|link| !link.options().is_guarded())?;
-        self.links.check_live(&link).and_then(|()| self.follow(&link, visitor, tally)).ok()
+        self.links.check_live(&link).and_then(|()| self.follow(&link, visitor, counter)).ok()
     }
 
     /// Any visit. `password` is what the visitor posted.
@@ -95,14 +98,14 @@ impl Visits {
         domain: DomainId,
         visitor: &impl Visitor,
         password: Option<String>,
-        tally: &WorkerTally,
+        counter: &Counter,
     ) -> Result<Outcome, Error> {
         let outcome = async {
             if let Some(path) = Code::previewed(visitor.path()) {
                 return self.preview(domain, path, visitor).await;
             }
             let link = self.links.find(domain, visitor.path()).await?;
-            match (self.enter(&link, visitor, password, tally).await, &link.options().fallback_url) {
+            match (self.enter(&link, visitor, password, counter).await, &link.options().fallback_url) {
                 (Err(Error::Expired | Error::Disabled | Error::UsedUp), Some(fallback)) => {
                     Ok(detour(self.send_to(Location::of(fallback).as_ref(), &link, visitor)?))
                 }
@@ -120,57 +123,66 @@ impl Visits {
         link: &HeldLink,
         visitor: &impl Visitor,
         password: Option<String>,
-        tally: &WorkerTally,
+        counter: &Counter,
     ) -> Result<Outcome, Error> {
         self.links.check_live(link)?;
         let (options, intent) = (link.options(), visitor.intent());
         if !options.is_guarded() {
-            return self.follow(link, visitor, tally);
+            return self.follow(link, visitor, counter);
         }
         if intent == Intent::Prefetch {
             return Ok(Outcome::ComeBackLater);
         }
-        let (status, is_person) = match (&options.password_hash, password) {
+        let mut agent = Agent::of(visitor.user_agent());
+        let status = match (&options.password_hash, password) {
             (Some(hash), Some(password)) => {
                 self.check_not_used_up(link).await?;
                 self.guesses.check(link.target.id, visitor.address(), password, hash).await?;
-                (303, true)
+                // Whoever knows the password is no crawler.
+                agent.is_bot = false;
+                303
             }
             (Some(_), None) => return self.check_not_used_up(link).await.map(|()| Outcome::AskPassword),
-            (None, _) => {
-                (checked_status(link, intent)?, intent != Intent::Probe && !is_bot(visitor.user_agent()))
-            }
+            (None, _) => checked_status(link, intent)?,
         };
-        let location = self.destination(link, visitor)?;
+        let (location, variant) = self.destination(link, visitor)?;
+        let click = Click { link, visitor, intent, agent, variant };
         match options.max_clicks {
-            Some(cap) if is_person => self.links.take_click(link, cap).await?,
+            Some(cap) if intent != Intent::Probe && !agent.is_bot => {
+                self.links.take_click(link, cap).await?;
+                counter.count_in_stats_only(&click);
+            }
             Some(_) => {
                 self.check_not_used_up(link).await?;
-                count(link, intent, true, tally);
+                counter.count(&click);
                 return Ok(Outcome::Withheld);
             }
-            None => count(link, intent, false, tally),
+            None => counter.count(&click),
         }
         Ok(Outcome::Redirect { status, location, may_be_cached: false })
     }
 
     /// For a live link with no password and no cap.
-    fn follow(&self, link: &HeldLink, visitor: &impl Visitor, tally: &WorkerTally) -> Result<Outcome, Error> {
+    fn follow(&self, link: &HeldLink, visitor: &impl Visitor, counter: &Counter) -> Result<Outcome, Error> {
         let (options, intent) = (link.options(), visitor.intent());
         if intent == Intent::Prefetch {
             return Ok(Outcome::ComeBackLater);
         }
-        let (status, location) = (checked_status(link, intent)?, self.destination(link, visitor)?);
-        count(link, intent, is_bot(visitor.user_agent()), tally);
+        let (status, (location, variant)) = (checked_status(link, intent)?, self.destination(link, visitor)?);
+        counter.count(&Click { link, visitor, intent, agent: Agent::of(visitor.user_agent()), variant });
         let has_dates = link.expires_at.is_some() || options.starts_at.is_some();
         let may_be_cached = options.status.is_permanent() && !has_dates && !options.varies_by_visitor();
         Ok(Outcome::Redirect { status, location, may_be_cached })
     }
 
-    fn destination(&self, link: &HeldLink, visitor: &impl Visitor) -> Result<Bytes, Error> {
+    fn destination<'a>(
+        &self,
+        link: &'a HeldLink,
+        visitor: &impl Visitor,
+    ) -> Result<(Bytes, Option<&'a Variant>), Error> {
         match routing::choose(link, visitor) {
-            Some(url) => self.send_to(Location::of(url).as_ref(), link, visitor),
-            None => self.send_to(link.location.as_ref(), link, visitor),
+            Some((url, variant)) => Ok((self.send_to(Location::of(url).as_ref(), link, visitor)?, variant)),
+            None => Ok((self.send_to(link.location.as_ref(), link, visitor)?, None)),
         }
     }
 
@@ -226,9 +238,7 @@ impl Visits {
     fn no_link(&self, visitor: &impl Visitor) -> Result<Outcome, Error> {
         let host = Host::parse(visitor.host()).map_err(|_| Error::NoSuchLink)?;
         let (workspace, detours) = self.directory.tenant(&host).ok_or(Error::NoSuchLink)?;
-        if self.directory.is_suspended(workspace) {
-            return Err(Error::Stopped);
-        }
+        self.directory.check_served(workspace)?;
         let url = detours
             .root_url
             .filter(|_| visitor.path().is_empty())
@@ -257,14 +267,4 @@ fn checked_status(link: &HeldLink, intent: Intent) -> Result<u16, Error> {
 /// A redirect that is not a click.
 fn detour(location: Bytes) -> Outcome {
     Outcome::Redirect { status: 302, location, may_be_cached: false }
-}
-
-/// An anonymous link keeps its total only.
-fn count(link: &HeldLink, intent: Intent, is_bot: bool, tally: &WorkerTally) {
-    let clicks = match (intent, is_bot, link.workspace) {
-        (Intent::Probe, ..) | (_, true, None) => return,
-        (_, true, Some(_)) => Clicks { bots: 1, ..Clicks::default() },
-        (_, false, workspace) => Clicks { people: 1, bots: 0, last: workspace.map(|_| now()) },
-    };
-    tally.count(&link.target, clicks);
 }

@@ -4,16 +4,19 @@ use std::cell::LazyCell;
 
 use sha2::{Digest, Sha256};
 
-use super::{Visitor, system};
+use super::{Agent, Visitor};
 use crate::{
     links::HeldLink,
     model::{Rule, Variant},
 };
 
-/// The URL of the first rule that matches, or else of a variant. `None` is the link's own.
-pub(super) fn choose<'a>(link: &'a HeldLink, visitor: &impl Visitor) -> Option<&'a str> {
+/// The URL of the first rule that matches, or else of a variant, with that variant. `None` is the link's own.
+pub(super) fn choose<'a>(
+    link: &'a HeldLink,
+    visitor: &impl Visitor,
+) -> Option<(&'a str, Option<&'a Variant>)> {
     let options = link.options();
-    let os = LazyCell::new(|| system(visitor.user_agent()));
+    let os = LazyCell::new(|| Agent::of(visitor.user_agent()).software.system.os());
     let country = LazyCell::new(|| visitor.country());
     let language = LazyCell::new(|| first_language(visitor.accept_language()));
     let matches = |rule: &&Rule| {
@@ -21,8 +24,8 @@ pub(super) fn choose<'a>(link: &'a HeldLink, visitor: &impl Visitor) -> Option<&
             && (rule.country.is_none() || rule.country == *country)
             && rule.language.as_ref().is_none_or(|wanted| language.is_some_and(|tag| wanted.covers(tag)))
     };
-    let by_rule = options.rules.iter().find(matches).map(|rule| rule.url.as_str());
-    by_rule.or_else(|| Some(&variant(link, visitor)?.url))
+    let by_rule = options.rules.iter().find(matches).map(|rule| (rule.url.as_str(), None));
+    by_rule.or_else(|| variant(link, visitor).map(|variant| (variant.url.as_str(), Some(variant))))
 }
 
 /// By a hash, so that a visitor gets the same one each time and on every node, with no cookie.

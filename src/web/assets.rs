@@ -28,11 +28,15 @@ macro_rules! asset {
     };
 }
 
-static ASSETS: [Asset; 8] = [
+static ASSETS: [Asset; 12] = [
     asset!("/", "robots.txt", "text/plain; charset=utf-8"),
     asset!("/", "favicon.ico", "image/x-icon"),
     asset!("/static/", "logo.svg", "image/svg+xml"),
     asset!("/static/", "landing.css", "text/css; charset=utf-8"),
+    asset!("/static/", "shell.css", "text/css; charset=utf-8"),
+    asset!("/static/", "forms.css", "text/css; charset=utf-8"),
+    asset!("/static/", "views.css", "text/css; charset=utf-8"),
+    asset!("/static/", "dashboard.js", "text/javascript; charset=utf-8"),
     asset!("/static/", "api.css", "text/css; charset=utf-8"),
     asset!("/static/", "api.js", "text/javascript; charset=utf-8"),
     asset!("/static/", "page.js", "text/javascript; charset=utf-8"),

@@ -7,11 +7,11 @@ use actix_web::{
     web::{self, Data, Payload, ServiceConfig},
 };
 
-use super::{State, api, assets, client, operator, pages, script_errors, visit};
+use super::{State, api, assets, client, dashboard, operator, pages, script_errors, visit};
 use crate::{
-    clicks::WorkerTally,
     error::Error,
     model::{Code, DomainId, Site},
+    visits::Counter,
 };
 
 pub(super) fn routes(routes: &mut ServiceConfig, state: &Data<State>) {
@@ -27,6 +27,7 @@ pub(super) fn routes(routes: &mut ServiceConfig, state: &Data<State>) {
         .service(
             on(|site| site == Site::Root)
                 .configure(pages::routes)
+                .configure(dashboard::routes)
                 .configure(assets::routes)
                 .configure(script_errors::routes)
                 .configure(api::routes_on_root)
@@ -45,13 +46,13 @@ async fn any_other_path(
     request: HttpRequest,
     payload: Payload,
     state: Data<State>,
-    tally: Data<WorkerTally>,
+    counter: Data<Counter>,
 ) -> HttpResponse {
     let site = state.directory.site(client::host(request.head()));
     match (site, site.domain(), Code::is_product_path(client::path(request.head()))) {
         (Site::Www, ..) | (Site::Alias, _, true) => move_to_root(&request, &state),
         (Site::Root, _, true) => pages::notice(&Error::NoSuchRoute, DomainId::ROOT),
-        (_, Some(domain), _) => visit::answer(domain, &request, payload, &state, &tally).await,
+        (_, Some(domain), _) => visit::answer(domain, &request, payload, &state, &counter).await,
         (_, None, _) => pages::unknown_host(),
     }
 }

@@ -5,6 +5,7 @@ mod api;
 mod assets;
 mod body;
 mod client;
+mod dashboard;
 mod hosts;
 mod operator;
 mod pages;
@@ -14,29 +15,26 @@ mod server;
 mod status;
 mod visit;
 
-use std::sync::Arc;
+use std::{ops::Deref, sync::Arc};
 
 use actix_web::http::header::HeaderName;
+pub use dashboard::ROUTES as DASHBOARD_ROUTES;
 pub use server::{listen, local_url};
 
 use crate::{
     clicks::Tally,
     config::Config,
-    links::Links,
     service::Service,
-    store::Store,
-    tenants::{Directory, Tenants},
+    stats::Journal,
     visits::{GeoIp, Visits},
 };
 
-/// What the workers share.
+/// What the workers share: the features, and what only a server has.
 pub struct State {
-    store: Arc<dyn Store>,
-    directory: Arc<Directory>,
-    tenants: Arc<Tenants>,
-    links: Arc<Links>,
+    service: Service,
     visits: Visits,
     tally: Arc<Tally>,
+    journal: Arc<Journal>,
     trusted_proxy_hops: usize,
     country_header: Option<HeaderName>,
     geoip: Option<GeoIp>,
@@ -44,19 +42,30 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(config: &Config, service: Service, tally: Arc<Tally>, geoip: Option<GeoIp>) -> Self {
-        let Service { store, directory, tenants, links } = service;
+    pub fn new(
+        config: &Config,
+        service: Service,
+        tally: Arc<Tally>,
+        journal: Arc<Journal>,
+        geoip: Option<GeoIp>,
+    ) -> Self {
         Self {
-            visits: Visits::new(Arc::clone(&links), Arc::clone(&directory)),
-            store,
-            directory,
-            tenants,
-            links,
+            visits: Visits::new(Arc::clone(&service.links), Arc::clone(&service.directory)),
+            service,
             tally,
+            journal,
             trusted_proxy_hops: config.trusted_proxy_hops,
             country_header: config.country_header.clone(),
             geoip,
             script_error_limits: script_errors::Limits::default(),
         }
+    }
+}
+
+impl Deref for State {
+    type Target = Service;
+
+    fn deref(&self) -> &Service {
+        &self.service
     }
 }

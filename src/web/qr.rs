@@ -1,9 +1,34 @@
+use actix_web::HttpResponse;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use qrcode::{Color, QrCode, render::svg};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use crate::error::Error;
 
 const MIN_PIXELS: usize = 512;
 /// The white border that scanners need, in squares.
 const QUIET_ZONE: usize = 4;
+
+#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum QrFormat {
+    #[default]
+    Svg,
+    Png,
+}
+
+impl QrFormat {
+    pub fn draw(self, short_url: &str) -> Result<HttpResponse, Error> {
+        let qr = Qr::of(short_url).ok_or_else(|| Error::invalid("short_url", "is too long for a QR code"))?;
+        Ok(match self {
+            Self::Svg => HttpResponse::Ok().content_type("image/svg+xml").body(qr.svg()),
+            Self::Png => {
+                HttpResponse::Ok().content_type("image/png").body(qr.png().map_err(Error::internal)?)
+            }
+        })
+    }
+}
 
 /// A short link's QR code, in black on white whatever the theme, as scanners expect.
 pub(super) struct Qr(QrCode);
@@ -14,7 +39,7 @@ impl Qr {
         QrCode::new(format!("{short_url}?qr")).ok().map(Self)
     }
 
-    pub fn svg(&self) -> String {
+    fn svg(&self) -> String {
         self.0.render::<svg::Color>().min_dimensions(MIN_PIXELS as u32, MIN_PIXELS as u32).build()
     }
 
@@ -28,7 +53,7 @@ impl Qr {
         format!("data:image/svg+xml;base64,{}", BASE64_STANDARD.encode(self.svg()))
     }
 
-    pub fn png(&self) -> Result<Vec<u8>, png::EncodingError> {
+    fn png(&self) -> Result<Vec<u8>, png::EncodingError> {
         let width = self.0.width();
         let scale = MIN_PIXELS.div_ceil(width + 2 * QUIET_ZONE);
         let side = (width + 2 * QUIET_ZONE) * scale;

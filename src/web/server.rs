@@ -16,7 +16,10 @@ use actix_web::{
 use futures_util::future::Either;
 
 use super::{State, access_log, hosts, visit};
-use crate::config::{Bind, Config};
+use crate::{
+    config::{Bind, Config},
+    visits::Counter,
+};
 
 /// Heroku's router keeps idle connections for 90 seconds, and a close of ours could race a request.
 const KEEP_ALIVE: Duration = Duration::from_secs(95);
@@ -32,13 +35,13 @@ pub fn listen(
     let logs_access = config.access_log;
     let app = move || {
         let state = state.clone();
-        let tally = state.tally.add_worker();
+        let counter = Counter { totals: state.tally.add_worker(), stats: state.journal.add_worker() };
         App::new()
             .app_data(state.clone())
-            .app_data(Data::new(tally.clone()))
+            .app_data(Data::new(counter.clone()))
             .configure(|routes| hosts::routes(routes, &state))
             // A warm link is answered here, before any routing.
-            .wrap_fn(move |request, router| match visit::answer_warm(request.request(), &state, &tally) {
+            .wrap_fn(move |request, router| match visit::answer_warm(request.request(), &state, &counter) {
                 Some(response) => Either::Left(ready(Ok(request.into_response(response)))),
                 None => Either::Right(router.call(request)),
             })

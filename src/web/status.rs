@@ -24,10 +24,13 @@ pub(super) fn of(error: &Error) -> StatusCode {
         | Error::WrongPassword => StatusCode::FORBIDDEN,
         Error::NoSuchLink | Error::NoSuchRoute | Error::NoSuch(_) => StatusCode::NOT_FOUND,
         Error::WrongMethod { .. } => StatusCode::METHOD_NOT_ALLOWED,
-        Error::CodeTaken | Error::Conflict(_) => StatusCode::CONFLICT,
-        Error::Expired | Error::Disabled | Error::UsedUp | Error::Stopped | Error::Unopenable => {
-            StatusCode::GONE
-        }
+        Error::CodeTaken | Error::Taken { .. } | Error::Conflict(_) => StatusCode::CONFLICT,
+        Error::SpentLink
+        | Error::Expired
+        | Error::Disabled
+        | Error::UsedUp
+        | Error::Stopped
+        | Error::Unopenable => StatusCode::GONE,
         Error::Invalid { .. } => StatusCode::UNPROCESSABLE_ENTITY,
         Error::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
         Error::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,

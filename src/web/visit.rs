@@ -6,7 +6,7 @@ use actix_web::{
     HttpRequest, HttpResponse,
     http::{
         Method, StatusCode,
-        header::{ACCEPT_LANGUAGE, CACHE_CONTROL, HeaderName, HeaderValue, LOCATION, USER_AGENT},
+        header::{ACCEPT_LANGUAGE, CACHE_CONTROL, HeaderName, HeaderValue, LOCATION, REFERER, USER_AGENT},
     },
     web::Payload,
 };
@@ -14,10 +14,9 @@ use serde::Deserialize;
 
 use super::{State, body, client, pages};
 use crate::{
-    clicks::WorkerTally,
     error::Error,
     model::{Code, Country, DomainId},
-    visits::{Intent, Outcome, Visitor},
+    visits::{Counter, Intent, Outcome, Visitor},
 };
 
 const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
@@ -33,13 +32,13 @@ static PURPOSE_HEADERS: [HeaderName; 4] = [
 ];
 
 /// Answers a visit that needs no I/O.
-pub(super) fn answer_warm(request: &HttpRequest, state: &State, tally: &WorkerTally) -> Option<HttpResponse> {
+pub(super) fn answer_warm(request: &HttpRequest, state: &State, counter: &Counter) -> Option<HttpResponse> {
     let visit = Visit { request, state };
     let domain = state.directory.site(visit.host()).domain()?;
     if domain == DomainId::ROOT && Code::is_product_path(visit.path()) {
         return None;
     }
-    visit.present(state.visits.warm(domain, &visit, tally)?).ok()
+    visit.present(state.visits.warm(domain, &visit, counter)?).ok()
 }
 
 #[derive(Deserialize)]
@@ -53,7 +52,7 @@ pub(super) async fn answer(
     request: &HttpRequest,
     payload: Payload,
     state: &State,
-    tally: &WorkerTally,
+    counter: &Counter,
 ) -> HttpResponse {
     let password = match *request.method() {
         // A post with no readable password is a wrong guess on a link that has one, and no matter on others.
@@ -65,7 +64,11 @@ pub(super) async fn answer(
         _ => None,
     };
     let visit = Visit { request, state };
-    match state.visits.visit(domain, &visit, password, tally).await.and_then(|outcome| visit.present(outcome))
+    match state
+        .visits
+        .visit(domain, &visit, password, counter)
+        .await
+        .and_then(|outcome| visit.present(outcome))
     {
         Ok(response) => response,
         Err(error @ (Error::WrongPassword | Error::RateLimited { .. })) => pages::ask_password(Some(&error)),
@@ -96,7 +99,9 @@ impl Visit<'_> {
             }
             Outcome::AskPassword => pages::ask_password(None),
             Outcome::Withheld => pages::withheld(),
-            Outcome::Preview(preview) => pages::preview(&preview, self.host()),
+            Outcome::Preview(preview) => {
+                pages::preview(&preview, self.host(), &client::root(self.request, self.state))
+            }
         })
     }
 
@@ -141,13 +146,17 @@ impl Visitor for Visit<'_> {
         self.header(&ACCEPT_LANGUAGE).unwrap_or("")
     }
 
+    fn referrer(&self) -> &[u8] {
+        self.request.headers().get(REFERER).map_or(b"", HeaderValue::as_bytes)
+    }
+
     fn address(&self) -> IpAddr {
         client::address(self.request, self.state)
     }
 
     fn country(&self) -> Option<Country> {
         let from_cdn =
-            self.state.country_header.as_ref().and_then(|name| self.header(name)?.to_owned().try_into().ok());
+            self.state.country_header.as_ref().and_then(|name| Country::parse(self.header(name)?).ok());
         from_cdn.or_else(|| self.state.geoip.as_ref()?.country(self.address()))
     }
 }

@@ -5,7 +5,7 @@ fn read(settings: &[(&str, &str)]) -> Result<Config, ConfigError> {
     Config::read(&settings.iter().copied().collect())
 }
 
-const BAD_VALUES: [(&str, &str); 32] = [
+const BAD_VALUES: [(&str, &str); 36] = [
     ("PORT", "70000"),
     ("BIND", "0.0.0.0:80"),
     ("WORKERS", "0"),
@@ -38,6 +38,10 @@ const BAD_VALUES: [(&str, &str); 32] = [
     ("CHECK_DESTINATIONS", "often"),
     ("OUTBOUND_ALLOW", "10.0.0.0/8,intranet"),
     ("SIGNUPS", "closed"),
+    ("OWNER_EMAIL", "me"),
+    ("SMTP_URL", "http://me:hunter2@host"),
+    ("SMTP_URL", "smtp://me:hunter2@host"),
+    ("MAIL_FROM", "Links"),
 ];
 
 #[test]

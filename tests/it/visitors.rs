@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use waypost::{
     model::Os,
-    visits::{first_language, forward, is_bot, system},
+    visits::{Agent, first_language, forward},
 };
 
 pub const WINDOWS: &str = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 Safari/537.36";
@@ -38,7 +38,7 @@ fn browsers_apps_and_hand_tools_are_people() {
         .chain(others)
         .chain(in_apps.iter().map(String::as_str))
     {
-        assert!(!is_bot(agent.as_bytes()), "{agent}");
+        assert!(!Agent::of(agent.as_bytes()).is_bot, "{agent}");
     }
 }
 
@@ -63,14 +63,15 @@ fn crawlers_previews_and_libraries_are_bots() {
         "curl/8 Watcher/1",
     ];
     for agent in open.into_iter().chain(disguised.iter().map(String::as_str)) {
-        assert!(is_bot(agent.as_bytes()), "{agent}");
+        assert!(Agent::of(agent.as_bytes()).is_bot, "{agent}");
     }
-    assert!(is_bot(b"\xff\xfe"));
+    assert!(Agent::of(b"\xff\xfe").is_bot);
 }
 
 #[test]
 fn the_system_is_told_apart_from_those_it_claims_to_be_like() {
-    let systems = [WINDOWS, IPHONE, ANDROID, MAC, LINUX, "curl/8"].map(|agent| system(agent.as_bytes()));
+    let systems = [WINDOWS, IPHONE, ANDROID, MAC, LINUX, "curl/8"]
+        .map(|agent| Agent::of(agent.as_bytes()).software.system.os());
     assert_eq!(
         systems,
         [Some(Os::Windows), Some(Os::Ios), Some(Os::Android), Some(Os::Macos), Some(Os::Linux), None]

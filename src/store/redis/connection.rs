@@ -69,12 +69,14 @@ impl Connection {
         self.call(|mut handle| async move { script.invoke_async(&mut handle).await }).await
     }
 
+    /// In the same order each time.
     pub async fn primaries(&self) -> StoreResult<Vec<Primary>> {
         if !self.is_cluster() {
             return Ok(vec![Primary(None)]);
         }
         let everywhere = RoutingInfo::MultiNode((MultipleNodeRoutingInfo::AllMasters, None));
-        let answers: Vec<(String, Value)> = self.route(Cmd::new().arg("PING"), Some(everywhere)).await?;
+        let mut answers: Vec<(String, Value)> = self.route(Cmd::new().arg("PING"), Some(everywhere)).await?;
+        answers.sort_by(|(one, _), (other, _)| one.cmp(other));
         let primary = |address: &str| {
             let (host, port) = address.rsplit_once(':')?;
             Some(Primary(Some(SingleNodeRoutingInfo::ByAddress {

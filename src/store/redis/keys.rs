@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::LazyLock};
 use deadpool_redis::redis::cluster_routing::Slot;
 
 use crate::{
-    model::{DomainId, LinkKey},
+    model::{Code, DomainId, LinkKey},
     store::{Collection, UrlDigest},
 };
 
@@ -46,6 +46,13 @@ impl Keys {
             // No code holds a colon, so these cannot meet the root's.
             DomainId(domain) => format!("{}hash:{domain}:{}", self.prefix, key.code),
         }
+    }
+
+    /// Undoes [`Self::link`].
+    pub fn link_in(&self, key: &[u8]) -> Option<LinkKey> {
+        let rest = str::from_utf8(key).ok()?.strip_prefix(&self.prefix)?.strip_prefix("hash:")?;
+        let (domain, code) = rest.split_once(':').unwrap_or(("0", rest));
+        Some(LinkKey { domain: DomainId(domain.parse().ok()?), code: Code::parse(code).ok()? })
     }
 
     /// A `SCAN` pattern for the links of every domain.

@@ -53,6 +53,12 @@ impl LinkStore for RedisStore {
         each(links, |link| self.remove(link)).await.map(drop)
     }
 
+    async fn walk_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
+        let (keys, next) = self.walk_keys(&self.keys.every_link(), cursor).await?;
+        let keys: Vec<_> = keys.iter().filter_map(|key| self.keys.link_in(key)).collect();
+        Ok((self.links(&keys).await?.into_iter().flatten().collect(), next))
+    }
+
     async fn shared_code(&self, url: &UrlDigest) -> StoreResult<Option<Code>> {
         let code: Option<String> = self.redis.query(&Cmd::get(self.keys.shared_code(url))).await?;
         code.as_deref().map(stored_code).transpose()

@@ -4,9 +4,13 @@ use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use deadpool_redis::redis::{Cmd, Script};
+use futures_util::future::join_all;
 
-use super::{RedisStore, each};
+use super::RedisStore;
 use crate::store::{Collection, RecordStore, StoreResult, Swap};
+
+/// Redis serves nobody else while a script runs.
+const SWAPS_IN_A_SCRIPT: usize = 250;
 
 static SCAN: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/scan.lua")));
 static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/swap.lua")));
@@ -37,17 +41,17 @@ impl RecordStore for RedisStore {
     }
 
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
-        each(swaps, |swap| self.swap_one(collection, swap)).await
-    }
-}
-
-impl RedisStore {
-    async fn swap_one(&self, collection: &Collection, swap: &Swap) -> StoreResult<bool> {
-        let values = [&swap.expected, &swap.wanted].map(|value| value.as_deref().unwrap_or(""));
-        let swapped =
-            self.redis.invoke(SWAP.key(self.keys.collection(collection)).arg(&swap.key).arg(&values)).await?;
-        if let Some(change) = collection.change(&swap.key).filter(|_| swapped) {
-            self.announce(&change).await;
+        let mut swapped = Vec::with_capacity(swaps.len());
+        for swaps in swaps.chunks(SWAPS_IN_A_SCRIPT) {
+            let mut script = SWAP.key(self.keys.collection(collection));
+            for Swap { key, expected, wanted } in swaps {
+                script.arg(key).arg(&[expected, wanted].map(|value| value.as_deref().unwrap_or("")));
+            }
+            let outcomes: Vec<bool> = self.redis.invoke(&script).await?;
+            let done = swaps.iter().zip(&outcomes).filter(|(_, is_done)| **is_done);
+            let changes: Vec<_> = done.filter_map(|(swap, _)| collection.change(&swap.key)).collect();
+            join_all(changes.iter().map(|change| self.announce(change))).await;
+            swapped.extend(outcomes);
         }
         Ok(swapped)
     }

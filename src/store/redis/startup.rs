@@ -82,20 +82,13 @@ impl RedisStore {
     }
 
     async fn scan_for_a_link(&self) -> StoreResult<bool> {
-        for primary in self.redis.primaries().await? {
-            let mut cursor = 0;
-            loop {
-                let mut scan = cmd("SCAN");
-                scan.arg(cursor).arg(("MATCH", self.keys.every_link(), "COUNT", 10_000));
-                let (next, links): (u64, Vec<Vec<u8>>) = self.redis.query_on(&primary, &scan).await?;
-                if !links.is_empty() {
-                    return Ok(true);
-                }
-                if next == 0 {
-                    break;
-                }
-                cursor = next;
+        let mut cursor = Some(String::new());
+        while let Some(at) = cursor {
+            let (links, next) = self.walk_keys(&self.keys.every_link(), &at).await?;
+            if !links.is_empty() {
+                return Ok(true);
             }
+            cursor = next;
         }
         Ok(false)
     }

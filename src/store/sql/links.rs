@@ -4,7 +4,7 @@ use sqlx::{query, query_as, query_scalar};
 
 use super::{ADVANCE, SqlStore, WRITES_IN_A_TRANSACTION, in_key_order};
 use crate::{
-    model::{Clicks, Code, Link, LinkId, LinkKey, Revision, WorkspaceId},
+    model::{Clicks, Code, DomainId, Link, LinkId, LinkKey, Revision, WorkspaceId},
     store::{
         Change, LinkRef, LinkStore, LinkWrite, StoreResult, UrlDigest,
         values::{details_text, stored_code, stored_details, stored_time},
@@ -31,6 +31,8 @@ const REPLACE: &str = "
     WHERE domain_id = $1 AND code = $2 AND revision IN ($4, $13)";
 
 const REMOVE: &str = "DELETE FROM links WHERE domain_id = $1 AND code = $2 AND id = $3";
+
+const WALK: &str = "SELECT domain_id, code FROM links WHERE (domain_id, code) > ($1, $2) ORDER BY domain_id, code LIMIT 1000";
 
 const SHARE: &str = "
     INSERT INTO shared_codes (url_md5, code) VALUES ($1, $2)
@@ -145,6 +147,21 @@ impl LinkStore for SqlStore {
             })?;
         }
         Ok(())
+    }
+
+    async fn walk_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
+        let after = cursor.split_once(' ').and_then(|(domain, code)| Some((domain.parse().ok()?, code)));
+        let (domain, code): (i64, _) = after.unwrap_or_default();
+        let rows: Vec<(i64, String)> =
+            on_pool!(&self.readers, |pool| query_as(WALK).bind(domain).bind(code).fetch_all(pool).await?)?;
+        let key = |(domain, code): &(i64, String)| {
+            Some(LinkKey { domain: DomainId(*domain), code: Code::parse(code).ok()? })
+        };
+        let links = self.links(&rows.iter().filter_map(key).collect::<Vec<_>>()).await?;
+        Ok((
+            links.into_iter().flatten().collect(),
+            rows.last().map(|(domain, code)| format!("{domain} {code}")),
+        ))
     }
 
     async fn shared_code(&self, url: &UrlDigest) -> StoreResult<Option<Code>> {

@@ -1,21 +1,39 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use async_trait::async_trait;
-use sqlx::{query, query_as, query_scalar};
+use sqlx::{QueryBuilder, query, query_as, query_scalar};
 
-use super::{SqlStore, WRITES_IN_A_TRANSACTION, in_key_order};
+use super::{Pool, SqlStore, WRITES_IN_A_TRANSACTION};
 use crate::store::{Collection, RecordStore, StoreResult, Swap};
 
 const SCAN: &str = "SELECT name, value FROM records WHERE collection = $1 AND name > $2 AND name < $3 ORDER BY name LIMIT $4";
-const SELECT: &str = "SELECT value FROM records WHERE collection = $1 AND name = $2";
-const INSERT: &str =
-    "INSERT INTO records (collection, name, value) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-const UPDATE: &str = "UPDATE records SET value = $4 WHERE collection = $1 AND name = $2 AND value = $3";
-const DELETE: &str = "DELETE FROM records WHERE collection = $1 AND name = $2 AND value = $3";
+
+/// A list of swaps follows, and then one of the writes below, which ends in the collection.
+const ITEMS: &str = "WITH item (item_name, expected, wanted) AS (";
+const INSERT: [&str; 2] = [
+    ") INSERT INTO records (collection, name, value) SELECT ",
+    ", item_name, wanted FROM item WHERE TRUE ON CONFLICT DO NOTHING RETURNING name",
+];
+/// The `IN` keeps SQLite from reading the whole collection.
+const UPDATE: [&str; 2] = [
+    ") UPDATE records SET value = wanted FROM item WHERE collection = ",
+    " AND name IN (SELECT item_name FROM item) AND name = item_name AND value = expected RETURNING name",
+];
+const DELETE: [&str; 2] = [
+    ") DELETE FROM records WHERE collection = ",
+    " AND name IN (SELECT item_name FROM item) AND (name, value) IN (SELECT item_name, expected FROM item)
+     RETURNING name",
+];
+
+/// PostgreSQL locks a statement's rows in no fixed order, so lists of swaps take turns.
+const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(1, hashtext($1))";
 
 #[async_trait]
 impl RecordStore for SqlStore {
     async fn records(&self, collection: &Collection, keys: &[String]) -> StoreResult<Vec<Option<String>>> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
         let select = with_rows!(
             self,
             "SELECT name, records.value FROM ",
@@ -60,31 +78,55 @@ impl RecordStore for SqlStore {
     }
 
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
-        let mut swapped = vec![false; swaps.len()];
-        for places in in_key_order(swaps, |swap| &swap.key).chunks(WRITES_IN_A_TRANSACTION) {
-            on_pool!(&self.writers, |pool| {
-                let mut transaction = pool.begin().await?;
-                let mut changes = Vec::new();
-                for &place in places {
-                    let Swap { key, expected, wanted } = &swaps[place];
-                    let on_record = |sql| query(sql).bind(&collection.name).bind(key);
-                    let write = match (expected, wanted) {
-                        (None, Some(_)) => on_record(INSERT).bind(wanted),
-                        (Some(_), Some(_)) => on_record(UPDATE).bind(expected).bind(wanted),
-                        (_, None) => on_record(DELETE).bind(expected),
-                    };
-                    if write.execute(&mut *transaction).await?.rows_affected() == 1 {
-                        swapped[place] = true;
-                        changes.extend(collection.change(key));
-                    } else {
-                        let select = query_scalar(SELECT).bind(&collection.name).bind(key);
-                        swapped[place] = select.fetch_optional(&mut *transaction).await? == *wanted;
-                    }
-                }
-                announce!(transaction, changes);
-                transaction.commit().await?;
-            })?;
+        let mut swapped = Vec::with_capacity(swaps.len());
+        for swaps in swaps.chunks(WRITES_IN_A_TRANSACTION) {
+            // Of two swaps of one key, the first is tried.
+            let mut keys = HashSet::new();
+            let is_first: Vec<_> = swaps.iter().map(|swap| keys.insert(&swap.key)).collect();
+            let firsts: Vec<_> =
+                swaps.iter().zip(&is_first).filter_map(|(swap, is)| is.then_some(swap)).collect();
+            let written = self.write(collection, &firsts).await?;
+
+            let is_written = |place: usize| is_first[place] && written.contains(&swaps[place].key);
+            let others: Vec<_> =
+                (0..swaps.len()).filter(|n| !is_written(*n)).map(|n| swaps[n].key.clone()).collect();
+            let mut found = self.records(collection, &others).await?.into_iter();
+            swapped
+                .extend((0..swaps.len()).map(|n| is_written(n) || found.next().flatten() == swaps[n].wanted));
         }
         Ok(swapped)
+    }
+}
+
+impl SqlStore {
+    /// Returns the keys whose records were as expected.
+    async fn write(&self, collection: &Collection, swaps: &[&Swap]) -> StoreResult<HashSet<String>> {
+        let statement = |swap: &Swap| match (&swap.expected, &swap.wanted) {
+            (None, Some(_)) => INSERT,
+            (Some(_), Some(_)) => UPDATE,
+            (_, None) => DELETE,
+        };
+        on_pool!(&self.writers, |pool| {
+            let mut transaction = pool.begin().await?;
+            if swaps.len() > 1 && matches!(self.writers, Pool::Postgres(_)) {
+                query(TAKE_TURN).bind(&collection.name).execute(&mut *transaction).await?;
+            }
+            let mut written: Vec<String> = Vec::new();
+            for kind @ [before, after] in [INSERT, UPDATE, DELETE] {
+                let items: Vec<_> = swaps.iter().filter(|swap| statement(swap) == kind).collect();
+                if !items.is_empty() {
+                    let mut write = QueryBuilder::new(ITEMS);
+                    write.push_values(items, |mut row, swap| {
+                        row.push_bind(&swap.key).push_bind(&swap.expected).push_bind(&swap.wanted);
+                    });
+                    write.push(before).push_bind(&collection.name).push(after);
+                    written.extend(write.build_query_scalar::<String>().fetch_all(&mut *transaction).await?);
+                }
+            }
+            let changes: Vec<_> = written.iter().filter_map(|key| collection.change(key)).collect();
+            announce!(transaction, changes);
+            transaction.commit().await?;
+            written.into_iter().collect()
+        })
     }
 }

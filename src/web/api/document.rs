@@ -12,7 +12,7 @@ use utoipa::OpenApi;
 use super::{
     Answer, domains, links, open,
     problem::{self, ProblemBody, Reply},
-    workspace,
+    stats, workspace,
 };
 use crate::{error::Error, model::RedirectStatus, web::operator};
 
@@ -38,6 +38,8 @@ workspace_api! {
     "/links/bulk" allows "POST": post links::create_links;
     "/links/{id}" allows "GET, PATCH, DELETE": get links::show_link, patch links::change_link, delete links::delete_link;
     "/links/{id}/qr" allows "GET": get links::draw_qr;
+    "/links/{id}/stats" allows "GET": get stats::show_link_stats;
+    "/stats" allows "GET": get stats::show_workspace_stats;
     "/domains" allows "GET, POST": get domains::list_domains, post domains::claim_domain;
     "/domains/{host}" allows "GET, PATCH, DELETE":
         get domains::show_domain, patch domains::change_domain, delete domains::delete_domain;
@@ -51,7 +53,7 @@ workspace_api! {
         title = "Waypost API",
         description = "Make and manage short links. Press Authorize and paste a workspace's key to try the routes that need one."
     ),
-    tags((name = "Links"), (name = "Domains"), (name = "Workspace"), (name = "Anonymous"), (name = "Operator")),
+    tags((name = "Links"), (name = "Stats"), (name = "Domains"), (name = "Workspace"), (name = "Anonymous"), (name = "Operator")),
     paths(show_document)
 )]
 struct Doc;
@@ -85,7 +87,7 @@ fn split_link_input(document: &mut Value) {
 fn add_shared_parts(operation: &mut Value) {
     let refusal = match operation["tags"][0].as_str() {
         Some("Operator") => return,
-        Some("Links" | "Domains" | "Workspace") => {
+        Some("Links" | "Stats" | "Domains" | "Workspace") => {
             operation["security"] = json!([{"key": []}]);
             json!({
                 "description": "`code` is one of: malformed (400), unauthorized (401), forbidden or quota_exceeded (403), \

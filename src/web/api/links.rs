@@ -17,7 +17,7 @@ use crate::{
     json::{self, AtMost},
     links::{Created, Filter, LinkInput, MAX_IN_BULK},
     model::{Link, LinkHandle, Rule, Variant},
-    web::qr::Qr,
+    web::qr::QrFormat,
 };
 
 const MAX_BULK_BYTES: usize = 32 << 20;
@@ -63,8 +63,7 @@ struct LinkBody {
 
 impl LinkBody {
     fn new<const WRITES: bool>(link: Link, caller: &Caller<WRITES>) -> Self {
-        let origin =
-            caller.root.with_host(caller.state.links.host_of(&link, &caller.workspace, &caller.root));
+        let origin = caller.state.links.origin_of(&link, &caller.workspace, &caller.root);
         let id = link.handle().to_string();
         let (details, clicks) = (link.details, link.clicks);
         let options = details.options;
@@ -104,7 +103,7 @@ impl LinkBody {
     }
 }
 
-fn handle(id: &str) -> Result<LinkHandle, Error> {
+pub(super) fn handle(id: &str) -> Result<LinkHandle, Error> {
     LinkHandle::parse(id).ok_or(Error::NoSuchLink)
 }
 
@@ -236,14 +235,6 @@ struct QrQuery {
     format: QrFormat,
 }
 
-#[derive(Default, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-enum QrFormat {
-    #[default]
-    Svg,
-    Png,
-}
-
 /// Draw a link's QR code
 #[utoipa::path(get, path = "/v1/links/{id}/qr", tag = "Links", params(("id" = String, Path), QrQuery), responses(
     (status = 200, description = "At least 512 pixels wide", content(("image/svg+xml"), ("image/png"))),
@@ -251,12 +242,5 @@ enum QrFormat {
 pub(super) async fn draw_qr(caller: Reader, id: Path<String>) -> Reply {
     let QrQuery { format } = caller.query()?;
     let link = caller.state.links.get(caller.workspace.id, handle(&id)?).await?;
-    let qr = Qr::of(&LinkBody::new(link, &caller).short_url)
-        .ok_or_else(|| Error::invalid("short_url", "is too long for a QR code"))?;
-    Ok(match format {
-        QrFormat::Svg => HttpResponse::Ok().content_type("image/svg+xml").body(qr.svg()),
-        QrFormat::Png => {
-            HttpResponse::Ok().content_type("image/png").body(qr.png().map_err(Error::internal)?)
-        }
-    })
+    Ok(format.draw(&LinkBody::new(link, &caller).short_url)?)
 }

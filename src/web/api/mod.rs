@@ -6,6 +6,7 @@ mod domains;
 mod links;
 mod open;
 mod problem;
+mod stats;
 mod workspace;
 
 use std::future::ready;

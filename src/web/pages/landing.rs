@@ -12,8 +12,13 @@ use super::{Facts, render};
 use crate::{
     error::Error,
     links::Draft,
-    model::{Link, Origin},
-    web::{State, body, client, qr::Qr, status},
+    model::{Link, Name, Origin},
+    web::{
+        State, body, client,
+        dashboard::{self, Greeting, Sender},
+        qr::Qr,
+        status,
+    },
 };
 
 /// The values of `expires_in` that the form offers.
@@ -31,6 +36,8 @@ const LIFETIMES: [(&str, &str); 6] = [
 struct Landing {
     root: Origin,
     is_open: bool,
+    allows_signups: bool,
+    greeting: Option<Greeting>,
     draft: Draft,
     problem: Option<(Field, String)>,
     made: Option<Made>,
@@ -53,12 +60,20 @@ struct Made {
 }
 
 #[derive(Deserialize)]
+struct Posted {
+    #[serde(flatten)]
+    draft: Draft,
+    #[serde(flatten)]
+    sender: Option<Sender>,
+}
+
+#[derive(Deserialize)]
 struct Shown {
     link: String,
 }
 
 pub(super) async fn show_landing(request: HttpRequest, state: Data<State>) -> HttpResponse {
-    let mut page = Landing::new(&request, &state);
+    let mut page = Landing::new(&request, &state).await;
     if let Ok(shown) = Query::<Shown>::from_query(request.query_string()) {
         match state.links.inspect(&shown.link).await {
             Ok(link) => page.made = Some(Made::new(link, &page.root)),
@@ -74,26 +89,34 @@ pub(super) async fn shorten_from_form(
     state: Data<State>,
     payload: Payload,
 ) -> HttpResponse {
-    let mut page = Landing::new(&request, &state);
+    let mut page = Landing::new(&request, &state).await;
     let made = async {
-        page.draft = body::parse(&request, payload).await?;
+        let Posted { draft, sender } = body::parse(&request, payload).await?;
+        page.draft = draft;
         // Phone keyboards add a space after a word.
         page.draft.code = page.draft.code.trim().to_owned();
-        state.links.shorten(&page.draft, client::address(&request, &state), &page.root).await
+        if let Some(sender) = sender {
+            return dashboard::shorten(&request, &state, sender, &page.draft).await;
+        }
+        let link = state.links.shorten(&page.draft, client::address(&request, &state), &page.root).await?;
+        Ok(format!("/?link={}", link.key.code.escaped()))
     };
     match made.await {
-        Ok(link) => HttpResponse::SeeOther()
-            .insert_header((LOCATION, format!("/?link={}", link.key.code.escaped())))
-            .finish(),
+        Ok(result) => HttpResponse::SeeOther().insert_header((LOCATION, result)).finish(),
+        Err(Error::Unauthorized) => page.refuse(&Error::Forbidden("You were signed out. Sign in again.")),
         Err(error) => page.refuse(&error),
     }
 }
 
 impl Landing {
-    fn new(request: &HttpRequest, state: &State) -> Self {
+    async fn new(request: &HttpRequest, state: &Data<State>) -> Self {
+        let greeting = Greeting::of(request, state).await;
         Self {
             root: client::root(request, state),
-            is_open: state.links.allows_anonymous(),
+            is_open: state.links.allows_anonymous()
+                || greeting.as_ref().is_some_and(|one| one.workspace.is_some()),
+            allows_signups: state.accounts.allows_signups(),
+            greeting,
             draft: Draft::default(),
             problem: None,
             made: None,
@@ -101,17 +124,23 @@ impl Landing {
     }
 
     fn refuse(mut self, error: &Error) -> HttpResponse {
+        let (name, message) = dashboard::blame(error);
         let field = match error {
             Error::Destination(_) => Field::Url,
             Error::Code(_) | Error::CodeTaken => Field::Code,
             Error::Lifetime(_) => Field::ExpiresIn,
-            _ => Field::WholeForm,
+            _ => match name {
+                "url" => Field::Url,
+                "code" => Field::Code,
+                "expires_in" => Field::ExpiresIn,
+                _ => Field::WholeForm,
+            },
         };
         let mut response = status::refuse(error);
         if field != Field::WholeForm {
             response.status(StatusCode::UNPROCESSABLE_ENTITY);
         }
-        self.problem = Some((field, error.to_string()));
+        self.problem = Some((field, message));
         render(response, &self)
     }
 
@@ -125,6 +154,13 @@ impl Landing {
             Some((Field::WholeForm, _)) | None => *field == Field::Url && self.made.is_none(),
             Some((at, _)) => at == field,
         }
+    }
+
+    /// The workspace that the form makes links in, and the form's token.
+    fn workspace(&self) -> Option<(&Name, &str)> {
+        self.greeting
+            .as_ref()
+            .and_then(|greeting| Some((greeting.workspace.as_ref()?, greeting.token.as_str())))
     }
 
     fn shows_options(&self) -> bool {

@@ -16,7 +16,7 @@ use askama::Template;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
-pub(super) use visitor::{ask_password, notice, preview, unknown_host, withheld};
+pub(super) use visitor::{ask_password, failure, notice, preview, unknown_host, withheld};
 
 use super::assets::BASE_CSS;
 use crate::{error::Error, model::DomainId};
@@ -48,7 +48,7 @@ pub(super) fn routes(routes: &mut ServiceConfig) {
     );
 }
 
-fn render(mut response: HttpResponseBuilder, page: &impl Template) -> HttpResponse {
+pub(super) fn render(mut response: HttpResponseBuilder, page: &impl Template) -> HttpResponse {
     match page.render() {
         Ok(html) => response
             .content_type(ContentType::html())

@@ -2,11 +2,12 @@
 
 use actix_web::{HttpResponse, http::StatusCode};
 use askama::Template;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Facts, render};
 use crate::{
     error::Error,
-    model::{Code, DomainId},
+    model::{Code, DomainId, Origin},
     visits::Preview,
     web::status,
 };
@@ -17,7 +18,8 @@ struct Notice<'a> {
     status: StatusCode,
     title: &'a str,
     advice: &'a str,
-    links_home: bool,
+    /// An address and what to call it.
+    way_out: Option<(&'a str, &'a str)>,
 }
 
 #[derive(Template)]
@@ -34,6 +36,7 @@ struct PreviewPage<'a> {
     /// As the browser gets it, so that a look-alike host shows as punycode.
     locations: Vec<&'a str>,
     facts: Facts,
+    report_url: String,
 }
 
 pub(in crate::web) fn notice(error: &Error, domain: DomainId) -> HttpResponse {
@@ -58,8 +61,24 @@ pub(in crate::web) fn notice(error: &Error, domain: DomainId) -> HttpResponse {
         _ => ("That did not work", reason.as_str()),
     };
     // A tenant's host may have no home page.
-    let links_home = domain == DomainId::ROOT && !matches!(error, Error::Store(_));
-    render(status::refuse(error), &Notice { status: status::of(error), title, advice, links_home })
+    let way_out = (domain == DomainId::ROOT && !matches!(error, Error::Store(_)))
+        .then_some(("/", "Go to the home page"));
+    render(status::refuse(error), &Notice { status: status::of(error), title, advice, way_out })
+}
+
+/// For the dashboard, where there is no form to show it in.
+pub(in crate::web) fn failure(error: &Error) -> HttpResponse {
+    let title = match status::of(error) {
+        StatusCode::NOT_FOUND => "Page not found",
+        StatusCode::FORBIDDEN => "That is not allowed",
+        StatusCode::GONE => "This link no longer works",
+        _ => "That did not work",
+    };
+    let way_out = Some(("/app", "Go to the dashboard"));
+    render(
+        status::refuse(error),
+        &Notice { status: status::of(error), title, advice: &error.to_string(), way_out },
+    )
 }
 
 pub(in crate::web) fn unknown_host() -> HttpResponse {
@@ -76,7 +95,7 @@ pub(in crate::web) fn withheld() -> HttpResponse {
 }
 
 fn plain_notice(status: StatusCode, title: &str, advice: &str) -> HttpResponse {
-    render(HttpResponse::build(status), &Notice { status, title, advice, links_home: false })
+    render(HttpResponse::build(status), &Notice { status, title, advice, way_out: None })
 }
 
 /// With the refusal of the last try, if there was one.
@@ -87,8 +106,10 @@ pub(in crate::web) fn ask_password(refusal: Option<&Error>) -> HttpResponse {
     )
 }
 
-pub(in crate::web) fn preview(preview: &Preview, host: &str) -> HttpResponse {
+pub(in crate::web) fn preview(preview: &Preview, host: &str, root: &Origin) -> HttpResponse {
+    let short_url = format!("{host}/{}", preview.link.target.key.code);
     let page = PreviewPage {
+        report_url: format!("{root}/app/report?link={}", utf8_percent_encode(&short_url, NON_ALPHANUMERIC)),
         host,
         code: &preview.link.target.key.code,
         locations: preview.locations.iter().filter_map(|location| str::from_utf8(location).ok()).collect(),

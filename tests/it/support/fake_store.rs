@@ -95,6 +95,10 @@ impl LinkStore for FakeStore {
         self.answer(|contents| contents.links.retain(|_, link| !links.contains(&LinkRef::from(&*link)))).await
     }
 
+    async fn walk_links(&self, _: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
+        self.answer(|contents| (contents.links.values().cloned().collect(), None)).await
+    }
+
     async fn shared_code(&self, _: &UrlDigest) -> StoreResult<Option<Code>> {
         self.answer(|_| None).await
     }

@@ -36,6 +36,8 @@ fn table() -> Vec<(&'static str, Value, [u16; 3])> {
         ("POST /v1/links/bulk", json!({"links": [link]}), [403, 200, 200]),
         ("GET /v1/links/{id}", Value::Null, [200, 404, 200]),
         ("GET /v1/links/{id}/qr", Value::Null, [200, 404, 200]),
+        ("GET /v1/links/{id}/stats", Value::Null, [200, 404, 200]),
+        ("GET /v1/stats", Value::Null, [200, 200, 200]),
         ("PATCH /v1/links/{id}", json!({"title": "changed"}), [403, 404, 200]),
         ("GET /v1/domains", Value::Null, [200, 200, 200]),
         ("POST /v1/domains", json!({"host": "new.example"}), [403, 201, 201]),

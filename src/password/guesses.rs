@@ -1,14 +1,15 @@
-//! Checks a link's password, and limits wrong guesses. Right ones are free, so that a room full
+//! Checks a password, and limits wrong guesses. Right ones are free, so that a room full
 //! of people behind one address can all get in.
 
-use std::{net::IpAddr, time::Duration};
+use std::{hash::Hash, net::IpAddr, time::Duration};
 
 use parking_lot::Mutex;
 use quick_cache::unsync::Cache;
 use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
-use crate::{error::Error, model::LinkId, password::Turn, rate_limit::Subscriber};
+use super::Turn;
+use crate::{error::Error, rate_limit::Subscriber};
 
 const WRONG_A_MINUTE: u32 = 10;
 const MINUTE: Duration = Duration::from_secs(60);
@@ -16,16 +17,17 @@ const MINUTE: Duration = Duration::from_secs(60);
 const MAX_GUESSERS: usize = 50_000;
 const MAX_RIGHT_PASSWORDS: usize = 1000;
 
-type Guesser = (LinkId, Subscriber);
+type Guesser<K> = (K, Subscriber);
 
-pub(super) struct Guesses {
+/// `K` names what the password opens: a link or an account.
+pub struct Guesses<K> {
     /// When each guesser's minute began, and their wrong guesses in it.
-    wrong: Mutex<Cache<Guesser, (Instant, u32)>>,
+    wrong: Mutex<Cache<Guesser<K>, (Instant, u32)>>,
     /// Digests of a stored hash with its password, so that a popular link does not fill the queue for hashing.
     right: Mutex<Cache<[u8; 32], ()>>,
 }
 
-impl Default for Guesses {
+impl<K: Eq + Hash> Default for Guesses<K> {
     fn default() -> Self {
         Self {
             wrong: Mutex::new(Cache::new(MAX_GUESSERS)),
@@ -34,15 +36,9 @@ impl Default for Guesses {
     }
 }
 
-impl Guesses {
-    pub async fn check(
-        &self,
-        link: LinkId,
-        address: IpAddr,
-        password: String,
-        hash: &str,
-    ) -> Result<(), Error> {
-        let guesser = (link, address.into());
+impl<K: Eq + Hash> Guesses<K> {
+    pub async fn check(&self, target: K, address: IpAddr, password: String, hash: &str) -> Result<(), Error> {
+        let guesser = (target, address.into());
         self.check_limit(&guesser)?;
         let turn = Turn::wait().await?;
         // Again, since guesses sent together all passed before any was known to be wrong.
@@ -60,7 +56,7 @@ impl Guesses {
         Err(Error::WrongPassword)
     }
 
-    fn check_limit(&self, guesser: &Guesser) -> Result<(), Error> {
+    fn check_limit(&self, guesser: &Guesser<K>) -> Result<(), Error> {
         match this_minute(&self.wrong.lock(), guesser) {
             (start, WRONG_A_MINUTE..) => Err(Error::RateLimited {
                 limit: WRONG_A_MINUTE,
@@ -71,6 +67,9 @@ impl Guesses {
     }
 }
 
-fn this_minute(guesses: &Cache<Guesser, (Instant, u32)>, guesser: &Guesser) -> (Instant, u32) {
+fn this_minute<K: Eq + Hash>(
+    guesses: &Cache<Guesser<K>, (Instant, u32)>,
+    guesser: &Guesser<K>,
+) -> (Instant, u32) {
     guesses.get(guesser).copied().filter(|(start, _)| start.elapsed() < MINUTE).unwrap_or((Instant::now(), 0))
 }

@@ -1,9 +1,12 @@
 //! Password hashes. One takes 19 MiB and tens of milliseconds, so only a few run at once, off the workers.
 
+mod guesses;
+
 use argon2::{
     Argon2,
     password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
 };
+pub use guesses::Guesses;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     task::spawn_blocking,

@@ -1,0 +1,148 @@
+//! People: their accounts, their places in workspaces, and who the operator is.
+//!
+//! An e-mail address proves nothing here. Every right comes from a single-use link, and is read
+//! from the store at each request.
+
+mod invitations;
+mod operators;
+mod passwords;
+mod sessions;
+mod tables;
+mod teams;
+
+use std::{net::IpAddr, sync::Arc};
+
+pub use invitations::{Invited, Offer};
+pub use passwords::MIN_PASSWORD_CHARS;
+pub use sessions::{SESSION_LIFETIME, Session};
+use tables::Tables;
+
+use crate::{
+    config::Config,
+    error::Error,
+    mail::Mailer,
+    model::{Account, AccountId, Email, now, random_id},
+    password::Guesses,
+    rate_limit::{RateLimit, Subscriber},
+    stats::parse_zone,
+    store::Store,
+    tenants::Tenants,
+};
+
+pub struct Accounts {
+    tables: Tables,
+    tenants: Arc<Tenants>,
+    mailer: Option<Mailer>,
+    signups: bool,
+    /// By the address that was typed, whether or not an account has it.
+    guesses: Guesses<String>,
+    stranger_limit: Option<RateLimit<Subscriber>>,
+    write_limit: Option<RateLimit<AccountId>>,
+    /// Mail goes to people who did not ask for it, so its limit has no setting.
+    mail_limit: RateLimit<AccountId>,
+}
+
+impl Accounts {
+    pub fn new(config: &Config, store: Arc<dyn Store>, tenants: Arc<Tenants>) -> Self {
+        Self {
+            tables: Tables(store),
+            tenants,
+            mailer: config.mailer.clone(),
+            signups: config.signups,
+            guesses: Guesses::default(),
+            stranger_limit: config.rate_limit_anonymous.map(RateLimit::per_minute),
+            write_limit: config.rate_limit_key.map(RateLimit::per_minute),
+            mail_limit: RateLimit::per_minute(invitations::MAILS_A_MINUTE),
+        }
+    }
+
+    pub fn allows_signups(&self) -> bool {
+        self.signups
+    }
+
+    pub fn sends_mail(&self) -> bool {
+        self.mailer.is_some()
+    }
+
+    /// Counts a form that anyone may send.
+    pub fn limit_stranger(&self, address: IpAddr) -> Result<(), Error> {
+        self.stranger_limit.as_ref().map_or(Ok(()), |limit| limit.check(&address.into()))
+    }
+
+    /// Counts a form of someone who is signed in.
+    pub fn limit_writes(&self, account: AccountId) -> Result<(), Error> {
+        self.write_limit.as_ref().map_or(Ok(()), |limit| limit.check(&account))
+    }
+
+    pub async fn sign_up(&self, email: &str, password: &str) -> Result<Session, Error> {
+        if !self.signups {
+            return Err(Error::Forbidden("This service takes new people by invitation only."));
+        }
+        self.register(email, password).await
+    }
+
+    /// The account is written before its address is claimed, so a crash leaves only one that nobody can reach.
+    async fn register(&self, email: &str, password: &str) -> Result<Session, Error> {
+        let email = parse_email(email)?;
+        let account = Account {
+            id: AccountId(random_id()),
+            email: email.clone(),
+            password_hash: passwords::hash_new(password).await?,
+            sessions: Vec::new(),
+            resets: Vec::new(),
+            time_zone: None,
+            last_workspace: None,
+            created_at: now(),
+        };
+        let id = account.id;
+        self.tables.accounts().insert(&id.to_string(), account).await?;
+        if !self.tables.emails().insert(&email.folded(), id).await? {
+            self.tables.accounts().remove(&id.to_string()).await?;
+            return Err(Error::taken("email", "an account has this address already. Sign in to it"));
+        }
+        self.open_session(id, |_| Ok(())).await
+    }
+
+    pub async fn set_time_zone(&self, account: AccountId, name: &str) -> Result<(), Error> {
+        let name = parse_zone(name)?.iana_name().map(str::to_owned);
+        let set = |account: &mut Account| {
+            account.time_zone.clone_from(&name);
+            Ok(())
+        };
+        self.change(account, set).await.map(drop)
+    }
+
+    /// Refused while a workspace would be left with no owner.
+    pub async fn delete(&self, session: &Session, password: &str, address: IpAddr) -> Result<(), Error> {
+        let account = &session.account;
+        self.check_password(account, password, address, "delete_password").await?;
+        self.leave_all(account.id).await?;
+        self.dismiss_operator(account.id).await?;
+        self.erase(account).await
+    }
+
+    async fn erase(&self, account: &Account) -> Result<(), Error> {
+        self.tables.emails().swap([(account.email.folded(), Some(account.id), None)]).await?;
+        Ok(self.tables.accounts().remove(&account.id.to_string()).await?)
+    }
+
+    async fn find(&self, email: &Email) -> Result<Option<Account>, Error> {
+        match self.tables.emails().get(&email.folded()).await? {
+            Some(id) => Ok(self.tables.accounts().get(&id.to_string()).await?),
+            None => Ok(None),
+        }
+    }
+
+    async fn change(
+        &self,
+        id: AccountId,
+        change: impl Fn(&mut Account) -> Result<(), Error>,
+    ) -> Result<Account, Error> {
+        let apply = |mut found: Option<Account>| found.iter_mut().try_for_each(&change).map(|()| found);
+        self.tables.accounts().update(&id.to_string(), apply).await?.ok_or(Error::NoSuch("account"))
+    }
+}
+
+fn parse_email(text: &str) -> Result<Email, Error> {
+    Email::parse(text).map_err(|error| Error::invalid("email", error))
+}

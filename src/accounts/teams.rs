@@ -1,0 +1,171 @@
+//! Who is in a workspace, and in which role.
+
+use super::{
+    Accounts,
+    tables::{membership_key, memberships_prefix},
+};
+use crate::{
+    error::Error,
+    model::{Account, AccountId, Email, Member, Name, Role, Team, Workspace, WorkspaceId, now},
+};
+
+/// A name is never given out again, and each workspace has a quota of its own.
+const MAX_OWNED: usize = 25;
+
+impl Accounts {
+    pub async fn create_workspace(&self, account: &Account, name: &str) -> Result<Workspace, Error> {
+        let name = Name::parse(name.trim()).map_err(|error| Error::invalid("name", error))?;
+        let places = self.places(account.id).await?;
+        if !self.signups && !self.is_operator(account.id).await? {
+            return Err(Error::Forbidden("On this service only the operator makes workspaces."));
+        }
+        if places.iter().filter(|(_, role)| *role == Role::Owner).count() >= MAX_OWNED {
+            return Err(Error::Conflict(format!("One person can own at most {MAX_OWNED} workspaces.")));
+        }
+        let workspace =
+            self.tenants.create_workspace(name, account.email.clone(), Some(Name::default_plan())).await?;
+        self.add_member(workspace.id, account.id, |_| Ok(Role::Owner)).await?;
+        Ok(workspace)
+    }
+
+    /// The person's workspaces by name, with their role in each.
+    pub async fn places(&self, account: AccountId) -> Result<Vec<(Workspace, Role)>, Error> {
+        let ids = self.tables.memberships().values(&memberships_prefix(account)).await?;
+        let keys: Vec<_> = ids.iter().map(WorkspaceId::to_string).collect();
+        let teams = self.tables.teams().get_many(&keys).await?;
+        let found = self.tenants.workspaces_by_id(&ids).await?.into_iter().zip(teams);
+        let mut places: Vec<_> =
+            found.filter_map(|(workspace, team)| Some((workspace?, team?.role_of(account)?))).collect();
+        places.sort_by(|(one, _), (other, _)| one.name.as_str().cmp(other.name.as_str()));
+        Ok(places)
+    }
+
+    /// Where the person will start next time.
+    pub async fn remember_workspace(&self, account: &Account, name: &Name) -> Result<(), Error> {
+        let set = |account: &mut Account| {
+            account.last_workspace = Some(name.clone());
+            Ok(())
+        };
+        if account.last_workspace.as_ref() != Some(name) {
+            self.change(account.id, set).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn team(&self, workspace: WorkspaceId) -> Result<Team, Error> {
+        Ok(self.tables.teams().get(&workspace.to_string()).await?.unwrap_or_default())
+    }
+
+    pub async fn with_addresses(&self, members: Vec<Member>) -> Result<Vec<(Member, Email)>, Error> {
+        let keys: Vec<_> = members.iter().map(|member| member.account.to_string()).collect();
+        let accounts = self.tables.accounts().get_many(&keys).await?;
+        Ok(members
+            .into_iter()
+            .zip(accounts)
+            .filter_map(|(member, account)| Some((member, account?.email)))
+            .collect())
+    }
+
+    /// `None` takes the person out. Anyone may do that to themselves.
+    pub async fn set_role(
+        &self,
+        workspace: WorkspaceId,
+        actor: AccountId,
+        person: AccountId,
+        role: Option<Role>,
+    ) -> Result<(), Error> {
+        let set = |team: &mut Team| {
+            let own = team.role_of(actor).ok_or(Error::NoSuch("workspace"))?;
+            let old = team.role_of(person).ok_or(Error::NoSuch("member"))?;
+            if actor != person || role.is_some() {
+                [old].into_iter().chain(role).try_for_each(|role| check_grant(own, role))?;
+            }
+            team.members.retain_mut(|member| {
+                member.account != person || role.inspect(|role| member.role = *role).is_some()
+            });
+            if !team.members.iter().any(|member| member.role == Role::Owner) && old == Role::Owner {
+                return Err(Error::Conflict(
+                    "A workspace needs an owner. Make someone else an owner first.".to_owned(),
+                ));
+            }
+            // Or they could come back by a link that they kept.
+            team.invitations
+                .retain(|sent| sent.by != Some(person) || role.is_some_and(|role| role.may_grant(sent.role)));
+            Ok(())
+        };
+        self.change_team(workspace, set).await?;
+        if role.is_none() {
+            self.tables.memberships().remove(&membership_key(person, workspace)).await?;
+        }
+        Ok(())
+    }
+
+    /// For a workspace that is deleted.
+    pub async fn purge_team(&self, workspace: WorkspaceId) -> Result<(), Error> {
+        let members = self.team(workspace).await?.members;
+        let entries =
+            members.iter().map(|member| (membership_key(member.account, workspace), Some(workspace), None));
+        self.tables.memberships().swap(entries).await?;
+        Ok(self.tables.teams().remove(&workspace.to_string()).await?)
+    }
+
+    pub(super) async fn leave_all(&self, account: AccountId) -> Result<(), Error> {
+        let (places, mut alone) = (self.places(account).await?, Vec::new());
+        for (workspace, _) in places.iter().filter(|(_, role)| *role == Role::Owner) {
+            let members = self.team(workspace.id).await?.members;
+            if members.iter().filter(|member| member.role == Role::Owner).count() == 1 {
+                alone.push(workspace.name.as_str());
+            }
+        }
+        if !alone.is_empty() {
+            return Err(Error::Conflict(format!(
+                "You are the only owner of {}. Make someone else an owner there, or delete the workspace, first.",
+                alone.join(", ")
+            )));
+        }
+        for (workspace, _) in &places {
+            self.set_role(workspace.id, account, account, None).await?;
+        }
+        Ok(())
+    }
+
+    /// `earn` gives the role or refuses, in the same step. Nobody loses a higher role by it.
+    pub(super) async fn add_member(
+        &self,
+        workspace: WorkspaceId,
+        account: AccountId,
+        earn: impl Fn(&mut Team) -> Result<Role, Error>,
+    ) -> Result<(), Error> {
+        self.tables.memberships().insert(&membership_key(account, workspace), workspace).await?;
+        let add = |team: &mut Team| {
+            let role = earn(team)?;
+            match team.members.iter_mut().find(|member| member.account == account) {
+                Some(member) => member.role = member.role.max(role),
+                None => team.members.push(Member { account, role, joined_at: now() }),
+            }
+            Ok(())
+        };
+        self.change_team(workspace, add).await
+    }
+
+    pub(super) async fn change_team(
+        &self,
+        workspace: WorkspaceId,
+        change: impl Fn(&mut Team) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let apply = |found: Option<Team>| {
+            let mut team = found.unwrap_or_default();
+            team.invitations.retain(|invitation| invitation.pass.is_open());
+            change(&mut team).map(|()| Some(team))
+        };
+        self.tables.teams().update(&workspace.to_string(), apply).await.map(drop)
+    }
+}
+
+pub(super) fn check_grant(own: Role, role: Role) -> Result<(), Error> {
+    match own {
+        _ if own.may_grant(role) => Ok(()),
+        Role::Admin => Err(Error::Forbidden("Only an owner can name or remove owners.")),
+        _ => Err(Error::Forbidden("Only an admin or an owner can manage members.")),
+    }
+}

@@ -1,0 +1,38 @@
+//! Who clicked a workspace's links, and when.
+//!
+//! Workers note each click in a journal. One task adds those to the sums of each UTC day, which are
+//! ordinary records: one for each link that was clicked, and one for the workspace.
+
+mod day;
+mod entry;
+mod journal;
+mod merging;
+mod period;
+mod ranking;
+mod report;
+mod tables;
+mod visitors;
+mod writer;
+
+use std::sync::Arc;
+
+pub use day::{Counts, Lists};
+pub use entry::{Device, Entry, Quarter, Software, System, UNKNOWN};
+pub use journal::{Journal, WorkerJournal};
+pub use period::{Interval, Period, PeriodInput, parse_zone};
+pub use report::{Point, Report};
+pub use tables::Subject;
+pub use visitors::VisitorHash;
+pub use writer::StatsWriter;
+
+use crate::store::RecordStore;
+
+pub struct Stats {
+    store: Arc<dyn RecordStore>,
+}
+
+impl Stats {
+    pub fn new(store: Arc<dyn RecordStore>) -> Self {
+        Self { store }
+    }
+}

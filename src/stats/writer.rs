@@ -1,0 +1,174 @@
+//! Adds the journal's clicks to the stored sums, each exactly once.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use foldhash::HashMap;
+use futures_util::{StreamExt, stream};
+use tokio::time::{Instant, sleep};
+
+use super::{
+    Entry, Journal, Stats, Subject,
+    day::Day,
+    ranking::Ranking,
+    tables::{Mark, day_key, month_key},
+};
+use crate::{
+    model::{WorkspaceId, random_id},
+    store::StoreResult,
+};
+
+const TICK: Duration = Duration::from_secs(1);
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+/// A record costs the same to write for one click as for a thousand, so a busy server waits.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const FEW_BYTES: usize = 32 << 10;
+/// Reached only while the store takes no writes: about a million clicks.
+const MAX_BYTES: usize = 96 << 20;
+const RECORDS_AT_ONCE: usize = 250;
+const WORKSPACES_AT_ONCE: usize = 4;
+
+pub struct StatsWriter {
+    stats: Arc<Stats>,
+    journal: Arc<Journal>,
+    last_mark: Mark,
+    last_write: Instant,
+    gathered: HashMap<WorkspaceId, Vec<Entry>>,
+    /// A batch stays here, unchanged, until the store has all of it.
+    batches: HashMap<WorkspaceId, Batch>,
+    /// Of the gathered entries and the batches.
+    bytes: usize,
+    reported_given_up: u64,
+}
+
+struct Batch {
+    mark: Mark,
+    /// By day, and then by link.
+    entries: Vec<Entry>,
+    is_written: bool,
+}
+
+impl StatsWriter {
+    pub fn new(stats: Arc<Stats>, journal: Arc<Journal>) -> Self {
+        Self {
+            stats,
+            journal,
+            last_mark: Mark(random_id(), 0),
+            last_write: Instant::now(),
+            gathered: HashMap::default(),
+            batches: HashMap::default(),
+            bytes: 0,
+            reported_given_up: 0,
+        }
+    }
+
+    /// May be dropped at any point without losing a click.
+    pub async fn keep_writing(&mut self) -> Infallible {
+        loop {
+            sleep(TICK).await;
+            self.gather();
+            let is_due = !(FEW_BYTES..MAX_BYTES / 2).contains(&self.bytes)
+                || !self.batches.is_empty()
+                || self.last_write.elapsed() + TICK / 2 >= LONGEST_WAIT;
+            if is_due {
+                self.write().await.unwrap_or_else(|error| error.report());
+                self.report_given_up();
+            }
+        }
+    }
+
+    /// Writes what is left, trying again until that succeeds.
+    pub async fn finish(&mut self) {
+        while self.write().await.is_err() || !self.gathered.is_empty() {
+            sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    /// Each workspace goes its own way, so a dead Cluster node holds up only those that it has.
+    pub async fn write(&mut self) -> StoreResult<()> {
+        self.last_write = Instant::now();
+        self.gather();
+        self.drop_written();
+        for (workspace, mut entries) in
+            self.gathered.extract_if(|workspace, _| !self.batches.contains_key(workspace)).collect::<Vec<_>>()
+        {
+            entries.sort_unstable_by_key(|entry| (entry.quarter.day_number(), entry.link));
+            self.last_mark.1 += 1;
+            self.batches.insert(workspace, Batch { mark: self.last_mark, entries, is_written: false });
+        }
+        let stats = &*self.stats;
+        let writes = self.batches.iter_mut().map(async |(workspace, batch)| {
+            stats.add(*workspace, batch).await.map(|()| batch.is_written = true)
+        });
+        let outcomes: Vec<_> = stream::iter(writes).buffer_unordered(WORKSPACES_AT_ONCE).collect().await;
+        self.drop_written();
+        outcomes.into_iter().collect()
+    }
+
+    fn gather(&mut self) {
+        for pages in self.journal.take() {
+            self.bytes += pages.bytes;
+            for (workspace, mut entries) in pages.by_workspace {
+                self.gathered.entry(workspace).or_default().append(&mut entries);
+            }
+        }
+        self.journal.set_full(self.bytes >= MAX_BYTES);
+    }
+
+    fn drop_written(&mut self) {
+        for (_, batch) in self.batches.extract_if(|_, batch| batch.is_written) {
+            self.bytes -= batch.entries.iter().map(Entry::bytes).sum::<usize>();
+        }
+        self.journal.set_full(self.bytes >= MAX_BYTES);
+    }
+
+    /// Once there is room again, so that an outage makes one line.
+    fn report_given_up(&mut self) {
+        let clicks = self.journal.given_up() - self.reported_given_up;
+        if clicks > 0 && self.bytes < MAX_BYTES {
+            self.reported_given_up += clicks;
+            log::error!(clicks; "clicks are missing from the stats, because too many waited for the store");
+        }
+    }
+}
+
+impl Stats {
+    async fn add(&self, workspace: WorkspaceId, Batch { mark, entries, .. }: &Batch) -> StoreResult<()> {
+        let days: Vec<_> =
+            entries.chunk_by(|one, next| one.quarter.day_number() == next.quarter.day_number()).collect();
+        let (mut records, mut rankings) = (Vec::new(), HashMap::<_, Vec<_>>::default());
+        for day in days {
+            let date = day[0].quarter.date();
+            let links = || day.chunk_by(|one, next| one.link == next.link);
+            records.push((day_key(date, Subject::Workspace), day));
+            records.extend(links().map(|link| (day_key(date, Subject::Link(link[0].link)), link)));
+
+            let clicks =
+                links().map(|link| (link[0].link, link.iter().filter(|entry| !entry.is_bot).count() as u64));
+            let clicks: Vec<_> = clicks.filter(|(_, clicks)| *clicks > 0).collect();
+            for key in [date.to_string(), month_key(date)] {
+                rankings.entry(key).or_default().extend(&clicks);
+            }
+        }
+
+        for records in records.chunks(RECORDS_AT_ONCE) {
+            let keys: Vec<_> = records.iter().map(|(key, _)| key.clone()).collect();
+            let add = |place: usize, day: Option<Day>| {
+                let mut day = day.unwrap_or_default();
+                if day.marks.admit(*mark) {
+                    day.add(records[place].1);
+                }
+                Some(day)
+            };
+            self.days(workspace).update_many(&keys, add).await?;
+        }
+        let (keys, clicks): (Vec<_>, Vec<Vec<(u64, u64)>>) = rankings.into_iter().unzip();
+        let add = |place: usize, ranking: Option<Ranking>| {
+            let mut ranking = ranking.unwrap_or_default();
+            if ranking.marks.admit(*mark) {
+                ranking.add(clicks[place].iter().copied());
+            }
+            Some(ranking)
+        };
+        self.rankings(workspace).update_many(&keys, add).await
+    }
+}

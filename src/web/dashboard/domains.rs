@@ -1,0 +1,113 @@
+use askama::Template;
+
+use super::{
+    Answer,
+    access::{Guest, Insider},
+    text,
+};
+use crate::{
+    error::Error,
+    model::{Host, Role},
+    tenants::{Domain, DomainChanges},
+};
+
+#[derive(Template)]
+#[template(path = "app/domains.html")]
+struct Domains<'a> {
+    page: &'a Insider,
+    domains: Vec<Domain>,
+}
+
+#[derive(Template)]
+#[template(path = "app/domain.html")]
+struct DomainPage<'a> {
+    page: &'a Insider,
+    domain: Domain,
+    path: String,
+    target: &'a Host,
+}
+
+impl Insider {
+    /// The one that the path names.
+    pub async fn domain(&self) -> Result<Domain, Error> {
+        let host = Host::parse(self.segment("host")).map_err(|_| Error::NoSuch("domain"))?;
+        self.state.tenants.domain(&self.workspace, &host).await
+    }
+}
+
+fn rest(host: &Host) -> String {
+    format!("/domains/{host}")
+}
+
+async fn render_list(page: &Insider) -> Answer {
+    page.show("Domains", &Domains { page, domains: page.state.tenants.all_domains(&page.workspace).await? })
+}
+
+fn render_domain(mut page: Insider, domain: Domain) -> Answer {
+    page.form.preset("root_url", domain.detours.root_url.as_deref().unwrap_or(""));
+    page.form.preset("not_found_url", domain.detours.not_found_url.as_deref().unwrap_or(""));
+    let (title, path) = (domain.host.to_string(), page.path(rest(&domain.host)));
+    page.show(
+        &title,
+        &DomainPage { page: &page, domain, path, target: page.state.tenants.domain_target(&page.root) },
+    )
+}
+
+pub(super) async fn list_domains(guest: Guest) -> Answer {
+    render_list(&guest.insider(Role::Viewer).await?).await
+}
+
+pub(super) async fn claim_domain(guest: Guest) -> Answer {
+    let mut page = guest.insider(Role::Admin).await?;
+    let claimed = async {
+        let host =
+            Host::parse_pasted(page.form.get("host")).map_err(|error| Error::invalid("host", error))?;
+        page.state.tenants.claim_domain(&page.workspace, host, &page.root).await
+    };
+    match claimed.await {
+        Ok(domain) => return page.done(rest(&domain.host), "claimed"),
+        Err(error) => page.refuse(error),
+    }
+    render_list(&page).await
+}
+
+pub(super) async fn show_domain(guest: Guest) -> Answer {
+    let page = guest.insider(Role::Viewer).await?;
+    let domain = page.domain().await?;
+    render_domain(page, domain)
+}
+
+pub(super) async fn change_domain(guest: Guest) -> Answer {
+    let mut page = guest.insider(Role::Admin).await?;
+    let domain = page.domain().await?;
+    let sent = |name| Some(page.form.given(name).map(str::to_owned));
+    let changes = DomainChanges { root_url: sent("root_url"), not_found_url: sent("not_found_url") };
+    match page.state.tenants.change_domain(&page.workspace, &domain.host, &changes, &page.root).await {
+        Ok(_) => return page.done(rest(&domain.host), "saved"),
+        Err(error) => page.refuse(error),
+    }
+    render_domain(page, domain)
+}
+
+pub(super) async fn verify_domain(guest: Guest) -> Answer {
+    let mut page = guest.insider(Role::Admin).await?;
+    let domain = page.domain().await?;
+    match page.state.tenants.verify_domain(&page.workspace, &domain.host).await {
+        Ok(_) => return page.done(rest(&domain.host), "verified"),
+        Err(error) => page.refuse(error),
+    }
+    render_domain(page, domain)
+}
+
+pub(super) async fn delete_domain(guest: Guest) -> Answer {
+    let page = guest.insider(Role::Admin).await?;
+    let host = page.domain().await?.host;
+    let consequence = "Every link on it stops working and is deleted, wherever it was shared or printed. This cannot be undone.";
+    if let Some(question) =
+        page.ask(&format!("Delete {host}?"), consequence, "Delete domain", &page.path(rest(&host)))
+    {
+        return question;
+    }
+    page.state.links.delete_domain(&page.workspace, &host, true).await?;
+    page.done("/domains", "deleted")
+}

@@ -1,0 +1,115 @@
+//! The values of a form, on their way in and on their way back to the page.
+
+use std::fmt::Display;
+
+use url::form_urlencoded;
+
+use crate::error::Error;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Form {
+    pub pairs: Vec<(String, String)>,
+    /// The field at fault, or `""` for the whole form, and what is wrong.
+    problem: Option<(String, String)>,
+    /// What a signed-in person's forms carry against forgery.
+    pub token: String,
+}
+
+impl Form {
+    pub fn parse(text: &[u8]) -> Self {
+        Self { pairs: form_urlencoded::parse(text).into_owned().collect(), ..Self::default() }
+    }
+
+    /// As it was typed; empty if it was not sent.
+    pub fn raw(&self, name: &str) -> &str {
+        self.pairs.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
+    }
+
+    pub fn get(&self, name: &str) -> &str {
+        self.raw(name).trim()
+    }
+
+    pub fn given(&self, name: &str) -> Option<&str> {
+        Some(self.get(name)).filter(|value| !value.is_empty())
+    }
+
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.pairs.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.all(name).next().is_some()
+    }
+
+    pub fn number(&self, name: &str) -> Result<Option<u64>, Error> {
+        let parse = |text: &str| text.parse().map_err(|_| Error::invalid(name, "must be a whole number"));
+        self.given(name).map(parse).transpose()
+    }
+
+    pub fn set(&mut self, name: impl Display, value: impl Display) {
+        let name = name.to_string();
+        self.pairs.retain(|(key, _)| *key != name);
+        self.pairs.push((name, value.to_string()));
+    }
+
+    /// Fills in a field that was not sent.
+    pub fn preset(&mut self, name: &str, value: impl Display) {
+        if !self.has(name) {
+            self.set(name, value);
+        }
+    }
+
+    /// `?` and those of these fields that are filled in, or nothing.
+    pub fn query(&self, names: &[&str]) -> String {
+        query(names.iter().filter_map(|name| Some((*name, self.given(name)?))))
+    }
+
+    /// A browser sends every field of a form, so one that was not sent has no place to show its problem.
+    pub fn blame(&mut self, error: &Error) {
+        let (field, message) = blame(error);
+        self.problem = Some(match self.has(field) {
+            true => (field.to_owned(), message),
+            false => (String::new(), error.to_string()),
+        });
+    }
+
+    pub fn problem_at(&self, name: &str) -> Option<&str> {
+        self.problem.as_ref().filter(|(field, _)| field == name).map(|(_, message)| message.as_str())
+    }
+
+    pub fn has_problem(&self) -> bool {
+        self.problem.is_some()
+    }
+
+    /// Whether a folded part of the form, whose fields' names start like these, has something to see.
+    pub fn uses(&self, starts: &[&str]) -> bool {
+        let filled = self.pairs.iter().filter(|(_, value)| !value.is_empty()).map(|(name, _)| name);
+        let mut names = filled.chain(self.problem.as_ref().map(|(name, _)| name));
+        names.any(|name| starts.iter().any(|start| name.starts_with(start)))
+    }
+}
+
+pub(super) fn query<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+    if query.is_empty() { query } else { format!("?{query}") }
+}
+
+/// The field that an error is about, or `""`, and a sentence to put beside it.
+pub(in crate::web) fn blame(error: &Error) -> (&str, String) {
+    let (field, reason) = match error {
+        Error::Invalid { field, reason } => (field.as_str(), reason),
+        Error::Taken { field, reason } => (*field, reason),
+        _ => return ("", error.to_string()),
+    };
+    let first_word = reason.split(' ').next().unwrap_or("");
+    let mut sentence = match first_word {
+        "must" | "is" | "has" | "cannot" | "can" | "needs" | "leads" => format!("This {reason}"),
+        // Not a host or a code, whose case matters.
+        _ if first_word.bytes().all(|byte| byte.is_ascii_lowercase()) => super::text::capitalized(reason),
+        _ => reason.clone(),
+    };
+    if sentence.ends_with(|last: char| last.is_alphanumeric()) && !sentence.contains("://") {
+        sentence.push('.');
+    }
+    (field, sentence)
+}

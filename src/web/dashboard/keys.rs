@@ -1,0 +1,55 @@
+use askama::Template;
+
+use super::{
+    Answer,
+    access::{Guest, Insider},
+    field::choices,
+    text,
+};
+use crate::model::{ApiKey, Role, Scope};
+
+#[derive(Template)]
+#[template(path = "app/keys.html")]
+struct Keys<'a> {
+    page: &'a Insider,
+    keys: Vec<ApiKey>,
+    scopes: Vec<(String, String)>,
+    new_key: Option<String>,
+}
+
+async fn render(page: &Insider, new_key: Option<String>) -> Answer {
+    let keys = page.state.tenants.keys(page.workspace.id).await?;
+    let scopes = choices([("write", "Read and write"), ("read", "Read only")]);
+    page.show("API keys", &Keys { page, keys, scopes, new_key })
+}
+
+pub(super) async fn list_keys(guest: Guest) -> Answer {
+    render(&guest.insider(Role::Viewer).await?, None).await
+}
+
+/// Answers with the page itself, since the key is kept nowhere that a redirect could find it.
+pub(super) async fn create_key(guest: Guest) -> Answer {
+    let mut page = guest.insider(Role::Admin).await?;
+    let scope = if page.form.get("scope") == "write" { Scope::Write } else { Scope::Read };
+    let label = page.form.given("label").map(str::to_owned);
+    match page.state.tenants.create_key(page.workspace.id, scope, label).await {
+        Ok(key) => {
+            page.form.pairs.clear();
+            render(&page, Some(key.secret)).await
+        }
+        Err(error) => {
+            page.refuse(error);
+            render(&page, None).await
+        }
+    }
+}
+
+pub(super) async fn revoke_key(guest: Guest) -> Answer {
+    let page = guest.insider(Role::Admin).await?;
+    let consequence = "Every program that uses it is refused from now on. This cannot be undone.";
+    if let Some(question) = page.ask("Revoke this key?", consequence, "Revoke key", &page.path("/keys")) {
+        return question;
+    }
+    page.state.tenants.revoke_key(page.workspace.id, page.form.get("id")).await?;
+    page.done("/keys", "revoked")
+}

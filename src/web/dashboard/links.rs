@@ -1,0 +1,127 @@
+//! Making and editing one link.
+
+use askama::Template;
+
+use super::{
+    Answer,
+    access::{Guest, Insider},
+    field::choices,
+    link_form::{self, RULES, VARIANTS},
+    link_list::LinkView,
+    shell::download,
+};
+use crate::{
+    error::Error,
+    model::{Link, LinkHandle, Role},
+    web::qr::QrFormat,
+};
+
+#[derive(Template)]
+#[template(path = "app/link_form.html")]
+struct LinkForm<'a> {
+    page: &'a Insider,
+    /// `None` for a new link.
+    link: Option<LinkView>,
+    domains: Vec<(String, String)>,
+    systems: Vec<(String, String)>,
+    statuses: Vec<(String, String)>,
+    zone: String,
+}
+
+impl LinkForm<'_> {
+    fn has_password(&self) -> bool {
+        self.link.as_ref().is_some_and(|view| view.link.details.options.password_hash.is_some())
+    }
+}
+
+impl Insider {
+    /// The one that the path names.
+    pub async fn link(&self) -> Result<Link, Error> {
+        self.state
+            .links
+            .get(self.workspace.id, LinkHandle::parse(self.segment("id")).ok_or(Error::NoSuchLink)?)
+            .await
+    }
+
+    /// The hosts that the workspace can put links on, its own domains first.
+    pub async fn link_hosts(&self) -> Result<Vec<String>, Error> {
+        let mut domains = self.state.tenants.all_domains(&self.workspace).await?;
+        domains.retain(|domain| domain.verified);
+        let (home, custom): (Vec<_>, Vec<_>) = domains.iter().partition(|domain| domain.proof.is_none());
+        let hosts = custom.iter().map(|domain| &domain.host).chain([self.root.host()]);
+        Ok(hosts.chain(home.iter().map(|domain| &domain.host)).map(ToString::to_string).collect())
+    }
+}
+
+async fn render(page: &Insider, link: Option<Link>) -> Answer {
+    let form = LinkForm {
+        page,
+        link: link.map(|link| LinkView::new(link, page)),
+        domains: choices(page.link_hosts().await?.iter().map(|host| (host, host))),
+        systems: choices([
+            ("", "Any"),
+            ("ios", "iOS"),
+            ("android", "Android"),
+            ("windows", "Windows"),
+            ("macos", "macOS"),
+            ("linux", "Linux"),
+        ]),
+        statuses: choices([
+            (302, "302 Temporary (counts every click)"),
+            (307, "307 Temporary, keeps the method"),
+            (301, "301 Permanent"),
+            (308, "308 Permanent, keeps the method"),
+        ]),
+        zone: page.session.zone().iana_name().unwrap_or("UTC").to_owned(),
+    };
+    page.show(if form.link.is_some() { "Edit link" } else { "New link" }, &form)
+}
+
+pub(super) async fn show_new(guest: Guest) -> Answer {
+    let mut page = guest.insider(Role::Member).await?;
+    page.form.set("forward_query", "on");
+    render(&page, None).await
+}
+
+pub(super) async fn create_link(guest: Guest) -> Answer {
+    let mut page = guest.insider(Role::Member).await?;
+    if page.form.given("add").is_none() {
+        let zone = page.session.zone();
+        let input = link_form::read(&mut page.form, &zone);
+        match async { page.state.links.create(&page.workspace, input?, &page.root).await }.await {
+            Ok(created) => return page.done(format_args!("/links/{}", created.into_link().handle()), "made"),
+            Err(error) => page.refuse(error),
+        }
+    }
+    render(&page, None).await
+}
+
+pub(super) async fn show_edit(guest: Guest) -> Answer {
+    let mut page = guest.insider(Role::Viewer).await?;
+    let (link, zone) = (page.link().await?, page.session.zone());
+    link_form::fill(&mut page.form, &link, &zone);
+    render(&page, Some(link)).await
+}
+
+pub(super) async fn change_link(guest: Guest) -> Answer {
+    let mut page = guest.insider(Role::Member).await?;
+    let (link, zone) = (page.link().await?, page.session.zone());
+    if page.form.given("add").is_none() {
+        let input = link_form::read(&mut page.form, &zone);
+        match async { page.state.links.update(&page.workspace, link.handle(), &input?, &page.root).await }
+            .await
+        {
+            Ok(link) => return page.done(format_args!("/links/{}", link.handle()), "saved"),
+            Err(error) => page.refuse(error),
+        }
+    }
+    render(&page, Some(link)).await
+}
+
+pub(super) async fn download_qr(guest: Guest) -> Answer {
+    let page = guest.insider(Role::Viewer).await?;
+    let view = LinkView::new(page.link().await?, &page);
+    let (format, extension) =
+        if page.form.get("format") == "png" { (QrFormat::Png, "png") } else { (QrFormat::Svg, "svg") };
+    download(format.draw(&view.short_url)?, &format!("qr-{}.{extension}", view.link.key.code))
+}

@@ -1,0 +1,131 @@
+use askama::Template;
+
+use super::{
+    Answer,
+    access::{Guest, Insider},
+    field::choices,
+    shell::done,
+    text,
+};
+use crate::{
+    accounts::Invited,
+    error::Error,
+    model::{AccountId, Email, Invitation, Member, Role},
+};
+
+#[derive(Template)]
+#[template(path = "app/members.html")]
+struct Members<'a> {
+    page: &'a Insider,
+    members: Vec<(Member, Email)>,
+    invitations: Vec<Invitation>,
+    /// Those that the viewer may give.
+    roles: Vec<(String, String)>,
+    invited: Option<Invited>,
+}
+
+impl Members<'_> {
+    fn may_change(&self, role: &Role) -> bool {
+        self.page.may_manage() && self.page.role.may_grant(*role)
+    }
+}
+
+async fn render(mut page: Insider, invited: Option<Invited>) -> Answer {
+    page.form.preset("role", Role::Member.name());
+    let team = page.state.accounts.team(page.workspace.id).await?;
+    let invitations = team.open_invitations().cloned().collect();
+    let members = page.state.accounts.with_addresses(team.members).await?;
+    let roles = Role::ALL.into_iter().filter(|role| page.role.may_grant(*role));
+    let roles = choices(roles.map(|role| (role.name(), text::capitalized(role.name()))));
+    page.show("Members", &Members { page: &page, members, invitations, roles, invited })
+}
+
+fn role(page: &Insider) -> Result<Role, Error> {
+    let role = Role::ALL.into_iter().find(|role| role.name() == page.form.get("role"));
+    role.ok_or_else(|| Error::invalid("role", "must be viewer, member, admin or owner"))
+}
+
+fn member(page: &Insider) -> Result<AccountId, Error> {
+    page.form.get("member").parse().map(AccountId).map_err(|_| Error::NoSuch("member"))
+}
+
+async fn change(mut page: Insider, person: AccountId, role: Option<Role>, then: Answer) -> Answer {
+    match page.state.accounts.set_role(page.workspace.id, page.session.account.id, person, role).await {
+        Ok(()) => return then,
+        Err(error) => page.refuse(error),
+    }
+    render(page, None).await
+}
+
+pub(super) async fn list_members(guest: Guest) -> Answer {
+    render(guest.insider(Role::Viewer).await?, None).await
+}
+
+pub(super) async fn invite(guest: Guest) -> Answer {
+    let mut page = guest.insider(Role::Admin).await?;
+    let (accounts, inviter) = (&page.state.accounts, &page.session.account);
+    match accounts.invite(&page.workspace, inviter, page.form.get("email"), role(&page)?, &page.root).await {
+        Ok(invited) => {
+            page.form.pairs.clear();
+            render(page, Some(invited)).await
+        }
+        Err(error) => {
+            page.refuse(error);
+            render(page, None).await
+        }
+    }
+}
+
+pub(super) async fn set_role(guest: Guest) -> Answer {
+    let page = guest.insider(Role::Admin).await?;
+    let (person, role) = (member(&page)?, role(&page)?);
+    if person == page.session.account.id && role < page.role {
+        let consequence = "You cannot take it back yourself.";
+        if let Some(question) =
+            page.ask("Lower your own role?", consequence, "Lower my role", &page.path("/members"))
+        {
+            return question;
+        }
+    }
+    let then = page.done("/members", "saved");
+    change(page, person, Some(role), then).await
+}
+
+pub(super) async fn remove_member(guest: Guest) -> Answer {
+    let page = guest.insider(Role::Admin).await?;
+    let consequence = "They lose access at once. The links and API keys that they made keep working.";
+    if let Some(question) =
+        page.ask("Remove this member?", consequence, "Remove member", &page.path("/members"))
+    {
+        return question;
+    }
+    let (person, then) = (member(&page)?, page.done("/members", "removed"));
+    change(page, person, None, then).await
+}
+
+pub(super) async fn leave(guest: Guest) -> Answer {
+    let page = guest.insider(Role::Viewer).await?;
+    let consequence = "To come back, you will need a new invitation.";
+    if let Some(question) =
+        page.ask("Leave this workspace?", consequence, "Leave workspace", &page.path("/members"))
+    {
+        return question;
+    }
+    let person = page.session.account.id;
+    change(page, person, None, done("/app", "left")).await
+}
+
+pub(super) async fn revoke_invitation(guest: Guest) -> Answer {
+    let page = guest.insider(Role::Admin).await?;
+    let consequence = "Its link stops working. You can invite the person again.";
+    if let Some(question) =
+        page.ask("Revoke this invitation?", consequence, "Revoke invitation", &page.path("/members"))
+    {
+        return question;
+    }
+    page.state
+        .accounts
+        .revoke_invitation(page.workspace.id, page.session.account.id, page.form.get("id"))
+        .await?;
+    page.done("/members", "revoked")
+}

@@ -1,0 +1,164 @@
+//! Finding a link, the public's reports, bans and the blocklist.
+
+use askama::Template;
+use futures_util::future::try_join_all;
+
+use crate::{
+    error::Error,
+    links::{Ban, Located, Report},
+    model::{Block, Host, Link},
+    web::dashboard::{
+        Answer,
+        access::{Guest, Person},
+        shell::{done, see},
+        text,
+    },
+};
+
+const SHOWN: usize = 100;
+const REPORTS: &str = "/app/operator/reports";
+const BANS: &str = "/app/operator/bans";
+const BLOCKS: &str = "/app/operator/blocks";
+
+#[derive(Template)]
+#[template(path = "app/operator/links.html")]
+struct Search<'a> {
+    page: &'a Person,
+    found: Vec<Located>,
+    /// How many more matched than are shown.
+    hidden: u64,
+    next: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "app/operator/reports.html")]
+struct Reports<'a> {
+    page: &'a Person,
+    reports: Vec<(Report, Located)>,
+    total: u64,
+}
+
+#[derive(Template)]
+#[template(path = "app/operator/bans.html")]
+struct Bans<'a> {
+    page: &'a Person,
+    bans: Vec<Ban>,
+}
+
+#[derive(Template)]
+#[template(path = "app/operator/blocks.html")]
+struct Blocks<'a> {
+    page: &'a Person,
+    blocks: Vec<Block>,
+}
+
+async fn locate(page: &Person, links: impl IntoIterator<Item = Link>) -> Result<Vec<Located>, Error> {
+    try_join_all(links.into_iter().take(SHOWN).map(|link| page.state.links.locate(link, &page.root))).await
+}
+
+pub(in crate::web::dashboard) async fn find_links(guest: Guest) -> Answer {
+    let mut page = guest.operator().await?;
+    let (links, cursor) = match page.form.given("q") {
+        Some(text) => page.state.links.search_everyones(text, page.form.get("after"), &page.root).await?,
+        None => (Vec::new(), None),
+    };
+    let next = cursor.map(|cursor| {
+        page.form.set("after", cursor);
+        page.form.query(&["q", "after"])
+    });
+    let hidden = links.len().saturating_sub(SHOWN) as u64;
+    page.show("Find a link", &Search { page: &page, found: locate(&page, links).await?, hidden, next })
+}
+
+pub(in crate::web::dashboard) async fn list_reports(guest: Guest) -> Answer {
+    let page = guest.operator().await?;
+    let (reports, links): (Vec<_>, Vec<_>) = page.state.links.reports().await?.into_iter().unzip();
+    let total = reports.len() as u64;
+    page.show(
+        "Reports",
+        &Reports {
+            page: &page,
+            reports: reports.into_iter().zip(locate(&page, links).await?).collect(),
+            total,
+        },
+    )
+}
+
+pub(in crate::web::dashboard) async fn dismiss_reports(guest: Guest) -> Answer {
+    let page = guest.operator().await?;
+    if let Some(question) = page.ask(
+        "Dismiss these reports?",
+        "They are deleted, and the link stays as it is.",
+        "Dismiss",
+        REPORTS,
+    ) {
+        return question;
+    }
+    page.state.links.dismiss_reports(page.form.get("id")).await.map(|()| see(REPORTS))
+}
+
+async fn render_bans(page: &Person) -> Answer {
+    page.show("Bans", &Bans { page, bans: page.state.links.bans().await? })
+}
+
+pub(in crate::web::dashboard) async fn list_bans(guest: Guest) -> Answer {
+    render_bans(&guest.operator().await?).await
+}
+
+pub(in crate::web::dashboard) async fn ban(guest: Guest) -> Answer {
+    let mut page = guest.operator().await?;
+    let (links, short_url) = (&page.state.links, page.form.get("link"));
+    let back = if page.form.get("from") == "reports" { REPORTS } else { BANS };
+    match links.look_at(short_url, &page.root).await {
+        Ok(link) => {
+            let consequence =
+                format!("It leads to {:.200}. Visitors get a 410 page until you lift the ban.", link.url);
+            if let Some(question) =
+                page.ask(&format!("Ban {}?", text::bare(short_url)), &consequence, "Ban link", back)
+            {
+                return question;
+            }
+            return links.ban(short_url, &page.root).await.and(done(back, "stopped"));
+        }
+        Err(Error::NoSuchLink) => page.refuse(Error::invalid("link", "there is no such link")),
+        Err(error) => page.refuse(error),
+    }
+    render_bans(&page).await
+}
+
+pub(in crate::web::dashboard) async fn unban(guest: Guest) -> Answer {
+    let page = guest.operator().await?;
+    page.state.links.unban(page.form.get("link"), &page.root).await.and(done(BANS, "lifted"))
+}
+
+async fn render_blocks(page: &Person) -> Answer {
+    page.show("Blocklist", &Blocks { page, blocks: page.state.tenants.blocks().await? })
+}
+
+fn host(page: &Person) -> Result<Host, Error> {
+    Host::parse_pasted(page.form.get("host")).map_err(|error| Error::invalid("host", error))
+}
+
+pub(in crate::web::dashboard) async fn list_blocks(guest: Guest) -> Answer {
+    render_blocks(&guest.operator().await?).await
+}
+
+pub(in crate::web::dashboard) async fn block(guest: Guest) -> Answer {
+    let mut page = guest.operator().await?;
+    match host(&page) {
+        Ok(host) => {
+            let consequence = "Everyone's links to it and its subdomains stop working, and new ones are refused, until you lift the block.";
+            if let Some(question) = page.ask(&format!("Block {host}?"), consequence, "Block host", BLOCKS) {
+                return question;
+            }
+            return page.state.tenants.block(&host).await.and(done(BLOCKS, "stopped"));
+        }
+        Err(error) => page.refuse(error),
+    }
+    render_blocks(&page).await
+}
+
+pub(in crate::web::dashboard) async fn unblock(guest: Guest) -> Answer {
+    let page = guest.operator().await?;
+    page.state.tenants.unblock(&host(&page)?).await.and(done(BLOCKS, "lifted"))
+}

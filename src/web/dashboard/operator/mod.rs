@@ -1,0 +1,5 @@
+//! The operator's pages. They do what the `admin` commands do.
+
+pub(super) mod abuse;
+pub(super) mod plans;
+pub(super) mod workspaces;

@@ -1,0 +1,303 @@
+//! The stats of a link and of the workspace, as a page and as a file.
+
+use actix_web::HttpResponse;
+use askama::Template;
+use jiff::ToSpan;
+
+use super::{
+    Answer,
+    access::{Guest, Insider},
+    chart::Chart,
+    link_list::LinkView,
+    shell::download,
+    text,
+};
+use crate::{
+    error::Error,
+    model::{Country, Role, now},
+    spreadsheet::{BYTE_ORDER_MARK, defuse},
+    stats::{Counts, Interval, Period, PeriodInput, Report, Subject},
+    web::qr::Qr,
+};
+
+/// The value of `range`, its label and its days.
+const RANGES: [(&str, &str, i32); 5] = [
+    ("today", "Today", 1),
+    ("7d", "7 days", 7),
+    ("30d", "30 days", 30),
+    ("90d", "90 days", 90),
+    ("12m", "12 months", 365),
+];
+const USUAL_RANGE: &str = "30d";
+const ROWS_IN_VIEW: usize = 7;
+
+#[derive(Template)]
+#[template(path = "app/stats.html")]
+struct StatsPage<'a> {
+    page: &'a Insider,
+    /// `None` for the whole workspace.
+    link: Option<&'a LinkView>,
+    qr: Option<Qr>,
+    /// Of this page, and of its file.
+    path: String,
+    csv_url: String,
+    period: &'a Period,
+    headlines: [Headline; 3],
+    chart: Chart,
+    variants: Vec<Side>,
+    cards: Vec<Card>,
+}
+
+impl StatsPage<'_> {
+    fn has_clicks(&self) -> bool {
+        self.headlines[0].now > 0
+    }
+}
+
+struct Headline {
+    label: &'static str,
+    now: u64,
+    before: u64,
+}
+
+impl Headline {
+    /// In whole percent; `None` if there was nothing to compare with.
+    fn change(&self) -> Option<i64> {
+        (self.before > 0).then(|| ((self.now as f64 / self.before as f64 - 1.0) * 100.0).round() as i64)
+    }
+}
+
+/// One variant of an A/B test.
+struct Side {
+    name: String,
+    /// Where it leads and its planned share, unless it was removed from the link.
+    setting: Option<(String, f64)>,
+    clicks: u64,
+    share: f64,
+}
+
+struct Card {
+    title: &'static str,
+    rows: Vec<Row>,
+}
+
+#[derive(Default)]
+struct Row {
+    name: String,
+    /// The name is a country's code, which the page's script spells out.
+    flag: Option<String>,
+    path: Option<String>,
+    clicks: u64,
+    /// Of all clicks, and of the largest row's.
+    share: f64,
+    width: f64,
+}
+
+impl Card {
+    fn new(title: &'static str, total: u64, rows: impl Iterator<Item = Row>) -> Self {
+        let mut rows: Vec<_> = rows.collect();
+        let largest = rows.first().map_or(0, |row| row.clicks);
+        for row in &mut rows {
+            (row.share, row.width) = (text::percent(row.clicks, total), text::percent(row.clicks, largest));
+        }
+        Self { title, rows }
+    }
+
+    fn of_list(title: &'static str, Counts(counts): &Counts) -> Self {
+        let flag = |country: Country| {
+            country
+                .as_str()
+                .bytes()
+                .filter_map(|letter| char::from_u32(0x1f1e6 + u32::from(letter - b'A')))
+                .collect()
+        };
+        let row = |(name, clicks): &(String, u64)| Row {
+            flag: Country::parse(name).ok().filter(|_| title == "Countries").map(flag),
+            name: match name.as_str() {
+                "qr" => "QR code".to_owned(),
+                "direct" | "unknown" | "other" | "link" | "desktop" | "mobile" | "tablet" => {
+                    text::capitalized(name)
+                }
+                _ => name.clone(),
+            },
+            clicks: *clicks,
+            ..Row::default()
+        };
+        Self::new(title, counts.iter().map(|(_, clicks)| clicks).sum(), counts.iter().map(row))
+    }
+}
+
+fn lists(report: &Report) -> [(&'static str, &Counts); 6] {
+    let lists = &report.lists;
+    [
+        ("Referrers", &lists.referrers),
+        ("Countries", &lists.countries),
+        ("Devices", &lists.devices),
+        ("Browsers", &lists.browsers),
+        ("Systems", &lists.systems),
+        ("Sources", &lists.sources),
+    ]
+}
+
+/// The link's variants in their order, and then those that it had earlier in the period.
+fn sides(link: &LinkView, Counts(counts): &Counts) -> Vec<Side> {
+    let variants = &link.link.details.options.variants;
+    let total = counts.iter().map(|(_, clicks)| clicks).sum();
+    let weights = variants.iter().map(|variant| u64::from(variant.weight)).sum();
+    let side = |name: &str, setting| {
+        let clicks = counts.iter().find(|(known, _)| known == name).map_or(0, |(_, clicks)| *clicks);
+        Side { name: name.to_owned(), setting, clicks, share: text::percent(clicks, total) }
+    };
+    let present = variants
+        .iter()
+        .map(|one| side(one.label(), Some((one.url.clone(), text::percent(one.weight.into(), weights)))));
+    let earlier = counts.iter().filter(|(name, _)| variants.iter().all(|variant| variant.label() != name));
+    present.chain(earlier.map(|(name, _)| side(name, None))).collect()
+}
+
+/// Dates win over a range. Up to three days go by the hour.
+fn period(page: &Insider) -> Result<Period, Error> {
+    let given = |name| page.form.given(name).map(str::to_owned);
+    let tz = given("tz").or_else(|| page.session.account.time_zone.clone());
+    let mut period = Period::parse(
+        &PeriodInput { from: given("from"), to: given("to"), tz, ..PeriodInput::default() },
+        now(),
+    )?;
+    if let Some((.., days)) = RANGES.iter().find(|(range, ..)| *range == range_of(page)) {
+        period.from = period.to.saturating_sub((days - 1).days());
+    }
+    if period.days() <= 3 {
+        period.interval = Interval::Hour;
+    }
+    Ok(period)
+}
+
+/// Empty for dates of the viewer's own.
+fn range_of(page: &Insider) -> &str {
+    if page.form.uses(&["from", "to"]) { "" } else { page.form.given("range").unwrap_or(USUAL_RANGE) }
+}
+
+fn subject(link: Option<&LinkView>) -> Subject {
+    link.map_or(Subject::Workspace, |view| Subject::Link(view.link.details.position))
+}
+
+async fn top_links(
+    page: &Insider,
+    link: Option<&LinkView>,
+    period: &Period,
+) -> Result<Vec<(LinkView, u64)>, Error> {
+    if link.is_some() {
+        return Ok(Vec::new());
+    }
+    let top = page.state.stats.top_links(page.workspace.id, period, &page.state.links).await?;
+    Ok(top.into_iter().map(|(link, clicks)| (LinkView::new(link, page), clicks)).collect())
+}
+
+async fn render(mut page: Insider, link: Option<&LinkView>) -> Answer {
+    let period = match period(&page) {
+        Ok(period) => period,
+        Err(error) => {
+            page.refuse(error);
+            Period::parse(
+                &PeriodInput { tz: page.session.account.time_zone.clone(), ..PeriodInput::default() },
+                now(),
+            )?
+        }
+    };
+    let (stats, previous) = (&page.state.stats, period.previous());
+    let (report, before, top) = tokio::try_join!(
+        stats.report(page.workspace.id, subject(link), &period),
+        stats.report(page.workspace.id, subject(link), &previous),
+        top_links(&page, link, &period),
+    )?;
+    let query = page.form.query(&["range", "from", "to", "tz"]);
+    let top = top.into_iter().map(|(view, clicks)| Row {
+        name: view.label,
+        path: Some(view.path + &query),
+        clicks,
+        ..Row::default()
+    });
+    let top = link.is_none().then(|| Card::new("Top links", report.clicks, top));
+    let path = link.map_or_else(|| page.path("/stats"), |view| view.path.clone());
+    let range = range_of(&page).to_owned();
+    page.form.set("range", range);
+    page.form.preset("from", period.from);
+    page.form.preset("to", period.to);
+    let content = StatsPage {
+        page: &page,
+        link,
+        qr: link.and_then(|view| Qr::of(&view.short_url)),
+        csv_url: format!("{path}/csv{query}"),
+        path,
+        period: &period,
+        headlines: [
+            Headline { label: "Clicks", now: report.clicks, before: before.clicks },
+            Headline { label: "Visitors", now: report.visitors, before: before.visitors },
+            Headline { label: "Bots", now: report.bot_clicks, before: before.bot_clicks },
+        ],
+        chart: Chart::new(&report.series, &period),
+        variants: link.map(|link| sides(link, &report.lists.variants)).unwrap_or_default(),
+        cards: top
+            .into_iter()
+            .chain(lists(&report).map(|(title, counts)| Card::of_list(title, counts)))
+            .collect(),
+    };
+    page.show(link.map_or("Stats", |view| &view.label), &content)
+}
+
+/// One table for everything, so that it is one file: a row is a section, a name and a count.
+async fn download_csv(page: &Insider, link: Option<&LinkView>) -> Answer {
+    let period = period(page)?;
+    let report = page.state.stats.report(page.workspace.id, subject(link), &period).await?;
+    let totals =
+        [("clicks", report.clicks), ("visitors", report.visitors), ("bot_clicks", report.bot_clicks)];
+    let mut rows: Vec<_> =
+        totals.into_iter().map(|(name, count)| ("totals".to_owned(), name.to_owned(), count)).collect();
+    let format = if period.interval == Interval::Hour { "%Y-%m-%d %H:%M" } else { "%Y-%m-%d" };
+    for point in &report.series {
+        rows.push((
+            "series".to_owned(),
+            period.zone.to_datetime(point.start).strftime(format).to_string(),
+            point.clicks,
+        ));
+    }
+    for (title, Counts(counts)) in lists(&report).into_iter().chain([("Variants", &report.lists.variants)]) {
+        rows.extend(counts.iter().map(|(name, clicks)| (title.to_lowercase(), name.clone(), *clicks)));
+    }
+    rows.extend(
+        top_links(page, link, &period)
+            .await?
+            .into_iter()
+            .map(|(view, clicks)| ("links".to_owned(), view.short_url, clicks)),
+    );
+
+    let mut file = csv::Writer::from_writer(Vec::from(BYTE_ORDER_MARK));
+    file.write_record(["section", "name", "count"]).map_err(Error::internal)?;
+    for (section, name, count) in rows {
+        file.write_record([&section, &*defuse(&name), &count.to_string()]).map_err(Error::internal)?;
+    }
+    let response = HttpResponse::Ok()
+        .content_type("text/csv; charset=utf-8")
+        .body(file.into_inner().map_err(Error::internal)?);
+    let name = link.map_or(page.workspace.name.as_str(), |view| view.link.key.code.as_str());
+    download(response, &format!("stats-{name}-{}-{}.csv", period.from, period.to))
+}
+
+pub(super) async fn show_workspace(guest: Guest) -> Answer {
+    render(guest.insider(Role::Viewer).await?, None).await
+}
+
+pub(super) async fn show_link(guest: Guest) -> Answer {
+    let page = guest.insider(Role::Viewer).await?;
+    let link = LinkView::new(page.link().await?, &page);
+    render(page, Some(&link)).await
+}
+
+pub(super) async fn download_workspace_csv(guest: Guest) -> Answer {
+    download_csv(&guest.insider(Role::Viewer).await?, None).await
+}
+
+pub(super) async fn download_link_csv(guest: Guest) -> Answer {
+    let page = guest.insider(Role::Viewer).await?;
+    download_csv(&page, Some(&LinkView::new(page.link().await?, &page))).await
+}
