@@ -55,6 +55,13 @@ pub enum Error {
     /// Banned, suspended or blocked. Visitors are not told which.
     #[error("This link was stopped by the operator of this service.")]
     Stopped,
+    /// A path that a URL map answers with 410.
+    #[error("This page has been removed.")]
+    Removed,
+    #[error("The site behind this address cannot be reached. Try again in a moment.")]
+    OriginDown,
+    #[error("The site behind this address took too long to answer. Try again in a moment.")]
+    OriginSilent,
     /// An invitation or a reset link.
     #[error("This link has been used, has expired, or was not copied whole. Ask for a new one.")]
     SpentLink,

@@ -1,11 +1,12 @@
 //! Follows the change feed, so that what one node writes shows on the others.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{collections::HashSet, convert::Infallible, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep};
 
 use crate::{
     links::LinkCache,
+    maps::Maps,
     store::{Change, Store, StoreResult},
     tenants::Directory,
 };
@@ -19,6 +20,7 @@ pub struct FeedFollower {
     feed: Arc<dyn Store>,
     cache: Arc<LinkCache>,
     directory: Arc<Directory>,
+    maps: Arc<Maps>,
     directory_loaded: Instant,
     /// The number of the last change seen.
     place: u64,
@@ -30,10 +32,11 @@ impl FeedFollower {
         feed: Arc<dyn Store>,
         cache: Arc<LinkCache>,
         directory: Arc<Directory>,
+        maps: Arc<Maps>,
     ) -> StoreResult<Self> {
         let place = feed.latest_change().await?;
         directory.load().await?;
-        Ok(Self { feed, cache, directory, directory_loaded: Instant::now(), place })
+        Ok(Self { feed, cache, directory, maps, directory_loaded: Instant::now(), place })
     }
 
     /// Since it asks all the time, it is also what notices an outage and its end.
@@ -64,15 +67,23 @@ impl FeedFollower {
                 return Ok(());
             }
             let is_last_page = changes.len() < usize::from(PAGE);
-            let seen = self.place;
+            let (seen, mut reached, mut changed_collections) = (self.place, self.place, HashSet::new());
             for (number, change) in changes.into_iter().filter(|(number, _)| *number > seen) {
                 match change {
                     Change::Link(key) => self.cache.forget(&key),
-                    Change::Record { collection, key } => self.directory.refresh(&collection, &key).await?,
+                    Change::Record { collection, key } => {
+                        self.directory.refresh(&collection, &key).await?;
+                        changed_collections.insert(collection);
+                    }
                     Change::Everything => self.distrust_everything().await?,
                 }
-                self.place = number;
+                reached = number;
             }
+            // Once for a run of changes, since a large map has a large head.
+            for collection in changed_collections {
+                self.maps.follow(&collection).await?;
+            }
+            self.place = reached;
             if is_last_page {
                 break;
             }
@@ -91,6 +102,8 @@ impl FeedFollower {
     async fn load_directory(&mut self) -> StoreResult<()> {
         self.directory.load().await?;
         self.directory_loaded = Instant::now();
+        // One map on a dead Cluster node must not keep the feed from being followed.
+        self.maps.reload_all().await.unwrap_or_else(|error| error.report());
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Waypost is a URL shortener, run as the `waypost` binary.
 //!
-//! The modules are public for the binary and its tests only, and may change in any release.
+//! As a library it has one promised interface: [`UrlMap`], a middleware that gives an actix-web app
+//! friendly URLs. The modules are public for the binary and its tests only, and may change in any release.
 
 #[doc(hidden)]
 pub mod accounts;
@@ -19,6 +20,8 @@ mod json;
 #[doc(hidden)]
 pub mod links;
 mod mail;
+#[doc(hidden)]
+pub mod maps;
 #[doc(hidden)]
 pub mod model;
 #[doc(hidden)]
@@ -40,3 +43,10 @@ pub mod tenants;
 pub mod visits;
 #[doc(hidden)]
 pub mod web;
+
+pub use web::middleware::{UrlMap, UrlMapError};
+
+/// The Redis client picks no TLS provider itself. This does nothing if one is set already.
+fn choose_tls_provider() {
+    _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+}

@@ -1,18 +1,24 @@
-//! The one client for requests to addresses that a user chose. It reaches public addresses only.
+//! The one guard on requests to addresses that a user chose: they reach public addresses only.
 
 use std::{
-    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    io,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
+    task::{Context, Poll},
     time::Duration,
 };
 
+use futures_util::future::BoxFuture;
+use hyper_util::client::legacy::connect::dns;
 use ipnet::IpNet;
 use reqwest::{
     Client,
     dns::{Addrs, Name, Resolve, Resolving},
     redirect::Policy,
 };
-use url::{Host, Url};
+use url::Url;
+
+use crate::model::Host;
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 const MAX_REDIRECTS: usize = 10;
@@ -61,6 +67,11 @@ impl Guard {
         Self { also_allowed: also_allowed.into() }
     }
 
+    /// For an address that the operator chose.
+    pub fn allowing_all() -> Self {
+        Self::new(&[v4(0, 0, 0, 0), v6(0, 0, 0)])
+    }
+
     pub fn allows(&self, address: IpAddr) -> bool {
         let address = address.to_canonical();
         let is_in = |ranges: &[IpNet]| ranges.iter().any(|range| range.contains(&address));
@@ -68,24 +79,53 @@ impl Guard {
     }
 
     /// A name is checked when it is resolved. An address in the URL never reaches the resolver.
+    pub fn allows_host(&self, host: &Host) -> bool {
+        host.ip().is_none_or(|address| self.allows(address))
+    }
+
     fn allows_url(&self, url: &Url) -> bool {
-        match url.host() {
-            Some(Host::Domain(_)) => true,
-            Some(Host::Ipv4(address)) => self.allows(address.into()),
-            Some(Host::Ipv6(address)) => self.allows(address.into()),
-            None => false,
+        Host::of(url).is_some_and(|host| self.allows_host(&host))
+    }
+
+    /// Whether the host is, or resolves at this moment to, an address that may not be reached.
+    pub async fn refuses(&self, host: &Host) -> bool {
+        if host.ip().is_some() {
+            return !self.allows_host(host);
         }
+        let found = tokio::time::timeout(TIME_LIMIT, tokio::net::lookup_host((host.as_str(), 0))).await;
+        let found: Vec<_> = found.into_iter().flatten().flatten().collect();
+        !found.is_empty() && !found.iter().any(|address| self.allows(address.ip()))
+    }
+
+    /// A client connects to exactly the addresses returned here, so DNS cannot change its mind between.
+    fn look_up(&self, name: &str) -> BoxFuture<'static, io::Result<Addrs>> {
+        let (guard, name) = (self.clone(), name.to_owned());
+        Box::pin(async move {
+            let found = tokio::net::lookup_host((name, 0)).await?;
+            Ok(Box::new(found.filter(move |address: &SocketAddr| guard.allows(address.ip()))) as Addrs)
+        })
     }
 }
 
-/// The client connects to exactly the addresses returned here, so DNS cannot change its mind between.
 impl Resolve for Guard {
     fn resolve(&self, name: Name) -> Resolving {
-        let guard = self.clone();
-        Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str().to_owned(), 0)).await?;
-            Ok(Box::new(found.filter(move |address| guard.allows(address.ip()))) as Addrs)
-        })
+        let found = self.look_up(name.as_str());
+        Box::pin(async { Ok(found.await?) })
+    }
+}
+
+/// The same for the proxy's client.
+impl tower_service::Service<dns::Name> for Guard {
+    type Response = Addrs;
+    type Error = io::Error;
+    type Future = BoxFuture<'static, io::Result<Addrs>>;
+
+    fn poll_ready(&mut self, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, name: dns::Name) -> Self::Future {
+        self.look_up(name.as_str())
     }
 }
 

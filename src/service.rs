@@ -11,6 +11,7 @@ use crate::{
     error::Error,
     follower::FeedFollower,
     links::Links,
+    maps::Maps,
     model::{Plan, Sites, Workspace},
     stats::Stats,
     store::Store,
@@ -23,6 +24,7 @@ pub struct Service {
     pub directory: Arc<Directory>,
     pub tenants: Arc<Tenants>,
     pub links: Arc<Links>,
+    pub maps: Arc<Maps>,
     pub stats: Arc<Stats>,
     pub accounts: Arc<Accounts>,
 }
@@ -34,6 +36,7 @@ pub struct Usages {
     pub domains: Usage,
     /// With the open invitations.
     pub members: Usage,
+    pub map_entries: Usage,
 }
 
 #[derive(Clone, Copy, Serialize, ToSchema)]
@@ -53,14 +56,20 @@ impl Service {
         let sites = Sites::new(config.base_url.clone(), &config.root_aliases);
         let directory = Arc::new(Directory::new(Arc::clone(&store), sites));
         let tenants = Arc::new(Tenants::new(config, Arc::clone(&store), Arc::clone(&directory)));
-        let links = Arc::new(Links::new(config, Arc::clone(&store), Arc::clone(&tenants))?);
+        let maps = Arc::new(Maps::new(Arc::clone(&store), Arc::clone(&tenants)));
+        let links =
+            Arc::new(Links::new(config, Arc::clone(&store), Arc::clone(&tenants), Arc::clone(&maps))?);
         let stats = Arc::new(Stats::new(store.clone()));
         let accounts = Arc::new(Accounts::new(config, Arc::clone(&store), Arc::clone(&tenants)));
-        let follower =
-            FeedFollower::start(Arc::clone(&store), Arc::clone(links.cache()), Arc::clone(&directory))
-                .await
-                .map_err(|cause| format!("cannot read from the store: {cause}"))?;
-        Ok((Self { store, directory, tenants, links, stats, accounts }, follower))
+        let follower = FeedFollower::start(
+            Arc::clone(&store),
+            Arc::clone(links.cache()),
+            Arc::clone(&directory),
+            Arc::clone(&maps),
+        )
+        .await
+        .map_err(|cause| format!("cannot read from the store: {cause}"))?;
+        Ok((Self { store, directory, tenants, links, maps, stats, accounts }, follower))
     }
 
     pub async fn usage(&self, workspace: &Workspace) -> Result<Usages, Error> {
@@ -71,6 +80,7 @@ impl Service {
             links: usage(self.links.count(workspace.id).await?, |plan| plan.links),
             domains: usage(self.tenants.domain_count(workspace.id).await?, |plan| plan.domains),
             members: usage(self.accounts.team(workspace.id).await?.seats(), |plan| plan.members),
+            map_entries: usage(self.maps.entry_count(workspace.id).await?, |plan| plan.map_entries),
         })
     }
 }

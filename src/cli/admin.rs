@@ -1,18 +1,13 @@
 //! The operator's commands. They work beside running servers, which follow within a second.
 
-use std::io::{Write, stdout};
-
 use clap::Subcommand;
 use serde_json::{Value, json};
 
-use super::Outcome;
 use crate::{
-    config::Config,
     error::Error,
     links::Located,
     model::{ApiKey, Email, Host, Link, Name, Origin, Plan, Role, Scope, Workspace},
     service::Service,
-    store,
     tenants::NewKey,
 };
 
@@ -86,6 +81,9 @@ pub(super) enum Command {
         workspace: Name,
         #[arg(value_parser = Host::parse)]
         host: Host,
+        /// The site that it stands in front of, which may be a private address
+        #[arg(long, value_name = "URL", value_parser = Origin::parse)]
+        origin: Option<Origin>,
     },
     /// Make a plan, or replace its limits. A limit that is left out is none
     DefinePlan {
@@ -151,18 +149,7 @@ pub(super) enum Command {
     ListBlocks,
 }
 
-pub(super) async fn run(command: Command, config: &Config) -> Outcome {
-    let (service, _) = Service::start(config, store::open(&config.store).await?).await?;
-    let root = config.root(config.port);
-    match execute(command, &service, &root).await {
-        Ok(result) => Ok(writeln!(stdout(), "{result:#}")?),
-        // The operator may know the cause, which a visitor is not told.
-        Err(Error::Store(cause)) => Err(format!("the store failed: {cause}").into()),
-        Err(error) => Err(error.into()),
-    }
-}
-
-async fn execute(
+pub(super) async fn run(
     command: Command,
     Service { tenants, links, directory, accounts, .. }: &Service,
     root: &Origin,
@@ -219,9 +206,11 @@ async fn execute(
         Command::RevokeKey { workspace, key } => {
             describe_key(&tenants.revoke_key(id(&workspace).await?, key.trim()).await?)
         }
-        Command::AddDomain { workspace, host } => {
-            tenants.add_domain(&tenants.workspace(&workspace).await?, &host, root).await?;
-            json!({"workspace": workspace, "host": host, "verified": true, "cname": tenants.domain_target(root)})
+        Command::AddDomain { workspace, host, origin } => {
+            let domain =
+                tenants.add_domain(&tenants.workspace(&workspace).await?, &host, origin, root).await?;
+            let origin = domain.detours.origin.map(|origin| origin.address.to_string());
+            json!({"workspace": workspace, "host": host, "verified": true, "origin": origin, "cname": tenants.domain_target(root)})
         }
         Command::DefinePlan { name, links, domains, members, map_entries, origins } => {
             let plan = Plan { name, links, domains, members, map_entries, origins };

@@ -1,13 +1,19 @@
 //! The command line.
 
 mod admin;
+mod map;
+mod progress;
 mod serve;
 
-use std::{error::Error, process::ExitCode};
+use std::{
+    error::Error,
+    io::{Write, stdout},
+    process::ExitCode,
+};
 
 use clap::{Parser, Subcommand, error::ErrorKind};
 
-use crate::{config::Config, telemetry};
+use crate::{config::Config, service::Service, store, telemetry};
 
 /// A fast URL shortener. Settings come from the environment; with none, it serves
 /// http://localhost:3000 and keeps its links in ./data.
@@ -22,15 +28,26 @@ struct Arguments {
 enum Command {
     /// Serve the pages, the API and the short links (the default)
     Serve,
+    #[command(flatten)]
+    Task(Task),
+}
+
+/// What runs beside a server, and ends.
+#[derive(Subcommand)]
+enum Task {
     /// Manage workspaces, keys, domains and plans, and stop abuse. Each prints JSON
     #[command(subcommand)]
     Admin(admin::Command),
+    /// Load a domain's URL map
+    #[command(subcommand)]
+    Map(map::Command),
 }
 
 /// A command's failure is only ever printed.
 type Outcome = Result<(), Box<dyn Error>>;
 
 pub fn run() -> ExitCode {
+    crate::choose_tls_provider();
     let outcome = match Arguments::try_parse() {
         Ok(arguments) => execute(arguments.command.unwrap_or(Command::Serve)),
         Err(help)
@@ -67,6 +84,25 @@ fn execute(command: Command) -> Outcome {
                 .inspect_err(|error| _ = sentry::capture_error(error.as_ref()))
         }
         // No log: a command says one thing, its result or its failure.
-        Command::Admin(command) => runtime.block_on(admin::run(command, &config)),
+        Command::Task(task) => {
+            runtime.block_on(carry_out(task, &config)).map_err(|error| match error.downcast_ref() {
+                // The operator may know the cause, which a visitor is not told.
+                Some(crate::error::Error::Store(cause)) => format!("the store failed: {cause}").into(),
+                _ => error,
+            })
+        }
     }
+}
+
+async fn carry_out(task: Task, config: &Config) -> Outcome {
+    let (service, _) = Service::start(config, store::open(&config.store).await?).await?;
+    let root = config.root(config.port);
+    match task {
+        Task::Admin(command) => print(&admin::run(command, &service, &root).await?),
+        Task::Map(command) => map::run(command, &service, &root).await,
+    }
+}
+
+fn print(result: &impl serde::Serialize) -> Outcome {
+    Ok(writeln!(stdout(), "{}", serde_json::to_string_pretty(result)?)?)
 }

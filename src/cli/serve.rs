@@ -7,7 +7,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::Outcome;
+use super::{Outcome, map};
 use crate::{
     clicks::{ClickWriter, Tally},
     config::Config,
@@ -28,6 +28,9 @@ pub(super) async fn serve(config: &Config) -> Outcome {
     }
     let geoip = config.geoip_db.as_deref().map(GeoIp::open).transpose()?;
     let (service, mut follower) = Service::start(config, store::open(&config.store).await?).await?;
+    if let Some(catalog) = &config.catalog {
+        map::sync_at_start(catalog, &service, &config.root(config.port)).await?;
+    }
     let tally = Arc::new(Tally::default());
     let mut writer = ClickWriter::new(service.store.clone(), Arc::clone(&tally));
     let journal = Arc::new(Journal::default());
@@ -44,6 +47,7 @@ pub(super) async fn serve(config: &Config) -> Outcome {
         never = writer.keep_writing() => match never {},
         never = follower.keep_following() => match never {},
         never = stats_writer.keep_writing() => match never {},
+        never = service.maps.keep_writing_misses() => match never {},
         never = service.keep_house() => match never {},
     };
     let (totals, stats) =

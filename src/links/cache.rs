@@ -27,7 +27,8 @@ const CAPACITY_BYTES: u64 = 64 * 1024 * 1024;
 /// What an entry costs beside its text: its slot in the cache and its allocations.
 const ENTRY_BYTES: usize = 300;
 const TYPICAL_TEXT_BYTES: usize = 100;
-const MAX_MISSES: usize = 10_000;
+/// Enough for the paths of a large shop, each of which might have been a link.
+const MAX_MISSES: usize = 200_000;
 
 /// Mends a notice that the change feed lost. Hits do not renew it.
 const MAX_AGE: Duration = Duration::from_secs(60);
@@ -107,6 +108,20 @@ impl LinkCache {
             }
             None if self.misses.get(key).is_some_and(|stamp| self.is_fresh(stamp, MAX_MISS_AGE)) => Ok(None),
             None => timeout_at(give_up, self.load(key).outcome).await.map_err(|_| StoreError::timed_out())?,
+        }
+    }
+
+    /// For a custom domain only, whose new links the change feed announces.
+    pub fn is_known_missing(&self, domain: DomainId, code: &str) -> bool {
+        self.misses.get(&BorrowedKey(domain, code)).is_some_and(|stamp| self.is_fresh(stamp, MAX_AGE))
+    }
+
+    /// Like [`Self::get`], for a custom domain. An old miss is not worth holding up a shop's page for.
+    pub async fn get_announced(self: &Arc<Self>, key: &LinkKey, give_up: Instant) -> Loaded {
+        match self.misses.get(key) {
+            Some(stamp) if self.is_fresh(stamp, MAX_AGE) => Ok(None),
+            Some(_) => self.get(key, give_up.min(self.load(key).stamp.time + PATIENCE)).await,
+            None => self.get(key, give_up).await,
         }
     }
 

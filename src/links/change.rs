@@ -75,11 +75,16 @@ impl Links {
         }
     }
 
-    /// Deletes a custom domain. Its claim goes last, so a delete that was cut off can be sent again.
+    /// Deletes a custom domain with its links and its map. Its claim goes last, so a delete that was cut off can be sent again.
     pub async fn delete_domain(&self, workspace: &Workspace, host: &Host, force: bool) -> Result<(), Error> {
         let domain = self.tenants.domain(workspace, host).await?;
         if domain.id == workspace.home {
             return Err(Error::Conflict("The workspace's own host cannot be deleted.".to_owned()));
+        }
+        if !force && self.maps.size(domain.id).await?.total() > 0 {
+            return Err(Error::Conflict(format!(
+                "{host} has a URL map. Empty it first, or send force=true."
+            )));
         }
         let mut entries = self.listing(workspace.id).values("").await?;
         entries.retain(|entry| entry.key.domain == domain.id);
@@ -101,6 +106,7 @@ impl Links {
             self.unreserve(workspace.id, &links, None).await?;
             self.remove_entries(workspace.id, &links).await?;
         }
+        self.maps.purge(domain.id).await?;
         self.tenants.drop_claim(workspace.id, host).await
     }
 

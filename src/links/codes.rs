@@ -1,7 +1,10 @@
 //! Who may have a code.
 
+use std::collections::BTreeSet;
+
 use super::Links;
 use crate::{
+    error::Error,
     model::{DomainId, Link, LinkKey, Revision},
     store::StoreResult,
 };
@@ -46,5 +49,26 @@ impl Links {
             }
         };
         Ok(links.iter().map(vacancy).collect())
+    }
+
+    /// A code that is a path of its domain's URL map is taken too, since the link would hide that page.
+    pub(super) async fn mind_maps(&self, links: &[&Link], vacancies: &mut [Vacancy]) -> Result<(), Error> {
+        let domains: BTreeSet<_> =
+            links.iter().filter(|link| link.details.host.is_some()).map(|link| link.key.domain).collect();
+        for domain in domains {
+            let is_free_here = |place: &usize| {
+                links[*place].key.domain == domain && matches!(vacancies[*place], Vacancy::Free(_))
+            };
+            let places: Vec<_> = (0..links.len()).filter(is_free_here).collect();
+            let paths: Vec<_> = places.iter().map(|place| format!("/{}", links[*place].key.code)).collect();
+            for (place, _) in places
+                .into_iter()
+                .zip(self.maps.have_paths(domain, &paths).await?)
+                .filter(|(_, is_had)| *is_had)
+            {
+                vacancies[place] = Vacancy::Taken(None);
+            }
+        }
+        Ok(())
     }
 }

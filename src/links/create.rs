@@ -165,7 +165,8 @@ impl Links {
                 CodeChoice::Generated => candidate.link.key.code = Code::generate(counter, self.alphabet),
             }
         }
-        let vacancies = self.vacancies(&links_of(&candidates)).await?;
+        let mut vacancies = self.vacancies(&links_of(&candidates)).await?;
+        self.mind_maps(&links_of(&candidates), &mut vacancies).await?;
         let mut allowance = self.allowance(workspace).await?;
 
         let (mut kept, mut codes, mut names) = (Vec::new(), HashSet::new(), HashSet::new());

@@ -10,7 +10,7 @@ use super::{HeldLink, Links};
 use crate::{
     error::Error,
     model::{Code, DomainId, Link, LinkKey, Origin},
-    store::DEADLINE,
+    store::{DEADLINE, StoreResult},
 };
 
 impl Links {
@@ -29,6 +29,12 @@ impl Links {
             }
         }
         Err(nothing)
+    }
+
+    /// On a custom domain: `None` if the key never had a link, and else whether that link shows.
+    pub async fn presence(&self, key: &LinkKey, give_up: Instant) -> StoreResult<Option<bool>> {
+        let link = self.cache.get_announced(key, give_up).await?;
+        Ok(link.map(|link| !matches!(self.check_live(&link), Err(Error::NoSuchLink))))
     }
 
     /// Whether the link redirects at this moment, but for a password or a cap.

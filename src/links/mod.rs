@@ -30,6 +30,7 @@ pub use reports::Report;
 
 use crate::{
     config::Config,
+    maps::Maps,
     model::{Alphabet, Host, Link, Origin, Workspace},
     outbound::{Guard, Outbound},
     rate_limit::{RateLimit, Subscriber},
@@ -41,6 +42,7 @@ pub struct Links {
     store: Arc<dyn Store>,
     cache: Arc<LinkCache>,
     tenants: Arc<Tenants>,
+    maps: Arc<Maps>,
     alphabet: Alphabet,
     anonymous_links: bool,
     anonymous_limit: Option<RateLimit<Subscriber>>,
@@ -49,12 +51,18 @@ pub struct Links {
 }
 
 impl Links {
-    pub fn new(config: &Config, store: Arc<dyn Store>, tenants: Arc<Tenants>) -> Result<Self, String> {
+    pub fn new(
+        config: &Config,
+        store: Arc<dyn Store>,
+        tenants: Arc<Tenants>,
+        maps: Arc<Maps>,
+    ) -> Result<Self, String> {
         let checker = config.check_destinations.then(|| Outbound::new(Guard::new(&config.outbound_allow)));
         Ok(Self {
             cache: Arc::new(LinkCache::new(store.clone())),
             store,
             tenants,
+            maps,
             alphabet: config.code_alphabet,
             anonymous_links: config.anonymous_links,
             anonymous_limit: config.rate_limit_anonymous.map(RateLimit::per_minute),

@@ -111,6 +111,11 @@ impl Code {
         Self(digits.into())
     }
 
+    /// The code that a visited path spells exactly.
+    pub fn exact(path: &str) -> Option<Self> {
+        Self::parse(&percent_decode_str(path).decode_utf8().ok()?).ok()
+    }
+
     /// The codes that a visited path may mean, likeliest first. The path is still percent-encoded.
     pub fn spellings(path: &str) -> Vec<Self> {
         let Ok(exact) = percent_decode_str(path).decode_utf8() else {

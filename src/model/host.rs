@@ -76,7 +76,7 @@ impl Host {
         &self.0
     }
 
-    fn ip(&self) -> Option<IpAddr> {
+    pub fn ip(&self) -> Option<IpAddr> {
         self.0.trim_matches(['[', ']']).parse().ok()
     }
 }

@@ -8,6 +8,8 @@ mod lifetime;
 mod link;
 mod options;
 mod origin;
+pub mod path;
+mod query;
 mod site;
 mod tenant;
 
@@ -19,10 +21,11 @@ pub use lifetime::{Lifetime, LifetimeError};
 pub use link::{Clicks, Details, Link, LinkHandle, LinkId, LinkKey, Revision, now, to_milliseconds};
 pub use options::{Country, Language, Options, Os, RedirectStatus, Rule, Variant};
 pub use origin::{Origin, OriginError};
+pub use query::forward;
 pub use site::{Site, Sites};
 pub use tenant::{
-    ApiKey, Block, Claim, Detours, DomainId, Email, Holder, Name, NameError, Plan, Scope, Stage, Workspace,
-    WorkspaceId,
+    ApiKey, Block, Claim, Detours, DomainId, Email, Holder, Name, NameError, Plan, Scope, Stage, Upstream,
+    Workspace, WorkspaceId,
 };
 
 /// Never 0, which stands for the root domain and for a link of ufus.

@@ -1,11 +1,12 @@
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{Code, Host};
 
-/// The scheme, host and port that short URLs are built on.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The scheme, host and port that short URLs are built on, or that a site has.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
     https: bool,
     host: Host,

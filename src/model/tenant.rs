@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-use super::Host;
+use super::{Host, Origin};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct WorkspaceId(pub i64);
@@ -124,6 +124,19 @@ pub enum Stage {
 pub struct Detours {
     pub root_url: Option<String>,
     pub not_found_url: Option<String>,
+    /// It takes the place of both.
+    pub origin: Option<Upstream>,
+    /// Whether the origin gets the public `Host`.
+    #[serde(default)]
+    pub preserve_host: bool,
+}
+
+/// The site behind a custom domain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Upstream {
+    pub address: Origin,
+    /// The operator set it, so it may be a private address.
+    pub is_trusted: bool,
 }
 
 /// A workspace's claim on a custom domain. Many may claim a host; a [`Holder`] says whose it is.

@@ -49,7 +49,7 @@ pub trait LinkStore: Send + Sync {
     /// that revision, from this call or an earlier one. A link keeps its stored clicks for as
     /// long as it keeps its id.
     ///
-    /// The change feed is told of a replacement only: no node remembers a miss for long.
+    /// The change feed is told of a replacement, and of a new link on a custom domain.
     async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>>;
 
     /// Removes the links without a trace, and tells the change feed. One with another id stays.

@@ -18,6 +18,14 @@ pub struct LinkWrite {
     pub replacing: Option<Revision>,
 }
 
+impl LinkWrite {
+    /// Nodes remember a miss for long on a custom domain only, so other new links need no notice.
+    pub(super) fn change(&self) -> Option<Change> {
+        (self.replacing.is_some() || self.link.details.host.is_some())
+            .then(|| Change::Link(self.link.key.clone()))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Collection {
     /// No white space and no braces.

@@ -22,9 +22,17 @@ pub struct Directory {
     reading: Mutex<()>,
 }
 
+pub struct TenantHost {
+    pub name: Host,
+    pub holder: Holder,
+    pub detours: Detours,
+    /// If not, it is the workspace's own host, which has no map and no origin.
+    pub is_custom: bool,
+}
+
 #[derive(Default)]
 struct Contents {
-    hosts: HashMap<Host, (Holder, Detours)>,
+    hosts: HashMap<Host, Arc<TenantHost>>,
     /// The workspaces that are suspended, though open, or deleted.
     stopped: HashMap<WorkspaceId, Stage>,
     blocked: HashSet<String>,
@@ -49,15 +57,16 @@ impl Directory {
         let exact = |name: &str| {
             self.sites
                 .named(name)
-                .or_else(|| Some(Site::Tenant(self.contents.read().hosts.get(name)?.0.domain)))
+                .or_else(|| Some(Site::Tenant(self.contents.read().hosts.get(name)?.holder.domain)))
         };
         // Nearly every request spells the host as we do, which spares the parse.
         exact(Host::split_port(host).0).or_else(|| exact(Host::parse(host).ok()?.as_str()))
     }
 
-    /// Whose host this is, and where it sends the visits that are not for a link.
-    pub fn tenant(&self, host: &Host) -> Option<(WorkspaceId, Detours)> {
-        self.contents.read().hosts.get(host).map(|(holder, detours)| (holder.workspace, detours.clone()))
+    /// In any spelling.
+    pub fn tenant(&self, host: &str) -> Option<Arc<TenantHost>> {
+        let exact = |name: &str| self.contents.read().hosts.get(name).cloned();
+        exact(Host::split_port(host).0).or_else(|| exact(Host::parse(host).ok()?.as_str()))
     }
 
     pub fn is_workspace_host(&self, host: &Host) -> bool {
@@ -141,8 +150,16 @@ impl Directory {
 
 impl Contents {
     fn serve(&mut self, claim: Claim) {
-        let holder = claim.as_holder();
-        self.hosts.insert(claim.host, (holder, claim.detours));
+        self.insert(TenantHost {
+            holder: claim.as_holder(),
+            name: claim.host,
+            detours: claim.detours,
+            is_custom: true,
+        });
+    }
+
+    fn insert(&mut self, host: TenantHost) {
+        self.hosts.insert(host.name.clone(), Arc::new(host));
     }
 
     fn set_workspace(&mut self, workspace: Workspace, sites: &Sites) {
@@ -151,11 +168,9 @@ impl Contents {
         } else {
             self.stopped.remove(&workspace.id);
         }
-        if let Some(host) = sites.workspace_host(&workspace.name) {
-            self.hosts.insert(
-                host,
-                (Holder { workspace: workspace.id, domain: workspace.home }, workspace.detours),
-            );
+        if let Some(name) = sites.workspace_host(&workspace.name) {
+            let holder = Holder { workspace: workspace.id, domain: workspace.home };
+            self.insert(TenantHost { name, holder, detours: workspace.detours, is_custom: false });
         }
     }
 }

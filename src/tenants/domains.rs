@@ -11,7 +11,9 @@ use super::{
 use crate::{
     error::Error,
     json::{Sent, sent},
-    model::{Claim, Detours, DomainId, Host, Origin, Workspace, WorkspaceId, now, random_id},
+    model::{
+        Claim, Detours, DomainId, Holder, Host, Origin, Upstream, Workspace, WorkspaceId, now, random_id,
+    },
 };
 
 #[derive(Clone, Debug)]
@@ -57,6 +59,14 @@ pub struct DomainChanges {
     #[serde(default, deserialize_with = "sent")]
     #[schema(value_type = Option<String>, example = "https://example.com/not-found")]
     pub not_found_url: Sent<String>,
+    /// The site that a custom domain stands in front of. It gets whatever is neither a link nor a redirect.
+    #[serde(default, deserialize_with = "sent")]
+    #[schema(value_type = Option<String>, example = json!(null))]
+    pub origin: Sent<String>,
+    /// Send the origin the public `Host` in place of its own. Default: false.
+    #[serde(default, deserialize_with = "sent")]
+    #[schema(value_type = Option<bool>, example = false)]
+    pub preserve_host: Sent<bool>,
 }
 
 impl Tenants {
@@ -127,12 +137,33 @@ impl Tenants {
         &self,
         workspace: &Workspace,
         host: &Host,
+        origin: Option<Origin>,
         root: &Origin,
     ) -> Result<Domain, Error> {
+        origin.iter().try_for_each(|origin| self.check_origin(host, origin))?;
         match self.claim_domain(&Workspace { plan: None, ..workspace.clone() }, host.clone(), root).await {
-            Ok(_) | Err(Error::Taken { .. }) => self.hand_over(workspace, host).await,
-            Err(error) => Err(error),
+            Ok(_) | Err(Error::Taken { .. }) => {}
+            Err(error) => return Err(error),
         }
+        if let Some(address) = origin {
+            let origin = Some(Upstream { address, is_trusted: true });
+            self.change_claim(workspace.id, host, |old| Detours { origin: origin.clone(), ..old.clone() })
+                .await?;
+        }
+        self.hand_over(workspace, host).await
+    }
+
+    /// For a command, which names a domain and no workspace.
+    pub async fn holder_of(&self, host: &Host) -> Result<Holder, Error> {
+        let holder = self.tables.holders().get(host.as_str()).await?;
+        holder.ok_or_else(|| {
+            Error::invalid(host, "no workspace has verified this domain. See waypost admin add-domain")
+        })
+    }
+
+    pub async fn workspace_of(&self, host: &Host) -> Result<Workspace, Error> {
+        let workspace = self.holder_of(host).await?.workspace;
+        self.workspaces_by_id(&[workspace]).await?.pop().flatten().ok_or(Error::NoSuch("workspace"))
     }
 
     /// Links are keyed by the claim's id, so the new holder inherits nothing.
@@ -194,8 +225,18 @@ impl Tenants {
 
     /// Every domain that may hold links of the workspace, verified or not.
     pub async fn domain_ids(&self, workspace: &Workspace) -> Result<Vec<DomainId>, Error> {
-        let claims = self.tables.claims().values(&claims_prefix(workspace.id)).await?;
-        Ok(claims.iter().map(|claim| claim.id).chain([DomainId::ROOT, workspace.home]).collect())
+        Ok([self.custom_domain_ids(workspace.id).await?, vec![DomainId::ROOT, workspace.home]].concat())
+    }
+
+    pub async fn custom_domain_ids(&self, workspace: WorkspaceId) -> Result<Vec<DomainId>, Error> {
+        Ok(self
+            .tables
+            .claims()
+            .values(&claims_prefix(workspace))
+            .await?
+            .iter()
+            .map(|claim| claim.id)
+            .collect())
     }
 
     /// The domain that a link's `domain` field names.
@@ -243,7 +284,17 @@ impl Tenants {
         };
         let (root_url, not_found_url) =
             (check("root_url", &changes.root_url)?, check("not_found_url", &changes.not_found_url)?);
+        let origin = match &changes.origin {
+            // Under the root, a site could set cookies for the dashboard's host.
+            Some(Some(_)) if domain.id == workspace.home => {
+                return Err(Error::invalid("origin", "can only be set on a custom domain"));
+            }
+            Some(Some(text)) => Some(Some(self.tenants_origin(workspace, host, text).await?)),
+            sent => sent.as_ref().map(|_| None),
+        };
         let apply = |old: &Detours| Detours {
+            origin: origin.clone().unwrap_or_else(|| old.origin.clone()),
+            preserve_host: changes.preserve_host.map_or(old.preserve_host, Option::unwrap_or_default),
             root_url: root_url.clone().unwrap_or_else(|| old.root_url.clone()),
             not_found_url: not_found_url.clone().unwrap_or_else(|| old.not_found_url.clone()),
         };
@@ -253,15 +304,24 @@ impl Tenants {
                 .await?
                 .detours
         } else {
-            let key = claim_key(workspace.id, host);
-            let change = |claim: Option<Claim>| {
-                Ok::<_, Error>(claim.map(|claim| Claim { detours: apply(&claim.detours), ..claim }))
-            };
-            let claim = self.tables.claims().update(&key, change).await?.ok_or(Error::NoSuch("domain"))?;
-            self.show(CLAIMS, &key).await;
-            claim.detours
+            self.change_claim(workspace.id, host, apply).await?
         };
         Ok(Domain { detours, ..domain })
+    }
+
+    async fn change_claim(
+        &self,
+        workspace: WorkspaceId,
+        host: &Host,
+        apply: impl Fn(&Detours) -> Detours,
+    ) -> Result<Detours, Error> {
+        let key = claim_key(workspace, host);
+        let change = |claim: Option<Claim>| {
+            Ok::<_, Error>(claim.map(|claim| Claim { detours: apply(&claim.detours), ..claim }))
+        };
+        let claim = self.tables.claims().update(&key, change).await?.ok_or(Error::NoSuch("domain"))?;
+        self.show(CLAIMS, &key).await;
+        Ok(claim.detours)
     }
 
     /// Stops serving the host, if this claim holds it.

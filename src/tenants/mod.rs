@@ -7,13 +7,14 @@ mod directory;
 mod dns;
 mod domains;
 mod keys;
+mod origins;
 mod plans;
 mod tables;
 mod workspaces;
 
 use std::{net::SocketAddr, sync::Arc};
 
-pub use directory::Directory;
+pub use directory::{Directory, TenantHost};
 pub use domains::{Domain, DomainChanges, LinkDomain};
 pub use keys::NewKey;
 pub use plans::Allowance;
@@ -24,6 +25,7 @@ pub use workspaces::check_not_suspended;
 use crate::{
     config::Config,
     model::{Destination, DestinationError, Host, Location, Origin, Schemes},
+    outbound::Guard,
     rate_limit::RateLimit,
     store::Store,
 };
@@ -36,6 +38,7 @@ pub struct Tenants {
     dns_server: Option<SocketAddr>,
     /// By the hash of the key.
     write_limit: Option<RateLimit<String>>,
+    guard: Guard,
     deletion: Notify,
 }
 
@@ -48,6 +51,7 @@ impl Tenants {
             domain_target: config.domain_target.clone(),
             dns_server: config.dns_server,
             write_limit: config.rate_limit_key.map(RateLimit::per_minute),
+            guard: Guard::new(&config.outbound_allow),
             deletion: Notify::new(),
         }
     }

@@ -2,9 +2,9 @@
 
 mod agent;
 mod count;
+mod front;
 mod geoip;
 mod memo;
-mod query;
 mod routing;
 
 use std::{net::IpAddr, sync::Arc};
@@ -13,14 +13,15 @@ pub use agent::Agent;
 use bytes::Bytes;
 use count::Click;
 pub use count::Counter;
+pub use front::Route;
 pub use geoip::GeoIp;
-pub use query::forward;
 pub use routing::first_language;
 
 use crate::{
     error::Error,
     links::{HeldLink, Links},
-    model::{Code, Country, DomainId, Host, LinkId, Location, Variant},
+    maps::Maps,
+    model::{Code, Country, DomainId, Host, LinkId, Location, Variant, forward},
     password::Guesses,
     tenants::Directory,
 };
@@ -76,13 +77,14 @@ pub struct Preview {
 
 pub struct Visits {
     links: Arc<Links>,
+    maps: Arc<Maps>,
     directory: Arc<Directory>,
     guesses: Guesses<LinkId>,
 }
 
 impl Visits {
-    pub fn new(links: Arc<Links>, directory: Arc<Directory>) -> Self {
-        Self { links, directory, guesses: Guesses::default() }
+    pub fn new(links: Arc<Links>, maps: Arc<Maps>, directory: Arc<Directory>) -> Self {
+        Self { links, maps, directory, guesses: Guesses::default() }
     }
 
     /// The hot path: the path is exactly the code of a live link in memory that needs no I/O.
@@ -235,20 +237,17 @@ impl Visits {
     }
 
     /// A tenant's host may send the visit elsewhere.
-    fn no_link(&self, visitor: &impl Visitor) -> Result<Outcome, Error> {
-        let host = Host::parse(visitor.host()).map_err(|_| Error::NoSuchLink)?;
-        let (workspace, detours) = self.directory.tenant(&host).ok_or(Error::NoSuchLink)?;
-        self.directory.check_served(workspace)?;
-        let url = detours
-            .root_url
-            .filter(|_| visitor.path().is_empty())
-            .or(detours.not_found_url)
-            .ok_or(Error::NoSuchLink)?;
+    pub fn no_link(&self, visitor: &impl Visitor) -> Result<Outcome, Error> {
+        let tenant = self.directory.tenant(visitor.host()).ok_or(Error::NoSuchLink)?;
+        self.directory.check_served(tenant.holder.workspace)?;
+        let root_url = tenant.detours.root_url.as_ref().filter(|_| visitor.path().is_empty());
+        let url = root_url.or(tenant.detours.not_found_url.as_ref()).ok_or(Error::NoSuchLink)?;
         // A `not_found_url` on this host may be missing itself, and would go round for ever.
         let is_here = |url: url::Url| {
-            Host::of(&url) == Some(host) && url.path().strip_prefix('/') == Some(visitor.path())
+            Host::of(&url).as_ref() == Some(&tenant.name)
+                && url.path().strip_prefix('/') == Some(visitor.path())
         };
-        match Location::of(&url).filter(|_| !url.parse().is_ok_and(is_here)) {
+        match Location::of(url).filter(|_| !url.parse().is_ok_and(is_here)) {
             Some(location) if self.directory.is_blocked(&location) => Err(Error::Stopped),
             Some(location) => Ok(detour(location.text)),
             None => Err(Error::NoSuchLink),

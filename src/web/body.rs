@@ -12,6 +12,9 @@ use serde::de::DeserializeOwned;
 use crate::error::Error;
 
 pub(super) const MAX_BYTES: usize = 256 * 1024;
+/// For a bulk call, a whole map or an import.
+pub(super) const MAX_FILE_BYTES: usize = 32 << 20;
+pub(super) const MAX_FILE_ROWS: usize = 100_000;
 const TIME_TO_SEND: Duration = Duration::from_secs(25);
 
 /// Reads a form if `Content-Type` says so, and JSON otherwise.

@@ -7,7 +7,7 @@ use actix_web::{
     web::{self, Data, Payload, ServiceConfig},
 };
 
-use super::{State, api, assets, client, dashboard, operator, pages, script_errors, visit};
+use super::{State, api, assets, client, dashboard, front, operator, pages, script_errors, visit};
 use crate::{
     error::Error,
     model::{Code, DomainId, Site},
@@ -22,7 +22,7 @@ pub(super) fn routes(routes: &mut ServiceConfig, state: &Data<State>) {
     };
     routes
         // First, because every path there is the tenant's.
-        .service(on(|site| matches!(site, Site::Tenant(_))).default_service(web::to(any_other_path)))
+        .service(on(|site| matches!(site, Site::Tenant(_))).default_service(web::to(tenants_path)))
         .configure(operator::routes)
         .service(
             on(|site| site == Site::Root)
@@ -40,6 +40,18 @@ pub(super) fn routes(routes: &mut ServiceConfig, state: &Data<State>) {
                 .default_service(web::to(any_other_path)),
         )
         .default_service(web::to(any_other_path));
+}
+
+async fn tenants_path(
+    request: HttpRequest,
+    payload: Payload,
+    state: Data<State>,
+    counter: Data<Counter>,
+) -> HttpResponse {
+    match state.directory.tenant(client::host(request.head())) {
+        Some(host) if host.is_custom => front::answer(&host, &request, payload, &state, &counter).await,
+        _ => Box::pin(any_other_path(request, payload, state, counter)).await,
+    }
 }
 
 async fn any_other_path(

@@ -6,9 +6,12 @@ mod assets;
 mod body;
 mod client;
 mod dashboard;
+mod front;
 mod hosts;
+pub(crate) mod middleware;
 mod operator;
 mod pages;
+mod proxy;
 mod qr;
 mod script_errors;
 mod server;
@@ -50,7 +53,11 @@ impl State {
         geoip: Option<GeoIp>,
     ) -> Self {
         Self {
-            visits: Visits::new(Arc::clone(&service.links), Arc::clone(&service.directory)),
+            visits: Visits::new(
+                Arc::clone(&service.links),
+                Arc::clone(&service.maps),
+                Arc::clone(&service.directory),
+            ),
             service,
             tally,
             journal,

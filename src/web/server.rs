@@ -15,9 +15,10 @@ use actix_web::{
 };
 use futures_util::future::Either;
 
-use super::{State, access_log, hosts, visit};
+use super::{State, access_log, hosts, proxy::Proxy, visit};
 use crate::{
     config::{Bind, Config},
+    outbound::Guard,
     visits::Counter,
 };
 
@@ -32,13 +33,14 @@ pub fn listen(
     grace: Duration,
 ) -> Result<(Server, SocketAddr), String> {
     let state = Data::new(state);
-    let logs_access = config.access_log;
+    let (logs_access, guard) = (config.access_log, Guard::new(&config.outbound_allow));
     let app = move || {
         let state = state.clone();
         let counter = Counter { totals: state.tally.add_worker(), stats: state.journal.add_worker() };
         App::new()
             .app_data(state.clone())
             .app_data(Data::new(counter.clone()))
+            .app_data(Proxy::new(guard.clone()))
             .configure(|routes| hosts::routes(routes, &state))
             // A warm link is answered here, before any routing.
             .wrap_fn(move |request, router| match visit::answer_warm(request.request(), &state, &counter) {

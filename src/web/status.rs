@@ -25,7 +25,8 @@ pub(super) fn of(error: &Error) -> StatusCode {
         Error::NoSuchLink | Error::NoSuchRoute | Error::NoSuch(_) => StatusCode::NOT_FOUND,
         Error::WrongMethod { .. } => StatusCode::METHOD_NOT_ALLOWED,
         Error::CodeTaken | Error::Taken { .. } | Error::Conflict(_) => StatusCode::CONFLICT,
-        Error::SpentLink
+        Error::Removed
+        | Error::SpentLink
         | Error::Expired
         | Error::Disabled
         | Error::UsedUp
@@ -35,6 +36,8 @@ pub(super) fn of(error: &Error) -> StatusCode {
         Error::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
         Error::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
         Error::RateLimited { .. } => StatusCode::TOO_MANY_REQUESTS,
+        Error::OriginDown => StatusCode::BAD_GATEWAY,
+        Error::OriginSilent => StatusCode::GATEWAY_TIMEOUT,
         Error::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
     }
 }

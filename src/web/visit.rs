@@ -8,14 +8,15 @@ use actix_web::{
         Method, StatusCode,
         header::{ACCEPT_LANGUAGE, CACHE_CONTROL, HeaderName, HeaderValue, LOCATION, REFERER, USER_AGENT},
     },
-    web::Payload,
+    web::{Bytes, Payload},
 };
 use serde::Deserialize;
 
 use super::{State, body, client, pages};
 use crate::{
     error::Error,
-    model::{Code, Country, DomainId},
+    maps::Action,
+    model::{Code, Country, DomainId, RedirectStatus},
     visits::{Counter, Intent, Outcome, Visitor},
 };
 
@@ -38,7 +39,35 @@ pub(super) fn answer_warm(request: &HttpRequest, state: &State, counter: &Counte
     if domain == DomainId::ROOT && Code::is_product_path(visit.path()) {
         return None;
     }
-    visit.present(state.visits.warm(domain, &visit, counter)?).ok()
+    if let Some(outcome) = state.visits.warm(domain, &visit, counter) {
+        return visit.present(outcome).ok();
+    }
+    let host = state.directory.tenant(visit.host()).filter(|host| host.is_custom)?;
+    state.directory.check_served(host.holder.workspace).ok()?;
+    match state.visits.warm_action(domain, request.uri().path(), visit.query())? {
+        Action::Redirect { status, location } => Some(map_redirect(status, location, domain)),
+        Action::Rewrite(_) | Action::Gone => None,
+    }
+}
+
+pub(super) fn map_redirect(status: u16, location: Bytes, domain: DomainId) -> HttpResponse {
+    let is_permanent = RedirectStatus::try_from(status).is_ok_and(RedirectStatus::is_permanent);
+    redirect(status, location, is_permanent).unwrap_or_else(|error| pages::notice(&error, domain))
+}
+
+fn redirect(status: u16, location: Bytes, may_be_cached: bool) -> Result<HttpResponse, Error> {
+    let mut response = HttpResponse::new(StatusCode::from_u16(status).map_err(Error::internal)?);
+    let headers = response.headers_mut();
+    headers.insert(LOCATION, HeaderValue::from_maybe_shared(location).map_err(|_| Error::Unopenable)?);
+    headers.insert(CACHE_CONTROL, if may_be_cached { BRIEFLY } else { NO_STORE });
+    Ok(response)
+}
+
+/// For a path that is known to be no link.
+pub(super) fn answer_no_link(domain: DomainId, request: &HttpRequest, state: &State) -> HttpResponse {
+    let visit = Visit { request, state };
+    let answer = state.visits.no_link(&visit).and_then(|outcome| visit.present(outcome));
+    answer.unwrap_or_else(|error| pages::notice(&error, domain))
 }
 
 #[derive(Deserialize)]
@@ -85,14 +114,7 @@ impl Visit<'_> {
     fn present(&self, outcome: Outcome) -> Result<HttpResponse, Error> {
         Ok(match outcome {
             Outcome::Redirect { status, location, may_be_cached } => {
-                let mut response = HttpResponse::new(StatusCode::from_u16(status).map_err(Error::internal)?);
-                let headers = response.headers_mut();
-                headers.insert(
-                    LOCATION,
-                    HeaderValue::from_maybe_shared(location).map_err(|_| Error::Unopenable)?,
-                );
-                headers.insert(CACHE_CONTROL, if may_be_cached { BRIEFLY } else { NO_STORE });
-                response
+                redirect(status, location, may_be_cached)?
             }
             Outcome::ComeBackLater => {
                 HttpResponse::ServiceUnavailable().insert_header((CACHE_CONTROL, NO_STORE)).finish()

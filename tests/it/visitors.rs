@@ -3,7 +3,8 @@
 use bytes::Bytes;
 use waypost::{
     model::Os,
-    visits::{Agent, first_language, forward},
+    model::forward,
+    visits::{Agent, first_language},
 };
 
 pub const WINDOWS: &str = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 Safari/537.36";

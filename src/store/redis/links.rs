@@ -99,7 +99,7 @@ impl RedisStore {
         }))
     }
 
-    async fn put(&self, LinkWrite { link, replacing }: &LinkWrite) -> StoreResult<bool> {
+    async fn put(&self, write @ LinkWrite { link, replacing }: &LinkWrite) -> StoreResult<bool> {
         let time = |field, time: Option<Timestamp>| time.map(|time| (field, time.as_millisecond()));
         let bots = (link.clicks.bots > 0).then_some(("bot_clicks", link.clicks.bots));
         let clicks =
@@ -114,8 +114,8 @@ impl RedisStore {
             .arg((time("created_at", link.created_at), time("expires_at", link.expires_at)))
             .arg(details_text(&link.details)?.map(|details| ("details", details)));
         let written = self.redis.invoke(&put).await?;
-        if written && replacing.is_some() {
-            self.announce(&Change::Link(link.key.clone())).await;
+        if let Some(change) = write.change().filter(|_| written) {
+            self.announce(&change).await;
         }
         Ok(written)
     }

@@ -117,9 +117,7 @@ impl LinkStore for SqlStore {
                         .bind(link.clicks.last.map(Timestamp::as_millisecond))
                         .bind(replacing.map(|revision| revision.0));
                     written[place] = put.execute(&mut *transaction).await?.rows_affected() == 1;
-                    changes.extend(
-                        (written[place] && replacing.is_some()).then(|| Change::Link(link.key.clone())),
-                    );
+                    changes.extend(writes[place].change().filter(|_| written[place]));
                 }
                 announce!(transaction, changes);
                 transaction.commit().await?;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use super::{
-    Answer, domains, links, open,
+    Answer, domains, links, maps, open,
     problem::{self, ProblemBody, Reply},
     stats, workspace,
 };
@@ -44,6 +44,12 @@ workspace_api! {
     "/domains/{host}" allows "GET, PATCH, DELETE":
         get domains::show_domain, patch domains::change_domain, delete domains::delete_domain;
     "/domains/{host}/verify" allows "POST": post domains::verify_domain;
+    "/domains/{host}/map/entities" allows "GET, PUT": get maps::show_paths, put maps::replace_entities;
+    "/domains/{host}/map/entities/{entity}" allows "PUT, DELETE": put maps::put_entity, delete maps::delete_entity;
+    "/domains/{host}/map/redirects" allows "GET, PUT, DELETE":
+        get maps::list_redirects, put maps::put_redirect, delete maps::delete_redirect;
+    "/domains/{host}/map/resolve" allows "GET": get maps::resolve_path;
+    "/domains/{host}/map/misses" allows "GET": get maps::list_misses;
     "/workspace" allows "GET": get workspace::show_workspace;
 }
 
@@ -53,7 +59,7 @@ workspace_api! {
         title = "Waypost API",
         description = "Make and manage short links. Press Authorize and paste a workspace's key to try the routes that need one."
     ),
-    tags((name = "Links"), (name = "Stats"), (name = "Domains"), (name = "Workspace"), (name = "Anonymous"), (name = "Operator")),
+    tags((name = "Links"), (name = "Stats"), (name = "Domains"), (name = "Maps"), (name = "Workspace"), (name = "Anonymous"), (name = "Operator")),
     paths(show_document)
 )]
 struct Doc;
@@ -87,7 +93,7 @@ fn split_link_input(document: &mut Value) {
 fn add_shared_parts(operation: &mut Value) {
     let refusal = match operation["tags"][0].as_str() {
         Some("Operator") => return,
-        Some("Links" | "Stats" | "Domains" | "Workspace") => {
+        Some("Links" | "Stats" | "Domains" | "Maps" | "Workspace") => {
             operation["security"] = json!([{"key": []}]);
             json!({
                 "description": "`code` is one of: malformed (400), unauthorized (401), forbidden or quota_exceeded (403), \

@@ -27,6 +27,8 @@ struct DomainBody {
     verification: Option<Verification>,
     root_url: Option<String>,
     not_found_url: Option<String>,
+    origin: Option<String>,
+    preserve_host: bool,
     #[schema(value_type = String, format = DateTime)]
     created_at: Timestamp,
 }
@@ -51,12 +53,14 @@ impl DomainBody {
             verification: domain.proof.map(|value| Verification { name, value }),
             root_url: domain.detours.root_url,
             not_found_url: domain.detours.not_found_url,
+            origin: domain.detours.origin.map(|origin| origin.address.to_string()),
+            preserve_host: domain.detours.preserve_host,
             created_at: domain.created_at,
         }
     }
 }
 
-fn known_host(text: &str) -> Result<Host, Error> {
+pub(super) fn known_host(text: &str) -> Result<Host, Error> {
     Host::parse(text).map_err(|_| Error::NoSuch("domain"))
 }
 
@@ -133,7 +137,7 @@ pub(super) async fn change_domain(caller: Writer, host: Path<String>, payload: P
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct DeleteQuery {
-    /// Delete the domain's links with it. Without this, a domain that has links is 409.
+    /// Delete the domain's links and map with it. Without this, a domain that has either is 409.
     #[serde(default)]
     force: bool,
 }

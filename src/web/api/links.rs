@@ -17,10 +17,8 @@ use crate::{
     json::{self, AtMost},
     links::{Created, Filter, LinkInput, MAX_IN_BULK},
     model::{Link, LinkHandle, Rule, Variant},
-    web::qr::QrFormat,
+    web::{body::MAX_FILE_BYTES, qr::QrFormat},
 };
-
-const MAX_BULK_BYTES: usize = 32 << 20;
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Link)]
@@ -148,7 +146,7 @@ enum BulkResult {
     (status = 200, body = BulkResults, description = "A result for each row"),
 ))]
 pub(super) async fn create_links(caller: Writer, payload: Payload) -> Reply {
-    let body = caller.bytes(payload, MAX_BULK_BYTES).await?;
+    let body = caller.bytes(payload, MAX_FILE_BYTES).await?;
     let inputs =
         json::parse::<Bulk>(&body)?.links.0.iter().map(|row| json::parse(row.get().as_bytes())).collect();
     let outcomes = caller.state.links.create_many(&caller.workspace, inputs, &caller.root).await?;

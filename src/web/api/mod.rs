@@ -4,6 +4,7 @@ mod caller;
 mod document;
 mod domains;
 mod links;
+mod maps;
 mod open;
 mod problem;
 mod stats;

@@ -39,6 +39,10 @@ fn rest(host: &Host) -> String {
     format!("/domains/{host}")
 }
 
+fn origin_text(domain: &Domain) -> String {
+    domain.detours.origin.as_ref().map(|origin| origin.address.to_string()).unwrap_or_default()
+}
+
 async fn render_list(page: &Insider) -> Answer {
     page.show("Domains", &Domains { page, domains: page.state.tenants.all_domains(&page.workspace).await? })
 }
@@ -46,6 +50,10 @@ async fn render_list(page: &Insider) -> Answer {
 fn render_domain(mut page: Insider, domain: Domain) -> Answer {
     page.form.preset("root_url", domain.detours.root_url.as_deref().unwrap_or(""));
     page.form.preset("not_found_url", domain.detours.not_found_url.as_deref().unwrap_or(""));
+    if !page.form.has("origin") {
+        page.form.set("origin", origin_text(&domain));
+        page.form.set("preserve_host", if domain.detours.preserve_host { "on" } else { "" });
+    }
     let (title, path) = (domain.host.to_string(), page.path(rest(&domain.host)));
     page.show(
         &title,
@@ -81,7 +89,14 @@ pub(super) async fn change_domain(guest: Guest) -> Answer {
     let mut page = guest.insider(Role::Admin).await?;
     let domain = page.domain().await?;
     let sent = |name| Some(page.form.given(name).map(str::to_owned));
-    let changes = DomainChanges { root_url: sent("root_url"), not_found_url: sent("not_found_url") };
+    let changes = DomainChanges {
+        root_url: sent("root_url"),
+        not_found_url: sent("not_found_url"),
+        // Sent again, a private origin that the operator set would be refused.
+        origin: sent("origin")
+            .filter(|_| page.form.has("origin") && page.form.get("origin") != origin_text(&domain)),
+        preserve_host: Some(Some(page.form.given("preserve_host").is_some())),
+    };
     match page.state.tenants.change_domain(&page.workspace, &domain.host, &changes, &page.root).await {
         Ok(_) => return page.done(rest(&domain.host), "saved"),
         Err(error) => page.refuse(error),
@@ -102,7 +117,7 @@ pub(super) async fn verify_domain(guest: Guest) -> Answer {
 pub(super) async fn delete_domain(guest: Guest) -> Answer {
     let page = guest.insider(Role::Admin).await?;
     let host = page.domain().await?.host;
-    let consequence = "Every link on it stops working and is deleted, wherever it was shared or printed. This cannot be undone.";
+    let consequence = "Its links and its URL map stop working and are deleted, wherever they were shared or printed. This cannot be undone.";
     if let Some(question) =
         page.ask(&format!("Delete {host}?"), consequence, "Delete domain", &page.path(rest(&host)))
     {

@@ -57,7 +57,12 @@ pub(super) async fn create_workspace(guest: Guest) -> Answer {
 
 async fn render_settings(page: &Insider) -> Answer {
     let used = page.state.usage(&page.workspace).await?;
-    let meters = vec![("Links", used.links), ("Domains", used.domains), ("Members", used.members)];
+    let meters = vec![
+        ("Links", used.links),
+        ("Domains", used.domains),
+        ("Members", used.members),
+        ("Map entries", used.map_entries),
+    ];
     page.show("Plan and usage", &Settings { page, meters })
 }
 

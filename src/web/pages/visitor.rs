@@ -47,6 +47,8 @@ pub(in crate::web) fn notice(error: &Error, domain: DomainId) -> HttpResponse {
             "Check the address for a typing mistake. Capital letters can matter.",
         ),
         Error::NoSuchRoute => ("Page not found", reason.as_str()),
+        Error::Removed => ("This page is gone", reason.as_str()),
+        Error::OriginDown | Error::OriginSilent => ("Back in a moment", reason.as_str()),
         Error::Expired => (
             "This link has expired",
             "It was made to last a limited time. Ask whoever shared it for a new one.",

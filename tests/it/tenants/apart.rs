@@ -44,6 +44,27 @@ fn table() -> Vec<(&'static str, Value, [u16; 3])> {
         ("GET /v1/domains/{host}", Value::Null, [200, 404, 200]),
         ("PATCH /v1/domains/{host}", json!({"root_url": "example.com"}), [403, 404, 200]),
         ("POST /v1/domains/{host}/verify", Value::Null, [403, 404, 200]),
+        (
+            "PUT /v1/domains/{host}/map/entities/{entity}",
+            json!({"path": "/e", "target": "/1"}),
+            [403, 404, 200],
+        ),
+        (
+            "PUT /v1/domains/{host}/map/entities",
+            json!({"entities": [{"entity": "e", "path": "/e", "target": "/2"}]}),
+            [403, 404, 200],
+        ),
+        ("GET /v1/domains/{host}/map/entities", Value::Null, [200, 404, 200]),
+        (
+            "PUT /v1/domains/{host}/map/redirects",
+            json!({"from": "/old", "to": "/confidential"}),
+            [403, 404, 200],
+        ),
+        ("GET /v1/domains/{host}/map/redirects", Value::Null, [200, 404, 200]),
+        ("GET /v1/domains/{host}/map/resolve", Value::Null, [200, 404, 200]),
+        ("GET /v1/domains/{host}/map/misses", Value::Null, [200, 404, 200]),
+        ("DELETE /v1/domains/{host}/map/redirects", Value::Null, [403, 404, 204]),
+        ("DELETE /v1/domains/{host}/map/entities/{entity}", Value::Null, [403, 404, 204]),
         ("DELETE /v1/links/{id}", Value::Null, [403, 404, 204]),
         ("DELETE /v1/domains/{host}", Value::Null, [403, 404, 409]),
     ]
@@ -82,6 +103,12 @@ async fn every_route_of_the_document_keeps_tenants_apart() {
 
     for (route, body, [for_reader, for_rival, for_owner]) in table() {
         let (method, template) = route.split_once(' ').unwrap();
+        let query = match route {
+            "GET /v1/domains/{host}/map/resolve" => "?path=/old",
+            "DELETE /v1/domains/{host}/map/redirects" => "?from=/old",
+            _ => "",
+        };
+        let template = template.replace("{entity}", "e") + query;
         let call = |key: Option<&str>, id: &str, host: &str| {
             let request = server.request(
                 method.parse().unwrap(),

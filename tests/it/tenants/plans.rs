@@ -35,7 +35,7 @@ async fn a_quota_stops_writes_and_never_redirects(backend: Backend) {
         "quota_exceeded",
         "1 domains",
     );
-    let usage = json!({"name": "acme", "host": acme.home(), "plan": "small", "links": {"used": 3, "limit": 3}, "domains": {"used": 1, "limit": 1}, "members": {"used": 1, "limit": null}});
+    let usage = json!({"name": "acme", "host": acme.home(), "plan": "small", "links": {"used": 3, "limit": 3}, "domains": {"used": 1, "limit": 1}, "members": {"used": 1, "limit": null}, "map_entries": {"used": 0, "limit": null}});
     assert_eq!(acme.get("/workspace").await.json(), usage);
 
     acme.delete(&path_of(&results["results"][1]["link"])).await.expect(204);

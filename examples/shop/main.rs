@@ -1,0 +1,111 @@
+//! A tiny shop that knows only plain routes such as `/catalog/product/42`. Its friendly URLs come
+//! from a URL map. `examples/shop/run` sets everything up and starts it.
+
+use std::{env, error::Error};
+
+use actix_web::{
+    App, HttpServer,
+    error::{ErrorInternalServerError, ErrorNotFound},
+    middleware::Condition,
+    web::{self, Data, Html, Path},
+};
+use askama::Template;
+use sqlx::{SqlitePool, sqlite::SqliteConnectOptions};
+use waypost::UrlMap;
+
+const DOMAIN: &str = "shop.localhost";
+
+#[derive(Template)]
+#[template(
+    ext = "html",
+    source = r#"<!doctype html><html lang="en"><meta charset="utf-8"><title>{{ title }}</title>
+<nav><a href="/">Home</a></nav><h1>{{ title }}</h1><p>{{ text }}</p>
+<ul>{% for (name, path) in links %}<li><a href="{{ path }}">{{ name }}</a></li>{% endfor %}</ul>"#
+)]
+struct Page {
+    title: String,
+    text: String,
+    links: Vec<(String, String)>,
+}
+
+struct Shop {
+    database: SqlitePool,
+    map: UrlMap,
+}
+
+impl Shop {
+    /// `page` gives a title and a text, and `links` the entity and the name of each page to link to.
+    async fn show(&self, id: i64, page: &'static str, links: &'static str) -> actix_web::Result<Html> {
+        let page = sqlx::query_as(page).bind(id).fetch_optional(&self.database).await;
+        let (title, text) = page.map_err(ErrorInternalServerError)?.ok_or(ErrorNotFound("No such page"))?;
+        let links: Vec<(String, String)> = sqlx::query_as(links)
+            .bind(id)
+            .fetch_all(&self.database)
+            .await
+            .map_err(ErrorInternalServerError)?;
+
+        // One call turns all the entities into their public paths.
+        let paths = self.map.paths(links.iter().map(|(entity, _)| entity)).await?;
+        let links = links.into_iter().filter_map(|(entity, name)| Some((name, paths.get(&entity)?.clone())));
+        Ok(Html::new(
+            Page { title, text, links: links.collect() }.render().map_err(ErrorInternalServerError)?,
+        ))
+    }
+}
+
+async fn show_home(shop: Data<Shop>) -> actix_web::Result<Html> {
+    let links =
+        "SELECT 'category-' || id, name FROM categories UNION ALL SELECT 'brand-' || id, name FROM brands
+                 UNION ALL SELECT 'page-' || id, name FROM pages";
+    shop.show(0, "SELECT 'The Widget Shop', 'Everything for the modern widget.'", links).await
+}
+
+async fn show_product(shop: Data<Shop>, id: Path<i64>) -> actix_web::Result<Html> {
+    let links = "SELECT 'category-' || c.id, c.name FROM products p JOIN categories c ON c.id = p.category WHERE p.id = $1
+                 UNION ALL SELECT 'brand-' || b.id, b.name FROM products p JOIN brands b ON b.id = p.brand WHERE p.id = $1";
+    shop.show(*id, "SELECT name, 'Item ' || sku FROM products WHERE id = $1 AND active", links).await
+}
+
+async fn show_category(shop: Data<Shop>, id: Path<i64>) -> actix_web::Result<Html> {
+    let links = "SELECT 'product-' || id, name FROM products WHERE category = $1 AND active";
+    shop.show(*id, "SELECT name, 'In this category:' FROM categories WHERE id = $1", links).await
+}
+
+async fn show_brand(shop: Data<Shop>, id: Path<i64>) -> actix_web::Result<Html> {
+    let links = "SELECT 'product-' || id, name FROM products WHERE brand = $1 AND active";
+    shop.show(*id, "SELECT name, 'By this brand:' FROM brands WHERE id = $1", links).await
+}
+
+async fn show_cms_page(shop: Data<Shop>, id: Path<i64>) -> actix_web::Result<Html> {
+    let links = "SELECT 'page-' || id, name FROM pages WHERE id <> $1";
+    shop.show(*id, "SELECT name, text FROM pages WHERE id = $1", links).await
+}
+
+/// Usage: `shop seed`, `shop middleware PORT` or `shop plain PORT`. `DATA_DIR` is the folder of
+/// both the shop's database and Waypost's.
+#[actix_web::main]
+async fn main() -> Result<(), Box<dyn Error>> {
+    let (folder, mode) = (env::var("DATA_DIR")?, env::args().nth(1).unwrap_or_default());
+    let file = SqliteConnectOptions::new().filename(format!("{folder}/shop.db")).create_if_missing(true);
+    let database = SqlitePool::connect_with(file).await?;
+    if mode == "seed" {
+        sqlx::raw_sql(include_str!("shop.sql")).execute(&database).await?;
+        return Ok(());
+    }
+    let port: u16 = env::args().nth(2).ok_or("which port?")?.parse()?;
+    let shop = Data::new(Shop { database, map: UrlMap::open(DOMAIN, [("DATA_DIR", folder)]).await? });
+    let app = move || {
+        App::new()
+            .app_data(shop.clone())
+            .route("/", web::get().to(show_home))
+            .route("/catalog/product/{id}", web::get().to(show_product))
+            .route("/catalog/category/{id}", web::get().to(show_category))
+            .route("/catalog/brand/{id}", web::get().to(show_brand))
+            .route("/cms/{id}", web::get().to(show_cms_page))
+            // Behind the proxy the paths arrive rewritten, and the map is only asked for links.
+            .wrap(Condition::new(mode == "middleware", shop.map.clone()))
+    };
+    let server = HttpServer::new(app).workers(1).shutdown_timeout(1).bind(("127.0.0.1", port))?;
+    println!("The shop listens on http://localhost:{port}");
+    Ok(server.run().await?)
+}

@@ -1,0 +1,74 @@
+//! The commands for a domain's URL map.
+
+use std::path::{Path, PathBuf};
+
+use clap::Subcommand;
+
+use super::{Outcome, print, progress};
+use crate::{
+    error::Error,
+    maps::{Catalog, Synced},
+    model::Origin,
+    service::Service,
+};
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Load a domain's entities from the shop's own database
+    Sync {
+        /// A TOML file with the domain, the database and its queries
+        catalog: PathBuf,
+        /// Load only this entity, or take it out if no row gives it
+        #[arg(long, value_name = "ENTITY")]
+        only: Option<String>,
+        /// Also if under half the map is left
+        #[arg(long, conflicts_with = "only")]
+        force: bool,
+    },
+}
+
+pub(super) async fn run(command: Command, service: &Service, root: &Origin) -> Outcome {
+    let Command::Sync { catalog, only, force } = command;
+    let (catalog, rows) = (Catalog::read(&catalog)?, progress::counter("rows"));
+    let workspace = service.tenants.workspace_of(&catalog.domain).await?;
+    let map = service.maps.open(&workspace, &catalog.domain, root).await?;
+    let synced = match only {
+        Some(entity) => map.sync_one(&catalog, &entity, || rows.inc(1)).await?,
+        None => map.sync(&catalog, force, || rows.inc(1)).await?,
+    };
+    rows.finish_and_clear();
+    synced.faults.iter().for_each(|fault| eprintln!("{fault}"));
+    print(&synced)?;
+    match synced.faults.len() {
+        0 => Ok(()),
+        count => {
+            Err(format!("faulty rows: {count}. Each keeps its old entry, and the other rows went in").into())
+        }
+    }
+}
+
+/// For `CATALOG`. A map from an earlier sync is better than no shop, so only an empty one stops the start.
+pub(super) async fn sync_at_start(file: &Path, service: &Service, root: &Origin) -> Outcome {
+    let catalog = Catalog::read(file).map_err(|cause| format!("CATALOG: {cause}"))?;
+    let named = |cause: Error| format!("CATALOG: {cause}");
+    let workspace = service.tenants.workspace_of(&catalog.domain).await.map_err(named)?;
+    let map = service.maps.open(&workspace, &catalog.domain, root).await.map_err(named)?;
+    match map.sync(&catalog, false, || ()).await {
+        Ok(Synced { entities, written, removed, faults }) => {
+            faults
+                .iter()
+                .take(100)
+                .for_each(|fault| log::warn!(fault = fault.as_str(); "a row of the catalog is faulty"));
+            log::info!(entities, written, removed, faulty = faults.len(); "the catalog is synced");
+        }
+        Err(cause) if service.maps.size(map.domain).await?.entities == 0 => {
+            return Err(format!(
+                "CATALOG: the map of {} is empty, so its pages would be 404. {cause}",
+                map.host
+            )
+            .into());
+        }
+        Err(cause) => log::error!(cause:%; "the catalog was not synced, so the map stays as it was"),
+    }
+    Ok(())
+}

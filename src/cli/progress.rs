@@ -1,0 +1,13 @@
+//! Progress on standard error, drawn only where that is a terminal.
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+fn styled(bar: ProgressBar, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    bar.with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+/// For work of unknown length.
+pub(super) fn counter(unit: &'static str) -> ProgressBar {
+    styled(ProgressBar::no_length(), "{spinner} {human_pos} {msg} in {elapsed}").with_message(unit)
+}

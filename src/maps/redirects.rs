@@ -1,0 +1,242 @@
+//! Redirects: what one may be, and that none closes a loop.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use url::{Position, Url};
+use utoipa::ToSchema;
+
+use super::{
+    Action, Draft, Fault, Map, Redirect,
+    item::{Item, REDIRECTS, exact_key, path_key, redirect_key},
+    resolve::{Request, SPLAT, Trial},
+    view::View,
+};
+use crate::{
+    error::Error,
+    model::{
+        Host, RedirectStatus,
+        path::{self, LocalUrl},
+    },
+};
+
+const GONE: u16 = 410;
+/// Browsers give up here, so a longer chain is as bad as a loop.
+const MAX_HOPS: usize = 20;
+const MAX_PAIRS: usize = 10;
+/// Stands for whatever a wildcard matches.
+const ANYTHING: &str = "~any~";
+
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"from": "/blog/*", "to": "/news/:splat"}))]
+pub struct RedirectInput {
+    /// A path. It may have a query, or end in `/*`.
+    pub from: String,
+    /// A path or a whole URL, with `:splat` for what `*` matched. Leave it out for 410.
+    pub to: Option<String>,
+    /// 301 (the default), 302, 307, 308 or 410.
+    pub status: Option<u16>,
+}
+
+impl Map<'_> {
+    /// The path and query of a whole URL on this domain. Any other text is left as it is.
+    pub fn local<'a>(&self, text: &'a str) -> &'a str {
+        let rest =
+            text.split_once("://").filter(|(scheme, _)| !scheme.contains('/')).map_or(text, |(_, rest)| rest);
+        let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        match Host::parse(host) {
+            Ok(host) if host == self.host && path.is_empty() => "/",
+            Ok(host) if host == self.host => path,
+            _ => text,
+        }
+    }
+
+    pub fn parse_redirect(&self, input: &RedirectInput) -> Result<Redirect, Error> {
+        let from = LocalUrl::parse(self.local(input.from.trim()))
+            .map_err(|reason| Error::invalid("from", reason))?
+            .text();
+        let (path, query) = path::split(from);
+        let is_wildcard = path.ends_with("/*");
+        let fault = match () {
+            () if from.contains('#') => Some("cannot have a #, since browsers do not send what follows it"),
+            () if path.strip_suffix("/*").unwrap_or(path).contains('*') => {
+                Some("can have * only at its end, after a slash")
+            }
+            () if is_wildcard && path != from => Some("cannot have both a * and a query"),
+            () if query.split('&').count() > MAX_PAIRS => {
+                Some("has more than the limit of 10 pairs in its query")
+            }
+            () => None,
+        };
+        fault.map_or(Ok(()), |reason| Err(Error::invalid("from", reason)))?;
+
+        let status = input.status.unwrap_or(301);
+        let to = match (input.to.as_deref().map(str::trim).filter(|to| !to.is_empty()), status) {
+            (_, status) if status != GONE && !RedirectStatus::ALL.contains(&status) => {
+                return Err(Error::invalid("status", "must be 301, 302, 307, 308 or 410"));
+            }
+            (None, GONE) => None,
+            (Some(_), GONE) => return Err(Error::invalid("to", "must be empty with the status 410")),
+            (None, _) => return Err(Error::invalid("to", "is required, unless the status is 410")),
+            (Some(to), _) if to.contains(SPLAT) && !is_wildcard => {
+                return Err(Error::invalid("to", "can have :splat only if from ends in /*"));
+            }
+            (Some(to), _) => Some(self.parse_target(to).map_err(|reason| Error::invalid("to", reason))?),
+        };
+        Ok(Redirect { from: from.to_owned(), to, status })
+    }
+
+    /// With no scheme, `hats.html` would pass for a host.
+    fn parse_target(&self, to: &str) -> Result<String, String> {
+        if to.starts_with('/') {
+            return Ok(LocalUrl::parse(to)?.text().to_owned());
+        }
+        Url::parse(to)
+            .map_err(|_| "must be a path that begins with a slash, or a URL that begins with https://")?;
+        let destination = self.maps.tenants.destination(to, self.root).map_err(|error| error.to_string())?;
+        // By the text, since a parser skips over a user name that a splat could turn into a host.
+        let before_splat = to
+            .split_once(SPLAT)
+            .map(|(before, _)| Url::parse(before).ok().filter(|_| before.matches('/').count() > 2));
+        if before_splat.is_some_and(|url| {
+            url.is_none_or(|url| url[..Position::BeforePath] != destination.url()[..Position::BeforePath])
+        }) {
+            return Err("can have :splat only after the host and its slash".to_owned());
+        }
+        Ok(destination.text().to_owned())
+    }
+
+    /// The redirect as it is stored, and whether that is a change.
+    pub async fn put_redirect(&self, input: &RedirectInput) -> Result<(Redirect, bool), Error> {
+        let redirect = self.parse_redirect(input)?;
+        let is_changed = self.change(async |draft| draft.put_redirect(redirect.clone()).await).await?;
+        Ok((redirect, is_changed))
+    }
+
+    pub async fn redirect(&self, from: &str) -> Result<Redirect, Error> {
+        let key = redirect_key(self.local(from.trim()));
+        let found =
+            self.maps.read(self.domain, true, async |view: &View| view.redirect_at(&key).await).await?;
+        found.map(Arc::unwrap_or_clone).ok_or(Error::NoSuch("redirect"))
+    }
+
+    pub async fn delete_redirect(&self, from: &str) -> Result<(), Error> {
+        let key = redirect_key(self.local(from.trim()));
+        let delete = async |draft: &mut Draft| {
+            let old = draft.view.redirect_at(&key).await?.ok_or(Error::NoSuch("redirect"))?;
+            draft.set(key.clone(), None);
+            draft.size.redirects -= 1;
+            draft.wildcards -= u64::from(old.is_wildcard());
+            // It may have stood in front of a wildcard that leads back here.
+            match draft.find_loop(&old).await? {
+                Some(hops) => {
+                    Err(Error::invalid("from", format_args!("deleting it would leave a loop: {hops}")).into())
+                }
+                None => Ok(()),
+            }
+        };
+        self.change(delete).await
+    }
+}
+
+impl Redirect {
+    fn is_wildcard(&self) -> bool {
+        self.from.ends_with("/*")
+    }
+}
+
+impl Draft<'_> {
+    pub async fn redirect(&self, from: &str) -> Result<Option<Arc<Redirect>>, Fault> {
+        self.view.redirect_at(&redirect_key(from)).await
+    }
+
+    /// False if nothing changed. After a refusal the draft is as it was.
+    pub async fn put_redirect(&mut self, redirect: Redirect) -> Result<bool, Fault> {
+        let (key, redirect) = (redirect_key(&redirect.from), Arc::new(redirect));
+        let old = self.view.redirect_at(&key).await?;
+        // A redirect that is asked for replaces the automatic one from an entity's old path.
+        let path = path_key(&redirect.from);
+        let old_path = match self.view.get(&path).await? {
+            Some(Item::Path(name, None))
+                if key == exact_key(&redirect.from) && self.entity(&name).await?.is_some() =>
+            {
+                Some(path)
+            }
+            _ => None,
+        };
+        if old.as_ref() == Some(&redirect) && old_path.is_none() {
+            return Ok(false);
+        }
+        self.check_room(self.size.total() + u64::from(old.is_none()))?;
+
+        let edits = [(key, Some(Item::Redirect(Arc::clone(&redirect))))]
+            .into_iter()
+            .chain(old_path.map(|path| (path, None)));
+        let undo: Vec<_> =
+            edits.map(|(key, item)| (key.clone(), self.view.changes.insert(key.into(), item))).collect();
+        if let Some(hops) = self.find_loop(&redirect).await? {
+            for (key, earlier) in undo {
+                self.view.changes.remove(key.as_str());
+                self.view.changes.extend(earlier.map(|item| (key.into(), item)));
+            }
+            return Err(Error::invalid("to", format_args!("this would close a loop: {hops}")).into());
+        }
+        self.size.redirects += u64::from(old.is_none());
+        self.wildcards += u64::from(old.is_none() && redirect.is_wildcard());
+        Ok(true)
+    }
+
+    /// The first hops of a loop through this redirect's source, for a message.
+    async fn find_loop(&self, redirect: &Redirect) -> Result<Option<String>, Fault> {
+        let start_of = |redirect: &Redirect| match redirect.from.strip_suffix("/*") {
+            Some(prefix) => path::escape(&format!("{prefix}/{ANYTHING}")).into_owned(),
+            None => path::escape(&redirect.from).into_owned(),
+        };
+        let mut starts = vec![start_of(redirect)];
+        if redirect.is_wildcard() {
+            starts.push(starts[0].replace(ANYTHING, ""));
+            // A loop may exist for one splat only, through a redirect under a path that this one leads to.
+            for hop in self.hops(&starts[0], Trial::WithoutEntities).await?.iter().skip(1) {
+                if let Some((prefix, _)) = hop.split_once(ANYTHING) {
+                    let (prefix, mut after) = (exact_key(prefix), Box::from(REDIRECTS));
+                    while let Some((key, Item::Redirect(other))) = self.view.next(&prefix, &after).await? {
+                        starts.push(start_of(&other));
+                        after = key;
+                    }
+                }
+            }
+        }
+        for start in starts {
+            for trial in [Trial::Strict, Trial::WithoutEntities] {
+                let hops = self.hops(&start, trial).await?;
+                if hops.len() > MAX_HOPS {
+                    let end = (1..hops.len())
+                        .find(|end| hops[..*end].contains(&hops[*end]))
+                        .unwrap_or(MAX_HOPS)
+                        .min(4);
+                    return Ok(Some(hops[..=end].join(" -> ").replace(ANYTHING, "*")));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The addresses that a browser would ask this domain for, until it stops or has had too many.
+    async fn hops(&self, start: &str, trial: Trial) -> Result<Vec<String>, Fault> {
+        let mut hops = vec![start.to_owned()];
+        while let Some(last) = hops.last().filter(|_| hops.len() <= MAX_HOPS) {
+            let (path, query) = path::split(last);
+            let Some(Action::Redirect { location, .. }) =
+                self.view.resolve(Request { path, query, trial: Some(trial) }).await?
+            else {
+                break;
+            };
+            match self.map.local(str::from_utf8(&location).unwrap_or("")) {
+                next if next.starts_with('/') => hops.push(next.to_owned()),
+                _ => break,
+            }
+        }
+        Ok(hops)
+    }
+}

@@ -1,0 +1,121 @@
+//! The streaming reverse proxy in front of a domain's origin.
+//!
+//! It uses hyper itself, because reqwest would rewrite a path as it parses the URL.
+
+mod bodies;
+mod headers;
+
+use std::{cell::OnceCell, time::Duration};
+
+use actix_web::{
+    HttpRequest, HttpResponse,
+    body::{BodyStream, BoxBody},
+    http::StatusCode,
+    web::Payload,
+};
+use bodies::{Activity, Download, Upload};
+use hyper::{Uri, upgrade};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{self, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
+
+use super::{State, client};
+use crate::{error::Error, model::Upstream, outbound::Guard, tenants::TenantHost};
+
+const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
+/// Under the five seconds after which Apache and Node.js close an idle connection, so that no request races that.
+const IDLE_TIME: Duration = Duration::from_secs(4);
+
+type Client = legacy::Client<HttpsConnector<HttpConnector<Guard>>, Upload>;
+
+/// One worker's connections to origins. The clients are made at the first request, since they load certificates.
+pub(super) struct Proxy {
+    guard: Guard,
+    for_tenants: OnceCell<Result<Client, String>>,
+    for_the_operator: OnceCell<Result<Client, String>>,
+}
+
+fn client(guard: Guard) -> Result<Client, String> {
+    let mut tcp = HttpConnector::new_with_resolver(guard);
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(TIME_TO_CONNECT));
+    let tls = HttpsConnectorBuilder::new()
+        .with_provider_and_platform_verifier(rustls::crypto::aws_lc_rs::default_provider())
+        .map_err(|error| error.to_string())?;
+    let mut builder = legacy::Client::builder(TokioExecutor::new());
+    builder.pool_idle_timeout(IDLE_TIME).pool_timer(TokioTimer::new());
+    Ok(builder.build(tls.https_or_http().enable_http1().wrap_connector(tcp)))
+}
+
+impl Proxy {
+    pub fn new(guard: Guard) -> Self {
+        Self { guard, for_tenants: OnceCell::new(), for_the_operator: OnceCell::new() }
+    }
+
+    fn client_for(&self, origin: &Upstream) -> Result<&Client, Error> {
+        let client = match origin.is_trusted {
+            true => self.for_the_operator.get_or_init(|| client(Guard::allowing_all())),
+            false if self.guard.allows_host(origin.address.host()) => {
+                self.for_tenants.get_or_init(|| client(self.guard.clone()))
+            }
+            false => return Err(Error::OriginDown),
+        };
+        client.as_ref().map_err(Error::internal)
+    }
+
+    /// `target` is a path and query in place of the request's own.
+    pub async fn forward(
+        &self,
+        host: &TenantHost,
+        origin: &Upstream,
+        target: Option<String>,
+        request: &HttpRequest,
+        payload: Payload,
+        state: &State,
+    ) -> Result<HttpResponse, Error> {
+        let received = request.uri().path_and_query().map_or("/", |received| received.as_str());
+        let public = client::root(request, state).with_host(host.name.clone());
+        // Built from parts, so that no path can change which server is asked.
+        let uri = Uri::builder()
+            .scheme(if origin.address.is_https() { "https" } else { "http" })
+            .authority(origin.address.authority())
+            .path_and_query(target.as_deref().unwrap_or(received))
+            .build()
+            .map_err(|_| Error::Malformed("This address cannot be passed on.".to_owned()))?;
+
+        let activity = Activity::new();
+        let (body, tunnel) = match headers::wants_websocket(request) {
+            true => (Upload::default(), Some(payload)),
+            false => (Upload::of(request, payload, &activity), None),
+        };
+        let mut outgoing = hyper::Request::new(body);
+        *outgoing.method_mut() = request.method().as_str().parse().map_err(Error::internal)?;
+        *outgoing.uri_mut() = uri;
+        *outgoing.headers_mut() =
+            headers::for_origin(request, host, &public, received, client::address(request, state))?;
+
+        let answer = activity
+            .until_silent(self.client_for(origin)?.request(outgoing))
+            .await
+            .ok_or(Error::OriginSilent)?;
+        let mut answer = answer.map_err(|cause| {
+            log::debug!(host = host.name.as_str(), cause:? = cause; "an origin did not answer");
+            Error::OriginDown
+        })?;
+        let status = StatusCode::from_u16(answer.status().as_u16()).map_err(|_| Error::OriginDown)?;
+        let mut response = HttpResponse::new(status);
+        headers::for_visitor(answer.headers(), &mut response, &origin.address, &public);
+        let body = match tunnel {
+            Some(payload) if status == StatusCode::SWITCHING_PROTOCOLS => {
+                let socket = upgrade::on(&mut answer).await.map_err(|_| Error::OriginDown)?;
+                headers::accept_websocket(&mut response);
+                BoxBody::new(BodyStream::new(bodies::tunnel(payload, socket)))
+            }
+            _ => BoxBody::new(Download::new(answer)),
+        };
+        Ok(response.set_body(body))
+    }
+}
