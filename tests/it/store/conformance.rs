@@ -32,6 +32,8 @@ on_every_store!(
     a_record_changes_only_from_the_expected_value,
     records_are_scanned_in_byte_order_within_their_collection,
     racing_updates_of_a_record_all_last,
+    a_walk_meets_every_link_of_every_domain,
+    a_long_list_of_mixed_swaps_is_answered_in_order,
 );
 
 const URL: &str = "https://example.com/";
@@ -405,4 +407,70 @@ async fn racing_updates_of_a_record_all_last(backend: Backend) {
         .await
         .unwrap();
     assert_eq!(all, Some((0..20).collect()));
+}
+
+async fn a_walk_meets_every_link_of_every_domain(backend: Backend) {
+    let store = backend.open().await;
+    assert_eq!(walk(&*store).await, HashMap::new());
+    let on_a_domain = |n: usize| {
+        let code = format!("{}{}", ["a", "B", "größe/"][n % 3], n / 12);
+        Link::new(
+            LinkKey { domain: DomainId([0, 7, 10, i64::MAX][n % 4]), ..key(&code) },
+            None,
+            URL.to_owned(),
+        )
+    };
+    let links: Vec<_> = (0..2400).map(on_a_domain).collect();
+    for links in links.chunks(200) {
+        let writes: Vec<_> =
+            links.iter().map(|link| LinkWrite { link: link.clone(), replacing: None }).collect();
+        assert!(!store.put_links(&writes).await.unwrap().contains(&false));
+    }
+    // What is stored beside the links is no link.
+    send(&*store, &batch(1, 1, &links[..1], 1)).await;
+    assert!(store.take_click(&(&links[1]).into(), 5).await.unwrap());
+    assert_eq!(walk(&*store).await, links.into_iter().map(|link| (link.key, link.id)).collect());
+}
+
+async fn walk(store: &dyn Store) -> HashMap<LinkKey, LinkId> {
+    let (mut met, mut cursor) = (HashMap::new(), Some(String::new()));
+    while let Some(after) = cursor {
+        let (links, next) = store.walk_links(&after).await.unwrap();
+        met.extend(links.into_iter().map(|link| (link.key, link.id)));
+        cursor = next;
+    }
+    met
+}
+
+async fn a_long_list_of_mixed_swaps_is_answered_in_order(backend: Backend) {
+    let store = backend.open().await;
+    let table = Table::<u8>::new(&*store, Collection::plain("things"));
+    // What a key holds, its swaps with their answers, and what it holds afterwards.
+    let cases = [
+        (None, vec![(None, Some(1), true)], Some(1)),
+        (Some(1), vec![(Some(1), Some(2), true)], Some(2)),
+        (Some(1), vec![(Some(1), None, true)], None),
+        (Some(1), vec![(Some(9), Some(2), false)], Some(1)),
+        (Some(1), vec![(Some(9), None, false)], Some(1)),
+        (Some(1), vec![(None, Some(2), false)], Some(1)),
+        (None, vec![(Some(1), Some(2), false)], None),
+        (Some(2), vec![(Some(1), Some(2), true)], Some(2)),
+        (None, vec![(None, Some(1), true), (None, Some(2), false)], Some(1)),
+        (Some(1), vec![(Some(1), Some(2), true), (Some(1), Some(3), false)], Some(2)),
+        (None, vec![(None, Some(1), true), (Some(1), Some(2), true)], Some(2)),
+        (Some(1), vec![(Some(1), None, true), (None, Some(3), true)], Some(3)),
+    ];
+    // Not in the order of the keys, which a store may prefer.
+    let keys: Vec<_> = (0..720).map(|n| format!("{:03}", n * 7 % 720)).collect();
+    let all = || keys.iter().zip(cases.iter().cycle());
+    table.swap(all().map(|(key, case)| (key.clone(), None, case.0))).await.unwrap();
+    let swaps: Vec<_> = all().flat_map(|(key, case)| case.1.iter().map(move |swap| (key, *swap))).collect();
+    let answers =
+        table.swap(swaps.iter().map(|(key, swap)| (key.to_string(), swap.0, swap.1))).await.unwrap();
+    assert_eq!(answers.len(), swaps.len());
+    for (place, ((key, swap), answer)) in swaps.iter().zip(answers).enumerate() {
+        assert_eq!(answer, swap.2, "swap {place}, of {key}: {swap:?}");
+    }
+    assert_eq!(table.get_many(&keys).await.unwrap(), Vec::from_iter(all().map(|(_, case)| case.2)));
+    assert_eq!(table.count().await.unwrap(), all().filter(|(_, case)| case.2.is_some()).count() as u64);
 }

@@ -64,6 +64,15 @@ impl Backend {
         }
     }
 
+    /// A line for each link and record in SQLite, less what looking at a page or housekeeping changes.
+    pub async fn dump(&self) -> Vec<String> {
+        const LINES: &str = "SELECT concat_ws(' ', code, revision, url, details) FROM links UNION ALL \
+            SELECT concat_ws(' ', collection, name, json_remove(value, '$.last_workspace')) FROM records \
+            WHERE collection != 'stats_merged' ORDER BY 1";
+        let mut connection = SqliteConnection::connect(&self.setting().1).await.unwrap();
+        sqlx::query_scalar(LINES).fetch_all(&mut connection).await.unwrap()
+    }
+
     /// Changes the stored data behind Waypost's back, with whichever text suits the store.
     pub async fn write(&self, sql: &str, redis: &str) {
         // The samples are SQLite's dumps, and PostgreSQL spells its bytewise order otherwise.

@@ -89,6 +89,10 @@ impl Browser {
         self.element(css).await.click().await.unwrap();
     }
 
+    pub async fn fill(&self, css: &str, text: &str) {
+        self.element(css).await.send_keys(text).await.unwrap();
+    }
+
     /// Types into whatever has the focus.
     pub async fn press(&self, keys: &str) {
         self.element(":focus").await.send_keys(keys).await.unwrap();

@@ -33,6 +33,8 @@ pub struct Contents {
     /// Between doing the work and answering.
     pub delay: Duration,
     pub loses_answers: bool,
+    /// With 1, the next swap is applied and its answer is lost.
+    pub swaps_until_a_lost_answer: usize,
     /// The link with this code has a lane of its own, which takes no batch.
     pub dead_lane: Option<&'static str>,
 }
@@ -170,7 +172,11 @@ impl RecordStore for FakeStore {
             contents.records.extend(kept.clone().map(|value| (key, value)));
             kept == *wanted
         };
-        self.answer(|contents| swaps.iter().map(|one| swap(contents, one)).collect()).await
+        let answer = self.answer(|contents| swaps.iter().map(|one| swap(contents, one)).collect()).await;
+        let left = &mut self.contents().swaps_until_a_lost_answer;
+        let is_lost = *left == 1;
+        *left = left.saturating_sub(1);
+        if is_lost { Err(StoreError::timed_out()) } else { answer }
     }
 }
 

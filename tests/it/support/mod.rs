@@ -6,6 +6,8 @@ pub mod child;
 pub mod fake_store;
 pub mod mock_dns;
 pub mod mock_http;
+pub mod mock_smtp;
+pub mod person;
 pub mod postgres;
 pub mod qr;
 pub mod redis;

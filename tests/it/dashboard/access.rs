@@ -1,0 +1,238 @@
+//! Every page and form, as everyone.
+
+use std::collections::BTreeSet;
+
+use reqwest::{Method, RequestBuilder};
+use serde_json::json;
+
+use super::routes::{ASKS, Allowed, TABLE};
+use crate::support::{
+    backend::Backend,
+    between,
+    mock_dns::MockDns,
+    mock_smtp::MockSmtp,
+    person::{PASSWORD, Person, email, token_of},
+    server::{Ask, ROOT, Server},
+    tenant::Tenant,
+};
+
+/// Everyone who tries each route, and the most that they may do.
+const CALLERS: [(&str, Allowed); 7] = [
+    ("guest", Allowed::Anyone),
+    ("stranger", Allowed::SignedIn),
+    ("viewer", Allowed::Viewer),
+    ("member", Allowed::Member),
+    ("admin", Allowed::Admin),
+    ("owner", Allowed::Owner),
+    ("operator", Allowed::Operator),
+];
+
+const FROM_ELSEWHERE: [(&str, &str); 4] = [
+    ("Origin", "https://rival.sho.example"),
+    ("Origin", "null"),
+    ("Sec-Fetch-Site", "same-site"),
+    ("Sec-Fetch-Site", "cross-site"),
+];
+
+/// The status that turns a caller away, if one does.
+fn refusal(caller: Allowed, needed: Allowed) -> Option<u16> {
+    match (caller, needed) {
+        (_, Allowed::Anyone) | (Allowed::Operator, Allowed::Operator) => None,
+        (Allowed::Anyone, _) => Some(303),
+        (_, Allowed::SignedIn) => None,
+        (Allowed::SignedIn | Allowed::Operator, _) | (_, Allowed::Operator) => Some(404),
+        _ => (caller < needed).then_some(403),
+    }
+}
+
+/// Makes the things that the table names in braces.
+async fn names(
+    acme: &Tenant<'_>,
+    owner: &Person<'_>,
+    operator: &Person<'_>,
+    dns: &MockDns,
+) -> Vec<(String, String)> {
+    let server = acme.server;
+    let proof =
+        acme.post("/domains", json!({"host": "go.acme.example"})).await.json()["verification"].clone();
+    dns.publish(proof["name"].as_str().unwrap(), proof["value"].as_str().unwrap());
+    server.name("reported", "https://example.com/").await;
+    server.guest().post("/app/report", &[("link", "/reported"), ("reason", "Spam")]).await.expect(303);
+    owner.invite("pending", "viewer").await;
+    let first_id = |page: String| between(&page, r#"name="id" value=""#, "\"").to_owned();
+    let names = [
+        ("workspace", "acme".to_owned()),
+        ("host", "go.acme.example".to_owned()),
+        ("password", PASSWORD.to_owned()),
+        ("id", acme.try_link(json!({})).await.field("id")),
+        ("key", first_id(owner.page("/app/w/acme/keys").await)),
+        ("pending", first_id(owner.page("/app/w/acme/members").await)),
+        ("report", first_id(operator.page("/app/operator/reports").await)),
+        ("bystander", server.colleague("bystander", "member").await.id()),
+        ("leaver", server.colleague("leaver", "member").await.id()),
+        ("co-owner", server.colleague("co-owner", "owner").await.id()),
+        ("reset", token_of(&server.printed_link(&["reset-password", &email("bystander")]))),
+    ];
+    let invitations = CALLERS.map(|(who, _)| {
+        (format!("invitation for {who}"), token_of(&server.printed_link(&["invite", "rival", &email(who)])))
+    });
+    names.map(|(name, value)| (name.to_owned(), value)).into_iter().chain(invitations).collect()
+}
+
+#[tokio::test]
+async fn every_route_admits_only_its_roles_and_no_forged_form() {
+    let routes = waypost::web::DASHBOARD_ROUTES.iter().map(|(method, path)| format!("{method} {path}"));
+    let covered: BTreeSet<_> = TABLE.iter().map(|row| row.0.to_owned()).collect();
+    let routes: BTreeSet<_> = routes.collect();
+    assert_eq!(
+        routes.symmetric_difference(&covered).next(),
+        None,
+        "the table or the dashboard lacks a route"
+    );
+
+    let (backend, dns, smtp) = (Backend::sqlite(), MockDns::start(), MockSmtp::start());
+    let server = Server::on_with(&backend, &[("DNS_SERVER", &dns.address), ("SMTP_URL", &smtp.url)]);
+    let (acme, owner) = server.acme().await;
+    let stranger = server.sign_up("stranger").await;
+    stranger.post("/app/new-workspace", &[("name", "rival")]).await.expect(303);
+    let operator = server.operator().await;
+    let names = names(&acme, &owner, &operator, &dns).await;
+    let mut people = vec![server.guest(), stranger];
+    for role in ["viewer", "member", "admin"] {
+        people.push(server.colleague(role, role).await);
+    }
+    people.extend([owner, operator]);
+
+    let request = |person: &Person, who: &str, route: &str, fields: &str| -> RequestBuilder {
+        let fill = |text: &str| {
+            let put =
+                |text: String, (name, value): &(String, String)| text.replace(&format!("{{{name}}}"), value);
+            names.iter().fold(text.replace("{who}", who), put)
+        };
+        match route.split_once(' ').unwrap() {
+            ("GET", path) => person.request(Method::GET, &fill(&format!("{path}?{fields}"))),
+            (_, path) => person
+                .request(Method::POST, &fill(path))
+                .header("Content-Type", "application/x-www-form-urlencoded")
+                .body(format!("{}&csrf={}", fill(fields), person.token)),
+        }
+    };
+
+    let before = backend.dump().await;
+    for &(route, fields, needed, _) in TABLE {
+        let fields = format!("{fields}&confirmed=yes");
+        for (person, (who, caller)) in people.iter().zip(CALLERS) {
+            let send = |person: &Person| request(person, who, route, &fields);
+            if let Some(status) = refusal(caller, needed) {
+                let reply = send(person).reply().await;
+                assert_eq!(reply.status, status, "{route} {fields} as {who}");
+                assert_eq!(reply.header("Location").starts_with("/app/login"), status == 303, "{route}");
+            } else if route.starts_with("POST") {
+                let mut forged =
+                    Vec::from(FROM_ELSEWHERE.map(|(name, value)| send(person).header(name, value)));
+                if needed != Allowed::Anyone {
+                    let anothers = &people[if who == "stranger" { 2 } else { 1 }].token;
+                    forged.extend(
+                        ["", anothers]
+                            .map(|token| send(&Person { token: token.to_owned(), ..person.clone() })),
+                    );
+                }
+                for (number, forged) in forged.into_iter().enumerate() {
+                    assert_eq!(forged.reply().await.status, 403, "{route} as {who}, forgery {number}");
+                }
+            }
+        }
+        assert_eq!(backend.dump().await, before, "{route} was refused and changed something");
+    }
+
+    for &(route, fields, needed, status) in TABLE {
+        let (before, mut first) = (backend.dump().await, None);
+        for (person, (who, caller)) in people.iter_mut().zip(CALLERS) {
+            if refusal(caller, needed).is_some() {
+                continue;
+            }
+            let from_us = request(person, who, route, fields).header("Origin", format!("https://{ROOT}"));
+            let reply = from_us.header("Sec-Fetch-Site", "same-origin").reply().await;
+            let is_past_the_door = who != "guest" && ["GET /app/signup", "GET /app/login"].contains(&route);
+            let expected = if is_past_the_door {
+                303
+            } else if status == ASKS {
+                200
+            } else {
+                status
+            };
+            assert_eq!(
+                (reply.status, reply.text.contains(r#"id="confirm""#)),
+                (expected, status == ASKS),
+                "{route} as {who}"
+            );
+            assert!(
+                !reply.text.contains(&acme.key) && !reply.text.contains("argon2"),
+                "{route} shows a secret"
+            );
+            if needed != Allowed::Anyone && !reply.header("Set-Cookie").is_empty() {
+                *person = server.sign_in(who).await;
+            }
+            first = first.or(Some((person.clone(), who)));
+        }
+        if status == ASKS {
+            assert_eq!(backend.dump().await, before, "{route} did not wait for the answer");
+            let (person, who) = first.unwrap();
+            request(&person, who, route, &format!("{fields}&confirmed=yes")).reply().await.expect(303);
+        }
+        // Or the refusals above might have been of a form that does nothing anyway.
+        if route.starts_with("POST") && needed != Allowed::Anyone && status < 400 {
+            assert!(backend.dump().await != before, "{route} {fields} changed nothing");
+        }
+    }
+}
+
+#[tokio::test]
+async fn another_workspaces_things_are_not_found_under_ones_own() {
+    let server = Server::start(&[]);
+    let ((_, owner), rival) = (server.acme().await, server.tenant("rival").await);
+    rival.add_domain("go.rival.example").await;
+    let id = rival.try_link(json!({})).await.field("id");
+    let routes = TABLE.iter().filter(|row| row.0.contains("{id}") || row.0.contains("{host}"));
+    for (method, path) in routes.map(|row| row.0.split_once(' ').unwrap()) {
+        let path =
+            path.replace("{workspace}", "acme").replace("{id}", &id).replace("{host}", "go.rival.example");
+        let reply = if method == "GET" {
+            owner.get(&path).await
+        } else {
+            owner.post(&path, &[("url", "example.com")]).await
+        };
+        assert_eq!(reply.status, 404, "{method} {path}");
+    }
+    owner.post("/app/w/acme", &[("action", "delete"), ("id", &id), ("confirmed", "yes")]).await.expect(303);
+    rival.get(&format!("/links/{id}")).await.expect(200);
+}
+
+#[tokio::test]
+async fn the_cookie_is_for_the_root_host_only_and_pages_allow_no_inline_script() {
+    for (base_url, name, secure) in
+        [("https://sho.example", "__Host-waypost=", "; Secure"), ("http://sho.example", "waypost=", "")]
+    {
+        let server = Server::start(&[("BASE_URL", base_url)]);
+        let (acme, owner) = server.acme().await;
+        let reply = server.try_sign_in("owner", PASSWORD).await;
+        let (pair, attributes) = reply.header("Set-Cookie").split_once("; ").unwrap();
+        assert!(pair.starts_with(name), "{pair}");
+        assert_eq!(attributes, format!("Path=/; Max-Age=2592000; HttpOnly; SameSite=Lax{secure}"));
+        server.get(&acme.home(), "/app/w/acme").header("Cookie", &owner.cookie).reply().await.expect(404);
+
+        for path in ["/app/forgot", "/app/w/acme", "/app/w/acme/stats", "/app/w/absent"] {
+            let page = owner.get(path).await;
+            let policy: Vec<_> = page.header("Content-Security-Policy").split("; ").collect();
+            for rule in
+                ["default-src 'none'", "script-src 'self'", "base-uri 'none'", "frame-ancestors 'none'"]
+            {
+                assert!(policy.contains(&rule) && !policy.concat().contains("unsafe"), "{path}: {policy:?}");
+            }
+            assert_eq!(
+                [page.header("Cache-Control"), page.header("Referrer-Policy")],
+                ["no-store", "same-origin"]
+            );
+        }
+    }
+}

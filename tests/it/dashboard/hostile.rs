@@ -1,0 +1,92 @@
+//! What tenants and visitors write stays text.
+
+use serde_json::json;
+
+use crate::support::{
+    eventually,
+    person::page_of,
+    server::{Ask, Reply, Server},
+};
+
+const MARKUP: &str = r#""'></title></textarea><img src=x onerror=alert(1)>"#;
+
+#[tokio::test]
+async fn markup_is_escaped_on_every_page_that_shows_it() {
+    let server = Server::start(&[]);
+    let ((acme, owner), operator) = (server.acme().await, server.operator().await);
+    let variant =
+        |n| json!({"url": format!("https://example.com/{n}"), "name": format!("{MARKUP}{n}"), "weight": 1});
+    let fields = json!({"code": "sale", "title": MARKUP, "tags": [MARKUP], "external_id": MARKUP, "variants": [variant(1), variant(2)]});
+    let link = acme.link(fields).await;
+    for referrer in
+        [MARKUP.to_owned(), format!("https://{MARKUP}/"), format!("https://news.example/{MARKUP}")]
+    {
+        server.follow(&link, "").header("Referer", referrer).reply().await.expect(302);
+    }
+    let path = page_of(&link);
+    eventually(async || owner.page(&path).await.contains("news.example"), true).await;
+    server.guest().post("/app/report", &[("link", "/sale"), ("reason", MARKUP)]).await.expect(303);
+
+    let query = serde_urlencoded::to_string([
+        ("q", MARKUP),
+        ("tag", MARKUP),
+        ("from", MARKUP),
+        ("next", MARKUP),
+        ("link", MARKUP),
+    ])
+    .unwrap();
+    let replies = [
+        owner.get("/app/w/acme").await,
+        owner.get(&path).await,
+        owner.get(&format!("{path}/edit")).await,
+        owner.get(&format!("/app/w/acme?{query}")).await,
+        owner.get(&format!("/app/w/acme/stats?{query}")).await,
+        owner.post("/app/w/acme/keys", &[("label", MARKUP)]).await,
+        owner.post("/app/w/acme/domains", &[("host", MARKUP)]).await,
+        owner.post("/app/w/acme/links/new", &[("url", MARKUP), ("code", MARKUP)]).await,
+        owner.post("/app/w/acme/leave", &[(MARKUP, MARKUP)]).await,
+        operator.get("/app/operator/reports").await,
+        operator.get(&format!("/app/operator/links?{query}")).await,
+        server.guest().get(&format!("/app/login?{query}")).await,
+        server.guest().post("/app/report", &[("link", "none"), ("reason", MARKUP)]).await,
+    ];
+    for (number, Reply { text, .. }) in replies.iter().enumerate() {
+        assert!(
+            text.contains("&#60;img src=x") && !text.contains("<img src=x") && !text.contains("\"'>"),
+            "{number}: {text}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn no_cell_of_the_csv_is_a_formula() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    let names = ["=1+1", "+1,\"2\"", "@SUM(A1)", "-2"];
+    let mut paths = Vec::new();
+    for name in names {
+        let variant = |n| json!({"url": "https://example.com/", "name": format!("{name}{n}"), "weight": 1});
+        let link = acme.link(json!({"variants": [variant(1), variant(2)]})).await;
+        server.follow(&link, "").header("Referer", "https://-2-3.example/").reply().await.expect(302);
+        paths.push(page_of(&link));
+    }
+    eventually(async || acme.get("/stats").await.json()["links"].as_array().unwrap().len(), 4).await;
+
+    for (path, names) in [("/app/w/acme/stats", &names[..]), (&paths[1], &names[1..2])] {
+        let file = owner.get(&format!("{path}/csv")).await.expect(200);
+        assert!(file.header("Content-Disposition").starts_with("attachment;"));
+        let rows: Vec<(String, String, usize)> =
+            csv::Reader::from_reader(file.text.as_bytes()).deserialize().map(Result::unwrap).collect();
+        assert!(rows.iter().all(|row| !row.1.starts_with(['=', '+', '-', '@'])), "{rows:?}");
+        for name in names {
+            assert!(
+                rows.iter().any(|row| row.0 == "variants" && row.1.starts_with(&format!("'{name}"))),
+                "{rows:?}"
+            );
+        }
+        for section in ["series", "referrers", "countries", "devices", "browsers", "systems", "sources"] {
+            let sum: usize = rows.iter().filter(|row| row.0 == section).map(|row| row.2).sum();
+            assert_eq!(sum, names.len(), "{section}");
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! The link's form, the list's bulk actions, and the landing form.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::support::{
+    between,
+    person::{CONFIRMED, Person, page_of},
+    server::{Ask, Reply, Server},
+    tenant::{Tenant, path_of},
+};
+
+const NEW: &str = "/app/w/acme/links/new";
+
+/// What a browser would send of the link's form, if nothing were touched.
+fn fields_of(page: &str) -> Vec<(String, String)> {
+    let attribute = |tag: &str, name: &str| {
+        let text = tag.split_once(&format!(" {name}=\""))?.1.split_once('"')?.0;
+        Some(
+            [("&#34;", "\""), ("&#39;", "'"), ("&#60;", "<"), ("&#62;", ">"), ("&#38;", "&")]
+                .iter()
+                .fold(text.to_owned(), |text, (escape, plain)| text.replace(escape, plain)),
+        )
+    };
+    let mut fields: Vec<(String, String)> = Vec::new();
+    let mut is_first_option = false;
+    for tag in
+        between(page, "link-form", "</form>").split('<').filter_map(|rest| Some(rest.split_once('>')?.0))
+    {
+        match tag.split(' ').next().unwrap() {
+            "input" if tag.contains("checkbox") => fields.extend(
+                tag.ends_with(" checked").then(|| (attribute(tag, "name").unwrap(), "on".to_owned())),
+            ),
+            "input" | "select" => {
+                fields.push((attribute(tag, "name").unwrap(), attribute(tag, "value").unwrap_or_default()))
+            }
+            "option" if is_first_option || tag.ends_with(" selected") => {
+                fields.last_mut().unwrap().1 = attribute(tag, "value").unwrap()
+            }
+            _ => {}
+        }
+        is_first_option = tag.starts_with("select");
+    }
+    fields
+}
+
+async fn submit(person: &Person<'_>, path: &str, page: &str, typed: &[(&str, &str)]) -> Reply {
+    let shown = fields_of(page);
+    let untouched = shown.iter().map(|(name, value)| (&**name, &**value));
+    let untouched = untouched.filter(|(name, _)| typed.iter().all(|field| field.0 != *name));
+    person.post(path, &Vec::from_iter(untouched.chain(typed.iter().copied()))).await
+}
+
+/// Saves the form at `path`, and returns the link as the API has it.
+async fn save(acme: &Tenant<'_>, person: &Person<'_>, path: &str, typed: &[(&str, &str)]) -> Value {
+    let reply = submit(person, path, &person.page(path).await, typed).await.expect(303);
+    acme.get(between(reply.header("Location"), "/app/w/acme", "?")).await.expect(200).json()
+}
+
+#[track_caller]
+fn assert_shows(page: &str, typed: &[(&str, &str)]) {
+    let shown = fields_of(page);
+    for (name, value) in typed {
+        assert!(shown.contains(&(name.to_string(), value.to_string())), "no {name}={value} in {shown:?}");
+    }
+}
+
+const SETTINGS: [(&str, &str); 21] = [
+    ("url", "https://example.com/sale?a=1&b=2"),
+    ("title", "Tom & Jerry's \"sale\""),
+    ("tags", "print, spring"),
+    ("external_id", "sku-1"),
+    ("disabled", "on"),
+    ("redirect_status", "307"),
+    ("starts_at", "2090-01-01T05:30"),
+    ("expires_at", "2090-02-01T12:00"),
+    ("max_clicks", "500"),
+    ("fallback_url", "https://example.com/over"),
+    ("variants[0].url", "https://example.com/a"),
+    ("variants[0].name", "Red"),
+    ("variants[0].weight", "70"),
+    ("variants[1].url", "https://example.com/b"),
+    ("variants[1].name", "Blue"),
+    ("variants[1].weight", "30"),
+    ("rules[0].url", "https://example.com/ios"),
+    ("rules[0].os", "ios"),
+    ("rules[0].country", "CH"),
+    ("rules[0].language", "de"),
+    ("forward_query", "on"),
+];
+
+#[tokio::test]
+async fn every_setting_reaches_the_api_comes_back_to_the_form_and_can_be_cleared() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    owner.post("/app/account", &[("tz", "Asia/Kolkata")]).await.expect(303);
+    let once = [("domain", "acme.sho.example"), ("code", "sale"), ("password", "open sesame")];
+    let link = save(&acme, &owner, NEW, &[&SETTINGS[..], &once].concat()).await;
+    let check = |link: &Value, expected: Value| {
+        expected
+            .as_object()
+            .unwrap()
+            .iter()
+            .for_each(|(name, value)| assert_eq!(link[name], *value, "{name}"));
+    };
+    check(
+        &link,
+        json!({
+            "short_url": "https://acme.sho.example/sale", "url": SETTINGS[0].1, "title": SETTINGS[1].1,
+            "tags": ["print", "spring"], "external_id": "sku-1", "enabled": false, "redirect_status": 307,
+            "starts_at": "2090-01-01T00:00:00Z", "expires_at": "2090-02-01T06:30:00Z", "max_clicks": 500,
+            "fallback_url": "https://example.com/over", "has_password": true, "forward_query": true,
+            "variants": [
+                {"url": "https://example.com/a", "name": "Red", "weight": 70},
+                {"url": "https://example.com/b", "name": "Blue", "weight": 30},
+            ],
+            "rules": [{"url": "https://example.com/ios", "os": "ios", "country": "CH", "language": "de"}],
+        }),
+    );
+    let edit = page_of(&link) + "/edit";
+    assert_shows(&owner.page(&edit).await, &[&SETTINGS[..], &[("password", "")]].concat());
+
+    let emptied = SETTINGS[1..].iter().map(|(name, _)| (*name, "")).chain([("remove_password", "on")]);
+    check(
+        &save(&acme, &owner, &edit, &Vec::from_iter(emptied)).await,
+        json!({
+            "url": SETTINGS[0].1, "title": null, "tags": [], "external_id": null, "enabled": true,
+            "redirect_status": 302, "starts_at": null, "expires_at": null, "max_clicks": null, "fallback_url": null,
+            "has_password": false, "forward_query": false, "variants": [], "rules": [],
+        }),
+    );
+
+    let url = ("url", "example.com/plain");
+    assert_eq!(
+        save(&acme, &owner, NEW, &[url, ("code_length", "20")]).await["code"].as_str().unwrap().len(),
+        20
+    );
+    let reused = async || save(&acme, &owner, NEW, &[url, ("reuse", "on")]).await["id"].clone();
+    assert_eq!(reused().await, reused().await);
+}
+
+#[tokio::test]
+async fn an_edit_keeps_what_was_not_touched_and_a_colleagues_change() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    // The form cannot spell these as the API did.
+    let fields = json!({"url": "https://example.com/?utm_source=a+b&x=1", "tags": ["one, two"], "expires_at": "2090-01-01T00:00:59Z", "password": "p"});
+    let link = acme.link(fields).await;
+    let edit = page_of(&link) + "/edit";
+    let page = owner.page(&edit).await;
+    let mut expected =
+        acme.patch(&path_of(&link), json!({"max_clicks": 7, "enabled": false})).await.expect(200).json();
+    // Also after the form has come back once.
+    let page = submit(&owner, &edit, &page, &[("add", "rules")]).await.expect(200).text;
+    submit(&owner, &edit, &page, &[("title", "Mine")]).await.expect(303);
+    let saved = acme.get(&path_of(&link)).await.json();
+    expected["title"] = json!("Mine");
+    for (name, value) in saved.as_object().unwrap().iter().filter(|(name, _)| *name != "updated_at") {
+        assert_eq!(*value, expected[name], "{name}");
+    }
+}
+
+#[tokio::test]
+async fn the_utm_builder_tags_every_destination_and_leaves_the_rest_of_it() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    let tag = ("utm_source", "news & more");
+    for (url, expected) in [
+        ("https://example.com/", "https://example.com/?utm_source=news%20%26%20more"),
+        ("https://example.com/?a=%2f+b#top", "https://example.com/?a=%2f+b&utm_source=news%20%26%20more#top"),
+        ("https://example.com/?utm_source=old&x", "https://example.com/?x&utm_source=news%20%26%20more"),
+        ("mailto:shop@example.com", "mailto:shop@example.com"),
+    ] {
+        assert_eq!(save(&acme, &owner, NEW, &[("url", url), tag]).await["url"], expected);
+    }
+    // Variant 2 alone is tested against the destination.
+    let typed = [("url", "https://example.com/a"), ("variants[1].url", "https://example.com/b"), tag];
+    let edit = page_of(&save(&acme, &owner, NEW, &typed).await) + "/edit";
+    assert_shows(&owner.page(&edit).await, &typed);
+    let link = save(&acme, &owner, &edit, &[("utm_source", ""), ("utm_medium", "qr")]).await;
+    let urls = [0, 1].map(|row| link["variants"][row]["url"].clone());
+    assert_eq!(urls, ["https://example.com/a?utm_medium=qr", "https://example.com/b?utm_medium=qr"]);
+}
+
+#[tokio::test]
+async fn a_refused_form_names_the_field_and_keeps_what_was_typed() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    acme.link(json!({"code": "taken"})).await;
+    let page = owner.page(NEW).await;
+    for (name, value, status, id) in [
+        ("url", "javascript:alert(1)", 422, "url"),
+        ("code", "taken", 409, "code"),
+        ("code", "two words", 422, "code"),
+        ("max_clicks", "many", 422, "max_clicks"),
+        ("expires_at", "soon", 422, "expires_at"),
+        ("fallback_url", "ht tp://", 422, "fallback_url"),
+        ("variants[1].url", "javascript:1", 422, "variants-1-url"),
+        ("variants[1].weight", "-1", 422, "variants-1-weight"),
+        ("rules[0].country", "Switzerland", 422, "rules-0-country"),
+    ] {
+        let typed =
+            Vec::from_iter(SETTINGS.into_iter().filter(|field| field.0 != name).chain([(name, value)]));
+        let reply = submit(&owner, NEW, &page, &typed).await;
+        reply.expect_page(status, &format!(r#"id="{id}-problem""#));
+        assert_shows(&reply.text, &typed);
+    }
+    assert_eq!(acme.listed("", "code").await, ["taken"]);
+}
+
+#[tokio::test]
+async fn a_bulk_action_changes_the_selected_links_and_filters_find_them() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    let mut ids = Vec::new();
+    for code in ["one", "two", "three"] {
+        ids.push(acme.try_link(json!({"code": code, "tags": ["old"]})).await.field("id"));
+    }
+    let listed = async |query: &str| {
+        let page = owner.page(&format!("/app/w/acme?{query}")).await;
+        Vec::from_iter((0..3).filter(|n| page.contains(&ids[*n])))
+    };
+    assert_eq!(
+        (listed("q=sho.example/two").await, listed("domain=acme.sho.example").await),
+        (vec![1], vec![])
+    );
+    for (action, tag, field, expected, tagged_old) in [
+        ("tag", "new", "tags", json!([["old"], ["old", "new"], ["old", "new"]]), vec![0, 1, 2]),
+        ("untag", "old", "tags", json!([["old"], ["new"], ["new"]]), vec![2]),
+        ("pause", "", "enabled", json!([true, false, false]), vec![2]),
+        ("resume", "", "enabled", json!([true, true, true]), vec![2]),
+        ("delete", "", "code", json!(["three"]), vec![2]),
+    ] {
+        let fields = [("action", action), ("new_tag", tag), ("id", &ids[0]), ("id", &ids[1]), CONFIRMED];
+        owner.post("/app/w/acme", &fields).await.expect(303);
+        assert_eq!(
+            (json!(acme.listed("", field).await), listed("tag=old").await),
+            (expected, tagged_old),
+            "{action}"
+        );
+    }
+    owner.post("/app/w/acme", &[("action", "pause")]).await.expect_page(400, "Select 1 to 50 links");
+    owner.post("/app/w/acme", &[("action", "tag"), ("id", &ids[2])]).await.expect_page(422, "enter the tag");
+}
+
+#[tokio::test]
+async fn the_landing_form_makes_the_workspaces_links_for_those_who_may() {
+    let server = Server::start(&[("ANONYMOUS_LINKS", "false")]);
+    let (acme, owner) = server.acme().await;
+    let (viewer, stranger) = (server.colleague("viewer", "viewer").await, server.sign_up("stranger").await);
+    let hidden = r#"name="workspace" value="acme""#;
+    assert!(owner.page("/").await.contains(hidden) && !viewer.page("/").await.contains(hidden));
+    let fields = [("workspace", "acme"), ("url", "example.com/sale"), ("code", "sale")];
+    let tokenless = Person { token: String::new(), ..owner.clone() };
+    for (person, status) in [(&viewer, 403), (&stranger, 404), (&server.guest(), 403), (&tokenless, 403)] {
+        person.post("/", &fields).await.expect(status);
+    }
+    let forged = owner.request(Method::POST, "/").header("Origin", "https://rival.sho.example");
+    forged.form(&[&fields[..], &[("csrf", &owner.token)]].concat()).reply().await.expect(403);
+
+    let made = owner.post("/", &fields).await.expect(303);
+    assert_eq!(acme.listed("", "code").await, ["sale"]);
+    owner.get(made.header("Location")).await.expect_page(200, "Your short link is ready.");
+}

@@ -1,0 +1,9 @@
+mod access;
+mod accounts;
+mod hostile;
+mod links;
+mod operator;
+mod pages;
+mod routes;
+mod story;
+mod teams;

@@ -1,0 +1,74 @@
+//! The operator's pages.
+
+use serde_json::json;
+
+use crate::support::{backend::Backend, eventually, person::CONFIRMED, server::Server};
+
+on_every_store!(a_link_is_found_reported_banned_and_blocked);
+
+async fn a_link_is_found_reported_banned_and_blocked(backend: Backend) {
+    let server = Server::on(&backend);
+    let (acme, operator, guest) = (server.tenant("acme").await, server.operator().await, server.guest());
+    let link = acme
+        .link(json!({"domain": acme.home(), "code": "prize", "url": "https://www.evil.example/win"}))
+        .await;
+    server.name("harmless", "https://example.com/").await;
+    let short_url = link["short_url"].as_str().unwrap();
+    for query in [short_url, "prize", "EVIL.example/w"] {
+        let page = operator.page(&format!("/app/operator/links?q={query}")).await;
+        assert!(
+            page.contains("www.evil.example/win") && page.contains("?q=acme") && !page.contains("harmless"),
+            "{query}"
+        );
+    }
+
+    let report = async |link, reason| guest.post("/app/report", &[("link", link), ("reason", reason)]).await;
+    report("https://sho.example/absent", "Phishing").await.expect_page(422, "link-problem");
+    for reason in ["Phishing", "Asks for my card"] {
+        report(short_url, reason).await.expect(303);
+    }
+    let page = operator.page("/app/operator/reports").await;
+    assert!(["2 reports", "Phishing", "Asks for my card"].iter().all(|words| page.contains(words)), "{page}");
+
+    for (path, field, listed) in [
+        ("/app/operator/bans", ("link", short_url), "sho.example/prize"),
+        ("/app/operator/blocks", ("host", "https://evil.example/any"), ">evil.example<"),
+    ] {
+        for (step, status) in [("", 410), ("/lift", 302)] {
+            operator.post(&format!("{path}{step}"), &[field, CONFIRMED]).await.expect(303);
+            eventually(async || server.status_of(&link).await, status).await;
+            assert_eq!(operator.page(path).await.contains(listed), status == 410, "{path}{step}");
+            server.visit("harmless").await.expect(302);
+        }
+    }
+    operator.get("/app/operator/reports").await.expect_page(200, "Nothing to look at");
+}
+
+#[tokio::test]
+async fn a_plan_limits_a_workspace_and_a_suspension_leaves_it_readable() {
+    let server = Server::start(&[]);
+    let ((acme, owner), operator) = (server.acme().await, server.operator().await);
+    let define =
+        async |links| operator.post("/app/operator/plans", &[("name", "tiny"), ("links", links)]).await;
+    let change = async |action, plan| {
+        operator
+            .post("/app/operator", &[("workspace", "acme"), ("action", action), ("plan", plan), CONFIRMED])
+            .await
+            .expect(303)
+    };
+    let create = async || owner.post("/app/w/acme/links/new", &[("url", "example.com")]).await;
+    define("few").await.expect_page(422, "links-problem");
+    define("1").await.expect(303);
+    change("plan", "tiny").await;
+    let link = acme.link(json!({})).await;
+    create().await.expect_page(403, "allows 1 link");
+    owner.get("/app/w/acme/settings").await.expect_page(200, "tiny");
+    change("plan", "").await;
+
+    change("suspend", "").await;
+    eventually(async || server.status_of(&link).await, 410).await;
+    owner.get("/app/w/acme").await.expect_page(200, "is suspended");
+    create().await.expect_page(403, "is suspended");
+    change("resume", "").await;
+    create().await.expect(303);
+}

@@ -1,0 +1,191 @@
+//! Every page in Chromium, narrow and wide, light and dark.
+
+use std::{fs, sync::Arc};
+
+use jiff::{Timestamp, ToSpan};
+use serde_json::{Value, json};
+use waypost::{
+    model::{Country, WorkspaceId},
+    stats::Entry,
+    store::{Collection, Table},
+};
+
+use super::story::{enter, reachable_server};
+use crate::{
+    stats::{Recorder, click},
+    support::{
+        backend::Backend,
+        browser::{Browser, Device},
+        key,
+        mock_smtp::MockSmtp,
+        person::{CONFIRMED, PASSWORD, email, page_of, token_of},
+        server::Server,
+    },
+};
+
+const AXE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/node_modules/axe-core/axe.min.js");
+const OWNER: &str = "alexandra.konstantinopoulou-marketing";
+
+/// An address. After ` > ` comes a button to press there, and then what the next page has.
+const SIGNED_OUT: &[&str] = &[
+    "/app/signup",
+    "/app/forgot",
+    "/app/reset?token={reset}",
+    "/app/join?token={join}",
+    "/app/report",
+    "/app/login",
+];
+const SIGNED_IN: &[&str] = &[
+    "/",
+    "/app/account",
+    "/app/new-workspace",
+    "/app/join?token={join}",
+    "/app/w/empty",
+    "/app/w/empty/stats",
+    "/app/w/acme",
+    "/app/w/acme?q=nothing",
+    "/app/w/acme/links/new",
+    "{link}",
+    "{link}/edit",
+    "{link} > [value=delete] > #confirm",
+    "/app/w/acme/stats?range=12m",
+    "/app/w/acme/stats?from=2030-01-02&to=2030-01-01",
+    "/app/w/acme/domains",
+    "/app/w/acme/domains/links.spring-campaign.acme-corporation.example",
+    "/app/w/acme/keys > .inline .primary > #new-key",
+    "/app/w/acme/members?email=new.colleague@example.com > .inline .primary > #invitation",
+    "/app/w/acme/settings",
+    "/app/w/absent",
+    "/app/operator",
+    "/app/operator/plans",
+    "/app/operator/links?q=example.com",
+    "/app/operator/reports",
+    "/app/operator/bans",
+    "/app/operator/blocks",
+];
+
+/// Answers with a line for each fault. What is folded away is opened, so that it is checked too.
+const CHECK: &str = "
+    const done = arguments[0], page = document.documentElement;
+    document.querySelectorAll('details:not(.popup)').forEach((fold) => (fold.open = true));
+    const overflow = page.scrollWidth > page.clientWidth ? [`${page.scrollWidth} px wide`] : [];
+    const describe = (fault) => `${fault.id} at ${fault.nodes.map((node) => node.target).join(', ')}`;
+    axe.run({resultTypes: ['violations']})
+        .then(({violations}) => done([...overflow, ...violations.map(describe)]), (error) => done([`${error}`]));";
+
+/// Fills the service, and returns what the lists above name in braces.
+async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String); 3] {
+    let (acme, _) = server.acme().await;
+    let owner = server.colleague(OWNER, "owner").await;
+    let appointment = token_of(&server.printed_link(&["invite-operator", &email(OWNER)]));
+    owner.post("/app/join", &[("token", &appointment)]).await.expect(303);
+    owner.post("/app/new-workspace", &[("name", "empty")]).await.expect(303);
+    owner
+        .post("/app/operator/plans", &[("name", "pro"), ("links", "100000"), ("members", "25")])
+        .await
+        .expect(303);
+    owner
+        .post("/app/operator", &[("workspace", "acme"), ("action", "plan"), ("plan", "pro")])
+        .await
+        .expect(303);
+    acme.add_domain("go.acme.example").await;
+    acme.post("/domains", json!({"host": "links.spring-campaign.acme-corporation.example"}))
+        .await
+        .expect(201);
+
+    let url = |page: &str| {
+        format!(
+            "https://shop.example.com/collections/spring-and-summer/{page}?utm_source=newsletter&ref={}",
+            "x".repeat(60)
+        )
+    };
+    let variants = json!([{"url": url("a"), "name": "Free shipping above the fold", "weight": 70}, {"url": url("b"), "weight": 30}]);
+    let link = acme
+        .link(json!({
+            "url": url("a"), "code": "spring-sale-newsletter-for-returning-customers", "variants": variants,
+            "title": "Spring sale: the second newsletter, for customers who bought last year",
+            "tags": ["spring", "newsletter", "returning-customers"], "password": "p", "max_clicks": 100_000,
+            "rules": [{"os": "ios", "country": "CH", "url": url("app")}], "expires_in": 86_400,
+        }))
+        .await;
+    acme.link(json!({"domain": "go.acme.example", "code": "poster", "enabled": false})).await;
+    for code in ["reported", "banned"] {
+        acme.link(json!({"code": code, "url": url(code)})).await;
+    }
+    owner
+        .post("/app/report", &[("link", "/reported"), ("reason", &url("asks-for-my-card"))])
+        .await
+        .expect(303);
+    owner.post("/app/operator/bans", &[("link", "/banned"), CONFIRMED]).await.expect(303);
+    owner.post("/app/operator/blocks", &[("host", "evil.example"), CONFIRMED]).await.expect(303);
+
+    let store = backend.open().await;
+    let workspace =
+        Table::<WorkspaceId>::new(&*store, Collection::plain("workspace_names")).get("acme").await.unwrap();
+    let position = store.link(&key(link["code"].as_str().unwrap())).await.unwrap().unwrap().details.position;
+    let entry = |n: u32| Entry {
+        is_bot: n.is_multiple_of(17),
+        is_scan: n.is_multiple_of(5),
+        country: Country::parse(["US", "DE", "GB", "CH", "US"][n as usize % 5]).ok(),
+        referrer: Some(Arc::new(format!("{}news.example", "weekly.".repeat(n as usize % 9)))),
+        variant: Some(Box::new(if n.is_multiple_of(3) {
+            url("b")
+        } else {
+            "Free shipping above the fold".to_owned()
+        })),
+        ..click(position, Timestamp::now() - i64::from(n * n / 25_000).hours(), n % 900)
+    };
+    Recorder::new(store.clone(), workspace.unwrap()).record((0..6000).map(entry)).await;
+    [
+        ("{link}", page_of(&link)),
+        ("{join}", token_of(&server.printed_link(&["invite", "acme", &email("invited")]))),
+        ("{reset}", token_of(&server.printed_link(&["reset-password", &email(OWNER)]))),
+    ]
+}
+
+#[tokio::test]
+async fn every_page_fits_its_screen_and_passes_axe() {
+    let axe =
+        fs::read_to_string(AXE).expect("axe-core is not installed; run scripts/test, or npm ci --prefix .ci");
+    let (backend, smtp) = (Backend::sqlite(), MockSmtp::start());
+    let (name, value) = backend.setting();
+    let (server, root) = reachable_server(&[(name, &value), ("SMTP_URL", &smtp.url)]);
+    let names = populate(&server, &backend).await;
+
+    let mut faults = Vec::new();
+    for (width, dark) in [(360, false), (360, true), (1280, false), (1280, true)] {
+        let browser = Browser::start(Device { script: true, dark, width }).await;
+        for (place, page) in SIGNED_OUT.iter().chain(SIGNED_IN).enumerate() {
+            if place == SIGNED_OUT.len() {
+                browser.fill("#email", &email(OWNER)).await;
+                enter(&browser, "#password", PASSWORD).await;
+                browser.element("#sign-out").await;
+            }
+            let steps: Vec<_> = page.split(" > ").collect();
+            let path =
+                names.iter().fold(steps[0].to_owned(), |path, (name, value)| path.replace(name, value));
+            browser.goto(&format!("{root}{path}")).await.unwrap();
+            let status =
+                browser.evaluate("performance.getEntriesByType('navigation')[0].responseStatus").await;
+            let expected = if path.ends_with("absent") {
+                404
+            } else if path.contains("?from=") {
+                422
+            } else {
+                200
+            };
+            assert_eq!(
+                (status, browser.current_url().await.unwrap().to_string()),
+                (json!(expected), format!("{root}{path}"))
+            );
+            if let [_, button, next] = steps[..] {
+                browser.click(button).await;
+                browser.element(next).await;
+            }
+            let found = browser.execute_async(&format!("{axe};{CHECK}"), Vec::new()).await.unwrap();
+            let describe = |fault: &Value| format!("{page} at {width} px, dark: {dark}: {fault}");
+            faults.extend(found.as_array().unwrap().iter().map(describe));
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}

@@ -1,0 +1,100 @@
+//! A marketer runs a campaign in Chromium.
+
+use fantoccini::key::Key;
+
+use crate::support::{
+    browser::{Browser, DESKTOP, Device},
+    child::free_port,
+    eventually,
+    mock_dns::MockDns,
+    person::PASSWORD,
+    server::{Ask, Server},
+};
+
+/// A server whose own links a browser can follow, and its root.
+pub fn reachable_server(settings: &[(&str, &str)]) -> (Server, String) {
+    let port = free_port().to_string();
+    let root = format!("http://sho.example:{port}");
+    (Server::start(&[&[("PORT", &*port), ("BASE_URL", &root)], settings].concat()), root)
+}
+
+/// Types into a field, and presses Enter.
+pub async fn enter(browser: &Browser, css: &str, text: &str) {
+    browser.fill(css, &format!("{text}{}", Key::Enter)).await;
+}
+
+#[tokio::test]
+async fn a_campaign_is_run_with_script() {
+    run_a_campaign(true).await;
+}
+
+#[tokio::test]
+async fn a_campaign_is_run_without_script() {
+    run_a_campaign(false).await;
+}
+
+async fn run_a_campaign(script: bool) {
+    let dns = MockDns::start();
+    let (server, root) = reachable_server(&[("DNS_SERVER", &dns.address), ("TRUSTED_PROXY_HOPS", "1")]);
+    let browser = Browser::start(Device { script, ..DESKTOP }).await;
+    browser.goto(&root).await.unwrap();
+    browser.click("a[href='/app/signup']").await;
+    browser.fill("#email", "ann@example.com").await;
+    enter(&browser, "#password", PASSWORD).await;
+    enter(&browser, "#name", "Acme").await;
+
+    browser.click("nav a[href$='/acme/members']").await;
+    enter(&browser, "#email", "bob@example.com").await;
+    let invitation = browser.text("#invitation").await;
+    assert_eq!(browser.element("[data-copy=invitation]").await.is_displayed().await.unwrap(), script);
+
+    browser.click("nav a[href$='/domains']").await;
+    enter(&browser, "#host", "go.acme.example").await;
+    browser.click("#verify").await;
+    let (seen, name) = (browser.text("#verification-problem").await, browser.text("#TXT-name").await);
+    assert!(seen.contains(&name), "{seen}");
+    dns.publish(&name, &browser.text("#TXT-value").await);
+    browser.click("#verify").await;
+    browser.click("a[href$='new?domain=go.acme.example']").await;
+
+    let shop = format!("http://shop.example:{}", server.port);
+    browser.fill("#url", &format!("{shop}/a")).await;
+    browser.fill("#code", "spring").await;
+    browser.click("#utm summary").await;
+    browser.fill("#utm_source", "poster").await;
+    browser.click("#variants summary").await;
+    browser.fill("#variants-0-name", "Red").await;
+    browser.fill("#variants-1-url", &format!("{shop}/b")).await;
+    enter(&browser, "#variants-1-name", "Blue").await;
+    let short_url = browser.element("#short-url").await.attr("href").await.unwrap().unwrap();
+    assert!(short_url.contains("go.acme.example") && short_url.ends_with("/spring"), "{short_url}");
+    assert!(browser.element(".qr svg").await.is_displayed().await.unwrap());
+    browser.element("a[href$='/qr?format=png']").await;
+
+    let mut red = 0;
+    for n in 0..30 {
+        let scan =
+            server.get("go.acme.example", "/spring?qr").header("X-Forwarded-For", format!("203.0.113.{n}"));
+        let reply = scan.reply().await.expect(302);
+        assert!(reply.header("Location").ends_with("?utm_source=poster"), "{reply:?}");
+        red += u32::from(reply.header("Location").contains("/a?"));
+    }
+
+    // The colleague reads the results.
+    browser.click("#sign-out").await;
+    browser.element("form[action='/app/login']").await;
+    browser.goto(&invitation).await.unwrap();
+    enter(&browser, "#password", "another password").await;
+    browser.click(".links a.title").await;
+    browser.element("#short-url").await;
+    let clicks = async || {
+        browser.refresh().await.unwrap();
+        browser.text("#clicks").await
+    };
+    eventually(clicks, "30").await;
+    for (place, name, clicks) in [(1, "Red", red), (2, "Blue", 30 - red)] {
+        let text = async |css| browser.text(&format!(".side:nth-child({place}) {css}")).await;
+        assert_eq!((text("h3").await, text(".figure").await), (name.to_owned(), clicks.to_string()));
+    }
+    assert!(browser.text("[data-list=sources]").await.contains("QR code"));
+}

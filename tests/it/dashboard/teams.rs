@@ -1,0 +1,153 @@
+//! Invitations, owners, and the end of a workspace.
+
+use futures_util::future::join_all;
+use serde_json::json;
+use waypost::{
+    model::WorkspaceId,
+    store::{Collection, Table},
+};
+
+use crate::support::{
+    backend::Backend,
+    eventually,
+    mock_smtp::MockSmtp,
+    person::{CONFIRMED, PASSWORD, email, token_of},
+    server::Server,
+};
+
+on_every_store!(
+    an_invitation_admits_one_of_its_racers,
+    an_invitation_never_sets_the_password_of_an_account_that_exists,
+    one_owner_remains_when_all_leave_at_once,
+    open_invitations_count_against_the_member_quota,
+    a_deleted_workspace_stops_at_once_is_purged_and_keeps_its_names,
+);
+
+async fn an_invitation_admits_one_of_its_racers(backend: Backend) {
+    let nodes = [0, 1].map(|_| Server::on(&backend));
+    let (_, owner) = nodes[0].acme().await;
+    let (link, names) = (owner.invite("ann", "member").await, ["a", "b", "c", "d"]);
+    let tries =
+        names.iter().zip(nodes.iter().cycle()).map(|(name, node)| node.try_join(&link, name, PASSWORD));
+    let statuses: Vec<_> = join_all(tries).await.iter().map(|reply| reply.status).collect();
+    assert_eq!(statuses.iter().filter(|status| **status == 303).count(), 1, "{statuses:?}");
+    for (name, status) in names.into_iter().zip(statuses) {
+        // A loser is left with no account either.
+        let expected = if status == 303 { (303, 303) } else { (410, 422) };
+        assert_eq!((status, nodes[0].try_sign_in(name, PASSWORD).await.status), expected);
+    }
+}
+
+async fn an_invitation_never_sets_the_password_of_an_account_that_exists(backend: Backend) {
+    let smtp = MockSmtp::start();
+    let server = Server::on_with(&backend, &[("SMTP_URL", &smtp.url)]);
+    let ((_, owner), ann) = (server.acme().await, server.sign_up("ann").await);
+    let link = owner.invite("ann", "viewer").await;
+    let mail = smtp.only_mail().await;
+    assert_eq!((&mail.to, mail.link()), (&email("ann"), &*link));
+    assert!(link.starts_with("https://sho.example/app/join?"), "{link}");
+
+    server.try_join(&link, "Ann", "chosen by the owner").await.expect(409);
+    let token = token_of(&link);
+    server
+        .guest()
+        .post("/app/reset", &[("token", &token), ("password", "chosen by the owner")])
+        .await
+        .expect(410);
+    server.try_sign_in("ann", "chosen by the owner").await.expect(422);
+    ann.get("/app/w/acme").await.expect(404);
+    ann.post("/app/join", &[("token", &token)]).await.expect(303);
+    server.sign_in("ann").await.get("/app/w/acme").await.expect(200);
+}
+
+async fn one_owner_remains_when_all_leave_at_once(backend: Backend) {
+    let nodes = [0, 1].map(|_| Server::on(&backend));
+    let owners = [
+        nodes[0].acme().await.1,
+        nodes[1].colleague("b", "owner").await,
+        nodes[0].colleague("c", "owner").await,
+    ];
+    let replies = join_all(owners.iter().map(|owner| owner.post("/app/w/acme/leave", &[CONFIRMED]))).await;
+    let mut outcomes: Vec<_> = replies.iter().map(|reply| reply.status).zip(&owners).collect();
+    outcomes.sort_by_key(|(status, _)| *status);
+    assert_eq!(Vec::from_iter(outcomes.iter().map(|(status, _)| *status)), [303, 303, 409]);
+    let last = outcomes[2].1;
+    let demoted =
+        last.post("/app/w/acme/members/role", &[("member", &last.id()), ("role", "admin"), CONFIRMED]).await;
+    demoted.expect_page(409, "needs an owner");
+    outcomes[0].1.get("/app/w/acme").await.expect(404);
+}
+
+async fn open_invitations_count_against_the_member_quota(backend: Backend) {
+    let server = Server::on(&backend);
+    server.admin(&["define-plan", "default", "--members", "2"]);
+    let owner = server.sign_up("owner").await;
+    owner.post("/app/new-workspace", &[("name", "acme")]).await.expect(303);
+    let invite_bob =
+        async || owner.post("/app/w/acme/members", &[("email", &email("bob")), ("role", "member")]).await;
+    let (replaced, link) = (owner.invite("ann", "viewer").await, owner.invite("ann", "member").await);
+    invite_bob().await.expect_page(403, "allows 2 members");
+    server.try_join(&replaced, "ann", PASSWORD).await.expect(410);
+    let ann = server.join(&link, "ann").await;
+    invite_bob().await.expect(403);
+    owner.post("/app/w/acme/members/remove", &[("member", &ann.id()), CONFIRMED]).await.expect(303);
+    ann.get("/app/w/acme").await.expect(404);
+    invite_bob().await.expect(200);
+}
+
+async fn a_deleted_workspace_stops_at_once_is_purged_and_keeps_its_names(backend: Backend) {
+    let (server, store) = (Server::on(&backend), backend.open().await);
+    let ((acme, owner), rival) = (server.acme().await, server.tenant("rival").await);
+    acme.add_domain("go.acme.example").await;
+    let (kept, mut links) = (rival.link(json!({})).await, Vec::new());
+    for domain in ["sho.example", "acme.sho.example", "go.acme.example"] {
+        let fields = json!({"domain": domain, "code": "sale", "url": "https://private.example/", "external_id": domain});
+        links.push(acme.link(fields).await);
+    }
+    links.push(acme.link(json!({"url": "https://private.example/", "reuse": true})).await);
+    for link in &links {
+        assert_eq!(server.status_of(link).await, 302);
+    }
+    let invitation = owner.invite("ann", "member").await;
+    eventually(async || acme.get("/stats").await.json()["clicks"].clone(), 4).await;
+    let id =
+        Table::<WorkspaceId>::new(&*store, Collection::plain("workspace_names")).get("acme").await.unwrap();
+    let own = ["stats", "top_links", "links", "plain_links", "unique", "keys"]
+        .map(|name| Collection::of_workspace(name, id.unwrap()));
+    let collections = [&own[..], &["memberships", "claims", "holders"].map(Collection::plain)].concat();
+    let in_use = async || {
+        let counts = join_all(collections.iter().map(|collection| store.count(collection))).await;
+        counts.into_iter().filter(|count| *count.as_ref().unwrap() > 0).count()
+    };
+    eventually(&in_use, collections.len()).await;
+
+    owner.post("/app/w/acme/delete", &[("name", "other")]).await.expect_page(422, "name-problem");
+    owner.post("/app/w/acme/delete", &[("name", "acme")]).await.expect(303);
+    for link in &links {
+        assert_eq!(server.status_of(link).await, 404, "{link}");
+    }
+    acme.get("/links").await.expect(401);
+    owner.get("/app/w/acme").await.expect(404);
+    server.try_join(&invitation, "ann", PASSWORD).await.expect(410);
+
+    eventually(&in_use, 0).await;
+    let (mut left, mut cursor) = (String::new(), Some(String::new()));
+    while let Some(after) = cursor {
+        let (links, next) = store.walk_links(&after).await.unwrap();
+        (left, cursor) = (format!("{left}{links:?}"), next);
+    }
+    assert!(!left.contains("private.example"), "{left}");
+    owner.post("/app/new-workspace", &[("name", "acme")]).await.expect(409);
+    rival.try_link(json!({"code": "sale"})).await.expect(409);
+    assert_eq!(server.status_of(&kept).await, 302);
+}
+
+#[tokio::test]
+async fn an_invitation_ends_with_its_senders_right_to_send_it() {
+    let server = Server::start(&[]);
+    let (_, owner) = server.acme().await;
+    let admin = server.colleague("admin", "admin").await;
+    let link = admin.invite("spare", "admin").await;
+    owner.post("/app/w/acme/members/role", &[("member", &admin.id()), ("role", "member")]).await.expect(303);
+    admin.post("/app/join", &[("token", &token_of(&link))]).await.expect(410);
+}

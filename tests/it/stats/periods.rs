@@ -1,0 +1,122 @@
+//! Days, zones and old records.
+
+use jiff::ToSpan;
+use waypost::{
+    config::Config,
+    links::LinkInput,
+    model::{Email, Name, WorkspaceId},
+    service::Service,
+    stats::{Entry, Subject},
+    store::Collection,
+};
+
+use super::{NOW, Recorder, click, period, time};
+use crate::support::backend::Backend;
+
+on_every_store!(
+    days_and_hours_are_the_viewers,
+    merging_old_days_keeps_every_total_and_drops_the_hashes,
+    top_links_add_up_the_days_and_months_of_a_year,
+);
+
+async fn days_and_hours_are_the_viewers(backend: Backend) {
+    let store = backend.open().await;
+    let days = [
+        ("UTC", "2030-06-10", "2030-06-10T00:00Z", 24),
+        ("Asia/Kolkata", "2030-06-10", "2030-06-09T18:30Z", 24),
+        ("Asia/Kathmandu", "2030-06-10", "2030-06-09T18:15Z", 24),
+        ("America/St_Johns", "2030-06-10", "2030-06-10T02:30Z", 24),
+        ("Pacific/Kiritimati", "2030-06-10", "2030-06-09T10:00Z", 24),
+        ("Europe/Zurich", "2030-03-31", "2030-03-30T23:00Z", 23),
+        ("Europe/Zurich", "2030-10-27", "2030-10-26T22:00Z", 25),
+        // This day has no midnight.
+        ("America/Havana", "2030-03-10", "2030-03-10T05:00Z", 23),
+    ];
+    for (id, (zone, date, start, hours)) in (1..).zip(days) {
+        let (mut recorder, start) = (Recorder::new(store.clone(), WorkspaceId(id)), time(start));
+        // The last second before the day, its first and last, either side of its first hour's end, and the next day.
+        let seconds: [i64; 6] = [-1, 0, 3599, 3600, hours * 3600 - 1, hours * 3600];
+        recorder.record(seconds.map(|second| click(1, start + second.seconds(), 0))).await;
+        let query = format!("from={date}&to={date}&tz={zone}");
+        let by_hour = (0..hours).map(|hour| {
+            (start + hour.hours(), u64::from(hour <= 1 || hour == hours - 1) + u64::from(hour == 0))
+        });
+        for (interval, expected) in [("day", vec![(start, 4)]), ("hour", by_hour.collect())] {
+            let report = recorder.report(Subject::Link(1), &format!("{query}&interval={interval}")).await;
+            let series: Vec<_> = report.series.iter().map(|point| (point.start, point.clicks)).collect();
+            assert_eq!((report.clicks, series), (4, expected), "{query}");
+        }
+    }
+}
+
+async fn merging_old_days_keeps_every_total_and_drops_the_hashes(backend: Backend) {
+    let (store, workspace) = (backend.open().await, WorkspaceId(1));
+    let mut recorder = Recorder::new(store.clone(), workspace);
+    // In the evening, when it is the next day in Kolkata. There are more records than are merged at once.
+    let evening = |days_ago: i64| time(NOW) - (days_ago * 24 - 8).hours();
+    for days_ago in [1, 2, 35, 37, 300] {
+        let people = (0..150).map(|link| click(link, evening(days_ago), link as u32 % 10));
+        recorder.record(people.chain([Entry { is_bot: true, ..click(1, evening(days_ago), 99) }])).await;
+    }
+    let year = async |recorder: &Recorder, subject| recorder.report(subject, "from=2030-01-01").await;
+    let both = async || {
+        format!(
+            "{:?}",
+            (year(&recorder, Subject::Workspace).await, year(&recorder, Subject::Link(149)).await)
+        )
+    };
+    let before = both().await;
+    for _ in 0..2 {
+        recorder.stats.merge_old_days(workspace, time(NOW)).await.unwrap();
+        assert_eq!(both().await, before);
+    }
+    let all = year(&recorder, Subject::Workspace).await;
+    assert_eq!((all.clicks, all.visitors, all.bot_clicks), (750, 50, 5));
+
+    let records = store.scan(&Collection::of_workspace("stats", workspace), "", "9", 1000).await.unwrap();
+    let with = |field: &str| records.iter().filter(|(_, text)| text.contains(field)).count();
+    assert_eq!([with("clicks"), with("quarters"), with("salt")], [5 * 151, 3 * 151, 151]);
+    // 35 days ago is still the viewer's day, and 37 days ago is the UTC day.
+    for (date, clicks) in [("11-24", 150), ("11-25", 0), ("11-26", 0), ("11-27", 150)] {
+        let query = format!("from=2030-{date}&to=2030-{date}&tz=Asia/Kolkata");
+        assert_eq!(recorder.report(Subject::Workspace, &query).await.clicks, clicks, "{date}");
+    }
+}
+
+async fn top_links_add_up_the_days_and_months_of_a_year(backend: Backend) {
+    let config = Config::read(&[backend.setting()].into_iter().collect()).unwrap();
+    let (service, _) = Service::start(&config, backend.open().await).await.unwrap();
+    let (name, owner) = (Name::parse("acme").unwrap(), Email::parse("owner@example.com").unwrap());
+    let workspace = service.tenants.create_workspace(name, owner, None).await.unwrap();
+    let mut recorder = Recorder::new(service.store.clone(), workspace.id);
+    let mut links = Vec::new();
+    for (code, days) in [
+        ("edges", vec![("2029-12-14", 50), ("2029-12-15", 1), ("2030-12-14", 2), ("2030-12-15", 50)]),
+        ("steady", vec![("2030-01-01", 2), ("2030-06-15", 2), ("2030-11-30", 2)]),
+        ("spike", vec![("2030-06-16", 5)]),
+        ("deleted", vec![("2030-06-16", 9)]),
+    ] {
+        let url = Some(Some("https://example.com/".to_owned()));
+        let input = LinkInput { url, code: Some(code.to_owned()), ..LinkInput::default() };
+        let link = service.links.create(&workspace, input, &config.root(3000)).await.unwrap().into_link();
+        for (date, clicks) in days {
+            let one = click(link.details.position, time(&format!("{date}T12:00Z")), 0);
+            recorder.record([vec![Entry { is_bot: true, ..one.clone() }], vec![one; clicks]].concat()).await;
+        }
+        links.push(link);
+    }
+    service.links.delete(workspace.id, links[3].handle()).await.unwrap();
+
+    for (query, clicks, expected) in [
+        ("from=2029-12-15&to=2030-12-14", 23, vec![("steady", 6), ("spike", 5), ("edges", 3)]),
+        ("from=2030-06-01&to=2030-06-30", 16, vec![("spike", 5), ("steady", 2)]),
+        ("from=2030-06-01&to=2030-06-15", 2, vec![("steady", 2)]),
+    ] {
+        let top = service.stats.top_links(workspace.id, &period(query), &service.links).await.unwrap();
+        assert_eq!(
+            Vec::from_iter(top.iter().map(|(link, clicks)| (link.key.code.as_str(), *clicks))),
+            expected
+        );
+        assert_eq!(recorder.report(Subject::Workspace, query).await.clicks, clicks, "{query}");
+    }
+}

@@ -1,0 +1,50 @@
+//! The names of devices, systems and browsers.
+
+use waypost::visits::Agent;
+
+pub const CHROME: &str = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 Safari/537.36";
+pub const IPHONE: &str = "Mozilla/5.0 (iPhone; CPU iPhone OS 18_1 like Mac OS X) AppleWebKit/605.1.15 \
+    (KHTML, like Gecko) Version/18.1 Mobile/15E148 Safari/604.1";
+
+#[test]
+fn an_agent_is_named_by_what_sets_it_apart() {
+    let blink = |device: &str, rest: &str| {
+        format!("Mozilla/5.0 ({device}) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 {rest}")
+    };
+    let gecko = |device: &str| format!("Mozilla/5.0 ({device}; rv:133.0) Gecko/20100101 Firefox/133.0");
+    let on_iphone = |mark| IPHONE.replace("Version/18.1", mark);
+    let (android, mac) = ("Linux; Android 10; K", "Macintosh; Intel Mac OS X 10_15_7");
+    for (agent, expected) in [
+        (CHROME.to_owned(), ["desktop", "Windows", "Chrome"]),
+        (format!("{CHROME} Edg/131.0.0.0"), ["desktop", "Windows", "Edge"]),
+        (blink(mac, "Safari/537.36 OPR/115.0.0.0"), ["desktop", "macOS", "Opera"]),
+        (blink("X11; CrOS x86_64 14541.0.0", "Safari/537.36"), ["desktop", "ChromeOS", "Chrome"]),
+        (blink(android, "Mobile Safari/537.36"), ["mobile", "Android", "Chrome"]),
+        (blink(android, "Safari/537.36"), ["tablet", "Android", "Chrome"]),
+        (
+            blink(android, "SamsungBrowser/27.0 Mobile Safari/537.36"),
+            ["mobile", "Android", "Samsung Internet"],
+        ),
+        (blink(android, "Mobile Safari/537.36 [FB_IAB/FB4A;FBAV/491.0;]"), ["mobile", "Android", "Facebook"]),
+        (blink("Web0S; Linux/SmartTV", "Safari/537.36"), ["other", "Linux", "Chrome"]),
+        (blink("Windows NT 10.0; Xbox; Xbox One", "Safari/537.36 Edge/44.1"), ["other", "Windows", "Edge"]),
+        (gecko("X11; Ubuntu; Linux x86_64"), ["desktop", "Linux", "Firefox"]),
+        (gecko("Android 14; Mobile"), ["mobile", "Android", "Firefox"]),
+        (gecko("Android 14; Tablet"), ["tablet", "Android", "Firefox"]),
+        (IPHONE.to_owned(), ["mobile", "iOS", "Safari"]),
+        (IPHONE.replace("iPhone; CPU iPhone", "iPad; CPU"), ["tablet", "iOS", "Safari"]),
+        (on_iphone("CriOS/131.0.6778.73"), ["mobile", "iOS", "Chrome"]),
+        (on_iphone("FxiOS/133.0"), ["mobile", "iOS", "Firefox"]),
+        (on_iphone("Instagram 359.0.0"), ["mobile", "iOS", "Instagram"]),
+        (
+            format!("Mozilla/5.0 ({mac}) AppleWebKit/605.1.15 Version/18.1 Safari/605.1.15"),
+            ["desktop", "macOS", "Safari"],
+        ),
+        ("Dalvik/2.1.0 (Linux; U; Android 14; Pixel 8)".to_owned(), ["mobile", "Android", "unknown"]),
+        ("curl/8.5.0".to_owned(), ["other", "unknown", "curl"]),
+        (String::new(), ["other", "unknown", "unknown"]),
+    ] {
+        let seen = Agent::of(agent.as_bytes()).software;
+        assert_eq!([seen.device.name(), seen.system.name(), seen.browser], expected, "{agent}");
+    }
+}

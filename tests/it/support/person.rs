@@ -1,0 +1,139 @@
+//! The dashboard over plain HTTP.
+
+use reqwest::{Method, RequestBuilder};
+use serde_json::Value;
+
+use super::{
+    between,
+    server::{Ask, ROOT, Reply, Server},
+    tenant::Tenant,
+};
+
+pub const PASSWORD: &str = "correct horse";
+pub const CONFIRMED: (&str, &str) = ("confirmed", "yes");
+
+/// One device. With no cookie it is signed out.
+#[derive(Clone)]
+pub struct Person<'a> {
+    pub server: &'a Server,
+    pub cookie: String,
+    /// What their forms carry against forgery.
+    pub token: String,
+}
+
+pub fn email(name: &str) -> String {
+    format!("{name}@example.com")
+}
+
+/// Of an invitation or a reset link.
+pub fn token_of(link: &str) -> String {
+    link.split_once("token=").unwrap().1.trim_end_matches(['"', '\n']).to_owned()
+}
+
+/// Where the dashboard has this link of the workspace `acme`.
+pub fn page_of(link: &Value) -> String {
+    format!("/app/w/acme/links/{}", link["id"].as_str().unwrap())
+}
+
+impl Server {
+    pub fn guest(&self) -> Person<'_> {
+        Person { server: self, cookie: String::new(), token: String::new() }
+    }
+
+    /// Whoever this answer has signed in.
+    pub async fn admitted(&self, reply: Reply) -> Person<'_> {
+        let cookie = reply.expect(303).header("Set-Cookie").split(';').next().unwrap().to_owned();
+        let person = Person { cookie, ..self.guest() };
+        let page = person.page("/app/account").await;
+        Person { token: between(&page, r#"name="csrf" value=""#, "\"").to_owned(), ..person }
+    }
+
+    pub async fn try_sign_in(&self, name: &str, password: &str) -> Reply {
+        self.guest().post("/app/login", &[("email", &email(name)), ("password", password)]).await
+    }
+
+    pub async fn sign_in(&self, name: &str) -> Person<'_> {
+        self.admitted(self.try_sign_in(name, PASSWORD).await).await
+    }
+
+    pub async fn try_sign_up(&self, name: &str, password: &str) -> Reply {
+        self.guest().post("/app/signup", &[("email", &email(name)), ("password", password)]).await
+    }
+
+    pub async fn sign_up(&self, name: &str) -> Person<'_> {
+        self.admitted(self.try_sign_up(name, PASSWORD).await).await
+    }
+
+    /// Uses an invitation link to make an account.
+    pub async fn try_join(&self, link: &str, name: &str, password: &str) -> Reply {
+        let fields = [("token", &*token_of(link)), ("email", &email(name)), ("password", password)];
+        self.guest().post("/app/join", &fields).await
+    }
+
+    pub async fn join(&self, link: &str, name: &str) -> Person<'_> {
+        self.admitted(self.try_join(link, name, PASSWORD).await).await
+    }
+
+    /// The link that a command prints.
+    pub fn printed_link(&self, words: &[&str]) -> String {
+        self.admin(words)["link"].as_str().unwrap().to_owned()
+    }
+
+    /// A new account in the workspace `acme`.
+    pub async fn colleague(&self, name: &str, role: &str) -> Person<'_> {
+        self.join(&self.printed_link(&["invite", "acme", &email(name), "--role", role]), name).await
+    }
+
+    pub async fn operator(&self) -> Person<'_> {
+        self.join(&self.printed_link(&["invite-operator", &email("operator")]), "operator").await
+    }
+
+    /// The workspace `acme`, and its owner, who came in by the link that the command printed.
+    pub async fn acme(&self) -> (Tenant<'_>, Person<'_>) {
+        let made = self.admin(&["create-workspace", "acme", "--owner", &email("owner")]);
+        let text = |field: &str| made[field].as_str().unwrap().to_owned();
+        self.until_served(&text("host")).await;
+        let owner = self.join(&text("owner_link"), "owner").await;
+        (Tenant { server: self, name: text("workspace"), key: text("api_key") }, owner)
+    }
+}
+
+impl Person<'_> {
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.server.request(method, ROOT, path).header("Cookie", &self.cookie)
+    }
+
+    pub async fn get(&self, path: &str) -> Reply {
+        self.request(Method::GET, path).reply().await
+    }
+
+    pub async fn page(&self, path: &str) -> String {
+        self.get(path).await.expect(200).text
+    }
+
+    pub async fn post(&self, path: &str, fields: &[(&str, &str)]) -> Reply {
+        self.request(Method::POST, path).form(&[fields, &[("csrf", &self.token)]].concat()).reply().await
+    }
+
+    pub async fn is_signed_in(&self) -> bool {
+        self.get("/app/account").await.status == 200
+    }
+
+    /// As the members' forms name this person. The cookie begins with it.
+    pub fn id(&self) -> String {
+        i64::from_str_radix(between(&self.cookie, "=", "_"), 16).unwrap().to_string()
+    }
+
+    /// Invites to the workspace `acme`, and returns the link that the page shows.
+    pub async fn invite(&self, name: &str, role: &str) -> String {
+        let reply = self.post("/app/w/acme/members", &[("email", &email(name)), ("role", role)]).await;
+        between(&reply.expect(200).text, r#"id="invitation">"#, "<").to_owned()
+    }
+}
+
+impl Reply {
+    #[track_caller]
+    pub fn expect_page(&self, status: u16, words: &str) {
+        assert!(self.status == status && self.text.contains(words), "no {status} with {words:?}: {self:?}");
+    }
+}
