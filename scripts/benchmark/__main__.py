@@ -1,4 +1,4 @@
-"""Measures Waypost's redirects beside nginx, and its link API on a large workspace."""
+"""Measures Waypost's redirects beside nginx, its link API on a large workspace, and its stats."""
 
 import argparse
 from pathlib import Path
@@ -7,9 +7,10 @@ from tempfile import TemporaryDirectory
 import large_workspace
 import redirects
 import servers
+import stats
 
 STORES = ["redis", "sqlite"]
-PARTS = ["redirects", "workspace"]
+PARTS = ["redirects", "workspace", "stats"]
 
 
 def main() -> None:
@@ -28,8 +29,10 @@ def main() -> None:
             with TemporaryDirectory(prefix="waypost-bench-", dir="/var/tmp") as folder:
                 if part == "redirects":
                     found = redirects.measure(store, arguments.rounds, arguments.seconds, Path(folder))
-                else:
+                elif part == "workspace":
                     found = large_workspace.measure(store, Path(folder))
+                else:
+                    found = stats.measure(store, Path(folder))
             faults += [f"On {store}: {fault}." for fault in found]
     if faults:
         raise SystemExit("\n".join(faults))

@@ -1,26 +1,60 @@
 """Redirects and creates, as shares of nginx serving the same links from a static map."""
 
 import sys
+import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
 import servers
 import wrk
-from servers import DESTINATION, Api
+from servers import DESTINATION, Api, Server
 
 LINKS = 10_000
 ROOT, TENANT = "sho.example", "go.acme.example"
-RANDOM, TENANTS, HOT, CREATE = "10,000 links at random", "The same, a tenant's", "One hot link", "Creating links"
-LEAST_SHARE = 0.6
+RANDOM, TENANTS, HOT, CREATE = (
+    "10,000 links at random",
+    "The same, a tenant's",
+    "One hot link, a tenant's",
+    "Creating links",
+)
+# A tenant's visits also go into the stats.
+LEAST_SHARES = {RANDOM: 0.6, TENANTS: 0.55}
 
 # For each kind of work, a pair of runs for each round: Waypost's and nginx's.
 Results = dict[str, list[tuple[wrk.Run, wrk.Run]]]
 
 
+@contextmanager
+def waypost_behind_a_cdn(store: str, folder: Path) -> Iterator[Server]:
+    """So that each visit has an address and a country to count."""
+    settings = {"BIND": "127.0.0.1", "BASE_URL": "https://sho.example", "RATE_LIMIT_ANONYMOUS": "0"}
+    settings |= {"TRUSTED_PROXY_HOPS": "1", "COUNTRY_HEADER": "CF-IPCountry"}
+    with ExitStack() as stack:
+        if store == "redis":
+            port = servers.free_port()
+            flags = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--appendonly", "yes"]
+            stack.enter_context(servers.running(["redis-server", *flags], port, folder, {}))
+            settings["REDIS_URL"] = f"redis://127.0.0.1:{port}"
+        port = servers.free_port()
+        yield stack.enter_context(servers.running([servers.binary()], port, folder, {**settings, "PORT": str(port)}))
+
+
+def stats_clicks(api: Api, expected: int) -> int:
+    """The workspace's clicks in its stats, which may take 15 seconds to be current."""
+    deadline = time.monotonic() + 15
+    while (clicks := int(api.call("/v1/stats")["clicks"])) < expected and time.monotonic() < deadline:
+        time.sleep(0.25)
+    # The links' own records follow the workspace's.
+    time.sleep(wrk.SECONDS_TO_SETTLE)
+    return clicks
+
+
 def measure(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
     """Prints one store's figures, and returns what fell short."""
-    with servers.waypost(store, folder) as waypost:
+    with waypost_behind_a_cdn(store, folder) as waypost:
         idle_mb = waypost.resident_mb()
         key = waypost.admin("create-workspace", "acme", "--owner", "owner@example.com")["api_key"]
         waypost.admin("add-domain", "acme", TENANT)
@@ -37,13 +71,16 @@ def measure(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
         results: Results = defaultdict(list)
         with servers.nginx(links, folder) as nginx:
             wrk.run(nginx, 2, "visit", ROOT, str(every))
-            sent = sum(wrk.run(waypost, 2, "visit", host, str(every)).sent for host in (ROOT, TENANT))
+            sent = {host: wrk.run(waypost, 2, "visit", host, str(every)).sent for host in (ROOT, TENANT)}
+            stats_clicks(Api(waypost, key), sent[TENANT])
             for number in range(rounds):
                 print(f"{store}: round {number + 1} of {rounds}", file=sys.stderr)
-                for work, host, paths in ((RANDOM, ROOT, every), (TENANTS, TENANT, every), (HOT, ROOT, one)):
+                for work, host, paths in ((RANDOM, ROOT, every), (TENANTS, TENANT, every), (HOT, TENANT, one)):
                     theirs, ours = (wrk.run(server, seconds, "visit", host, str(paths)) for server in (nginx, waypost))
                     results[work].append((ours, theirs))
-                    sent += ours.sent
+                    sent[host] += ours.sent
+                    # The stats are written seconds later, which must not fall into nginx's turn.
+                    stats_clicks(Api(waypost, key), sent[TENANT])
                 creates = wrk.run(waypost, seconds, "create", f"{DESTINATION}{number}-")
                 results[CREATE].append((creates, results[RANDOM][-1][1]))
             nginx_mb = nginx.resident_mb()
@@ -51,13 +88,21 @@ def measure(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
         api = Api(waypost, key)
         counted = sum(int(api.call(f"/v1/burst/{code}")["clicks"]) for code in links)
         counted += sum(link["clicks"] for page in api.pages("limit=1000") for link in page)
+        in_stats = stats_clicks(api, sent[TENANT])
 
     print(f"\n## Redirects on {store}\n\n{table(results)}\n\nResident memory: {memory}.")
-    print(f"Clicks: {sent:,} sent, {counted:,} counted.")
-    slow = [work for work in (RANDOM, TENANTS) if median(shares(results[work])) < LEAST_SHARE]
-    return [f"{work} is under {LEAST_SHARE} of nginx" for work in slow] + ["the clicks do not add up"] * (
-        counted != sent
-    )
+    print(f"Clicks: {sum(sent.values()):,} sent, {counted:,} counted.")
+    print(f"The tenant's clicks: {sent[TENANT]:,} sent, {in_stats:,} in its stats.")
+    faults = [
+        f"{work} is under {least} of nginx"
+        for work, least in LEAST_SHARES.items()
+        if median(shares(results[work])) < least
+    ]
+    if counted != sum(sent.values()):
+        faults.append("the clicks do not add up")
+    if in_stats != sent[TENANT]:
+        faults.append("the stats do not add up")
+    return faults
 
 
 def shares(pairs: list[tuple[wrk.Run, wrk.Run]]) -> list[float]:

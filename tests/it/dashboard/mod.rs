@@ -2,6 +2,7 @@ mod access;
 mod accounts;
 mod hostile;
 mod links;
+mod list;
 mod operator;
 mod pages;
 mod routes;

@@ -186,6 +186,14 @@ async fn every_page_fits_its_screen_and_passes_axe() {
             let describe = |fault: &Value| format!("{page} at {width} px, dark: {dark}: {fault}");
             faults.extend(found.as_array().unwrap().iter().map(describe));
         }
+        // The check can fail, and this is the screen that was asked for.
+        let screen =
+            browser.evaluate("[innerWidth, matchMedia('(prefers-color-scheme: dark)').matches]").await;
+        assert_eq!(screen, json!([width, dark]));
+        let spoil = "document.body.appendChild(document.createElement('input')).style.minWidth = '2000px'";
+        let found =
+            browser.execute_async(&format!("{spoil};{axe};{CHECK}"), Vec::new()).await.unwrap().to_string();
+        assert!(found.contains("px wide") && found.contains("label at"), "{found}");
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }

@@ -104,7 +104,7 @@ async fn a_deleted_workspace_stops_at_once_is_purged_and_keeps_its_names(backend
         let fields = json!({"domain": domain, "code": "sale", "url": "https://private.example/", "external_id": domain});
         links.push(acme.link(fields).await);
     }
-    links.push(acme.link(json!({"url": "https://private.example/", "reuse": true})).await);
+    links.push(acme.link(json!({"url": "https://private.example/plain", "reuse": true})).await);
     for link in &links {
         assert_eq!(server.status_of(link).await, 302);
     }

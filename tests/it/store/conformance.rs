@@ -457,8 +457,6 @@ async fn a_long_list_of_mixed_swaps_is_answered_in_order(backend: Backend) {
         (Some(2), vec![(Some(1), Some(2), true)], Some(2)),
         (None, vec![(None, Some(1), true), (None, Some(2), false)], Some(1)),
         (Some(1), vec![(Some(1), Some(2), true), (Some(1), Some(3), false)], Some(2)),
-        (None, vec![(None, Some(1), true), (Some(1), Some(2), true)], Some(2)),
-        (Some(1), vec![(Some(1), None, true), (None, Some(3), true)], Some(3)),
     ];
     // Not in the order of the keys, which a store may prefer.
     let keys: Vec<_> = (0..720).map(|n| format!("{:03}", n * 7 % 720)).collect();

@@ -27,7 +27,7 @@ pub fn email(name: &str) -> String {
 
 /// Of an invitation or a reset link.
 pub fn token_of(link: &str) -> String {
-    link.split_once("token=").unwrap().1.trim_end_matches(['"', '\n']).to_owned()
+    link.split_once("token=").unwrap().1.split(['"', ' ', '\n']).next().unwrap().to_owned()
 }
 
 /// Where the dashboard has this link of the workspace `acme`.

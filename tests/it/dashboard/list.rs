@@ -1,0 +1,64 @@
+//! The list's bulk actions, and the landing form.
+
+use reqwest::Method;
+use serde_json::json;
+
+use crate::support::{
+    person::{CONFIRMED, Person},
+    server::{Ask, Server},
+};
+
+#[tokio::test]
+async fn a_bulk_action_changes_the_selected_links_and_filters_find_them() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    let mut ids = Vec::new();
+    for code in ["one", "two", "three"] {
+        ids.push(acme.try_link(json!({"code": code, "tags": ["old"]})).await.field("id"));
+    }
+    let listed = async |query: &str| {
+        let page = owner.page(&format!("/app/w/acme?{query}")).await;
+        Vec::from_iter((0..3).filter(|n| page.contains(&ids[*n])))
+    };
+    assert_eq!(
+        (listed("q=sho.example/two").await, listed("domain=acme.sho.example").await),
+        (vec![1], vec![])
+    );
+    for (action, tag, field, expected, tagged_old) in [
+        ("tag", "new", "tags", json!([["old"], ["old", "new"], ["old", "new"]]), vec![0, 1, 2]),
+        ("untag", "old", "tags", json!([["old"], ["new"], ["new"]]), vec![2]),
+        ("pause", "", "enabled", json!([true, false, false]), vec![2]),
+        ("resume", "", "enabled", json!([true, true, true]), vec![2]),
+        ("delete", "", "code", json!(["three"]), vec![2]),
+    ] {
+        let fields = [("action", action), ("new_tag", tag), ("id", &ids[0]), ("id", &ids[1]), CONFIRMED];
+        owner.post("/app/w/acme", &fields).await.expect(303);
+        assert_eq!(
+            (json!(acme.listed("", field).await), listed("tag=old").await),
+            (expected, tagged_old),
+            "{action}"
+        );
+    }
+    owner.post("/app/w/acme", &[("action", "pause")]).await.expect_page(400, "Select 1 to 50 links");
+    owner.post("/app/w/acme", &[("action", "tag"), ("id", &ids[2])]).await.expect_page(422, "enter the tag");
+}
+
+#[tokio::test]
+async fn the_landing_form_makes_the_workspaces_links_for_those_who_may() {
+    let server = Server::start(&[("ANONYMOUS_LINKS", "false")]);
+    let (acme, owner) = server.acme().await;
+    let (viewer, stranger) = (server.colleague("viewer", "viewer").await, server.sign_up("stranger").await);
+    let hidden = r#"name="workspace" value="acme""#;
+    assert!(owner.page("/").await.contains(hidden) && !viewer.page("/").await.contains(hidden));
+    let fields = [("workspace", "acme"), ("url", "example.com/sale"), ("code", "sale")];
+    let tokenless = Person { token: String::new(), ..owner.clone() };
+    for (person, status) in [(&viewer, 403), (&stranger, 404), (&server.guest(), 403), (&tokenless, 403)] {
+        person.post("/", &fields).await.expect(status);
+    }
+    let forged = owner.request(Method::POST, "/").header("Origin", "https://rival.sho.example");
+    forged.form(&[&fields[..], &[("csrf", &owner.token)]].concat()).reply().await.expect(403);
+
+    let made = owner.post("/", &fields).await.expect(303);
+    assert_eq!(acme.listed("", "code").await, ["sale"]);
+    owner.get(made.header("Location")).await.expect_page(200, "Your short link is ready.");
+}
