@@ -40,6 +40,8 @@ pub mod telemetry;
 #[doc(hidden)]
 pub mod tenants;
 #[doc(hidden)]
+pub mod transfer;
+#[doc(hidden)]
 pub mod visits;
 #[doc(hidden)]
 pub mod web;

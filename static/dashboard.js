@@ -70,6 +70,21 @@ function tidyHistory() {
   history.replaceState(null, "", address);
 }
 
+/**
+ * Before it is sent: a browser may not show a refusal that comes while it is still sending.
+ * @param {HTMLInputElement} input
+ * @returns {void}
+ */
+function refuseLargeFiles(input) {
+  const limit = Number(input.form?.dataset.maxBytes);
+  input.addEventListener("change", () => {
+    const isTooLarge = (input.files?.[0]?.size ?? 0) > limit;
+    input.setCustomValidity(isTooLarge ? `This file is larger than the limit of ${limit / 2 ** 20} MiB.` : "");
+    input.reportValidity();
+  });
+}
+
+inputs("input[type=file]").forEach(refuseLargeFiles);
 inputs("input[type=hidden][name=tz]").forEach(
   (zone) => (zone.value = Intl.DateTimeFormat().resolvedOptions().timeZone),
 );

@@ -58,9 +58,11 @@ function showInLocalZone(time) {
  */
 function ignoreDoubleSubmits(form) {
   let lastSubmit = -Infinity;
+  /** @type {HTMLElement | null} */
+  let lastButton = null;
   form.addEventListener("submit", (event) => {
-    if (event.timeStamp - lastSubmit < RESUBMIT_MS) event.preventDefault();
-    else lastSubmit = event.timeStamp;
+    if (event.submitter === lastButton && event.timeStamp - lastSubmit < RESUBMIT_MS) event.preventDefault();
+    else [lastSubmit, lastButton] = [event.timeStamp, event.submitter];
   });
   // The Back button may bring this page back as it was left.
   addEventListener("pageshow", () => (lastSubmit = -Infinity));

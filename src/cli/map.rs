@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
-use super::{Outcome, print, progress};
+use super::{Outcome, files, print, progress};
 use crate::{
     error::Error,
     maps::{Catalog, Synced},
-    model::Origin,
+    model::{Host, Origin},
     service::Service,
 };
 
@@ -25,11 +25,40 @@ pub(super) enum Command {
         #[arg(long, conflicts_with = "only")]
         force: bool,
     },
+    /// Add the redirects and entities of a file, such as another system's export
+    Import {
+        #[arg(value_parser = Host::parse)]
+        host: Host,
+        #[command(flatten)]
+        import: files::Import,
+    },
+    /// Write the map as CSV
+    Export {
+        #[arg(value_parser = Host::parse)]
+        host: Host,
+        #[arg(default_value = "-")]
+        file: PathBuf,
+    },
 }
 
 pub(super) async fn run(command: Command, service: &Service, root: &Origin) -> Outcome {
-    let Command::Sync { catalog, only, force } = command;
-    let (catalog, rows) = (Catalog::read(&catalog)?, progress::counter("rows"));
+    match command {
+        Command::Sync { catalog, only, force } => sync(&catalog, only, force, service, root).await,
+        Command::Import { host, import } => {
+            let workspace = service.tenants.workspace_of(&host).await?;
+            let map = service.maps.open(&workspace, &host, root).await?;
+            import.run(None, async |sheet, run| map.import(sheet, run).await).await
+        }
+        Command::Export { host, file } => {
+            let workspace = service.tenants.workspace_of(&host).await?;
+            files::export(service.export_map(&service.maps.open(&workspace, &host, root).await?)?, &file)
+                .await
+        }
+    }
+}
+
+async fn sync(file: &Path, only: Option<String>, force: bool, service: &Service, root: &Origin) -> Outcome {
+    let (catalog, rows) = (Catalog::read(file)?, progress::counter("rows"));
     let workspace = service.tenants.workspace_of(&catalog.domain).await?;
     let map = service.maps.open(&workspace, &catalog.domain, root).await?;
     let synced = match only {

@@ -1,19 +1,26 @@
 //! The command line.
 
 mod admin;
+mod files;
 mod map;
 mod progress;
 mod serve;
 
 use std::{
     error::Error,
-    io::{Write, stdout},
+    io::{BufWriter, Write, stdout},
+    path::PathBuf,
     process::ExitCode,
 };
 
 use clap::{Parser, Subcommand, error::ErrorKind};
 
-use crate::{config::Config, service::Service, store, telemetry};
+use crate::{
+    config::Config,
+    model::{Host, Name},
+    service::Service,
+    store, telemetry,
+};
 
 /// A fast URL shortener. Settings come from the environment; with none, it serves
 /// http://localhost:3000 and keeps its links in ./data.
@@ -38,7 +45,24 @@ enum Task {
     /// Manage workspaces, keys, domains and plans, and stop abuse. Each prints JSON
     #[command(subcommand)]
     Admin(admin::Command),
-    /// Load a domain's URL map
+    /// Import a workspace's links from a file, such as another shortener's export
+    Import {
+        #[arg(value_parser = Name::parse)]
+        workspace: Name,
+        #[command(flatten)]
+        import: files::Import,
+        /// Put every link there, whatever host its row names
+        #[arg(long, value_name = "HOST", value_parser = Host::parse)]
+        domain: Option<Host>,
+    },
+    /// Write a workspace's links as CSV
+    Export {
+        #[arg(value_parser = Name::parse)]
+        workspace: Name,
+        #[arg(default_value = "-")]
+        file: PathBuf,
+    },
+    /// Sync, import or export a domain's URL map
     #[command(subcommand)]
     Map(map::Command),
 }
@@ -99,10 +123,22 @@ async fn carry_out(task: Task, config: &Config) -> Outcome {
     let root = config.root(config.port);
     match task {
         Task::Admin(command) => print(&admin::run(command, &service, &root).await?),
+        Task::Import { workspace, import, domain } => {
+            let workspace = service.tenants.workspace(&workspace).await?;
+            import
+                .run(domain, async |sheet, run| service.import_links(&workspace, sheet, run, &root).await)
+                .await
+        }
+        Task::Export { workspace, file } => {
+            let workspace = service.tenants.workspace(&workspace).await?;
+            files::export(service.export_links(&workspace, &root).await?, &file).await
+        }
         Task::Map(command) => map::run(command, &service, &root).await,
     }
 }
 
 fn print(result: &impl serde::Serialize) -> Outcome {
-    Ok(writeln!(stdout(), "{}", serde_json::to_string_pretty(result)?)?)
+    let mut out = BufWriter::new(stdout());
+    serde_json::to_writer_pretty(&mut out, result)?;
+    Ok(writeln!(out).and_then(|()| out.flush())?)
 }

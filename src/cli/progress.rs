@@ -11,3 +11,8 @@ fn styled(bar: ProgressBar, template: &str) -> ProgressBar {
 pub(super) fn counter(unit: &'static str) -> ProgressBar {
     styled(ProgressBar::no_length(), "{spinner} {human_pos} {msg} in {elapsed}").with_message(unit)
 }
+
+pub(super) fn bar(length: u64, unit: &'static str) -> ProgressBar {
+    styled(ProgressBar::new(length), "{wide_bar} {human_pos}/{human_len} {msg}, {eta} left")
+        .with_message(unit)
+}

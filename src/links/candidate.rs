@@ -27,6 +27,7 @@ pub(super) struct Candidate {
     pub code: CodeChoice,
     pub draws: usize,
     pub reuse: bool,
+    pub is_imported: bool,
     pub name: Option<UniqueName>,
     /// What this round found in the way, and may replace.
     pub dead_reservation: Option<Reservation>,
@@ -34,10 +35,16 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
+    /// Whether `link`, which has its code, comes from the same request or row sent before.
     pub fn is_repeat_of(&self, link: &Link) -> bool {
+        let id = &link.details.external_id;
         link.workspace == self.link.workspace
-            && link.details.external_id.is_some()
-            && link.details.external_id == self.link.details.external_id
+            && (id.is_some() && *id == self.link.details.external_id
+                || self.is_imported && link.url == self.link.url)
+    }
+
+    pub fn code_taken(&self) -> Error {
+        Error::taken("code", format_args!("'{}' is taken on this domain.", self.link.key.code))
     }
 }
 
@@ -88,6 +95,7 @@ impl Links {
             code: choice,
             draws: 0,
             reuse,
+            is_imported: false,
             name,
             dead_reservation: None,
             tombstone: None,

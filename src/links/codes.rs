@@ -52,7 +52,8 @@ impl Links {
     }
 
     /// A code that is a path of its domain's URL map is taken too, since the link would hide that page.
-    pub(super) async fn mind_maps(&self, links: &[&Link], vacancies: &mut [Vacancy]) -> Result<(), Error> {
+    pub(super) async fn vacancies_beside_maps(&self, links: &[&Link]) -> Result<Vec<Vacancy>, Error> {
+        let mut vacancies = self.vacancies(links).await?;
         let domains: BTreeSet<_> =
             links.iter().filter(|link| link.details.host.is_some()).map(|link| link.key.domain).collect();
         for domain in domains {
@@ -69,6 +70,6 @@ impl Links {
                 vacancies[place] = Vacancy::Taken(None);
             }
         }
-        Ok(())
+        Ok(vacancies)
     }
 }

@@ -5,13 +5,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use futures_util::{StreamExt, TryStreamExt, stream};
-
 use super::{
     LinkInput, Links,
     candidate::{Candidate, CodeChoice},
     codes::{MAX_DRAWS, Vacancy},
-    index,
     unique::{Standing, WAIT},
 };
 use crate::{
@@ -23,8 +20,7 @@ use crate::{
 
 pub const MAX_IN_BULK: usize = 1000;
 /// Each takes tens of milliseconds to hash.
-const MAX_PASSWORDS_IN_BULK: usize = 20;
-const LOOKUPS_AT_ONCE: usize = 16;
+pub const MAX_PASSWORDS_IN_BULK: usize = 20;
 
 #[derive(Debug)]
 pub enum Created {
@@ -42,9 +38,9 @@ impl Created {
 
 /// Where the candidates go that drop out of a round.
 #[derive(Default)]
-struct Progress {
-    settled: Vec<(usize, Result<Created, Error>)>,
-    next_round: Vec<Candidate>,
+pub(super) struct Progress {
+    pub settled: Vec<(usize, Result<Created, Error>)>,
+    pub next_round: Vec<Candidate>,
 }
 
 impl Links {
@@ -60,7 +56,7 @@ impl Links {
             .ok_or_else(|| Error::internal("a link had no result"))?
     }
 
-    /// Answers for each input, in order. Only a failing store fails the whole call.
+    /// Answers for each input, in order.
     pub async fn create_many(
         &self,
         workspace: &Workspace,
@@ -77,12 +73,19 @@ impl Links {
         }
         let (mut progress, mut domains) = (Progress::default(), HashMap::new());
         for (place, input) in inputs.into_iter().enumerate() {
-            match async { self.candidate(place, &input?, workspace, root, &mut domains).await }.await {
-                Ok(candidate) => progress.next_round.push(candidate),
-                Err(error @ Error::Store(_)) => return Err(error),
-                Err(error) => progress.settled.push((place, Err(error))),
-            }
+            progress.enter(
+                place,
+                async { self.candidate(place, &input?, workspace, root, &mut domains).await }.await,
+            )?;
         }
+        self.settle(workspace, progress).await
+    }
+
+    pub(super) async fn settle(
+        &self,
+        workspace: &Workspace,
+        mut progress: Progress,
+    ) -> Result<Vec<Result<Created, Error>>, Error> {
         while !progress.next_round.is_empty() {
             let settled_before = progress.settled.len();
             let mut candidates = std::mem::take(&mut progress.next_round);
@@ -96,11 +99,10 @@ impl Links {
                 tokio::time::sleep(WAIT.mul_f64(rand::random_range(0.5..4.0))).await;
             }
         }
-        progress.settled.sort_by_key(|(place, _)| *place);
-        Ok(progress.settled.into_iter().map(|(_, outcome)| outcome).collect())
+        Ok(progress.into_results())
     }
 
-    async fn drop_existing(
+    pub(super) async fn drop_existing(
         &self,
         workspace: WorkspaceId,
         candidates: Vec<Candidate>,
@@ -120,30 +122,16 @@ impl Links {
             }
         }
         // A plain link that was made without `reuse` has reserved nothing.
-        let lookups = stream::iter(&free).map(|candidate| self.plain_twin(workspace, candidate));
-        let twins: Vec<_> = lookups.buffered(LOOKUPS_AT_ONCE).try_collect().await?;
-        let keep_new = |(candidate, twin): (Candidate, Option<Link>)| match twin {
+        let reusing: Vec<_> = free.iter().filter(|one| one.reuse).map(|one| &one.link).collect();
+        let mut twins = self.plain_twins(workspace, &reusing).await?.into_iter();
+        free.retain(|candidate| match candidate.reuse.then(|| twins.next().flatten()).flatten() {
             Some(link) => {
-                progress.settle_on(&candidate, link);
-                None
+                progress.settle_on(candidate, link);
+                false
             }
-            None => Some(candidate),
-        };
-        Ok(free.into_iter().zip(twins).filter_map(keep_new).collect())
-    }
-
-    async fn plain_twin(&self, workspace: WorkspaceId, candidate: &Candidate) -> StoreResult<Option<Link>> {
-        if !candidate.reuse {
-            return Ok(None);
-        }
-        let page = self.plain_links(workspace).page(&index::likeness(&candidate.link), "", 10).await?;
-        let entries: Vec<_> = page.into_iter().map(|(_, entry)| entry).collect();
-        let is_twin = |link: &Link| {
-            link.is_plain()
-                && link.url == candidate.link.url
-                && index::likeness(link) == index::likeness(&candidate.link)
-        };
-        Ok(self.follow_entries(workspace, &entries).await?.into_iter().find(is_twin))
+            None => true,
+        });
+        Ok(free)
     }
 
     /// Keeps the candidates that have a free code and fit in the plan.
@@ -165,8 +153,7 @@ impl Links {
                 CodeChoice::Generated => candidate.link.key.code = Code::generate(counter, self.alphabet),
             }
         }
-        let mut vacancies = self.vacancies(&links_of(&candidates)).await?;
-        self.mind_maps(&links_of(&candidates), &mut vacancies).await?;
+        let vacancies = self.vacancies_beside_maps(&links_of(&candidates)).await?;
         let mut allowance = self.allowance(workspace).await?;
 
         let (mut kept, mut codes, mut names) = (Vec::new(), HashSet::new(), HashSet::new());
@@ -187,17 +174,7 @@ impl Links {
                     }
                     Err(error) => progress.settled.push((candidate.place, Err(error))),
                 },
-                // The same request, sent twice, got there first.
-                (Vacancy::Taken(Some(link)), _) if candidate.is_repeat_of(&link) => {
-                    progress.settle_on(&candidate, *link)
-                }
-                (Vacancy::Taken(_), CodeChoice::Custom) => {
-                    let taken = Error::taken(
-                        "code",
-                        format_args!("'{}' is taken on this domain.", candidate.link.key.code),
-                    );
-                    progress.settled.push((candidate.place, Err(taken)));
-                }
+                (Vacancy::Taken(holder), CodeChoice::Custom) => progress.settle_taken(&candidate, holder),
                 (Vacancy::Taken(_), _) if candidate.draws < MAX_DRAWS => {
                     candidate.draws += 1;
                     progress.next_round.push(candidate);
@@ -227,7 +204,7 @@ impl Links {
         Ok(kept)
     }
 
-    async fn allowance(&self, workspace: &Workspace) -> Result<Allowance, Error> {
+    pub async fn allowance(&self, workspace: &Workspace) -> Result<Allowance, Error> {
         self.tenants.allowance(workspace, "links", |plan| plan.links, self.count(workspace.id)).await
     }
 
@@ -260,7 +237,29 @@ impl Links {
 }
 
 impl Progress {
-    fn settle_on(&mut self, candidate: &Candidate, existing: Link) {
+    /// Only a failing store fails the whole call.
+    pub fn enter(&mut self, place: usize, candidate: Result<Candidate, Error>) -> Result<(), Error> {
+        match candidate {
+            Ok(candidate) => self.next_round.push(candidate),
+            Err(error @ Error::Store(_)) => return Err(error),
+            Err(error) => self.settled.push((place, Err(error))),
+        }
+        Ok(())
+    }
+
+    pub fn into_results(mut self) -> Vec<Result<Created, Error>> {
+        self.settled.sort_by_key(|(place, _)| *place);
+        self.settled.into_iter().map(|(_, outcome)| outcome).collect()
+    }
+
+    pub fn settle_taken(&mut self, candidate: &Candidate, holder: Option<Box<Link>>) {
+        match holder.filter(|link| candidate.is_repeat_of(link)) {
+            Some(link) => self.settle_on(candidate, *link),
+            None => self.settled.push((candidate.place, Err(candidate.code_taken()))),
+        }
+    }
+
+    pub fn settle_on(&mut self, candidate: &Candidate, existing: Link) {
         let outcome = if existing.url == candidate.link.url {
             Ok(Created::Existing(existing))
         } else {
@@ -273,6 +272,6 @@ impl Progress {
     }
 }
 
-fn links_of(candidates: &[Candidate]) -> Vec<&Link> {
+pub(super) fn links_of(candidates: &[Candidate]) -> Vec<&Link> {
     candidates.iter().map(|candidate| &candidate.link).collect()
 }

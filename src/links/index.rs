@@ -3,6 +3,8 @@
 //! Entries go in before their link and come out after it, so a crash leaves only an entry that
 //! dangles. Readers check each link against what they were looking for.
 
+use std::collections::HashMap;
+
 use super::Links;
 use crate::{
     model::{Link, LinkHandle, LinkId, WorkspaceId},
@@ -80,6 +82,35 @@ impl Links {
     ) -> StoreResult<()> {
         let key = plain_key_beside(link, other);
         self.plain_links(workspace).swap(key.map(|key| (key, Some(link.into()), None))).await.map(drop)
+    }
+
+    /// For each link, the workspace's oldest that `reuse` takes for it.
+    pub(super) async fn plain_twins(
+        &self,
+        workspace: WorkspaceId,
+        links: &[&Link],
+    ) -> StoreResult<Vec<Option<Link>>> {
+        let (table, prefixes) =
+            (self.plain_links(workspace), links.iter().map(|link| likeness(link)).collect::<Vec<_>>());
+        let firsts = table.firsts(&prefixes).await?;
+        let found =
+            self.follow_entries(workspace, &firsts.iter().flatten().cloned().collect::<Vec<_>>()).await?;
+        let found: HashMap<_, _> = found.into_iter().map(|link| (link.id, link)).collect();
+        let mut twins = Vec::with_capacity(links.len());
+        for ((link, prefix), first) in links.iter().zip(&prefixes).zip(firsts) {
+            let is_twin =
+                |other: &Link| other.is_plain() && other.url == link.url && likeness(other) == *prefix;
+            twins.push(match first.map(|entry| found.get(&entry.id).filter(|other| is_twin(other))) {
+                // The first entry dangles.
+                Some(None) => {
+                    let entries: Vec<_> =
+                        table.page(prefix, "", 10).await?.into_iter().map(|(_, entry)| entry).collect();
+                    self.follow_entries(workspace, &entries).await?.into_iter().find(is_twin)
+                }
+                twin => twin.flatten().cloned(),
+            });
+        }
+        Ok(twins)
     }
 
     /// The links that these entries still stand for: the workspace's, and not deleted.

@@ -2,7 +2,6 @@
 
 use std::{cmp::Reverse, time::Duration};
 
-use futures_util::future::try_join_all;
 use tokio::time::Instant;
 use unicode_normalization::UnicodeNormalization;
 
@@ -19,6 +18,7 @@ use crate::{
 /// A filtered page ends after this long even if it is short, so no search holds a server for long.
 const SEARCH_TIME: Duration = Duration::from_millis(150);
 const SEARCHED_AT_ONCE: u16 = 500;
+const STRETCH: u16 = 500;
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -35,6 +35,12 @@ pub struct Page {
     pub links: Vec<Link>,
     /// Where to go on. `None` is the end.
     pub next: Option<LinkHandle>,
+}
+
+/// A part of a workspace's list, between two of its keys.
+pub struct Stretch {
+    after: String,
+    last: String,
 }
 
 /// A [`Filter`], ready to compare.
@@ -81,11 +87,35 @@ impl Links {
 
     /// The links at these positions, less those that are gone.
     pub async fn at_positions(&self, workspace: WorkspaceId, positions: &[u64]) -> Result<Vec<Link>, Error> {
-        let listing = self.listing(workspace);
         let prefixes: Vec<_> = positions.iter().map(|position| position_prefix(*position)).collect();
-        let pages = try_join_all(prefixes.iter().map(|prefix| listing.page(prefix, "", 1))).await?;
-        let entries: Vec<_> = pages.into_iter().flatten().map(|(_, entry)| entry).collect();
+        let entries: Vec<_> =
+            self.listing(workspace).firsts(&prefixes).await?.into_iter().flatten().collect();
         Ok(self.follow_entries(workspace, &entries).await?)
+    }
+
+    /// The whole list in parts, oldest first. It can only be read from the newest, so this walks it once.
+    pub async fn stretches(&self, workspace: WorkspaceId) -> Result<Vec<Stretch>, Error> {
+        let (mut stretches, mut after) = (Vec::new(), String::new());
+        while let Some((last, _)) = self.listing(workspace).page("", &after, STRETCH).await?.pop() {
+            stretches.push(Stretch { after: std::mem::replace(&mut after, last.clone()), last });
+        }
+        stretches.reverse();
+        Ok(stretches)
+    }
+
+    /// Oldest first.
+    pub async fn in_stretch(&self, workspace: WorkspaceId, stretch: &Stretch) -> Result<Vec<Link>, Error> {
+        let (mut links, mut after) = (Vec::new(), stretch.after.clone());
+        // It may have grown meanwhile.
+        while after < stretch.last {
+            let mut page = self.listing(workspace).page("", &after, STRETCH).await?;
+            after = page.last().map_or(&stretch.last, |(key, _)| key).clone();
+            page.retain(|(key, _)| *key <= stretch.last);
+            let entries: Vec<_> = page.into_iter().map(|(_, entry)| entry).collect();
+            links.extend(self.follow_entries(workspace, &entries).await?);
+        }
+        links.reverse();
+        Ok(links)
     }
 
     pub async fn count(&self, workspace: WorkspaceId) -> Result<u64, Error> {

@@ -9,6 +9,7 @@ mod codes;
 mod create;
 mod everyones;
 mod held;
+mod import;
 mod index;
 mod input;
 mod list;
@@ -21,11 +22,12 @@ use std::sync::Arc;
 pub use anonymous::Draft;
 pub use bans::Ban;
 pub use cache::LinkCache;
-pub use create::{Created, MAX_IN_BULK};
+pub use create::{Created, MAX_IN_BULK, MAX_PASSWORDS_IN_BULK};
 pub use everyones::Located;
 pub use held::HeldLink;
+pub use import::{Imported, Rehearsal};
 pub use input::{LinkInput, MAX_RULES, MAX_VARIANTS};
-pub use list::{Filter, Page};
+pub use list::{Filter, Page, Stretch};
 pub use reports::Report;
 
 use crate::{

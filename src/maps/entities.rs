@@ -80,7 +80,7 @@ pub struct Replaced {
     pub faults: Vec<(usize, Error)>,
 }
 
-fn path_taken(path: &str, holder: &str) -> Error {
+pub(super) fn path_taken(path: &str, holder: &str) -> Error {
     Error::taken("path", format_args!("{path} is the path of {holder}"))
 }
 
@@ -106,15 +106,6 @@ impl Draft<'_> {
         }
         self.place(entity);
         Ok(true)
-    }
-
-    /// Gives an entity an earlier path, unless the map has that path. False if it has.
-    pub async fn add_old_path(&mut self, name: &str, path: &str) -> Result<bool, Fault> {
-        let is_free = self.view.get(&path_key(path)).await?.is_none();
-        if is_free {
-            self.set(path_key(path), Some(Item::Path(name.into(), None)));
-        }
-        Ok(is_free)
     }
 
     /// Its path still names it, so that the path is found again wherever the entity goes.

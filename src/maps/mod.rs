@@ -7,6 +7,7 @@
 mod catalog;
 mod draft;
 mod entities;
+mod entries;
 mod item;
 mod list;
 mod misses;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 pub use catalog::{Catalog, Synced};
 pub use draft::Draft;
 pub use entities::{Entity, EntityInput};
+pub use entries::{Arrivals, Entry};
 pub use item::Redirect;
 pub use list::Listing;
 pub use misses::Miss;

@@ -141,8 +141,14 @@ impl Map<'_> {
 }
 
 impl Redirect {
-    fn is_wildcard(&self) -> bool {
+    pub(super) fn is_wildcard(&self) -> bool {
         self.from.ends_with("/*")
+    }
+
+    /// Whether it changes nothing but letter case or a trailing slash.
+    pub(super) fn only_mends(&self) -> bool {
+        let key = |url| exact_key(path::split(url).0);
+        self.to.as_ref().is_some_and(|to| *to != self.from && key(to) == key(&self.from))
     }
 }
 

@@ -159,9 +159,7 @@ impl Redirect {
             let (path, query) = path::split(location);
             query == request.query && path::decode(path) == path::decode(request.path)
         }));
-        let only_mends =
-            || *to != self.from && exact_key(path::split(to).0) == exact_key(path::split(&self.from).0);
-        (!is_there || request.trial == Some(Trial::Strict) && !only_mends()).then_some(action)
+        (!is_there || request.trial == Some(Trial::Strict) && !self.only_mends()).then_some(action)
     }
 }
 

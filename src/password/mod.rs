@@ -3,7 +3,7 @@
 mod guesses;
 
 use argon2::{
-    Argon2,
+    Argon2, Params,
     password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
 };
 pub use guesses::Guesses;
@@ -51,6 +51,18 @@ impl Turn {
         };
         spawn_blocking(with_turn).await.map_err(Error::internal)?
     }
+}
+
+/// A hash from a file may cost no more to check than one of ours.
+pub fn check_imported(text: &str) -> Result<(), &'static str> {
+    let hash = PasswordHash::new(text)
+        .ok()
+        .filter(|hash| hash.algorithm.as_str() == "argon2id" && hash.hash.is_some());
+    let params = hash.and_then(|hash| Params::try_from(&hash).ok()).ok_or("is not an Argon2id hash")?;
+    let is_cheap = params.m_cost() <= Params::DEFAULT_M_COST
+        && params.t_cost() <= Params::DEFAULT_T_COST
+        && params.p_cost() <= Params::DEFAULT_P_COST;
+    if is_cheap { Ok(()) } else { Err("costs more than the limit of m=19456,t=2,p=1") }
 }
 
 /// Keyboards differ in how they spell an accented letter.

@@ -15,6 +15,7 @@ use std::{slice, time::Duration};
 
 use async_trait::async_trait;
 pub use error::{OpenError, StoreError};
+use futures_util::future::try_join_all;
 pub use open::{StoreSettings, open};
 pub use redis::{RedisAddress, RedisSettings};
 pub use sql::Database;
@@ -102,6 +103,14 @@ pub trait RecordStore: Send + Sync {
         limit: u16,
     ) -> StoreResult<Vec<(String, String)>>;
 
+    /// For each prefix, the value of the first key that is longer and starts with it.
+    async fn firsts(&self, collection: &Collection, prefixes: &[String]) -> StoreResult<Vec<Option<String>>> {
+        let first = async |prefix: &String| {
+            Ok(self.scan(collection, prefix, &past(prefix), 1).await?.pop().map(|(_, value)| value))
+        };
+        try_join_all(prefixes.iter().map(first)).await
+    }
+
     async fn count(&self, collection: &Collection) -> StoreResult<u64>;
 
     /// Changes each record that is as expected. True where it is now as wanted, whoever made it so.
@@ -117,6 +126,11 @@ pub trait ChangeFeed: Send + Sync {
 
     /// Up to `limit` of the changes still kept, from number `first` on.
     async fn changes_from(&self, first: u64, limit: u16) -> StoreResult<Vec<(u64, Change)>>;
+}
+
+/// After every key that starts with `prefix`.
+fn past(prefix: &str) -> String {
+    format!("{prefix}{}", char::MAX)
 }
 
 async fn within_deadline<T, E: Into<StoreError>>(call: impl Future<Output = Result<T, E>>) -> StoreResult<T> {

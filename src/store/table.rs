@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Collection, RecordStore, StoreError, StoreResult, Swap};
+use super::{Collection, RecordStore, StoreError, StoreResult, Swap, past};
 
 const PAGE: u16 = 1000;
 
@@ -35,9 +35,18 @@ impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
 
     /// Up to `limit` records whose keys start with `prefix` and come after the key `after`.
     pub async fn page(&self, prefix: &str, after: &str, limit: u16) -> StoreResult<Vec<(String, T)>> {
-        let end = format!("{prefix}{}", char::MAX);
-        let found = self.store.scan(&self.collection, after.max(prefix), &end, limit).await?;
+        let found = self.store.scan(&self.collection, after.max(prefix), &past(prefix), limit).await?;
         found.into_iter().map(|(key, text)| Ok((key, serde_json::from_str(&text)?))).collect()
+    }
+
+    /// For each prefix, the first record under it.
+    pub async fn firsts(&self, prefixes: &[String]) -> StoreResult<Vec<Option<T>>> {
+        self.store
+            .firsts(&self.collection, prefixes)
+            .await?
+            .iter()
+            .map(|text| decode(text.as_deref()))
+            .collect()
     }
 
     pub async fn all(&self, prefix: &str) -> StoreResult<Vec<(String, T)>> {
@@ -105,7 +114,7 @@ impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
     /// Removes every record.
     pub async fn clear(&self) -> StoreResult<()> {
         loop {
-            let found = self.store.scan(&self.collection, "", &char::MAX.to_string(), PAGE).await?;
+            let found = self.store.scan(&self.collection, "", &past(""), PAGE).await?;
             if found.is_empty() {
                 return Ok(());
             }

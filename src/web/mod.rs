@@ -6,6 +6,7 @@ mod assets;
 mod body;
 mod client;
 mod dashboard;
+mod files;
 mod front;
 mod hosts;
 pub(crate) mod middleware;

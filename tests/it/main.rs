@@ -8,6 +8,7 @@ mod cache;
 mod clicks;
 mod config;
 mod dashboard;
+mod files;
 mod http;
 mod model;
 mod process;

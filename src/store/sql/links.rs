@@ -1,6 +1,8 @@
+use std::collections::HashSet;
+
 use async_trait::async_trait;
 use jiff::Timestamp;
-use sqlx::{query, query_as, query_scalar};
+use sqlx::{QueryBuilder, query, query_as, query_scalar};
 
 use super::{ADVANCE, SqlStore, WRITES_IN_A_TRANSACTION, in_key_order};
 use crate::{
@@ -15,13 +17,12 @@ type Number = Option<i64>;
 /// The first column is the key's place in the call.
 type Row = (i64, i64, i64, Number, String, Number, Number, Option<String>, i64, i64, Number);
 
-/// This and `REPLACE` take the same values, and count a row that has the new revision already.
+/// The rows follow.
 const INSERT: &str = "
     INSERT INTO links (domain_id, code, id, revision, workspace_id, url, created_at, expires_at, details,
-                       clicks, bot_clicks, last_clicked_at)
-    SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12 WHERE CAST($13 AS BIGINT) IS NULL
-    ON CONFLICT (domain_id, code) DO UPDATE SET id = links.id WHERE links.revision = $4";
+                       clicks, bot_clicks, last_clicked_at) ";
 
+/// It counts a row that has the new revision already, so it also tells whether an insert was resent.
 const REPLACE: &str = "
     UPDATE links
     SET id = $3, revision = $4, workspace_id = $5, url = $6, created_at = $7, expires_at = $8, details = $9,
@@ -39,6 +40,25 @@ const SHARE: &str = "
     ON CONFLICT (url_md5) DO UPDATE
     SET code = CASE WHEN shared_codes.code = $3 THEN excluded.code ELSE shared_codes.code END
     RETURNING code";
+
+/// The columns of [`INSERT`].
+macro_rules! bind_link {
+    ($query:expr, $bind:ident, $link:expr, $details:expr) => {
+        $query
+            .$bind($link.key.domain.0)
+            .$bind($link.key.code.as_str())
+            .$bind($link.id.0)
+            .$bind($link.revision.0)
+            .$bind($link.workspace.map(|workspace| workspace.0))
+            .$bind(&$link.url)
+            .$bind($link.created_at.map(Timestamp::as_millisecond))
+            .$bind($link.expires_at.map(Timestamp::as_millisecond))
+            .$bind($details)
+            .$bind($link.clicks.people.cast_signed())
+            .$bind($link.clicks.bots.cast_signed())
+            .$bind($link.clicks.last.map(Timestamp::as_millisecond))
+    };
+}
 
 // A write with `RETURNING` runs in a transaction: alone, SQLite hands over the row before it
 // commits, and a failed commit would go unseen.
@@ -99,24 +119,27 @@ impl LinkStore for SqlStore {
         for places in in_key_order(writes, |write| &write.link.key).chunks(WRITES_IN_A_TRANSACTION) {
             on_pool!(&self.writers, |pool| {
                 let mut transaction = pool.begin().await?;
+                let new = places.iter().filter(|place| writes[**place].replacing.is_none());
+                let mut inserted = HashSet::<(i64, String, i64)>::new();
+                if new.clone().next().is_some() {
+                    let mut insert = QueryBuilder::new(INSERT);
+                    insert.push_values(new, |mut row, &place| {
+                        bind_link!(row, push_bind, writes[place].link, &details[place]);
+                    });
+                    insert.push(" ON CONFLICT DO NOTHING RETURNING domain_id, code, revision");
+                    inserted.extend(insert.build_query_as().fetch_all(&mut *transaction).await?);
+                }
                 let mut changes = Vec::new();
                 for &place in places {
                     let LinkWrite { link, replacing } = &writes[place];
-                    let put = query(if replacing.is_some() { REPLACE } else { INSERT })
-                        .bind(link.key.domain.0)
-                        .bind(link.key.code.as_str())
-                        .bind(link.id.0)
-                        .bind(link.revision.0)
-                        .bind(link.workspace.map(|workspace| workspace.0))
-                        .bind(&link.url)
-                        .bind(link.created_at.map(Timestamp::as_millisecond))
-                        .bind(link.expires_at.map(Timestamp::as_millisecond))
-                        .bind(&details[place])
-                        .bind(link.clicks.people.cast_signed())
-                        .bind(link.clicks.bots.cast_signed())
-                        .bind(link.clicks.last.map(Timestamp::as_millisecond))
-                        .bind(replacing.map(|revision| revision.0));
-                    written[place] = put.execute(&mut *transaction).await?.rows_affected() == 1;
+                    written[place] =
+                        inserted.contains(&(link.key.domain.0, link.key.code.to_string(), link.revision.0))
+                            || bind_link!(query(REPLACE), bind, link, &details[place])
+                                .bind(replacing.map(|revision| revision.0))
+                                .execute(&mut *transaction)
+                                .await?
+                                .rows_affected()
+                                == 1;
                     changes.extend(writes[place].change().filter(|_| written[place]));
                 }
                 announce!(transaction, changes);

@@ -35,10 +35,11 @@ macro_rules! announce {
             let advance =
                 sqlx::query_scalar($crate::store::sql::ADVANCE).bind("changes").bind($changes.len() as i64);
             let before: i64 = advance.fetch_one(&mut *$transaction).await?;
-            for (number, change) in (before + 1..).zip($changes) {
-                let insert = sqlx::query("INSERT INTO changes (number, change) VALUES ($1, $2)");
-                insert.bind(number).bind(change.to_string()).execute(&mut *$transaction).await?;
-            }
+            let mut insert = sqlx::QueryBuilder::new("INSERT INTO changes (number, change) ");
+            insert.push_values((before + 1..).zip($changes), |mut row, (number, change)| {
+                row.push_bind(number).push_bind(change.to_string());
+            });
+            insert.build().execute(&mut *$transaction).await?;
             let trim = sqlx::query("DELETE FROM changes WHERE number <= $1");
             trim.bind(before - $crate::store::FEED_LENGTH.cast_signed()).execute(&mut *$transaction).await?;
         }
@@ -61,7 +62,7 @@ use super::{OpenError, StoreError, StoreResult};
 const ADVANCE: &str = "UPDATE counters SET value = value + $2 WHERE name = $1 RETURNING value - $2";
 
 /// Enough to share the cost of a commit, and few enough to end well within the deadline.
-const WRITES_IN_A_TRANSACTION: usize = 250;
+const WRITES_IN_A_TRANSACTION: usize = 500;
 
 #[derive(Clone)]
 enum Pool {

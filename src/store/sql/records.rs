@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use sqlx::{QueryBuilder, query, query_as, query_scalar};
 
 use super::{Pool, SqlStore, WRITES_IN_A_TRANSACTION};
-use crate::store::{Collection, RecordStore, StoreResult, Swap};
+use crate::store::{Collection, RecordStore, StoreResult, Swap, past};
 
 const SCAN: &str = "SELECT name, value FROM records WHERE collection = $1 AND name > $2 AND name < $3 ORDER BY name LIMIT $4";
 
@@ -65,6 +65,31 @@ impl RecordStore for SqlStore {
                 .fetch_all(pool)
                 .await?
         })
+    }
+
+    async fn firsts(&self, collection: &Collection, prefixes: &[String]) -> StoreResult<Vec<Option<String>>> {
+        let mut firsts = vec![None; prefixes.len()];
+        if prefixes.is_empty() {
+            return Ok(firsts);
+        }
+        let select = with_rows!(
+            self,
+            "SELECT CAST(item.value ->> 0 AS BIGINT),
+                    (SELECT records.value FROM records
+                     WHERE collection = $2 AND name > item.value ->> 1 AND name < item.value ->> 2 ORDER BY name LIMIT 1)
+             FROM ",
+            ""
+        );
+        let wanted: Vec<_> =
+            prefixes.iter().enumerate().map(|(place, prefix)| (place, prefix, past(prefix))).collect();
+        let wanted = serde_json::to_string(&wanted)?;
+        let rows: Vec<(i64, Option<String>)> = on_pool!(&self.readers, |pool| query_as(select)
+            .bind(&wanted)
+            .bind(&collection.name)
+            .fetch_all(pool)
+            .await?)?;
+        rows.into_iter().for_each(|(place, value)| firsts[place as usize] = value);
+        Ok(firsts)
     }
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64> {

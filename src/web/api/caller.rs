@@ -28,7 +28,7 @@ pub(super) struct Caller<const WRITES: bool> {
     pub workspace: Workspace,
     pub root: Origin,
     pub state: Data<State>,
-    request: HttpRequest,
+    pub request: HttpRequest,
 }
 
 impl<const WRITES: bool> FromRequest for Caller<WRITES> {

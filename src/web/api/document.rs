@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use super::{
-    Answer, domains, links, maps, open,
+    Answer, domains, files, links, maps, open,
     problem::{self, ProblemBody, Reply},
     stats, workspace,
 };
@@ -36,6 +36,8 @@ macro_rules! workspace_api {
 workspace_api! {
     "/links" allows "GET, POST": get links::list_links, post links::create_link;
     "/links/bulk" allows "POST": post links::create_links;
+    "/links/import" allows "POST": post files::import_links;
+    "/links/export" allows "GET": get files::export_links;
     "/links/{id}" allows "GET, PATCH, DELETE": get links::show_link, patch links::change_link, delete links::delete_link;
     "/links/{id}/qr" allows "GET": get links::draw_qr;
     "/links/{id}/stats" allows "GET": get stats::show_link_stats;
@@ -50,6 +52,8 @@ workspace_api! {
         get maps::list_redirects, put maps::put_redirect, delete maps::delete_redirect;
     "/domains/{host}/map/resolve" allows "GET": get maps::resolve_path;
     "/domains/{host}/map/misses" allows "GET": get maps::list_misses;
+    "/domains/{host}/map/import" allows "POST": post files::import_map;
+    "/domains/{host}/map/export" allows "GET": get files::export_map;
     "/workspace" allows "GET": get workspace::show_workspace;
 }
 

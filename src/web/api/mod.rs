@@ -3,6 +3,7 @@
 mod caller;
 mod document;
 mod domains;
+mod files;
 mod links;
 mod maps;
 mod open;

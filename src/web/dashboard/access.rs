@@ -8,7 +8,7 @@ use std::{
 use actix_web::{
     HttpRequest,
     http::{Method, header::ORIGIN},
-    web::{Data, Payload},
+    web::{Bytes, Data, Payload},
 };
 
 use super::{cookie, form::Form};
@@ -17,7 +17,7 @@ use crate::{
     error::Error,
     model::{Host, Origin, Role, Workspace},
     tenants::check_not_suspended,
-    web::{State, body, client},
+    web::{State, body, client, files},
 };
 
 /// Anyone. A post has been checked to come from one of our own pages.
@@ -27,6 +27,7 @@ pub(super) struct Guest {
     pub root: Origin,
     /// What was posted, or else the query.
     pub form: Form,
+    pub file: Option<Bytes>,
     /// Of the form, to be shown with it.
     pub refusal: Option<Error>,
 }
@@ -48,11 +49,33 @@ pub(super) struct Insider {
 
 impl Guest {
     pub async fn read(request: &HttpRequest, payload: Payload, state: Data<State>) -> Result<Self, Error> {
-        let form = match *request.method() {
-            Method::POST => Form::parse(&body::read(request, payload, body::MAX_BYTES).await?),
-            _ => Form::parse(request.query_string().as_bytes()),
-        };
-        Self::new(request, state, form)
+        if request.method() != Method::POST {
+            return Self::new(request, state, Form::parse(request.query_string().as_bytes()));
+        }
+        let mut guest = Self::new(request, state, Form::default())?;
+        if files::is_form_with_file(request) && request.path().ends_with("/import") {
+            guest.read_upload(payload).await?;
+        } else {
+            guest.form = Form::parse(&body::read(request, payload, body::MAX_BYTES).await?);
+        }
+        Ok(guest)
+    }
+
+    /// Only someone who is signed in gets this much held in memory. A page sends its file back in base64.
+    async fn read_upload(&mut self, payload: Payload) -> Result<(), Error> {
+        self.session().await?.ok_or(Error::Unauthorized)?;
+        let body = body::read(&self.request, payload, body::MAX_FILE_BYTES / 3 * 4 + body::MAX_BYTES).await;
+        let body = body.map_err(|error| match error {
+            Error::TooLarge { .. } => Error::TooLarge { limit: body::MAX_FILE_BYTES },
+            error => error,
+        })?;
+        for (name, part) in files::parts(&self.request, body).await? {
+            match name.as_str() {
+                "file" => self.file = Some(part),
+                _ => self.form.pairs.push((name, String::from_utf8_lossy(&part).into_owned())),
+            }
+        }
+        Ok(())
     }
 
     pub fn new(request: &HttpRequest, state: Data<State>, form: Form) -> Result<Self, Error> {
@@ -61,6 +84,7 @@ impl Guest {
             request: request.clone(),
             state,
             form,
+            file: None,
             refusal: None,
         };
         if guest.is_post() && !guest.is_from_our_page() {

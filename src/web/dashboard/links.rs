@@ -8,12 +8,11 @@ use super::{
     field::choices,
     link_form::{self, RULES, VARIANTS},
     link_list::LinkView,
-    shell::download,
 };
 use crate::{
     error::Error,
     model::{Link, LinkHandle, Role},
-    web::qr::QrFormat,
+    web::{files, qr::QrFormat},
 };
 
 #[derive(Template)]
@@ -123,5 +122,5 @@ pub(super) async fn download_qr(guest: Guest) -> Answer {
     let view = LinkView::new(page.link().await?, &page);
     let (format, extension) =
         if page.form.get("format") == "png" { (QrFormat::Png, "png") } else { (QrFormat::Svg, "svg") };
-    download(format.draw(&view.short_url)?, &format!("qr-{}.{extension}", view.link.key.code))
+    Ok(files::saved_as(format.draw(&view.short_url)?, &format!("qr-{}.{extension}", view.link.key.code)))
 }

@@ -8,6 +8,7 @@ mod cookie;
 mod domains;
 mod entrance;
 mod field;
+mod files;
 mod form;
 mod keys;
 mod landing;
@@ -65,6 +66,8 @@ routes! {
     "/app/new-workspace": GET workspace::show_new, POST workspace::create_workspace;
     "/app/w/{workspace}": GET link_list::list_links, POST link_list::change_links;
     "/app/w/{workspace}/links/new": GET links::show_new, POST links::create_link;
+    "/app/w/{workspace}/links/import": GET files::import_links, POST files::import_links;
+    "/app/w/{workspace}/links/export": GET files::export_links;
     "/app/w/{workspace}/links/{id}": GET stats::show_link;
     "/app/w/{workspace}/links/{id}/edit": GET links::show_edit, POST links::change_link;
     "/app/w/{workspace}/links/{id}/qr": GET links::download_qr;
@@ -81,6 +84,8 @@ routes! {
     "/app/w/{workspace}/domains/{host}/map/entities/delete": POST maps::delete_entity;
     "/app/w/{workspace}/domains/{host}/map/misses": GET maps::list_misses;
     "/app/w/{workspace}/domains/{host}/map/try": GET maps::show_trial;
+    "/app/w/{workspace}/domains/{host}/map/import": GET files::import_map, POST files::import_map;
+    "/app/w/{workspace}/domains/{host}/map/export": GET files::export_map;
     "/app/w/{workspace}/keys": GET keys::list_keys, POST keys::create_key;
     "/app/w/{workspace}/keys/revoke": POST keys::revoke_key;
     "/app/w/{workspace}/members": GET members::list_members, POST members::invite;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use actix_web::{
     HttpResponse,
-    http::header::{CACHE_CONTROL, CONTENT_DISPOSITION, HeaderValue, LOCATION},
+    http::header::{CACHE_CONTROL, LOCATION},
 };
 use askama::Template;
 
@@ -157,14 +157,4 @@ pub(super) fn see(location: &str) -> HttpResponse {
 
 pub(super) fn done(location: &str, notice: &str) -> Answer {
     Ok(see(&format!("{location}{}done={notice}", if location.contains('?') { '&' } else { '?' })))
-}
-
-/// Has the browser save the answer as a file.
-pub(super) fn download(mut response: HttpResponse, name: &str) -> Answer {
-    let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '.', "-");
-    let disposition =
-        HeaderValue::try_from(format!("attachment; filename=\"{name}\"")).map_err(Error::internal)?;
-    response.headers_mut().insert(CONTENT_DISPOSITION, disposition);
-    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    Ok(response)
 }

@@ -9,15 +9,14 @@ use super::{
     access::{Guest, Insider},
     chart::Chart,
     link_list::LinkView,
-    shell::download,
     text,
 };
 use crate::{
     error::Error,
     model::{Country, Role, now},
-    spreadsheet::{BYTE_ORDER_MARK, defuse},
+    spreadsheet,
     stats::{Counts, Interval, Period, PeriodInput, Report, Subject},
-    web::qr::Qr,
+    web::{files, qr::Qr},
 };
 
 /// The value of `range`, its label and its days.
@@ -271,16 +270,11 @@ async fn download_csv(page: &Insider, link: Option<&LinkView>) -> Answer {
             .map(|(view, clicks)| ("links".to_owned(), view.short_url, clicks)),
     );
 
-    let mut file = csv::Writer::from_writer(Vec::from(BYTE_ORDER_MARK));
-    file.write_record(["section", "name", "count"]).map_err(Error::internal)?;
-    for (section, name, count) in rows {
-        file.write_record([&section, &*defuse(&name), &count.to_string()]).map_err(Error::internal)?;
-    }
-    let response = HttpResponse::Ok()
-        .content_type("text/csv; charset=utf-8")
-        .body(file.into_inner().map_err(Error::internal)?);
+    let mut file = spreadsheet::Writer::with_header(["section", "name", "count"])?;
+    rows.into_iter().try_for_each(|(section, name, count)| file.row([section, name, count.to_string()]))?;
+    let response = HttpResponse::Ok().content_type(files::CSV).body(file.into_bytes()?);
     let name = link.map_or(page.workspace.name.as_str(), |view| view.link.key.code.as_str());
-    download(response, &format!("stats-{name}-{}-{}.csv", period.from, period.to))
+    Ok(files::saved_as(response, &format!("stats-{name}-{}-{}.csv", period.from, period.to)))
 }
 
 pub(super) async fn show_workspace(guest: Guest) -> Answer {

@@ -1,0 +1,124 @@
+//! The commands that import and export.
+
+use std::{
+    fs::{self, File},
+    io::{Cursor, Read, Write, stdin, stdout},
+    path::{Path, PathBuf},
+};
+
+use clap::Args;
+use futures_util::TryStreamExt;
+
+use super::{Outcome, print, progress};
+use crate::{
+    error::Error,
+    model::Host,
+    transfer::{self, Column, Export, Run, Sheet},
+};
+
+#[derive(Args)]
+pub(super) struct Import {
+    /// A CSV file or a list; - is standard input
+    file: PathBuf,
+    /// Only say what would happen
+    #[arg(long)]
+    dry_run: bool,
+    /// Write the failed rows there, to mend and import again
+    #[arg(long, value_name = "FILE")]
+    failed: Option<PathBuf>,
+}
+
+impl Import {
+    pub async fn run<C: Column>(
+        self,
+        domain: Option<Host>,
+        import: impl AsyncFn(&mut Sheet<C>, &Run) -> Result<transfer::Outcome, Error>,
+    ) -> Outcome {
+        // A pipe cannot be read twice.
+        let mut sheet = if self.file.is_file() {
+            Sheet::open(File::open(&self.file).map_err(about(&self.file))?, None).await?
+        } else {
+            let mut bytes = Vec::new();
+            input(&self.file)?.read_to_end(&mut bytes).map_err(about(&self.file))?;
+            Sheet::open(Cursor::new(bytes), None).await?
+        };
+        let failed_file = self.failed.as_deref().map(Output::create).transpose()?;
+        let bar = progress::bar(sheet.row_count, "rows");
+        let outcome =
+            import(&mut sheet, &Run { is_dry: self.dry_run, domain, progress: &|rows| bar.inc(rows) })
+                .await?;
+        bar.finish_and_clear();
+        print(&outcome)?;
+        let failed = outcome.failed;
+        if let Some(mut file) = failed_file {
+            file.write(&sheet.failed_rows(outcome).await?)?;
+            file.finish()?;
+        }
+        match failed {
+            0 => Ok(()),
+            _ if self.dry_run => Err(format!("rows that would fail: {failed}").into()),
+            _ => Err(format!("failed rows: {failed}. The others are in").into()),
+        }
+    }
+}
+
+pub(super) async fn export(mut export: Export, path: &Path) -> Outcome {
+    let (mut file, rows) = (Output::create(path)?, progress::counter("rows"));
+    while let Some((part, count)) = export.try_next().await? {
+        file.write(&part)?;
+        rows.inc(count);
+    }
+    Ok(file.finish()?)
+}
+
+fn about(path: &Path) -> impl Fn(std::io::Error) -> String {
+    move |error| format!("{}: {error}", path.display())
+}
+
+pub(super) fn input(path: &Path) -> Result<Box<dyn Read>, String> {
+    Ok(if path == "-" { Box::new(stdin()) } else { Box::new(File::open(path).map_err(about(path))?) })
+}
+
+/// A file gets its name only once it is whole, so a failure leaves an earlier one as it was.
+pub(super) struct Output {
+    path: PathBuf,
+    sink: Sink,
+}
+
+enum Sink {
+    Draft(tempfile::NamedTempFile),
+    Stream(Box<dyn Write>),
+}
+
+impl Output {
+    pub fn create(path: &Path) -> Result<Self, String> {
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let sink = if path == "-" {
+            Sink::Stream(Box::new(stdout()))
+        } else if path.exists() && !path.is_file() {
+            Sink::Stream(Box::new(File::create(path).map_err(about(path))?))
+        } else {
+            let folder = target.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+            Sink::Draft(
+                tempfile::NamedTempFile::with_prefix_in("waypost-partial-", folder).map_err(about(path))?,
+            )
+        };
+        Ok(Self { path: target, sink })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<(), String> {
+        match &mut self.sink {
+            Sink::Draft(file) => file.write_all(bytes),
+            Sink::Stream(stream) => stream.write_all(bytes),
+        }
+        .map_err(about(&self.path))
+    }
+
+    pub fn finish(self) -> Result<(), String> {
+        match self.sink {
+            Sink::Draft(file) => file.as_file().sync_all().and_then(|()| Ok(drop(file.persist(&self.path)?))),
+            Sink::Stream(mut stream) => stream.flush(),
+        }
+        .map_err(about(&self.path))
+    }
+}

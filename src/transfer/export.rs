@@ -1,0 +1,128 @@
+//! Our own files, written a page at a time.
+
+use std::fmt::Display;
+
+use futures_util::{
+    Stream, StreamExt, TryStreamExt,
+    stream::{self, LocalBoxStream},
+};
+use serde::Serialize;
+
+use super::{
+    LinkColumn, MapColumn, link_formats,
+    link_import::tags_cell,
+    map_formats,
+    map_import::{ENTITY, LAST_PATH, OLD_PATH, REDIRECT},
+};
+use crate::{
+    error::Error,
+    maps::{Entry, Map},
+    model::{Link, Origin, Workspace},
+    service::Service,
+    spreadsheet::Writer,
+};
+
+/// The parts of a CSV file, each with the number of rows in it.
+pub type Export = LocalBoxStream<'static, Result<(Vec<u8>, u64), Error>>;
+
+impl Service {
+    /// Oldest first, so that an import keeps their order.
+    pub async fn export_links(&self, workspace: &Workspace, root: &Origin) -> Result<Export, Error> {
+        let (links, workspace, root) = (self.links.clone(), workspace.clone(), root.clone());
+        let columns = &link_formats::ANYONE[..link_formats::EXPORTED];
+        let pages = stream::iter(links.stretches(workspace.id).await?).then(move |stretch| {
+            let (links, workspace, root) = (links.clone(), workspace.clone(), root.clone());
+            async move {
+                let row = |link: &Link| {
+                    let origin = links.origin_of(link, &workspace, &root);
+                    columns.iter().map(|(_, column)| link_cell(link, &origin, *column)).collect()
+                };
+                Ok(links.in_stretch(workspace.id, &stretch).await?.iter().map(row).collect())
+            }
+        });
+        file(columns, pages)
+    }
+
+    pub fn export_map(&self, map: &Map) -> Result<Export, Error> {
+        let (maps, domain) = (self.maps.clone(), map.domain);
+        let columns = &map_formats::ANYONE[..map_formats::EXPORTED];
+        let pages = stream::try_unfold(Some(String::new()), move |after| {
+            let maps = maps.clone();
+            async move {
+                let Some(after) = after else { return Ok(None) };
+                let (entries, next) = maps.entries_after(domain, &after).await?;
+                let row = |entry| columns.iter().map(|(_, column)| map_cell(entry, *column)).collect();
+                Ok(Some((entries.iter().map(row).collect(), next)))
+            }
+        });
+        file(columns, pages)
+    }
+}
+
+fn file<C>(
+    columns: &[(&str, C)],
+    pages: impl Stream<Item = Result<Vec<Vec<String>>, Error>> + 'static,
+) -> Result<Export, Error> {
+    let header = Writer::with_header(columns.iter().map(|(name, _)| name))?.into_bytes()?;
+    let parts = pages.and_then(async |rows| {
+        let mut part = Writer::continuing();
+        rows.iter().try_for_each(|row| part.row(row))?;
+        Ok((part.into_bytes()?, rows.len() as u64))
+    });
+    Ok(stream::iter([Ok((header, 0))]).chain(parts).boxed_local())
+}
+
+fn text(value: Option<impl Display>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn list(items: &[impl Serialize]) -> String {
+    text((!items.is_empty()).then(|| serde_json::json!(items)))
+}
+
+fn link_cell(link: &Link, origin: &Origin, column: LinkColumn) -> String {
+    use LinkColumn::*;
+    let (details, options) = (&link.details, &link.details.options);
+    match column {
+        ShortUrl => origin.short_url(&link.key.code),
+        Code => link.key.code.to_string(),
+        Url => link.url.clone(),
+        Title => text(details.title.as_ref()),
+        Tags => tags_cell(&details.tags),
+        Clicks => link.clicks.people.to_string(),
+        BotClicks => link.clicks.bots.to_string(),
+        CreatedAt => text(link.created_at),
+        UpdatedAt => text(details.updated_at),
+        LastClickedAt => text(link.clicks.last),
+        ExternalId => text(details.external_id.as_ref()),
+        Enabled => (!options.disabled).to_string(),
+        RedirectStatus => options.status.code().to_string(),
+        StartsAt => text(options.starts_at),
+        ExpiresAt => text(link.expires_at),
+        MaxClicks => text(options.max_clicks),
+        PasswordHash => text(options.password_hash.as_ref()),
+        FallbackUrl => text(options.fallback_url.as_ref()),
+        ForwardQuery => details.forward_query.to_string(),
+        Variants => list(&options.variants),
+        Rules => list(&options.rules),
+        CustomUrls | Domain | Password => String::new(),
+    }
+}
+
+fn map_cell(entry: &Entry, column: MapColumn) -> String {
+    let (kind, from, to, status, entity) = match entry {
+        Entry::Entity(one) | Entry::OneOfFamily(one) => {
+            (ENTITY, &*one.path, Some(&*one.target), None, Some(&one.name))
+        }
+        Entry::Redirect(one) => (REDIRECT, &*one.from, one.to.as_deref(), Some(one.status), None),
+        Entry::OldPath(name, path) => (OLD_PATH, &**path, None, None, Some(name)),
+        Entry::LastPath(name, path) => (LAST_PATH, &**path, None, None, Some(name)),
+    };
+    match column {
+        MapColumn::Kind => kind.to_owned(),
+        MapColumn::From => from.to_owned(),
+        MapColumn::To => text(to),
+        MapColumn::Status => text(status),
+        _ => text(entity),
+    }
+}

@@ -1,0 +1,107 @@
+//! The files that links come in.
+
+use LinkColumn::*;
+
+use super::{
+    layout::{Bare, Column, Format},
+    records::Split,
+};
+use crate::model::{Destination, DestinationError, Schemes};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LinkColumn {
+    Url,
+    Code,
+    ShortUrl,
+    /// Further short URLs of the row. The first takes its clicks.
+    CustomUrls,
+    Domain,
+    Title,
+    Tags,
+    Clicks,
+    BotClicks,
+    CreatedAt,
+    UpdatedAt,
+    LastClickedAt,
+    ExternalId,
+    Enabled,
+    RedirectStatus,
+    StartsAt,
+    ExpiresAt,
+    MaxClicks,
+    Password,
+    PasswordHash,
+    FallbackUrl,
+    ForwardQuery,
+    Variants,
+    Rules,
+}
+
+/// Our export has the first [`EXPORTED`] of them.
+#[rustfmt::skip]
+pub(super) const ANYONE: Format<LinkColumn> = &[
+    ("short_url", ShortUrl), ("code", Code), ("url", Url), ("title", Title), ("tags", Tags), ("clicks", Clicks),
+    ("created_at", CreatedAt), ("updated_at", UpdatedAt), ("bot_clicks", BotClicks),
+    ("last_clicked_at", LastClickedAt), ("external_id", ExternalId), ("enabled", Enabled),
+    ("redirect_status", RedirectStatus), ("starts_at", StartsAt), ("expires_at", ExpiresAt),
+    ("max_clicks", MaxClicks), ("password_hash", PasswordHash), ("fallback_url", FallbackUrl),
+    ("forward_query", ForwardQuery), ("variants", Variants), ("rules", Rules),
+    ("domain", Domain), ("password", Password),
+    ("urls", Url), ("link", Url), ("long url", Url), ("long link", Url), ("original url", Url), ("destination", Url),
+    ("destination url", Url), ("target", Url), ("target url", Url),
+    ("short code", Code), ("slug", Code), ("keyword", Code), ("alias", Code), ("back-half", Code), ("slashtag", Code),
+    ("short link", ShortUrl), ("shortened url", ShortUrl), ("tag", Tags),
+    ("total clicks", Clicks), ("visits", Clicks), ("hits", Clicks),
+    ("created", CreatedAt), ("date created", CreatedAt), ("created on", CreatedAt), ("creation date", CreatedAt),
+];
+pub(super) const EXPORTED: usize = 21;
+
+#[rustfmt::skip]
+const DUB: Format<LinkColumn> = &[
+    ("Short link", ShortUrl), ("Destination URL", Url), ("Clicks", Clicks), ("Created at", CreatedAt), ("Tags", Tags),
+    ("Key", Code),
+];
+#[rustfmt::skip]
+const SHLINK: Format<LinkColumn> = &[
+    ("createdAt", CreatedAt), ("domain", Domain), ("shortCode", Code), ("shortUrl", ShortUrl), ("longUrl", Url),
+    ("title", Title), ("tags", Tags), ("visits", Clicks),
+];
+const YOURLS_TABLE: Format<LinkColumn> =
+    &[("keyword", Code), ("url", Url), ("title", Title), ("timestamp", CreatedAt), ("clicks", Clicks)];
+const YOURLS_PLUGIN: Format<LinkColumn> = &[("source", Code), ("target", Url), ("hits", Clicks)];
+#[rustfmt::skip]
+const BITLY: Format<LinkColumn> = &[
+    ("Link", ShortUrl), ("Bitlink", ShortUrl), ("Custom Link", CustomUrls), ("Custom Links", CustomUrls),
+    ("Custom Bitlinks", CustomUrls), ("Date created", CreatedAt), ("Created", CreatedAt), ("Created at", CreatedAt),
+    ("Title", Title), ("Tags", Tags), ("Destination URL", Url), ("Long URL", Url), ("Destination", Url),
+    ("Engagements", Clicks), ("Total engagements", Clicks),
+];
+#[rustfmt::skip]
+const REBRANDLY: Format<LinkColumn> = &[
+    ("createdAt", CreatedAt), ("shortUrl", ShortUrl), ("domain", Domain), ("domainName", Domain), ("slashtag", Code),
+    ("destination", Url), ("title", Title), ("clicks", Clicks),
+];
+#[rustfmt::skip]
+const SHORT_IO: Format<LinkColumn> = &[
+    ("Short URL", ShortUrl), ("Path", Code), ("Original URL", Url), ("Title", Title), ("Clicks", Clicks),
+    ("Created at", CreatedAt), ("Tags", Tags),
+];
+
+impl Column for LinkColumn {
+    const FORMATS: &[Format<Self>] =
+        &[ANYONE, DUB, SHLINK, YOURLS_TABLE, YOURLS_PLUGIN, BITLY, REBRANDLY, SHORT_IO];
+    const BARE: &[Bare<Self>] = &[Bare { split: Split::Whole, columns: &[("url", Url)], fits: is_one_url }];
+    const REQUIRED: &[Self] = &[Url];
+    const EXPECTED: &str = "has no column for the destination. Its header needs one named url, and may have code, \
+        title and tags. With no header, each line is one URL";
+}
+
+fn is_one_url(cells: &[String]) -> bool {
+    let [url, rest @ ..] = cells else { return false };
+    // The operator may allow more schemes.
+    let is_url = match Destination::parse(url, &Schemes::default()) {
+        Err(DestinationError::Scheme { .. }) => url.contains("://"),
+        outcome => outcome.is_ok(),
+    };
+    is_url && !url.contains(char::is_whitespace) && rest.iter().all(String::is_empty)
+}

@@ -1,0 +1,231 @@
+//! From a file's rows to links.
+
+use percent_encoding::percent_decode_str;
+use serde::de::DeserializeOwned;
+
+use super::{
+    LinkColumn::{self, *},
+    Outcome, Run, Sheet, cells,
+    sheet::Row,
+};
+use crate::{
+    error::Error,
+    json::AtMost,
+    links::{Created, Imported, LinkInput, MAX_PASSWORDS_IN_BULK, Rehearsal},
+    model::{self, Host, Origin, Site, Workspace},
+    service::Service,
+};
+
+/// Between them, the thread serves its other requests.
+const ROWS_AT_ONCE: usize = 500;
+
+type LinkRow<'a> = Row<'a, LinkColumn>;
+
+/// Where a row's link is to be.
+#[derive(Default)]
+struct Address {
+    host: Option<String>,
+    code: Option<String>,
+}
+
+impl Service {
+    pub async fn import_links(
+        &self,
+        workspace: &Workspace,
+        sheet: &mut Sheet<LinkColumn>,
+        run: &Run<'_>,
+        root: &Origin,
+    ) -> Result<Outcome, Error> {
+        if let Some(host) = &run.domain {
+            self.tenants.link_domain(workspace, host, root).await?;
+        }
+        let mut rehearsal = match run.is_dry {
+            true => Some(Rehearsal::new(self.links.allowance(workspace).await?)),
+            false => None,
+        };
+        let mut passwords_left = if sheet.is_limited { MAX_PASSWORDS_IN_BULK } else { usize::MAX };
+        let (mut rows, mut outcome) = (sheet.rows()?.peekable(), Outcome::default());
+        while rows.peek().is_some() {
+            let (mut lines, mut links) = (Vec::new(), Vec::new());
+            for row in rows.by_ref().take(ROWS_AT_ONCE) {
+                let row = row?;
+                match self.links_in(&row, run, root, &mut passwords_left) {
+                    Ok(found) => links.extend(found.into_iter().map(Ok)),
+                    Err(error) => links.push(Err(error)),
+                }
+                lines.resize(links.len(), row.line());
+                (run.progress)(1);
+            }
+            let results = self.links.import(workspace, links, root, rehearsal.as_mut()).await?;
+            for (line, result) in lines.into_iter().zip(results) {
+                outcome.count(
+                    line,
+                    result.map(|created| matches!(created, Created::New(_))).map_err(with_advice),
+                )?;
+            }
+            tokio::task::yield_now().await;
+        }
+        Ok(outcome)
+    }
+
+    fn links_in(
+        &self,
+        row: &LinkRow,
+        run: &Run,
+        root: &Origin,
+        passwords_left: &mut usize,
+    ) -> Result<Vec<Imported>, Error> {
+        row.check_shape()?;
+        let mut link = imported(row)?;
+        if link.input.password.is_some() {
+            *passwords_left = passwords_left.checked_sub(1).ok_or_else(|| {
+                Error::invalid(
+                    "password",
+                    format_args!("an upload may set {MAX_PASSWORDS_IN_BULK}. Import this row again"),
+                )
+            })?;
+        }
+        let mut links: Vec<Imported> = Vec::new();
+        for Address { host, code } in addresses(row)? {
+            link.input.code = code;
+            link.input.domain = match &run.domain {
+                Some(domain) => Some(domain.to_string()),
+                None => host.filter(|host| !self.is_root(host, root)),
+            };
+            let is_here = |other: &Imported| {
+                other.input.code == link.input.code && other.input.domain == link.input.domain
+            };
+            if !links.iter().any(is_here) {
+                links.push(link.clone());
+                link.clicks = model::Clicks::default();
+            }
+        }
+        Ok(links)
+    }
+
+    /// With no `BASE_URL`, an export names the root as it was asked for.
+    fn is_root(&self, host: &str, root: &Origin) -> bool {
+        Host::parse(host).is_ok_and(|host| match self.directory.known_site(host.as_str()) {
+            Some(site) => matches!(site, Site::Root | Site::Alias | Site::Www),
+            None => host.is_loopback() && root.host().is_loopback(),
+        })
+    }
+}
+
+fn with_advice(error: Error) -> Error {
+    match error {
+        Error::Invalid { field, reason } if field == "domain" => Error::invalid(
+            field,
+            format_args!("{reason}. Add and verify it, or choose one domain for all the links"),
+        ),
+        error => error,
+    }
+}
+
+/// All but its address.
+fn imported(row: &LinkRow) -> Result<Imported, Error> {
+    let text = |column| row.get(column).map(|text| Some(text.to_owned()));
+    let time = |column| row.parse(column, cells::time);
+    let count = |column| row.parse(column, cells::count);
+    let status = |cell: &str| Ok(u16::try_from(cells::count(cell)?).unwrap_or(0).try_into()?);
+    let input = LinkInput {
+        url: text(Url),
+        reuse: Some(true),
+        external_id: text(ExternalId),
+        title: text(Title),
+        tags: row.get(Tags).map(|cell| AtMost::new("tags", tags(cell))).transpose()?.map(Some),
+        enabled: row.parse(Enabled, cells::flag)?.map(Some),
+        redirect_status: row.parse(RedirectStatus, status)?.map(Some),
+        starts_at: time(StartsAt)?.map(|time| Some(time.to_string())),
+        expires_at: time(ExpiresAt)?.map(|time| Some(time.to_string())),
+        max_clicks: count(MaxClicks)?.map(Some),
+        password: text(Password),
+        fallback_url: text(FallbackUrl),
+        forward_query: row.parse(ForwardQuery, cells::flag)?.map(Some),
+        variants: row.parse(Variants, list)?.map(Some),
+        rules: row.parse(Rules, list)?.map(Some),
+        ..LinkInput::default()
+    };
+    Ok(Imported {
+        input,
+        created_at: time(CreatedAt)?,
+        updated_at: time(UpdatedAt)?,
+        clicks: model::Clicks {
+            people: count(Clicks)?.unwrap_or(0),
+            bots: count(BotClicks)?.unwrap_or(0),
+            last: time(LastClickedAt)?,
+        },
+        password_hash: text(PasswordHash).flatten(),
+    })
+}
+
+fn list<T: DeserializeOwned>(cell: &str) -> Result<T, String> {
+    serde_json::from_str(cell)
+        .map_err(|error| format!("is not a list as the API takes it: {:.200}", error.to_string()))
+}
+
+/// Undoes [`tags_cell`]. Where there is a pipe, as from Shlink, a comma is part of a tag.
+fn tags(cell: &str) -> Vec<String> {
+    let separator = ['|', ',', ';'].into_iter().find(|separator| cell.contains(*separator)).unwrap_or(',');
+    let split =
+        || cell.split(separator).map(str::trim).filter(|tag| !tag.is_empty()).map(Into::into).collect();
+    list(cell).unwrap_or_else(|_| split())
+}
+
+pub(super) fn tags_cell(all: &[String]) -> String {
+    let joined = all.join(", ");
+    if tags(&joined) == all { joined } else { serde_json::json!(all).to_string() }
+}
+
+fn addresses(row: &LinkRow) -> Result<Vec<Address>, Error> {
+    let mut main = row.get(ShortUrl).map(Address::of).unwrap_or_default();
+    match (row.get(Code).map(code_in), &main.code) {
+        // A spreadsheet turns 007 into 7, and MAR1 into 01-Mar.
+        (Some(code), Some(path))
+            if code.starts_with(|first: char| first.is_ascii_digit()) && !is_end_of(&code, path) =>
+        {
+            return Err(row.refusal(Code, "is not the code in the short URL. Empty the one that is wrong"));
+        }
+        (Some(code), _) => main.code = Some(code),
+        (None, None) if main.host.is_some() => {
+            return Err(row.refusal(ShortUrl, "has no code. For the bare domain, set its root URL"));
+        }
+        (None, _) => {}
+    }
+    // Shlink has a word for its own host.
+    let domain = row.get(Domain).filter(|domain| *domain != "DEFAULT");
+    let host = main
+        .host
+        .take()
+        .or_else(|| domain.map(|domain| Address::of(domain).host.unwrap_or(domain.to_owned())));
+    let custom =
+        row.get(CustomUrls).unwrap_or("").split([',', ';', '|', ' ', '\n']).filter(|url| !url.is_empty());
+    let mut all: Vec<_> = custom.map(Address::of).filter(|address| address.code.is_some()).collect();
+    if all.is_empty() || main.code.is_some() {
+        all.push(main);
+    }
+    Ok(all
+        .into_iter()
+        .map(|Address { host: own, code }| Address { host: own.or(host.clone()), code })
+        .collect())
+}
+
+fn is_end_of(code: &str, path: &str) -> bool {
+    path.strip_suffix(code).is_some_and(|start| start.is_empty() || start.ends_with('/'))
+}
+
+fn code_in(path: &str) -> String {
+    percent_decode_str(path.trim_matches('/')).decode_utf8_lossy().into_owned()
+}
+
+impl Address {
+    /// A short URL with or without its scheme, or just its path.
+    fn of(url: &str) -> Self {
+        let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+        let (host, path) = match rest.split_once('/').unwrap_or((rest, "")) {
+            (host, path) if rest != url || host.contains(['.', ':']) => (Some(host.to_owned()), path),
+            _ => (None, rest),
+        };
+        Self { host, code: Some(code_in(model::path::split(path).0)).filter(|code| !code.is_empty()) }
+    }
+}

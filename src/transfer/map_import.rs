@@ -1,0 +1,161 @@
+//! From a file's rows to a URL map.
+
+use super::{
+    MapColumn::{self, *},
+    Outcome, Run, Sheet, cells,
+    sheet::Row,
+};
+use crate::{
+    error::Error,
+    maps::{Arrivals, Draft, EntityInput, Entry, Fault, Map, RedirectInput},
+    model::{Host, path},
+};
+
+/// Between them, the thread serves its other requests.
+const ROWS_AT_ONCE: usize = 200;
+
+/// The values of [`Kind`].
+pub(super) const ENTITY: &str = "entity";
+pub(super) const REDIRECT: &str = "redirect";
+pub(super) const OLD_PATH: &str = "old path";
+pub(super) const LAST_PATH: &str = "last path";
+
+type MapRow<'a> = Row<'a, MapColumn>;
+
+impl Map<'_> {
+    /// All good rows show at once.
+    pub async fn import(&self, sheet: &mut Sheet<MapColumn>, run: &Run<'_>) -> Result<Outcome, Error> {
+        let (mut entries, mut faults) = (Vec::new(), Vec::new());
+        for (done, row) in sheet.rows()?.enumerate() {
+            let row = row?;
+            match self.entry(&row) {
+                Ok(entry) => entries.push((row.line(), entry)),
+                Err(error) => faults.push((row.line(), error.to_string())),
+            }
+            pause(done).await;
+        }
+        entries.sort_by_key(|(_, entry)| entry.turn());
+        let add_all = async |draft: &mut Draft| {
+            draft.load_whole().await?;
+            let (mut outcome, mut arrivals) = (Outcome::default(), Arrivals::default());
+            for (done, (line, entry)) in entries.iter().enumerate() {
+                match draft.add(entry, &mut arrivals).await {
+                    Ok(is_new) => outcome.count(*line, Ok(is_new))?,
+                    Err(Fault::Refused(error)) => outcome.count(*line, Err(error))?,
+                    Err(fault) => return Err(fault),
+                }
+                (run.progress)(1);
+                pause(done).await;
+            }
+            if run.is_dry {
+                draft.discard();
+            }
+            Ok(outcome)
+        };
+        let mut outcome = self.change(add_all).await?;
+        faults.iter().for_each(|(line, detail)| outcome.fail(*line, detail));
+        outcome.errors.sort_by_key(|error| error.line);
+        Ok(outcome)
+    }
+
+    fn entry(&self, row: &MapRow) -> Result<Entry, Error> {
+        let (from, to) = (row.get(From).unwrap_or(""), row.get(To).unwrap_or(""));
+        if row.has(Conditions) && (row.get(Conditions).is_some() || !to.contains('/') && to.contains('=')) {
+            return Err(Error::invalid("row", "has conditions, which a map's redirect cannot have"));
+        }
+        row.check_shape()?;
+        let entity = |entity: &str, path: &str, target: &str| {
+            EntityInput { entity: entity.to_owned(), path: path.to_owned(), target: target.to_owned() }
+                .parse()
+        };
+        if row.has(RedirectType) {
+            let rooted = |path: &str| match path.starts_with('/') || path.contains("://") || path.is_empty() {
+                true => path.to_owned(),
+                false => format!("/{path}"),
+            };
+            let name = [EntityType, EntityId].map(|column| row.get(column).unwrap_or("custom")).join("-");
+            return match row.parse(RedirectType, status)? {
+                None | Some(0) => entity(&name, &rooted(from), &rooted(to)).map(Entry::OneOfFamily),
+                status => self.redirect_entry(rooted(from), &rooted(to), status),
+            };
+        }
+        let name = row.get(Entity).unwrap_or("");
+        match row.get(Kind).map(str::to_ascii_lowercase).as_deref() {
+            None => self.foreign_redirect(row, from, to),
+            Some(REDIRECT) => self.redirect_entry(from.to_owned(), to, row.parse(Status, status)?),
+            Some(ENTITY) => entity(name, from, to).map(Entry::Entity),
+            Some(OLD_PATH) => entity(name, from, "/").map(|old| Entry::OldPath(old.name, old.path)),
+            Some(LAST_PATH) => entity(name, from, "/").map(|last| Entry::LastPath(last.name, last.path)),
+            Some(_) => Err(row.refusal(Kind, "is none of entity, redirect, old path and last path")),
+        }
+    }
+
+    /// Refuses what another system could do and a map cannot, rather than guess.
+    fn foreign_redirect(&self, row: &MapRow, from: &str, to: &str) -> Result<Entry, Error> {
+        let flag = |column| row.parse(column, cells::flag);
+        // With no column for the code, `status` may be either.
+        let state = row.get(Status).filter(|cell| cell.len() > 1).and_then(|cell| cells::flag(cell).ok());
+        let is_placeholder =
+            |part: &str| part.strip_prefix(':').is_some_and(|name| name.starts_with(char::is_alphabetic));
+        let (mut from, mut to) = (self.source(from)?.to_owned(), to.to_owned());
+        if flag(IsRegex)? == Some(true) {
+            return Err(Error::invalid("row", "is a regex. Write it as a path, or one that ends in /*"));
+        } else if flag(IsActive)?.or(state) == Some(false) {
+            return Err(Error::invalid("row", "is disabled, so it is left out"));
+        } else if from.split(['/', '=']).any(is_placeholder) {
+            return Err(Error::invalid("from", "has a placeholder. Only /* with :splat can be used"));
+        }
+        // They have no counterpart, but anything else there is a condition or a shifted cell.
+        flag(KeepsQuery).and(flag(HasSubdomains))?;
+        if flag(HasSubpaths)? == Some(true) {
+            from = format!("{}/*", from.trim_end_matches('/'));
+            if flag(KeepsSubpath)? != Some(false) {
+                let (path, rest) = to.split_at(path::split(&to).0.len());
+                to = format!("{}/:splat{rest}", path.trim_end_matches('/'));
+            }
+        }
+        self.redirect_entry(from, &to, if state.is_some() { None } else { row.parse(Status, status)? })
+    }
+
+    /// A whole URL must be on this domain, with or without `www.`.
+    fn source<'a>(&self, from: &'a str) -> Result<&'a str, Error> {
+        let rest = from.split_once("://").filter(|_| !from.starts_with('/')).map_or(from, |(_, rest)| rest);
+        let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let bare = |host: &Host| host.as_str().trim_start_matches("www.").to_owned();
+        match Host::parse(host) {
+            Ok(host) if bare(&host) == bare(&self.host) => Ok(if path.is_empty() { "/" } else { path }),
+            Ok(host) if rest != from || host.as_str().contains('.') && !path.is_empty() => Err(
+                Error::invalid("from", format_args!("is on {host}, and this is the map of {}", self.host)),
+            ),
+            _ => Ok(from),
+        }
+    }
+
+    /// Other systems give a page that is gone a target too.
+    fn redirect_entry(&self, from: String, to: &str, status: Option<u16>) -> Result<Entry, Error> {
+        let to = Some(to.to_owned()).filter(|_| status != Some(410));
+        self.parse_redirect(&RedirectInput { from, to, status }).map(Entry::Redirect)
+    }
+}
+
+/// Netlify's `!` forces a rule, as all of a map's are.
+fn status(cell: &str) -> Result<u16, String> {
+    match (cell.to_ascii_lowercase().as_str(), cells::count(cell.trim_end_matches('!'))) {
+        ("permanent", _) => Ok(301),
+        ("temporary", _) => Ok(302),
+        (_, Ok(200)) => Err("is a rewrite, not a redirect. Make it an entity".to_owned()),
+        (text, Err(_)) if text.contains('=') => {
+            Err("is a condition, which a map's redirect cannot have".to_owned())
+        }
+        (_, number) => number
+            .ok()
+            .and_then(|number| number.try_into().ok())
+            .ok_or("is not a status such as 301".to_owned()),
+    }
+}
+
+async fn pause(rows_done: usize) {
+    if rows_done.is_multiple_of(ROWS_AT_ONCE) {
+        tokio::task::yield_now().await;
+    }
+}

@@ -1,0 +1,164 @@
+//! A file as a series of records, each with its line.
+
+use std::io::{self, Read};
+
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+
+use super::bad_file;
+use crate::{error::Error, spreadsheet};
+
+/// Above the longest row that a link can have. A quote that is never closed ends here.
+const MAX_ROW_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Split {
+    At(u8),
+    /// At white space, with no quotes, up to a `#`.
+    Words,
+    /// One cell a line, which may hold commas.
+    Whole,
+}
+
+impl Split {
+    pub const DELIMITED: [Self; 3] = [Self::At(b','), Self::At(b';'), Self::At(b'\t')];
+
+    fn reader<R: Read>(self, text: R) -> csv::Reader<R> {
+        let mut builder = csv::ReaderBuilder::new();
+        builder.has_headers(false).flexible(true).quoting(self != Self::Words);
+        builder.delimiter(if let Self::At(delimiter) = self { delimiter } else { b',' }).from_reader(text)
+    }
+}
+
+pub(super) struct Record {
+    pub line: u64,
+    /// Trimmed, and at least one is filled.
+    pub cells: Vec<String>,
+}
+
+impl Record {
+    pub fn cell(&self, place: usize) -> &str {
+        self.cells.get(place).map_or("", String::as_str)
+    }
+
+    pub fn is_comment(&self) -> bool {
+        self.cell(0).starts_with('#')
+    }
+}
+
+/// Keeps what the parser has read, since that counts only `\n` and passes over empty lines.
+struct Kept<R> {
+    text: DecodeReaderBytes<R, Vec<u8>>,
+    bytes: Vec<u8>,
+    /// Where the next record begins.
+    start: usize,
+}
+
+impl<R: Read> Read for Kept<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.bytes.drain(..std::mem::take(&mut self.start));
+        if self.bytes.len() > MAX_ROW_BYTES {
+            return Err(io::Error::other("a row is past the limit of 4 MiB. Is a quote not closed?"));
+        }
+        let count = self.text.read(buffer)?;
+        self.bytes.extend_from_slice(&buffer[..count]);
+        Ok(count)
+    }
+}
+
+pub(super) struct Records<R> {
+    reader: csv::Reader<Kept<R>>,
+    split: Split,
+    record: csv::ByteRecord,
+    lines: Lines,
+}
+
+#[derive(Default)]
+struct Lines {
+    ended: u64,
+    is_after_return: bool,
+}
+
+impl Lines {
+    /// The line that these bytes end on.
+    fn pass(&mut self, bytes: &[u8]) -> u64 {
+        for &byte in bytes {
+            self.ended += u64::from(byte == b'\r' || byte == b'\n' && !self.is_after_return);
+            self.is_after_return = byte == b'\r';
+        }
+        self.ended + 1
+    }
+}
+
+impl<R: Read> Records<R> {
+    pub fn new(file: R, split: Split) -> Self {
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+        let reader = split.reader(Kept { text, bytes: Vec::new(), start: 0 });
+        Self { reader, split, record: csv::ByteRecord::new(), lines: Lines::default() }
+    }
+
+    /// Also an empty one.
+    fn read(&mut self) -> Result<Option<Record>, Error> {
+        let before = self.reader.position().byte();
+        let unreadable =
+            |error| bad_file(format_args!("cannot be read at line {}: {error}", self.lines.ended + 1));
+        if !self.reader.read_byte_record(&mut self.record).map_err(unreadable)? {
+            return Ok(None);
+        }
+        let length = (self.reader.position().byte() - before) as usize;
+        let kept = self.reader.get_mut();
+        let bytes = &kept.bytes[kept.start..][..length];
+        kept.start += length;
+
+        let (gap, bytes) = bytes.split_at(bytes.iter().take_while(|byte| b"\r\n".contains(byte)).count());
+        let line = self.lines.pass(gap);
+        self.lines.pass(bytes);
+        let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
+            bad_file(format_args!(
+                "line {line} is not UTF-8 text. The file has another encoding, or is a workbook: save it as CSV UTF-8"
+            ))
+        })?;
+        let is_closed = |cell: &str| text.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+        let mut cells = self.record.iter().map(|cell| str::from_utf8(cell).unwrap_or_default());
+        if cells.any(|cell| cell.contains(['\r', '\n']) && !is_closed(cell)) {
+            return Err(bad_file(format_args!("line {line} opens a quote that is not closed")));
+        }
+        Ok(Some(Record { line, cells: cells_of(&self.record, text, self.split) }))
+    }
+}
+
+fn cells_of(record: &csv::ByteRecord, text: &str, split: Split) -> Vec<String> {
+    let trimmed = |record: &csv::ByteRecord| -> Vec<String> {
+        record.iter().map(|cell| spreadsheet::text_of(&String::from_utf8_lossy(cell)).to_owned()).collect()
+    };
+    let has_padded_quote = |cell: &[u8]| cell.starts_with(b" ") && cell.trim_ascii_start().starts_with(b"\"");
+    match split {
+        Split::Words if text.trim_start().starts_with('#') => Vec::new(),
+        Split::Words => {
+            text.split_whitespace().take_while(|word| !word.starts_with('#')).map(Into::into).collect()
+        }
+        // A spreadsheet fills each row up with empty cells.
+        Split::Whole if text.starts_with('"') => {
+            trimmed(record).iter().map(|cell| cell.trim_end_matches([';', '\t']).to_owned()).collect()
+        }
+        Split::Whole => vec![spreadsheet::text_of(text.trim_end().trim_end_matches([',', ';'])).to_owned()],
+        // CSV knows a quote only right after the delimiter, and people type `a, "b, c"`.
+        Split::At(delimiter) if record.iter().any(has_padded_quote) => {
+            let pieces = text.as_bytes().split(|byte| *byte == delimiter);
+            let pieces: Vec<_> = pieces
+                .map(|piece| if has_padded_quote(piece) { piece.trim_ascii_start() } else { piece })
+                .collect();
+            let tight = pieces.join(&delimiter);
+            trimmed(split.reader(&*tight).byte_records().flatten().next().as_ref().unwrap_or(record))
+        }
+        Split::At(_) => trimmed(record),
+    }
+}
+
+impl<R: Read> Iterator for Records<R> {
+    type Item = Result<Record, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let is_empty = |record: &Record| record.cells.iter().all(String::is_empty);
+        std::iter::from_fn(|| self.read().transpose()).find(|record| !record.as_ref().is_ok_and(is_empty))
+    }
+}

@@ -1,0 +1,126 @@
+//! The commands and the dashboard.
+
+use std::fs;
+
+use reqwest::Method;
+use serde_json::Value;
+
+use crate::{
+    dashboard::{assert_accessible, enter, reachable_server},
+    support::{
+        browser::{Browser, DESKTOP, Device},
+        eventually,
+        person::PASSWORD,
+        server::{Ask, Server},
+    },
+};
+
+const MESSY: &str = "\u{feff}Spring links;;\r\n;;\r\n Code ; URL ;Title\r\nboots;example.com/boots;Größe 9\r\n\
+                     hats;nonsense;=<b>Hats</b>\r\n";
+
+#[tokio::test]
+async fn the_commands_import_and_export() {
+    let server = Server::start(&[]);
+    let tenant = server.tenant("acme").await;
+    tenant.add_domain("shop.example").await;
+    let path = |name: &str| server.folder.path().join(name);
+    fs::write(path("links.csv"), MESSY).unwrap();
+    let counts = |words: &[&str]| {
+        let output = server.run(words);
+        let result: Value = serde_json::from_slice(&output.stdout).unwrap();
+        (
+            output.status.success(),
+            ["created", "unchanged", "failed"].map(|field| result[field].as_u64().unwrap()),
+        )
+    };
+    assert_eq!(counts(&["import", "acme", "links.csv", "--dry-run"]), (false, [1, 0, 1]));
+    assert_eq!(counts(&["import", "acme", "links.csv", "--failed", "failed.csv"]), (false, [1, 0, 1]));
+    let failed = fs::read_to_string(path("failed.csv")).unwrap();
+    assert!(
+        failed.contains("Code,URL,Title,import_problem\nhats,nonsense,'=<b>Hats</b>,\"Line 5: url:"),
+        "{failed}"
+    );
+    fs::write(path("failed.csv"), failed.replace("nonsense", "example.com/hats")).unwrap();
+    assert_eq!(counts(&["import", "acme", "failed.csv"]), (true, [1, 0, 0]));
+    assert_eq!(tenant.listed("", "title").await, ["=<b>Hats</b>", "Größe 9"]);
+
+    assert!(server.run(&["export", "acme", "all.csv"]).status.success());
+    assert_eq!(server.run(&["export", "acme"]).stdout, fs::read(path("all.csv")).unwrap());
+    assert_eq!(counts(&["import", "acme", "all.csv", "--domain", "shop.example"]), (true, [2, 0, 0]));
+
+    fs::write(path("_redirects"), "/old /new\n").unwrap();
+    assert_eq!(counts(&["map", "import", "shop.example", "_redirects"]), (true, [1, 0, 0]));
+    eventually(async || server.get("shop.example", "/old").reply().await.status, 301).await;
+    assert!(server.run(&["map", "export", "shop.example"]).stdout.ends_with(b"redirect,/old,/new,301,\n"));
+    let complaint = String::from_utf8(server.run(&["import", "acme", "absent.csv"]).stderr).unwrap();
+    assert!(complaint.starts_with("waypost: absent.csv: No such file"), "{complaint}");
+}
+
+#[tokio::test]
+async fn a_form_with_a_file_is_read_within_its_limit() {
+    let server = Server::start(&[]);
+    let (tenant, owner) = server.acme().await;
+    let form = |fields: &[(&str, &str)]| {
+        let part = |(name, text): &(&str, &str)| {
+            format!("--x\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{text}\r\n")
+        };
+        fields.iter().map(part).collect::<String>() + "--x--\r\n"
+    };
+    let send = async |request: reqwest::RequestBuilder, fields: &[(&str, &str)]| {
+        request.header("Content-Type", "multipart/form-data; boundary=x").body(form(fields)).reply().await
+    };
+    let page = || owner.request(Method::POST, "/app/w/acme/links/import");
+    send(page(), &[("file", MESSY), ("step", "import")]).await.expect(403);
+    send(page(), &[("csrf", &owner.token), ("file", "name\nhat")])
+        .await
+        .expect_page(422, "no column for the destination");
+    let failed =
+        send(page(), &[("csrf", &owner.token), ("file", MESSY), ("step", "failed")]).await.expect(200);
+    assert!(
+        failed.header("Content-Disposition").contains("failed-rows.csv")
+            && failed.text.contains("hats,nonsense")
+    );
+    let huge = format!(
+        "POST /app/w/acme/links/import HTTP/1.1\r\nHost: sho.example\r\nCookie: {}\r\n\
+         Content-Type: multipart/form-data; boundary=x\r\nContent-Length: 50000000\r\n\r\n",
+        owner.cookie
+    );
+    assert!(server.raw(huge.as_bytes()).await.starts_with("HTTP/1.1 413"));
+    let long = format!("{MESSY}{}", ";;\r\n".repeat(100_000));
+    assert_eq!(
+        send(tenant.request(Method::POST, "/links/import"), &[("file", &long)]).await.counts(),
+        [1, 0, 1]
+    );
+}
+
+#[tokio::test]
+async fn a_messy_spreadsheet_is_uploaded_in_a_browser() {
+    for script in [true, false] {
+        let (server, root) = reachable_server(&[]);
+        let (tenant, _) = server.acme().await;
+        let (file, browser) =
+            (server.folder.path().join("links.csv"), Browser::start(Device { script, ..DESKTOP }).await);
+        fs::write(
+            &file,
+            MESSY.replace(';', "\t").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+        )
+        .unwrap();
+        browser.goto(&format!("{root}/app/login")).await.unwrap();
+        browser.fill("#email", "owner@example.com").await;
+        enter(&browser, "#password", PASSWORD).await;
+        browser.click("#import").await;
+        browser.fill("#file", file.to_str().unwrap()).await;
+        browser.click("#preview").await;
+
+        assert_eq!([browser.text("#created").await, browser.text("#failed").await], ["1", "1"]);
+        assert!(browser.text(".problems tbody").await.starts_with("5 url: That is not a URL"));
+        assert!(tenant.all_links().await.is_empty());
+        if script {
+            assert_accessible(&browser).await;
+        }
+        browser.click("#import").await;
+        browser.click("#see").await;
+        assert!(browser.text(".links").await.contains("Größe 9"));
+        assert_eq!(server.visit("boots").await.redirect(), (302, "http://example.com/boots"));
+    }
+}

@@ -1,0 +1,53 @@
+//! Import and export.
+
+mod doors;
+mod links;
+mod maps;
+mod reading;
+
+use reqwest::Method;
+use serde_json::Value;
+
+use crate::support::{
+    server::{Ask, Reply},
+    tenant::Tenant,
+};
+
+impl Tenant<'_> {
+    async fn upload(&self, path: &str, file: impl AsRef<[u8]>) -> Reply {
+        self.request(Method::POST, path).body(file.as_ref().to_vec()).reply().await
+    }
+
+    /// To the workspace's own host.
+    async fn import(&self, file: impl AsRef<[u8]>) -> Reply {
+        self.upload(&format!("/links/import?domain={}", self.home()), file).await
+    }
+
+    /// Oldest first.
+    async fn all_links(&self) -> Vec<Value> {
+        let page = self.get("/links?limit=1000").await.json();
+        page["data"].as_array().unwrap().iter().rev().cloned().collect()
+    }
+}
+
+impl Reply {
+    /// Created, unchanged and failed.
+    #[track_caller]
+    fn counts(&self) -> [u64; 3] {
+        assert_eq!(self.status, 200, "{}", self.text);
+        ["created", "unchanged", "failed"].map(|field| self.json()[field].as_u64().unwrap())
+    }
+
+    /// Checks the line of each error, and a part of its detail.
+    #[track_caller]
+    fn expect_errors(&self, expected: &[(u64, &str)]) {
+        let errors = self.json()["errors"].as_array().unwrap().clone();
+        let is_as_expected = |(error, (line, cause)): (&Value, &(u64, &str))| {
+            error["line"] == *line && error["detail"].as_str().unwrap().contains(cause)
+        };
+        assert!(
+            errors.len() == expected.len() && errors.iter().zip(expected).all(is_as_expected),
+            "{errors:#?}"
+        );
+    }
+}

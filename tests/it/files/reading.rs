@@ -1,0 +1,159 @@
+//! Files as people really save them.
+
+use serde_json::{Value, json};
+
+use crate::support::{server::Server, tenant::Tenant};
+
+const CLEAN: &str = "code,url,title\nboots,https://example.com/boots?a=1,\"Größe 9, \"\"weit\"\"\"\n\
+                     hats,https://example.com/hats,Hats\n";
+
+/// Imports, and takes the links out again.
+async fn read(tenant: &Tenant<'_>, file: &[u8], fields: &[&str]) -> Value {
+    let reply = tenant.import(file).await;
+    assert_eq!(reply.counts()[1..], [0, 0], "{}\n{}", reply.text, String::from_utf8_lossy(file));
+    let mut rows = Vec::new();
+    for link in tenant.all_links().await {
+        rows.push(fields.iter().map(|field| link[field].clone()).collect::<Vec<_>>());
+        tenant.delete(&crate::support::tenant::path_of(&link)).await.expect(204);
+    }
+    json!(rows)
+}
+
+#[tokio::test]
+async fn a_messy_file_reads_as_a_clean_one() {
+    let server = Server::start(&[]);
+    let tenant = server.tenant("acme").await;
+    let delimited = |by: &str| CLEAN.replace(", ", "\0").replace(',', by).replace('\0', ", ");
+    let utf16 = |order: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{}", delimited("\t")).encode_utf16().flat_map(order).collect()
+    };
+    let files: [Vec<u8>; _] = [
+        CLEAN.into(),
+        format!("\u{feff}{}", delimited(";").replace('\n', "\r\n")).into(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+        CLEAN.replace('\n', "\r").trim_end().into(),
+        delimited(" , ").into(),
+        format!("sep=;\nOur links, spring;;\n;;\n\n{}", delimited(";").replace("\nhats", "\n;;\n \nhats"))
+            .into(),
+        CLEAN.replace('\n', ",,\n").into(),
+        CLEAN.replace("code,url,title", " Short_Code ,LONG URL,Title (optional)").into(),
+        "Title,Notes,url,code\n\"Größe 9, \"\"weit\"\"\",\"a\nb\",https://example.com/boots?a=1,/boots/\n\
+         Hats,,https://example.com/hats,hats"
+            .into(),
+    ];
+    let expected = json!([
+        ["boots", "https://example.com/boots?a=1", "Größe 9, \"weit\""],
+        ["hats", "https://example.com/hats", "Hats"]
+    ]);
+    for file in files {
+        assert_eq!(
+            read(&tenant, &file, &["code", "url", "title"]).await,
+            expected,
+            "{}",
+            String::from_utf8_lossy(&file)
+        );
+    }
+
+    let urls = json!([["https://example.com/@47.3,8.5;z"], ["http://example.org/b"]]);
+    for list in [
+        "https://example.com/@47.3,8.5;z\r\n\r\n# more\r\nexample.org/b",
+        "URL\nhttps://example.com/@47.3,8.5;z\nexample.org/b\n",
+        "\"https://example.com/@47.3,8.5;z\",,\nexample.org/b,,\n",
+    ] {
+        assert_eq!(read(&tenant, list.as_bytes(), &["url"]).await, urls, "{list}");
+    }
+}
+
+#[tokio::test]
+async fn times_and_counts_are_read_in_many_spellings() {
+    let server = Server::start(&[]);
+    let tenant = server.tenant("acme").await;
+    let evening = [
+        "2024-03-25T20:00:00Z",
+        "2024-03-25 21:00:00+01:00",
+        "2024-03-25T20:00:00+0000",
+        "2024-03-25 20:00",
+        "2024-03-25 20:00:00 UTC",
+        "2024-03-25 15:00:00 -0500 EST",
+        "2024/03/25 8:00 PM",
+        "25.03.2024 20:00",
+        "25/03/24 20:00:00",
+        "3/25/2024 8:00:00 pm",
+        "Mon, 25 Mar 2024 20:00:00 GMT",
+        "March 25th, 2024 at 8:00\u{202f}PM",
+        "25-Mar-24 20:00",
+        "Mon Mar 25 2024 21:00:00 GMT+0100 (Central European Time)",
+        "1711396800",
+        "1711396800000",
+        "45376.8333333",
+    ];
+    let days = ["2024-03-01", "20240301", "1.3.2024", "1 Mar 2024", "45352"];
+    let counts = ["1234000", "1,234,000", "1.234.000", "1\u{a0}234\u{a0}000", "1'234'000", "1234000.0"];
+    for (column, field, cells, expected) in [
+        ("created at", "created_at", &evening[..], json!("2024-03-25T20:00:00Z")),
+        ("created at", "created_at", &days, json!("2024-03-01T00:00:00Z")),
+        ("clicks", "clicks", &counts, json!(1_234_000)),
+    ] {
+        let rows: String =
+            cells.iter().enumerate().map(|(n, cell)| format!("example.com/{n}\t{cell}\n")).collect();
+        let found = read(&tenant, format!("url\t{column}\n{rows}").as_bytes(), &[field]).await;
+        assert_eq!(found, json!(vec![[expected]; cells.len()]), "{cells:?}");
+    }
+
+    let file =
+        "url;created;clicks\na.example;01/02/2024\nb.example;2024-02-30\nc.example;;1.5\nd.example;NULL;-1\n";
+    tenant.import(file).await.expect_errors(&[
+        (2, "created: '01/02/2024' is ambiguous: it could be day-first or month-first"),
+        (3, "not a date"),
+        (4, "clicks: '1.5' is not a whole number"),
+        (5, "whole number"),
+    ]);
+}
+
+#[tokio::test]
+async fn lines_count_as_in_an_editor() {
+    let server = Server::start(&[]);
+    let tenant = server.tenant("acme").await;
+    let file = "https://lost.example/\n\ncode,url,title\n\n\na,nonsense,\"two\nlines\"\n,,\nb,example.com/a,b,c\n\nc d,example.com";
+    for end in ["\n", "\r\n", "\r"] {
+        let reply = tenant.import(file.replace('\n', end)).await;
+        reply.expect_errors(&[
+            (1, "above the header"),
+            (6, "not a URL"),
+            (9, "more cells"),
+            (11, "white space"),
+        ]);
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_cannot_be_understood_changes_nothing() {
+    let server = Server::start(&[]);
+    let tenant = server.tenant("acme").await;
+    let good = format!("url,title\n{}", "example.com/,Fine\n".repeat(600));
+    let files: [(Vec<u8>, &str); _] = [
+        (Vec::new(), "is empty"),
+        ("name,colour\nhat,red\n".into(), "no column for the destination"),
+        ("url,long url\na.example,b.example\n".into(), "'url' and 'long url' in line 1 mean the same"),
+        ([good.as_bytes(), b"example.com/,Gr\xf6\xdfe\n"].concat(), "line 602 is not UTF-8"),
+        (b"PK\x03\x04\x14\0\x06\0".into(), "workbook"),
+        (format!("{good}a.example,\"Open\nb.example,\"B\"\n").into(), "line 602 opens a quote"),
+        (CLEAN.replace('\n', "").into(), "no column"),
+        (format!("url\n{}", "a.example\n".repeat(100_001)).into(), "limit of 100000 rows"),
+    ];
+    for (file, cause) in files {
+        tenant.import(file).await.expect_problem(422, "invalid", cause);
+    }
+    tenant.upload("/links/import?domain=other.example", CLEAN).await.expect_problem(
+        422,
+        "invalid",
+        "other.example",
+    );
+    let huge = format!(
+        "POST /v1/links/import HTTP/1.1\r\nHost: api.sho.example\r\nAuthorization: Bearer {}\r\nContent-Length: 40000000\r\n\r\n",
+        tenant.key
+    );
+    assert!(server.raw(huge.as_bytes()).await.starts_with("HTTP/1.1 413"));
+    assert!(tenant.all_links().await.is_empty());
+}
