@@ -16,10 +16,10 @@ use crate::{
     support::{
         backend::Backend,
         browser::{Browser, Device},
-        key,
+        eventually, key,
         mock_smtp::MockSmtp,
         person::{CONFIRMED, PASSWORD, email, page_of, token_of},
-        server::Server,
+        server::{Ask, Server},
     },
 };
 
@@ -52,6 +52,11 @@ const SIGNED_IN: &[&str] = &[
     "/app/w/acme/stats?from=2030-01-02&to=2030-01-01",
     "/app/w/acme/domains",
     "/app/w/acme/domains/links.spring-campaign.acme-corporation.example",
+    "/app/w/acme/domains/links.spring-campaign.acme-corporation.example/map",
+    "/app/w/acme/domains/go.acme.example/map",
+    "/app/w/acme/domains/go.acme.example/map/entities?edit=product-with-a-long-name-42",
+    "/app/w/acme/domains/go.acme.example/map/misses",
+    "/app/w/acme/domains/go.acme.example/map/try?path=/blog/spring",
     "/app/w/acme/keys > .inline .primary > #new-key",
     "/app/w/acme/members?email=new.colleague@example.com > .inline .primary > #invitation",
     "/app/w/acme/settings",
@@ -99,6 +104,13 @@ async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String)
             "x".repeat(60)
         )
     };
+    let (map, long) = ("/app/w/acme/domains/go.acme.example/map", format!("/{}", "woollen".repeat(12)));
+    server.get("go.acme.example", &format!("{long}.php")).reply().await.expect(404);
+    owner.post(map, &[("from", "/blog/*"), ("to", &url(":splat"))]).await.expect(303);
+    owner.post(map, &[("from", &format!("{long}.html")), ("status", "410")]).await.expect(303);
+    let entity = [("entity", "product-with-a-long-name-42"), ("path", &long), ("target", &long)];
+    owner.post(&format!("{map}/entities"), &entity).await.expect(303);
+
     let variants = json!([{"url": url("a"), "name": "Free shipping above the fold", "weight": 70}, {"url": url("b"), "weight": 30}]);
     let link = acme
         .link(json!({
@@ -136,6 +148,7 @@ async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String)
         ..click(position, Timestamp::now() - i64::from(n * n / 25_000).hours(), n % 900)
     };
     Recorder::new(store.clone(), workspace.unwrap()).record((0..6000).map(entry)).await;
+    eventually(async || owner.page(&format!("{map}/misses")).await.contains(".php"), true).await;
     [
         ("{link}", page_of(&link)),
         ("{join}", token_of(&server.printed_link(&["invite", "acme", &email("invited")]))),
