@@ -10,6 +10,7 @@ mod config;
 mod dashboard;
 mod files;
 mod http;
+mod maps;
 mod model;
 mod process;
 mod stats;

@@ -49,7 +49,7 @@ impl Browser {
             // By its own name, a headless browser is a bot.
             "--user-agent=Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0",
             // The tests' hosts are this machine, and no other name resolves.
-            "--host-resolver-rules=MAP *.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            "--host-resolver-rules=MAP *.example 127.0.0.1, MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
             if device.dark {
                 "--blink-settings=preferredColorScheme=0"
             } else {

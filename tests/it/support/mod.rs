@@ -4,6 +4,7 @@ pub mod backend;
 pub mod browser;
 pub mod child;
 pub mod fake_store;
+pub mod mariadb;
 pub mod mock_dns;
 pub mod mock_http;
 pub mod mock_smtp;
@@ -45,7 +46,7 @@ macro_rules! on_every_store {
 }
 
 /// Only reached by a test that is about to fail, so it can be generous.
-const PATIENCE: Duration = Duration::from_secs(40);
+pub const PATIENCE: Duration = Duration::from_secs(40);
 const POLL: Duration = Duration::from_millis(25);
 
 /// Waits for something that another process does in its own time.

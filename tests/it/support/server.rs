@@ -56,9 +56,14 @@ impl Server {
         Self { child, port, folder, settings }
     }
 
+    /// `waypost` with this server's settings, in its folder.
+    pub fn beside(&self) -> Command {
+        Self::command(&self.folder, &self.settings)
+    }
+
     /// Runs `waypost admin` with this server's settings: its JSON, or else its complaint.
     pub fn try_admin(&self, words: &[&str]) -> Result<Value, String> {
-        let output = Self::command(&self.folder, &self.settings).arg("admin").args(words).output().unwrap();
+        let output = self.beside().arg("admin").args(words).output().unwrap();
         if output.status.success() {
             Ok(serde_json::from_slice(&output.stdout).unwrap())
         } else {

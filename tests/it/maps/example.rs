@@ -1,0 +1,89 @@
+//! The example shop in Chromium, started as the manual says.
+
+use std::{os::unix::process::CommandExt, path::Path, process::Command};
+
+use fantoccini::Locator;
+use nix::sys::signal::{Signal, killpg};
+use serde_json::json;
+use sqlx::{Connection, SqliteConnection};
+use tempfile::TempDir;
+
+use crate::support::{
+    browser::{Browser, DESKTOP},
+    child::{Child, free_port},
+    eventually,
+};
+
+/// The script, with the servers that it has started.
+struct Group(Child);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        _ = killpg(self.0.pid(), Signal::SIGKILL);
+    }
+}
+
+#[tokio::test]
+async fn the_shop_works_with_the_middleware() {
+    browse_and_rename("middleware").await;
+}
+
+#[tokio::test]
+async fn the_shop_works_behind_the_proxy() {
+    browse_and_rename("proxy").await;
+}
+
+async fn browse_and_rename(mode: &str) {
+    let built = Path::new(env!("CARGO_BIN_EXE_waypost")).parent().unwrap();
+    assert!(built.join("examples/shop").is_file(), "the example is not built; scripts/test builds it");
+    let (folder, shop_port, proxy_port) = (TempDir::new().unwrap(), free_port(), free_port());
+    let run = |word: &str| {
+        let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop/run"));
+        command.arg(word).env_clear().env("PATH", std::env::var_os("PATH").unwrap()).process_group(0);
+        command.env("BUILT", built).env("SHOP_DATA", folder.path());
+        Child::spawn(command.env("SHOP_PORT", shop_port.to_string()).env("PORT", proxy_port.to_string()))
+    };
+    let mut servers = Group(run(mode));
+    servers.0.wait_for_line("The shop listens");
+    if mode == "proxy" {
+        servers.0.wait_for_line("Waypost is ready");
+    }
+    let root = format!("http://shop.localhost:{}", if mode == "proxy" { proxy_port } else { shop_port });
+
+    let browser = Browser::start(DESKTOP).await;
+    browser.goto(&root).await.unwrap();
+    let place = async || browser.evaluate("[document.title, location.href]").await;
+    for (name, path) in [
+        ("Shipping", "/help/shipping"),
+        ("Home", "/"),
+        ("Mützen", "/m%C3%BCtzen.html"),
+        ("Home", "/"),
+        ("Acme", "/acme/"),
+        ("Blue widget", "/blue-widget/SKU12345/p/"),
+    ] {
+        browser.find(Locator::LinkText(name)).await.unwrap().click().await.unwrap();
+        eventually(&place, json!([name.replace("Home", "The Widget Shop"), format!("{root}{path}")])).await;
+    }
+
+    let mut database =
+        SqliteConnection::connect(&format!("sqlite://{}/shop.db", folder.path().display())).await.unwrap();
+    sqlx::query("UPDATE products SET url_key = 'navy-widget' WHERE id = 42")
+        .execute(&mut database)
+        .await
+        .unwrap();
+    let mut sync = run("sync");
+    assert!(sync.wait_for_exit().success(), "{}", sync.output());
+
+    // A browser does not tell which status redirected it.
+    let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+    let client = client.resolve("shop.localhost", ([127, 0, 0, 1], 0).into()).build().unwrap();
+    let old = format!("{root}/blue-widget/SKU12345/p/?size=9");
+    eventually(async || client.get(&old).send().await.unwrap().status(), 301).await;
+    browser.goto(&old).await.unwrap();
+    assert_eq!(place().await, json!(["Blue widget", format!("{root}/navy-widget/SKU12345/p/?size=9")]));
+    let link = async || {
+        browser.goto(&format!("{root}/widgets.html")).await.unwrap();
+        browser.element("li a").await.attr("href").await.unwrap().unwrap()
+    };
+    eventually(link, "/navy-widget/SKU12345/p/").await;
+}

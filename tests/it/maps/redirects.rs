@@ -1,0 +1,188 @@
+//! Redirects, their order among the other answers, and the misses.
+
+use serde_json::json;
+
+use super::{SHOP, Shop};
+use crate::support::{
+    backend::Backend,
+    eventually,
+    server::{Ask, Server},
+    tenant::path_of,
+};
+
+on_every_store!(the_most_exact_redirect_answers_and_none_loops, misses_are_listed_until_they_are_mended);
+
+async fn the_most_exact_redirect_answers_and_none_loops(backend: Backend) {
+    let server = Server::on(&backend);
+    let shop = Shop::on(&server).await;
+    for (from, to) in [
+        ("/Old-Page", "/new-page?ref=old#top"),
+        ("/?cat=7", "/hats"),
+        ("/?colour=red&cat=7", "/red-hats"),
+        ("/blog/*", "/news/:splat"),
+        ("/blog/2019/*", "https://archive.example/:splat"),
+        ("/blog/about", "/about"),
+        ("/blog/first", "/never"),
+        ("/blog/first?print=1", "/print"),
+        ("/find/*", "/search?q=:splat"),
+        ("/hat", "/hat/"),
+    ] {
+        assert!(shop.redirect(from, to).await && !shop.redirect(from, to).await, "{from}");
+    }
+    shop.put("/redirects", json!({"from": "/form", "to": "/new-form", "status": 307})).await.expect(200);
+    shop.gone("/blog/2019/spam/*").await;
+    shop.entity("post", "/blog/first").await;
+
+    for (from, to) in [
+        ("/self", "/self"),
+        ("/about", "/BLOG/about/"),
+        ("/about", "https://shop.example/blog/about"),
+        ("/news/*", "/blog/:splat"),
+        ("/news/one", "/blog/one"),
+        ("/deep/*", "/deep/er/:splat"),
+        ("/hats", "/?cat=7"),
+        // Only the entity keeps this one from looping.
+        ("/never", "/blog/first"),
+    ] {
+        let refusal = shop.try_redirect(from, to).await.expect(422).field("detail");
+        assert!(refusal.contains("would close a loop"), "{from}: {refusal}");
+    }
+    shop.redirect("/news/about", "/blog/about").await;
+    let refusal = shop.delete("/redirects?from=/blog/about").await.expect(422).field("detail");
+    assert!(refusal.contains("would leave a loop"), "{refusal}");
+
+    shop.expect(&[
+        ("/old-page/?ref=mine&a=1", "301 /new-page?ref=old&a=1#top"),
+        ("/?a=1&cat=7", "301 /hats?a=1"),
+        ("/?cat=%37&a=1&colour=red", "301 /red-hats?a=1"),
+        ("/?cat=70", "none"),
+        ("/blog", "301 /news/"),
+        ("/BLOG/May/Hats?a=1", "301 /news/May/Hats?a=1"),
+        ("/blogger", "none"),
+        ("/blog/2019/Caps", "301 https://archive.example/Caps"),
+        ("/blog/2019/spam/1", "410"),
+        ("/blog/about", "301 /about"),
+        ("/blog/first", "rewrite /show/post"),
+        ("/blog/first?print=1", "301 /print"),
+        ("/find/a&admin=1", "301 /search?q=a%26admin=1"),
+        ("/HAT", "301 /hat/"),
+        ("/hat/", "none"),
+        ("/form", "307 /new-form"),
+        ("/about", "none"),
+    ])
+    .await;
+    for (path, is_cached) in [("/old-page", true), ("/form", false)] {
+        let reply = server.get(SHOP, path).reply().await;
+        assert_eq!(reply.header("Cache-Control").contains("max-age=300"), is_cached, "{reply:?}");
+    }
+
+    shop.delete("/redirects?from=/OLD-page/").await.expect(204);
+    shop.expect(&[("/old-page", "none")]).await;
+    let page = shop.get("/redirects?limit=10").await;
+    let cursor = serde_urlencoded::to_string([("cursor", page["next_cursor"].as_str().unwrap())]).unwrap();
+    let rest = shop.get(&format!("/redirects?{cursor}")).await;
+    assert_eq!([&page, &rest].map(|page| page["data"].as_array().unwrap().len()), [10, 2]);
+}
+
+async fn misses_are_listed_until_they_are_mended(backend: Backend) {
+    let server = Server::on(&backend);
+    let shop = Shop::on(&server).await;
+    for url in ["/rare", "/lost/page?a=1", &"/long".repeat(101), "/lost/page"] {
+        assert_eq!(shop.visit(url).await, "404");
+    }
+    eventually(async || shop.misses().await, ["/lost/page 2", "/rare 1"]).await;
+    shop.redirect("/lost/*", "/found").await;
+    assert_eq!(shop.misses().await, ["/rare 1"]);
+}
+
+#[tokio::test]
+async fn no_splat_leads_to_another_host() {
+    let server = Server::start(&[]);
+    let shop = Shop::on(&server).await;
+    shop.redirect("/en/*", "/:splat").await;
+    shop.redirect("/docs/*", "https://docs.example/:splat").await;
+    shop.expect(&[
+        ("/en//other.example", "301 /other.example"),
+        ("/en///other.example/a", "301 /other.example/a"),
+        ("/en/\\other.example", "301 /%5Cother.example"),
+        ("/en/%2Fother.example", "301 /%2Fother.example"),
+        ("/en/%09/other.example", "301 /%09/other.example"),
+        ("/en/a%0D%0ASet-Cookie:a=1", "301 /a%0D%0ASet-Cookie:a=1"),
+        ("/en/https://other.example", "301 /https://other.example"),
+        ("/docs/@other.example", "301 https://docs.example/@other.example"),
+        ("/docs//other.example", "301 https://docs.example//other.example"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_faulty_redirect_is_refused_by_its_field() {
+    let server = Server::start(&[]);
+    let shop = Shop::on(&server).await;
+    for (body, field) in [
+        (json!({"from": "old", "to": "/new"}), "from"),
+        (json!({"from": "/a*/b", "to": "/new"}), "from"),
+        (json!({"from": "/a/*?b=1", "to": "/new"}), "from"),
+        (json!({"from": "/a#b", "to": "/new"}), "from"),
+        (json!({"from": "/a"}), "to"),
+        (json!({"from": "/a", "to": "/new", "status": 410}), "to"),
+        (json!({"from": "/a", "to": "/new", "status": 200}), "status"),
+        (json!({"from": "/a", "to": "/:splat"}), "to"),
+        (json!({"from": "/a", "to": "hats.html"}), "to"),
+        (json!({"from": "/a", "to": "//other.example"}), "to"),
+        (json!({"from": "/a", "to": "/\\other.example"}), "to"),
+        (json!({"from": "/a", "to": "javascript:alert(1)"}), "to"),
+        (json!({"from": "/a/*", "to": "https://docs.example:splat"}), "to"),
+        (json!({"from": "/a/*", "to": "https://:splat@docs.example/"}), "to"),
+    ] {
+        let refusal = shop.put("/redirects", body.clone()).await.expect(422).field("detail");
+        assert!(refusal.starts_with(field), "{body}: {refusal}");
+    }
+    assert_eq!(shop.get("/redirects").await["data"], json!([]));
+}
+
+#[tokio::test]
+async fn the_map_comes_after_an_exact_link_and_before_a_forgiving_one() {
+    let server = Server::start(&[]);
+    let shop = Shop::on(&server).await;
+    let link = shop.0.link(json!({"domain": SHOP, "code": "sale"})).await;
+    assert_eq!(shop.visit("/sale/").await, "302 https://example.com/");
+    shop.redirect("/sale", "https://other.example/").await;
+    assert_eq!(shop.visit("/sale").await, "302 https://example.com/");
+    assert_eq!(shop.visit("/sale/").await, "301 https://other.example/");
+    shop.0.delete(&path_of(&link)).await.expect(204);
+    assert_eq!(shop.visit("/sale").await, "301 https://other.example/");
+
+    shop.entity("hat", "/hat/").await;
+    shop.0.try_link(json!({"domain": SHOP, "code": "hat"})).await.expect(409);
+    server.admin(&["block", "other.example"]);
+    eventually(async || shop.visit("/sale").await, "410").await;
+}
+
+#[tokio::test]
+async fn the_dashboard_mends_a_miss_in_one_step_and_tries_a_path() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    acme.add_domain(SHOP).await;
+    let (shop, map) = (Shop(acme), "/app/w/acme/domains/shop.example/map");
+    shop.visit("/%3Cb%3Elost").await;
+    let misses = async || owner.page(&format!("{map}/misses")).await.contains("&#60;b&#62;lost");
+    eventually(&misses, true).await;
+
+    let mend = async |to| owner.post(map, &[("from", "/%3Cb%3Elost"), ("to", to), ("miss", "yes")]).await;
+    mend("found").await.expect_page(422, "begins with a slash");
+    mend("/found").await.expect(303);
+    assert!(!misses().await);
+    shop.entity("hat", "/blue-hat").await;
+    for (page, words) in [
+        ("/try?path=https://shop.example/%3Cb%3Elost", "redirected with 301"),
+        ("/try?path=blue-hat", "/show/hat"),
+        ("/try?path=/other", "answers 404"),
+        ("?q=FOUND", "/%3Cb%3Elost"),
+        ("?q=absent", "No redirect matches"),
+        ("/entities?q=blue", "/show/hat"),
+        ("/entities?q=absent", "No entity matches"),
+    ] {
+        owner.get(&format!("{map}{page}")).await.expect_page(200, words);
+    }
+}
