@@ -1,6 +1,8 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /build
 COPY Cargo.toml Cargo.lock ./
+# Not built, but cargo refuses a manifest whose example is missing.
+COPY examples/shop/main.rs examples/shop/
 COPY src src
 COPY static static
 COPY templates templates
