@@ -1,16 +1,17 @@
-"""Measures Waypost's redirects beside nginx, its link API on a large workspace, and its stats."""
+"""Measures Waypost's redirects beside nginx, its link API on a large workspace, its stats and its URL maps."""
 
 import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import large_workspace
+import maps
 import redirects
 import servers
 import stats
 
 STORES = ["redis", "sqlite"]
-PARTS = ["redirects", "workspace", "stats"]
+PARTS = ["redirects", "workspace", "stats", "maps"]
 
 
 def main() -> None:
@@ -31,8 +32,10 @@ def main() -> None:
                     found = redirects.measure(store, arguments.rounds, arguments.seconds, Path(folder))
                 elif part == "workspace":
                     found = large_workspace.measure(store, Path(folder))
-                else:
+                elif part == "stats":
                     found = stats.measure(store, Path(folder))
+                else:
+                    found = maps.measure(store, arguments.rounds, arguments.seconds, Path(folder))
             faults += [f"On {store}: {fault}." for fault in found]
     if faults:
         raise SystemExit("\n".join(faults))

@@ -3,8 +3,7 @@
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from statistics import median
 
@@ -27,19 +26,9 @@ LEAST_SHARES = {RANDOM: 0.6, TENANTS: 0.55}
 Results = dict[str, list[tuple[wrk.Run, wrk.Run]]]
 
 
-@contextmanager
-def waypost_behind_a_cdn(store: str, folder: Path) -> Iterator[Server]:
+def waypost_behind_a_cdn(store: str, folder: Path) -> AbstractContextManager[Server]:
     """So that each visit has an address and a country to count."""
-    settings = {"BIND": "127.0.0.1", "BASE_URL": "https://sho.example", "RATE_LIMIT_ANONYMOUS": "0"}
-    settings |= {"TRUSTED_PROXY_HOPS": "1", "COUNTRY_HEADER": "CF-IPCountry"}
-    with ExitStack() as stack:
-        if store == "redis":
-            port = servers.free_port()
-            flags = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--appendonly", "yes"]
-            stack.enter_context(servers.running(["redis-server", *flags], port, folder, {}))
-            settings["REDIS_URL"] = f"redis://127.0.0.1:{port}"
-        port = servers.free_port()
-        yield stack.enter_context(servers.running([servers.binary()], port, folder, {**settings, "PORT": str(port)}))
+    return servers.waypost(store, folder, TRUSTED_PROXY_HOPS="1", COUNTRY_HEADER="CF-IPCountry")
 
 
 def stats_clicks(api: Api, expected: int) -> int:
@@ -69,7 +58,7 @@ def measure(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
         one.write_text(f"/{made[0]['hash']}\n")
 
         results: Results = defaultdict(list)
-        with servers.nginx(links, folder) as nginx:
+        with servers.nginx_redirecting(links, folder) as nginx:
             wrk.run(nginx, 2, "visit", ROOT, str(every))
             sent = {host: wrk.run(waypost, 2, "visit", host, str(every)).sent for host in (ROOT, TENANT)}
             stats_clicks(Api(waypost, key), sent[TENANT])
@@ -109,9 +98,10 @@ def shares(pairs: list[tuple[wrk.Run, wrk.Run]]) -> list[float]:
     return [ours.per_second / theirs.per_second for ours, theirs in pairs]
 
 
-def table(results: Results) -> str:
+def table(results: Results, ours: str = "Waypost", theirs: str = "nginx") -> str:
+    rates = f"{ours} a second | {theirs} a second"
     rows = [
-        "| Work | Share of nginx (range) | Waypost a second | nginx a second | p99 ms, Waypost / nginx | Core busy |",
+        f"| Work | Share of {theirs} (range) | {rates} | p99 ms, {ours} / {theirs} | Core busy |",
         "|---|---|---|---|---|---|",
     ]
     for work, pairs in results.items():

@@ -1,4 +1,4 @@
-"""Starts the servers under test on loopback, all on one core, and stops them again."""
+"""Starts the servers under test on loopback, each on one core, and stops them again."""
 
 import http.client
 import json
@@ -7,7 +7,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,10 @@ events {{ worker_connections 1024; }}
 http {{
   access_log off; keepalive_requests 1000000000;
   client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+{body}
+}}
+"""
+REDIRECTS = """
   map_hash_max_size 262144; map_hash_bucket_size 128;
   map $uri $target {{ {entries} }}
   server {{
@@ -32,7 +36,6 @@ http {{
       return 302 $target;
     }}
   }}
-}}
 """
 
 
@@ -47,6 +50,9 @@ class Server:
         pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
+    def peak_mb(self) -> float:
+        return int(Path(f"/proc/{self.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
     def admin(self, *words: str) -> Any:
         command = [binary(), "admin", *words]
         return json.loads(subprocess.check_output(command, cwd=self.folder, env=self.settings))
@@ -60,10 +66,10 @@ class Api:
         self.headers = {"Host": "api.sho.example", "Content-Type": "application/json", "Authorization": f"Bearer {key}"}
         self.last_call_ms = 0.0
 
-    def call(self, path: str, body: object = None) -> Any:
+    def call(self, path: str, body: object = None, method: str = "POST") -> Any:
         sent = None if body is None else json.dumps(body).encode()
         start = time.perf_counter()
-        self.connection.request("POST" if sent else "GET", path, sent, self.headers)
+        self.connection.request(method if sent else "GET", path, sent, self.headers)
         response = self.connection.getresponse()
         answer = response.read()
         self.last_call_ms = (time.perf_counter() - start) * 1000
@@ -97,9 +103,11 @@ def accepts(port: int) -> bool:
 
 
 @contextmanager
-def running(command: list[str], port: int, folder: Path, settings: dict[str, str]) -> Iterator[Server]:
+def running(
+    command: list[str], port: int, folder: Path, settings: dict[str, str], core: int = SERVER_CORE
+) -> Iterator[Server]:
     log = folder / f"{port}.log"
-    pinned = ["taskset", "-c", str(SERVER_CORE), *command]
+    pinned = ["taskset", "-c", str(core), *command]
     environment = {"PATH": os.environ["PATH"], **settings}
     with (
         log.open("w") as output,
@@ -117,8 +125,8 @@ def running(command: list[str], port: int, folder: Path, settings: dict[str, str
 
 
 @contextmanager
-def waypost(store: str, folder: Path) -> Iterator[Server]:
-    settings = {"BIND": "127.0.0.1", "BASE_URL": "https://sho.example", "RATE_LIMIT_ANONYMOUS": "0"}
+def waypost(store: str, folder: Path, **further: str) -> Iterator[Server]:
+    settings = {"BIND": "127.0.0.1", "BASE_URL": "https://sho.example", "RATE_LIMIT_ANONYMOUS": "0", **further}
     with ExitStack() as stack:
         if store == "redis":
             port = free_port()
@@ -130,11 +138,16 @@ def waypost(store: str, folder: Path) -> Iterator[Server]:
 
 
 @contextmanager
-def nginx(links: dict[str, str], folder: Path) -> Iterator[Server]:
+def nginx(config: str, folder: Path, core: int = SERVER_CORE, **values: object) -> Iterator[Server]:
+    """`config` goes inside `http`, with `values` and the port filled in."""
+    port = free_port()
+    (folder / f"{port}.conf").write_text(NGINX_CONFIG.format(body=config.format(port=port, **values)))
+    command = ["nginx", "-p", str(folder), "-c", f"{port}.conf", "-e", "stderr"]
+    with running(command, port, folder, {}, core) as server:
+        yield server
+
+
+def nginx_redirecting(links: dict[str, str], folder: Path) -> AbstractContextManager[Server]:
     # nginx compares map keys without letter case, and refuses two that differ only in it.
     folded = {code.lower(): url for code, url in links.items()}
-    entries = "\n".join(f'/{code} "{url}";' for code, url in folded.items())
-    port = free_port()
-    (folder / "nginx.conf").write_text(NGINX_CONFIG.format(entries=entries, port=port))
-    with running(["nginx", "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"], port, folder, {}) as server:
-        yield server
+    return nginx(REDIRECTS, folder, entries="\n".join(f'/{code} "{url}";' for code, url in folded.items()))

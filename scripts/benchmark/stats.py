@@ -121,11 +121,7 @@ def many_referrers(waypost: Server) -> list[str]:
     counted = sum(row["clicks"] for row in api.call("/v1/stats")["referrers"])
     stored = sum(len(value) for records in (days, rankings) for value in records.read().values())
     print(f"{sent:,} different referrers on one link: {counted:,} counted, in {stored:,} stored bytes.")
-    print(f"Resident memory: {before_mb:.0f} MB before, {peak_mb(waypost):.0f} MB at most,", end=" ")
+    print(f"Resident memory: {before_mb:.0f} MB before, {waypost.peak_mb():.0f} MB at most,", end=" ")
     print(f"{waypost.resident_mb():.0f} MB after.")
     checks = {"the referrers do not add up": counted != sent, "the stored stats grow": stored > MOST_STORED_BYTES}
     return [fault for fault, is_found in checks.items() if is_found]
-
-
-def peak_mb(server: Server) -> float:
-    return int(Path(f"/proc/{server.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
