@@ -79,7 +79,9 @@ function refuseLargeFiles(input) {
   const limit = Number(input.form?.dataset.maxBytes);
   input.addEventListener("change", () => {
     const isTooLarge = (input.files?.[0]?.size ?? 0) > limit;
-    input.setCustomValidity(isTooLarge ? `This file is larger than the limit of ${limit / 2 ** 20} MiB.` : "");
+    input.setCustomValidity(
+      isTooLarge ? `This file is larger than the limit of ${limit / 2 ** 20} MiB.` : "",
+    );
     input.reportValidity();
   });
 }

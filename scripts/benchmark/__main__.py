@@ -1,9 +1,10 @@
-"""Measures Waypost's redirects beside nginx, its link API on a large workspace, its stats and its URL maps."""
+"""Measures Waypost's redirects beside nginx, its link API on a large workspace, its stats, URL maps and files."""
 
 import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import files
 import large_workspace
 import maps
 import redirects
@@ -11,7 +12,7 @@ import servers
 import stats
 
 STORES = ["redis", "sqlite"]
-PARTS = ["redirects", "workspace", "stats", "maps"]
+PARTS = ["redirects", "workspace", "stats", "maps", "files"]
 
 
 def main() -> None:
@@ -34,6 +35,8 @@ def main() -> None:
                     found = large_workspace.measure(store, Path(folder))
                 elif part == "stats":
                     found = stats.measure(store, Path(folder))
+                elif part == "files":
+                    found = files.measure(store, Path(folder))
                 else:
                     found = maps.measure(store, arguments.rounds, arguments.seconds, Path(folder))
             faults += [f"On {store}: {fault}." for fault in found]

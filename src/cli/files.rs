@@ -116,7 +116,9 @@ impl Output {
 
     pub fn finish(self) -> Result<(), String> {
         match self.sink {
-            Sink::Draft(file) => file.as_file().sync_all().and_then(|()| Ok(drop(file.persist(&self.path)?))),
+            Sink::Draft(file) => {
+                file.as_file().sync_all().and_then(|()| Ok(file.persist(&self.path)?)).map(drop)
+            }
             Sink::Stream(mut stream) => stream.flush(),
         }
         .map_err(about(&self.path))

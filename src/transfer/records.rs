@@ -143,11 +143,14 @@ fn cells_of(record: &csv::ByteRecord, text: &str, split: Split) -> Vec<String> {
         Split::Whole => vec![spreadsheet::text_of(text.trim_end().trim_end_matches([',', ';'])).to_owned()],
         // CSV knows a quote only right after the delimiter, and people type `a, "b, c"`.
         Split::At(delimiter) if record.iter().any(has_padded_quote) => {
-            let pieces = text.as_bytes().split(|byte| *byte == delimiter);
-            let pieces: Vec<_> = pieces
-                .map(|piece| if has_padded_quote(piece) { piece.trim_ascii_start() } else { piece })
-                .collect();
-            let tight = pieces.join(&delimiter);
+            let mut is_in_quotes = false;
+            let pieces = text.as_bytes().split(|byte| *byte == delimiter).map(|piece| {
+                let opens = !is_in_quotes && piece.trim_ascii_start().starts_with(b"\"");
+                let quotes = piece.iter().filter(|byte| **byte == b'"').count();
+                is_in_quotes ^= (opens || is_in_quotes) && quotes % 2 == 1;
+                if opens { piece.trim_ascii_start() } else { piece }
+            });
+            let tight = pieces.collect::<Vec<_>>().join(&delimiter);
             trimmed(split.reader(&*tight).byte_records().flatten().next().as_ref().unwrap_or(record))
         }
         Split::At(_) => trimmed(record),

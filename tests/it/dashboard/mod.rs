@@ -6,5 +6,5 @@ mod list;
 mod operator;
 mod pages;
 mod routes;
-mod story;
+pub mod story;
 mod teams;

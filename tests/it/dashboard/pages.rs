@@ -1,9 +1,9 @@
 //! Every page in Chromium, narrow and wide, light and dark.
 
-use std::{fs, sync::Arc};
+use std::sync::Arc;
 
 use jiff::{Timestamp, ToSpan};
-use serde_json::{Value, json};
+use serde_json::json;
 use waypost::{
     model::{Country, WorkspaceId},
     stats::Entry,
@@ -23,7 +23,6 @@ use crate::{
     },
 };
 
-const AXE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/node_modules/axe-core/axe.min.js");
 const OWNER: &str = "alexandra.konstantinopoulou-marketing";
 
 /// An address. After ` > ` comes a button to press there, and then what the next page has.
@@ -45,6 +44,8 @@ const SIGNED_IN: &[&str] = &[
     "/app/w/acme",
     "/app/w/acme?q=nothing",
     "/app/w/acme/links/new",
+    "/app/w/acme/links/import",
+    "/app/w/acme/domains/go.acme.example/map/import",
     "{link}",
     "{link}/edit",
     "{link} > [value=delete] > #confirm",
@@ -68,15 +69,6 @@ const SIGNED_IN: &[&str] = &[
     "/app/operator/bans",
     "/app/operator/blocks",
 ];
-
-/// Answers with a line for each fault. What is folded away is opened, so that it is checked too.
-const CHECK: &str = "
-    const done = arguments[0], page = document.documentElement;
-    document.querySelectorAll('details:not(.popup)').forEach((fold) => (fold.open = true));
-    const overflow = page.scrollWidth > page.clientWidth ? [`${page.scrollWidth} px wide`] : [];
-    const describe = (fault) => `${fault.id} at ${fault.nodes.map((node) => node.target).join(', ')}`;
-    axe.run({resultTypes: ['violations']})
-        .then(({violations}) => done([...overflow, ...violations.map(describe)]), (error) => done([`${error}`]));";
 
 /// Fills the service, and returns what the lists above name in braces.
 async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String); 3] {
@@ -158,8 +150,6 @@ async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String)
 
 #[tokio::test]
 async fn every_page_fits_its_screen_and_passes_axe() {
-    let axe =
-        fs::read_to_string(AXE).expect("axe-core is not installed; run scripts/test, or npm ci --prefix .ci");
     let (backend, smtp) = (Backend::sqlite(), MockSmtp::start());
     let (name, value) = backend.setting();
     let (server, root) = reachable_server(&[(name, &value), ("SMTP_URL", &smtp.url)]);
@@ -195,17 +185,16 @@ async fn every_page_fits_its_screen_and_passes_axe() {
                 browser.click(button).await;
                 browser.element(next).await;
             }
-            let found = browser.execute_async(&format!("{axe};{CHECK}"), Vec::new()).await.unwrap();
-            let describe = |fault: &Value| format!("{page} at {width} px, dark: {dark}: {fault}");
-            faults.extend(found.as_array().unwrap().iter().map(describe));
+            let describe = |fault| format!("{page} at {width} px, dark: {dark}: {fault}");
+            faults.extend(browser.faults().await.into_iter().map(describe));
         }
         // The check can fail, and this is the screen that was asked for.
         let screen =
             browser.evaluate("[innerWidth, matchMedia('(prefers-color-scheme: dark)').matches]").await;
         assert_eq!(screen, json!([width, dark]));
         let spoil = "document.body.appendChild(document.createElement('input')).style.minWidth = '2000px'";
-        let found =
-            browser.execute_async(&format!("{spoil};{axe};{CHECK}"), Vec::new()).await.unwrap().to_string();
+        browser.evaluate(spoil).await;
+        let found = browser.faults().await.concat();
         assert!(found.contains("px wide") && found.contains("label at"), "{found}");
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));

@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::Value;
 
 use crate::{
-    dashboard::{assert_accessible, enter, reachable_server},
+    dashboard::story::{enter, reachable_server},
     support::{
         browser::{Browser, DESKTOP, Device},
         eventually,
@@ -25,8 +25,9 @@ async fn the_commands_import_and_export() {
     tenant.add_domain("shop.example").await;
     let path = |name: &str| server.folder.path().join(name);
     fs::write(path("links.csv"), MESSY).unwrap();
+    let run = |words: &[&str]| server.beside().args(words).output().unwrap();
     let counts = |words: &[&str]| {
-        let output = server.run(words);
+        let output = run(words);
         let result: Value = serde_json::from_slice(&output.stdout).unwrap();
         (
             output.status.success(),
@@ -44,15 +45,15 @@ async fn the_commands_import_and_export() {
     assert_eq!(counts(&["import", "acme", "failed.csv"]), (true, [1, 0, 0]));
     assert_eq!(tenant.listed("", "title").await, ["=<b>Hats</b>", "Größe 9"]);
 
-    assert!(server.run(&["export", "acme", "all.csv"]).status.success());
-    assert_eq!(server.run(&["export", "acme"]).stdout, fs::read(path("all.csv")).unwrap());
+    assert!(run(&["export", "acme", "all.csv"]).status.success());
+    assert_eq!(run(&["export", "acme"]).stdout, fs::read(path("all.csv")).unwrap());
     assert_eq!(counts(&["import", "acme", "all.csv", "--domain", "shop.example"]), (true, [2, 0, 0]));
 
     fs::write(path("_redirects"), "/old /new\n").unwrap();
     assert_eq!(counts(&["map", "import", "shop.example", "_redirects"]), (true, [1, 0, 0]));
     eventually(async || server.get("shop.example", "/old").reply().await.status, 301).await;
-    assert!(server.run(&["map", "export", "shop.example"]).stdout.ends_with(b"redirect,/old,/new,301,\n"));
-    let complaint = String::from_utf8(server.run(&["import", "acme", "absent.csv"]).stderr).unwrap();
+    assert!(run(&["map", "export", "shop.example"]).stdout.ends_with(b"redirect,/old,/new,301,\n"));
+    let complaint = String::from_utf8(run(&["import", "acme", "absent.csv"]).stderr).unwrap();
     assert!(complaint.starts_with("waypost: absent.csv: No such file"), "{complaint}");
 }
 
@@ -116,7 +117,7 @@ async fn a_messy_spreadsheet_is_uploaded_in_a_browser() {
         assert!(browser.text(".problems tbody").await.starts_with("5 url: That is not a URL"));
         assert!(tenant.all_links().await.is_empty());
         if script {
-            assert_accessible(&browser).await;
+            assert_eq!(browser.faults().await, [""; 0]);
         }
         browser.click("#import").await;
         browser.click("#see").await;

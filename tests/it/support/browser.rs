@@ -1,4 +1,4 @@
-use std::{ops::Deref, os::unix::process::CommandExt, process::Command};
+use std::{fs, ops::Deref, os::unix::process::CommandExt, process::Command};
 
 use fantoccini::{Client, ClientBuilder, Locator, elements::Element};
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -10,6 +10,17 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::child::{Child, free_port, program};
+
+const AXE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/node_modules/axe-core/axe.min.js");
+
+/// Answers with a line for each fault. What is folded away is opened, so that it is checked too.
+const CHECK: &str = "
+    const done = arguments[0], page = document.documentElement;
+    document.querySelectorAll('details:not(.popup)').forEach((fold) => (fold.open = true));
+    const overflow = page.scrollWidth > page.clientWidth ? [`${page.scrollWidth} px wide`] : [];
+    const describe = (fault) => `${fault.id} at ${fault.nodes.map((node) => node.target).join(', ')}`;
+    axe.run({resultTypes: ['violations']})
+        .then(({violations}) => done([...overflow, ...violations.map(describe)]), (error) => done([`${error}`]));";
 
 #[derive(Clone, Copy)]
 pub struct Device {
@@ -96,6 +107,14 @@ impl Browser {
     /// Types into whatever has the focus.
     pub async fn press(&self, keys: &str) {
         self.element(":focus").await.send_keys(keys).await.unwrap();
+    }
+
+    /// What the accessibility checker finds, and whether the page is too wide.
+    pub async fn faults(&self) -> Vec<String> {
+        let axe = fs::read_to_string(AXE)
+            .expect("axe-core is not installed; run scripts/test, or npm ci --prefix .ci");
+        serde_json::from_value(self.execute_async(&format!("{axe};{CHECK}"), Vec::new()).await.unwrap())
+            .unwrap()
     }
 
     pub async fn evaluate(&self, expression: &str) -> Value {
