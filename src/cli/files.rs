@@ -17,6 +17,7 @@ use crate::{
 };
 
 #[derive(Args)]
+#[group(skip)]
 pub(super) struct Import {
     /// A CSV file or a list; - is standard input
     file: PathBuf,
