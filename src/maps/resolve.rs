@@ -19,6 +19,7 @@ pub(super) const SPLAT: &str = ":splat";
 /// Of a request. Further ones are carried along, but not matched.
 const MAX_PAIRS: usize = 64;
 const MAX_SEGMENTS: usize = 64;
+const HOPS_AHEAD: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -39,13 +40,15 @@ pub(super) struct Request<'a> {
     pub trial: Option<Trial>,
 }
 
-/// The two ways in which a new redirect is tried for loops.
+/// The ways in which a redirect is tried for loops.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Trial {
     /// Only a redirect that mends case or a slash may pass over its own target.
     Strict,
     /// As if every entity had left, since a sync cannot be refused for the redirects that it uncovers.
     WithoutEntities,
+    /// As for a visitor, but with no look ahead of its own.
+    Ahead,
 }
 
 impl View<'_> {
@@ -55,6 +58,7 @@ impl View<'_> {
         if has_redirects
             && !request.query.is_empty()
             && let Some(action) = Box::pin(self.by_query(&key, request)).await?
+            && !Box::pin(self.never_ends(&action, request)).await?
         {
             return Ok(Some(action));
         }
@@ -75,13 +79,20 @@ impl View<'_> {
         if !has_redirects {
             return Ok(None);
         }
+        let exact = async |key: &str| {
+            Ok::<_, Fault>(
+                self.redirect_at(key).await?.and_then(|rule| rule.fire(request, request.query, "")),
+            )
+        };
+        if let Some(action) = exact(&key).await? {
+            return Ok(Some(action));
+        }
         // The earlier paths of an entity that has left go where its last one does.
-        for key in [Some(&key), departed.as_ref()].into_iter().flatten() {
-            if let Some(action) =
-                self.redirect_at(key).await?.and_then(|rule| rule.fire(request, request.query, ""))
-            {
-                return Ok(Some(action));
-            }
+        if let Some(last) = departed
+            && let Some(action) = exact(&last).await?
+            && !Box::pin(self.never_ends(&action, request)).await?
+        {
+            return Ok(Some(action));
         }
         if self.head.wildcards == 0 && self.changes.is_empty() {
             return Ok(None);
@@ -100,6 +111,24 @@ impl View<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// A sync cannot be refused for a loop that it closes. Such a loop needs a redirect with a query or
+    /// the earlier path of an entity that has left, so only those two look ahead.
+    async fn never_ends(&self, action: &Action, request: Request<'_>) -> Result<bool, Fault> {
+        if request.trial.is_some() {
+            return Ok(false);
+        }
+        let mut next = Some(action.clone());
+        for _ in 0..HOPS_AHEAD {
+            let location = match next {
+                Some(Action::Redirect { location, .. }) if location.starts_with(b"/") => location,
+                _ => return Ok(false),
+            };
+            let (path, query) = path::split(str::from_utf8(&location).unwrap_or(""));
+            next = Box::pin(self.resolve(Request { path, query, trial: Some(Trial::Ahead) })).await?;
+        }
+        Ok(true)
     }
 
     pub async fn redirect_at(&self, key: &str) -> Result<Option<Arc<Redirect>>, Fault> {

@@ -96,6 +96,28 @@ async fn misses_are_listed_until_they_are_mended(backend: Backend) {
 }
 
 #[tokio::test]
+async fn a_redirect_gives_way_when_an_entitys_change_closes_a_loop() {
+    let server = Server::start(&[]);
+    let shop = Shop::on(&server).await;
+    shop.redirect("/caps?page=2", "/hats?page=2").await;
+    shop.entity("hats", "/hats").await;
+    shop.entity("hats", "/caps").await;
+
+    shop.entity("bag", "/sale/bag").await;
+    shop.entity("bag", "/bag").await;
+    shop.redirect("/bag", "/offers/bag").await;
+    shop.redirect("/offers/*", "/sale/:splat").await;
+    shop.delete("/entities/bag").await.expect(204);
+    shop.expect(&[
+        ("/hats?page=2", "301 /caps?page=2"),
+        ("/caps?page=2", "rewrite /show/hats?page=2"),
+        ("/offers/bag", "301 /sale/bag"),
+        ("/sale/bag", "none"),
+    ])
+    .await;
+}
+
+#[tokio::test]
 async fn no_splat_leads_to_another_host() {
     let server = Server::start(&[]);
     let shop = Shop::on(&server).await;
