@@ -41,7 +41,7 @@ async fn a_bad_field_is_named_and_nothing_changes() {
         (json!({"expires_at": "2030-01-01T00:00:00"}), "expires_at"),
         (
             json!({"starts_at": "2030-01-01T00:00:00Z", "expires_at": "2030-01-01T01:00:00+01:00"}),
-            "before expires_at",
+            "before the link expires",
         ),
         (json!({"expires_in": 0}), "expires_in"),
         (json!({"expires_in": 5, "expires_at": "2030-01-01T00:00:00Z"}), "expires_in"),
