@@ -69,7 +69,7 @@ fn sign_in_url(next: Option<&str>) -> String {
 fn next_page(form: &Form) -> &str {
     let is_ours = |next: &&str| {
         next.starts_with("/app/")
-            && !next.contains("..")
+            && !crate::model::path::decode(next).contains("..")
             && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
     };
     form.given("next").filter(is_ours).unwrap_or("/app")
