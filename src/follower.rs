@@ -27,14 +27,14 @@ pub struct FeedFollower {
 }
 
 impl FeedFollower {
-    /// Finds its place before it loads the directory, so that no change falls between the two.
+    /// `place` is from before anything was read into memory, so that no change falls between the two.
     pub async fn start(
         feed: Arc<dyn Store>,
+        place: u64,
         cache: Arc<LinkCache>,
         directory: Arc<Directory>,
         maps: Arc<Maps>,
     ) -> StoreResult<Self> {
-        let place = feed.latest_change().await?;
         directory.load().await?;
         Ok(Self { feed, cache, directory, maps, directory_loaded: Instant::now(), place })
     }
@@ -55,29 +55,41 @@ impl FeedFollower {
     }
 
     pub async fn catch_up(&mut self) -> StoreResult<()> {
+        let cache = Arc::clone(&self.cache);
+        let shared = cache.shared.as_ref();
+        shared.inspect(|shared| shared.begin_round());
         loop {
             // Reading the last seen change again shows whether the feed was trimmed past it or reset.
-            let changes = self.feed.changes_from(self.place, PAGE).await?;
+            let mut changes = self.feed.changes_from(self.place, PAGE).await?;
             let kept_place =
                 changes.first().map_or(self.place == 0, |(first, _)| *first == self.place.max(1));
             if !kept_place {
                 let latest = self.feed.latest_change().await?;
+                shared.inspect(|shared| shared.start_over(latest));
                 self.distrust_everything().await?;
                 self.place = latest;
                 return Ok(());
             }
             let is_last_page = changes.len() < usize::from(PAGE);
-            let (seen, mut reached, mut changed_collections) = (self.place, self.place, HashSet::new());
-            for (number, change) in changes.into_iter().filter(|(number, _)| *number > seen) {
+            changes.retain(|(number, _)| *number > self.place);
+            shared.inspect(|shared| shared.learn(&changes));
+            // Links first, since a record may be on a Cluster node that is dead.
+            for (_, change) in &changes {
+                if let Change::Link(key) = change {
+                    cache.forget_announced(key);
+                }
+            }
+            let (reached, mut changed_collections) =
+                (changes.last().map_or(self.place, |(last, _)| *last), HashSet::new());
+            for (_, change) in changes {
                 match change {
-                    Change::Link(key) => self.cache.forget(&key),
+                    change if change.is_of_everything() => self.distrust_everything().await?,
                     Change::Record { collection, key } => {
                         self.directory.refresh(&collection, &key).await?;
                         changed_collections.insert(collection);
                     }
-                    Change::Everything => self.distrust_everything().await?,
+                    Change::Link(_) | Change::Everything => {}
                 }
-                reached = number;
             }
             // Once for a run of changes, since a large map has a large head.
             for collection in changed_collections {
@@ -88,6 +100,7 @@ impl FeedFollower {
                 break;
             }
         }
+        shared.inspect(|shared| shared.end_round());
         if self.directory_loaded.elapsed() >= DIRECTORY_MAX_AGE {
             self.load_directory().await?;
         }

@@ -6,6 +6,8 @@
 #[doc(hidden)]
 pub mod accounts;
 #[doc(hidden)]
+pub mod backup;
+#[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
 pub mod clicks;

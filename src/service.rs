@@ -10,11 +10,11 @@ use crate::{
     config::Config,
     error::Error,
     follower::FeedFollower,
-    links::Links,
+    links::{Links, SharedCache},
     maps::Maps,
     model::{Plan, Sites, Workspace},
     stats::Stats,
-    store::Store,
+    store::{RedisCache, Store},
     tenants::{Directory, Tenants},
 };
 
@@ -48,27 +48,40 @@ pub struct Usage {
 }
 
 impl Service {
-    /// What is in memory stays as it was at this moment until the follower is run.
+    /// What is in memory stays as it was at this moment until the follower is run. Only who runs it may use a `cache`.
     pub async fn start(
         config: &Config,
         store: Arc<dyn Store>,
+        cache: Option<Arc<RedisCache>>,
     ) -> Result<(Self, FeedFollower), Box<dyn std::error::Error>> {
+        let unreadable = |cause| format!("cannot read from the store: {cause}");
+        let place = store.latest_change().await.map_err(unreadable)?;
+        let shared = match cache {
+            Some(redis) => Some(SharedCache::start(redis, &*store, place).await.map_err(unreadable)?),
+            None => None,
+        };
         let sites = Sites::new(config.base_url.clone(), &config.root_aliases);
         let directory = Arc::new(Directory::new(Arc::clone(&store), sites));
         let tenants = Arc::new(Tenants::new(config, Arc::clone(&store), Arc::clone(&directory)));
         let maps = Arc::new(Maps::new(Arc::clone(&store), Arc::clone(&tenants)));
-        let links =
-            Arc::new(Links::new(config, Arc::clone(&store), Arc::clone(&tenants), Arc::clone(&maps))?);
+        let links = Arc::new(Links::new(
+            config,
+            Arc::clone(&store),
+            Arc::clone(&tenants),
+            Arc::clone(&maps),
+            shared,
+        )?);
         let stats = Arc::new(Stats::new(store.clone()));
         let accounts = Arc::new(Accounts::new(config, Arc::clone(&store), Arc::clone(&tenants)));
         let follower = FeedFollower::start(
             Arc::clone(&store),
+            place,
             Arc::clone(links.cache()),
             Arc::clone(&directory),
             Arc::clone(&maps),
         )
         .await
-        .map_err(|cause| format!("cannot read from the store: {cause}"))?;
+        .map_err(unreadable)?;
         Ok((Self { store, directory, tenants, links, maps, stats, accounts }, follower))
     }
 

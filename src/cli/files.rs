@@ -72,7 +72,7 @@ pub(super) async fn export(mut export: Export, path: &Path) -> Outcome {
     Ok(file.finish()?)
 }
 
-fn about(path: &Path) -> impl Fn(std::io::Error) -> String {
+pub(super) fn about(path: &Path) -> impl Fn(std::io::Error) -> String {
     move |error| format!("{}: {error}", path.display())
 }
 

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod admin;
+mod backup;
 mod files;
 mod map;
 mod progress;
@@ -37,6 +38,16 @@ enum Command {
     Serve,
     #[command(flatten)]
     Task(Task),
+    /// Write everything to a file that any store reads. It works beside a running server
+    Backup {
+        /// - is standard output
+        file: PathBuf,
+    },
+    /// Fill an empty store from a backup
+    Restore {
+        /// - is standard input
+        file: PathBuf,
+    },
 }
 
 /// What runs beside a server, and ends.
@@ -107,6 +118,8 @@ fn execute(command: Command) -> Outcome {
                 .block_on(serve::serve(&config))
                 .inspect_err(|error| _ = sentry::capture_error(error.as_ref()))
         }
+        Command::Backup { file } => runtime.block_on(backup::back_up(&file, &config)),
+        Command::Restore { file } => runtime.block_on(backup::restore(&file, &config)),
         // No log: a command says one thing, its result or its failure.
         Command::Task(task) => {
             runtime.block_on(carry_out(task, &config)).map_err(|error| match error.downcast_ref() {
@@ -119,7 +132,7 @@ fn execute(command: Command) -> Outcome {
 }
 
 async fn carry_out(task: Task, config: &Config) -> Outcome {
-    let (service, _) = Service::start(config, store::open(&config.store).await?).await?;
+    let (service, _) = Service::start(config, store::open(&config.store).await?, None).await?;
     let root = config.root(config.port);
     match task {
         Task::Admin(command) => print(&admin::run(command, &service, &root).await?),

@@ -2,13 +2,15 @@
 
 use std::{io, sync::Arc, time::Duration};
 
+use futures_util::future::OptionFuture;
 use tokio::{
     signal::unix::{SignalKind, signal},
     time::timeout,
 };
 
-use super::{Outcome, map};
+use super::{Outcome, backup::HALF_RESTORED, map};
 use crate::{
+    backup::is_half_restored,
     clicks::{ClickWriter, Tally},
     config::Config,
     service::Service,
@@ -22,12 +24,21 @@ use crate::{
 const TIME_FOR_REQUESTS: Duration = Duration::from_secs(15);
 const TIME_FOR_CLICKS: Duration = Duration::from_secs(6);
 
+const SIGXFSZ: i32 = 25;
+
 pub(super) async fn serve(config: &Config) -> Outcome {
     if config.on_dyno && config.store.is_on_local_disk() {
         log::warn!("DATABASE_URL names a file on a dyno's disk, which is wiped daily with every link on it");
     }
     let geoip = config.geoip_db.as_deref().map(GeoIp::open).transpose()?;
-    let (service, mut follower) = Service::start(config, store::open(&config.store).await?).await?;
+    // With no handler, a file that passes its size limit ends the process rather than fail the write.
+    let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
+    let store = store::open(&config.store).await?;
+    if is_half_restored(&*store).await? {
+        return Err(HALF_RESTORED.into());
+    }
+    let cache = store::open_cache(&config.store, &*store).await?;
+    let (service, mut follower) = Service::start(config, store, cache).await?;
     if let Some(catalog) = &config.catalog {
         map::sync_at_start(catalog, &service, &config.root(config.port)).await?;
     }
@@ -49,6 +60,7 @@ pub(super) async fn serve(config: &Config) -> Outcome {
         never = stats_writer.keep_writing() => match never {},
         never = service.maps.keep_writing_misses() => match never {},
         never = service.keep_house() => match never {},
+        Some(never) = OptionFuture::from(config.delete_expired_after.map(|grace| service.links.keep_deleting_expired(grace))) => match never {},
     };
     let (totals, stats) =
         tokio::join!(writer.finish(TIME_FOR_CLICKS), timeout(TIME_FOR_CLICKS, stats_writer.finish()));

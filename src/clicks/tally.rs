@@ -1,4 +1,11 @@
-use std::{collections::HashMap, mem, sync::Arc};
+use std::{
+    collections::HashMap,
+    mem,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
 use parking_lot::Mutex;
 
@@ -30,6 +37,8 @@ impl Counts {
 pub struct Tally {
     max_links: usize,
     workers: Mutex<Vec<WorkerTally>>,
+    /// Handed to the writer, and not confirmed by the store.
+    pub(super) with_writer: AtomicU64,
 }
 
 /// One worker's share. Only the writer's swap, once a second, ever meets its lock.
@@ -47,13 +56,21 @@ impl Default for Tally {
 
 impl Tally {
     pub fn with_limit(max_links: usize) -> Self {
-        Self { max_links, workers: Mutex::default() }
+        Self { max_links, workers: Mutex::default(), with_writer: AtomicU64::new(0) }
     }
 
     pub fn add_worker(&self) -> WorkerTally {
         let worker = WorkerTally { max_links: self.max_links, counts: Arc::default() };
         self.workers.lock().push(worker.clone());
         worker
+    }
+
+    /// People's clicks that the store does not have yet.
+    pub fn waiting(&self) -> u64 {
+        let of_worker = |worker: &WorkerTally| {
+            worker.counts.lock().by_link.values().map(|clicks| clicks.people).sum::<u64>()
+        };
+        self.workers.lock().iter().map(of_worker).sum::<u64>() + self.with_writer.load(Ordering::Relaxed)
     }
 
     pub(super) fn empty_into(&self, total: &mut Counts) {

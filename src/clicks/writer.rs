@@ -2,7 +2,7 @@ use std::{
     collections::{HashMap, VecDeque},
     convert::Infallible,
     mem,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
@@ -13,6 +13,7 @@ use super::{Tally, tally::Counts};
 use crate::{
     model::random_id,
     store::{ClickBatch, ClickStore, Lane, StoreResult},
+    telemetry::{Quiet, counters},
 };
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -66,25 +67,32 @@ impl ClickWriter {
                 sleep(RETRY_PAUSE).await;
             }
         };
-        timeout(time, until_written).await.map_err(|_| {
-            let batched =
-                self.waiting.values().flatten().flat_map(|batch| &batch.counts).map(|(_, clicks)| clicks);
-            UnwrittenClicks(batched.chain(self.held_back.by_link.values()).map(|clicks| clicks.people).sum())
-        })
+        timeout(time, until_written).await.map_err(|_| UnwrittenClicks(self.unwritten()))
+    }
+
+    fn unwritten(&self) -> u64 {
+        let batched =
+            self.waiting.values().flatten().flat_map(|batch| &batch.counts).map(|(_, clicks)| clicks);
+        batched.chain(self.held_back.by_link.values()).map(|clicks| clicks.people).sum()
     }
 
     /// Each lane goes its own way, so a dead Cluster node holds up only its own links' clicks.
     pub async fn write(&mut self) -> StoreResult<()> {
         self.make_batches();
+        self.tally.with_writer.store(self.unwritten(), Ordering::Relaxed);
         let store = &*self.store;
-        join_all(self.waiting.values_mut().map(|batches| send(store, batches))).await.into_iter().collect()
+        let outcomes = join_all(self.waiting.values_mut().map(|batches| send(store, batches))).await;
+        self.tally.with_writer.store(self.unwritten(), Ordering::Relaxed);
+        outcomes.into_iter().collect()
     }
 
     fn make_batches(&mut self) {
         self.waiting.retain(|_, batches| !batches.is_empty());
         self.tally.empty_into(&mut self.held_back);
         let Counts { by_link, dropped } = mem::take(&mut self.held_back);
-        if dropped > 0 {
+        counters::CLICKS_GIVEN_UP.add(dropped);
+        static QUIET: Quiet = Quiet::new();
+        if dropped > 0 && QUIET.may_speak() {
             log::error!(clicks = dropped; "clicks were not counted, because the tally was full");
         }
         let mut lanes: HashMap<Lane, Vec<_>> = HashMap::new();

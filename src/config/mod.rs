@@ -13,6 +13,7 @@ use std::{
 use actix_web::http::header::HeaderName;
 pub use env::{ConfigError, Env};
 use ipnet::IpNet;
+use jiff::SignedDuration;
 use sentry::types::Dsn;
 
 use crate::{
@@ -49,6 +50,8 @@ pub struct Config {
     pub outbound_allow: Vec<IpNet>,
     pub code_alphabet: Alphabet,
     pub schemes: Schemes,
+    pub delete_expired_after: Option<SignedDuration>,
+    pub metrics_token: Option<String>,
     pub log_filter: String,
     pub access_log: bool,
     pub sentry_dsn: Option<Dsn>,
@@ -95,6 +98,8 @@ impl Config {
             outbound_allow: env.parse("OUTBOUND_ALLOW", address_ranges)?.unwrap_or_default(),
             code_alphabet: env.parse("CODE_ALPHABET", alphabet)?.unwrap_or(Alphabet::Base58),
             schemes: env.parse("EXTRA_SCHEMES", |text| Schemes::with_extra(items(text)))?.unwrap_or_default(),
+            delete_expired_after: env.parse("DELETE_EXPIRED_AFTER", days)?,
+            metrics_token: env.text("METRICS_TOKEN")?.map(str::to_owned),
             log_filter: env.parse("RUST_LOG", log_filter)?.unwrap_or_else(|| "info".to_owned()),
             access_log: env.flag("ACCESS_LOG")?.unwrap_or(false),
             sentry_dsn: env.parse("SENTRY_DSN", sentry_dsn)?,
@@ -136,6 +141,12 @@ fn address_ranges(list: &str) -> Result<Vec<IpNet>, String> {
     items(list)
         .map(|text| range(text).map_err(|_| format!("has {text:?}, which is not a range such as 10.0.0.0/8")))
         .collect()
+}
+
+fn days(text: &str) -> Result<SignedDuration, &'static str> {
+    let days = text.parse().ok().filter(|days| (0.0..=36_500.0).contains(days));
+    days.map(|days: f64| SignedDuration::from_secs_f64(days * 86_400.0))
+        .ok_or("must be a number of days, such as 30")
 }
 
 fn alphabet(name: &str) -> Result<Alphabet, &'static str> {

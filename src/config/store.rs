@@ -11,7 +11,7 @@ pub(super) fn read(env: &Env, on_dyno: bool) -> Result<StoreSettings, ConfigErro
         .map(|address| RedisSettings { address, key_prefix });
 
     match (env.parse("DATABASE_URL", |url| Database::parse(url, on_dyno))?, redis) {
-        (Some(database), redis) => Ok(StoreSettings::Sql { database, redis }),
+        (Some(database), cache) => Ok(StoreSettings::Sql { database, cache }),
         (None, Some(redis)) => Ok(StoreSettings::Redis(redis)),
         (None, None) if on_dyno => Err(ConfigError::new(
             "REDIS_URL",
@@ -19,7 +19,7 @@ pub(super) fn read(env: &Env, on_dyno: bool) -> Result<StoreSettings, ConfigErro
         )),
         (None, None) => {
             let folder = Path::new(env.text("DATA_DIR")?.unwrap_or("data"));
-            Ok(StoreSettings::Sql { database: Database::in_folder(folder), redis: None })
+            Ok(StoreSettings::Sql { database: Database::in_folder(folder), cache: None })
         }
     }
 }

@@ -17,10 +17,11 @@ use parking_lot::Mutex;
 use quick_cache::{Equivalent, Weighter, sync::Cache};
 use tokio::time::{Instant, timeout_at};
 
-use super::HeldLink;
+use super::{HeldLink, SharedCache};
 use crate::{
     model::{DomainId, LinkKey},
-    store::{LinkStore, StoreError, StoreResult},
+    store::{DEADLINE, LinkStore, StoreError, StoreResult},
+    telemetry::counters,
 };
 
 const CAPACITY_BYTES: u64 = 64 * 1024 * 1024;
@@ -41,6 +42,8 @@ type Loaded = StoreResult<Option<Arc<HeldLink>>>;
 
 pub struct LinkCache {
     store: Arc<dyn LinkStore>,
+    /// Between memory and a database.
+    pub shared: Option<SharedCache>,
     links: Cache<LinkKey, Entry, ByBytes>,
     /// Apart from the links, so that a scan cannot push those out.
     misses: Cache<LinkKey, Stamp>,
@@ -50,6 +53,8 @@ pub struct LinkCache {
     /// Rises when everything held becomes stale.
     epoch: AtomicU64,
     loads_begun: AtomicU64,
+    /// When a load last failed after a long wait.
+    last_hang: Mutex<Option<Instant>>,
 }
 
 #[derive(Clone)]
@@ -73,14 +78,16 @@ struct Load {
 }
 
 impl LinkCache {
-    pub fn new(store: Arc<dyn LinkStore>) -> Self {
-        Self::with_capacity(store, CAPACITY_BYTES)
+    pub fn new(store: Arc<dyn LinkStore>, shared: Option<SharedCache>) -> Self {
+        Self { shared, ..Self::with_capacity(store, CAPACITY_BYTES) }
     }
 
     pub fn with_capacity(store: Arc<dyn LinkStore>, bytes: u64) -> Self {
         let typical_count = bytes as usize / (ENTRY_BYTES + TYPICAL_TEXT_BYTES);
         Self {
             store,
+            shared: None,
+            last_hang: Mutex::default(),
             links: Cache::with_weighter(typical_count, bytes, ByBytes),
             misses: Cache::new(MAX_MISSES),
             loads: Mutex::default(),
@@ -98,7 +105,10 @@ impl LinkCache {
     /// Asks the store unless memory is fresh. A stale link stands in when the store is slow or away.
     pub async fn get(self: &Arc<Self>, key: &LinkKey, give_up: Instant) -> Loaded {
         match self.links.get(key) {
-            Some(entry) if self.is_fresh(entry.stamp, MAX_AGE) => Ok(Some(entry.link)),
+            Some(entry) if self.is_fresh(entry.stamp, MAX_AGE) => {
+                counters::MEMORY_HITS.add(1);
+                Ok(Some(entry.link))
+            }
             Some(stale) => {
                 let load = self.load(key);
                 match timeout_at(load.stamp.time + PATIENCE, load.outcome).await {
@@ -130,7 +140,22 @@ impl LinkCache {
         self.misses.contains_key(key)
     }
 
+    /// How long a look-up may take where there is an origin to fall back on. While the store hangs, that is brief.
+    pub fn patience(&self) -> Duration {
+        if self.last_hang.lock().is_some_and(|time| time.elapsed() < 2 * DEADLINE) {
+            PATIENCE
+        } else {
+            DEADLINE
+        }
+    }
+
+    /// For a link that this node has written.
     pub fn forget(&self, key: &LinkKey) {
+        self.shared.iter().for_each(|shared| shared.note_own_write(key));
+        self.forget_announced(key);
+    }
+
+    pub fn forget_announced(&self, key: &LinkKey) {
         let mut loads = self.loads.lock();
         loads.remove(key);
         self.links.remove(key);
@@ -153,6 +178,7 @@ impl LinkCache {
     fn load(self: &Arc<Self>, key: &LinkKey) -> Load {
         let mut loads = self.loads.lock();
         let load = loads.entry(key.clone()).or_insert_with(|| {
+            counters::MEMORY_MISSES.add(1);
             let number = self.loads_begun.fetch_add(1, Ordering::Relaxed);
             let task = tokio::spawn(Arc::clone(self).fill(key.clone(), number));
             Load {
@@ -165,7 +191,15 @@ impl LinkCache {
     }
 
     async fn fill(self: Arc<Self>, key: LinkKey, number: u64) -> Loaded {
-        let loaded = self.store.link(&key).await.map(|link| link.map(|link| Arc::new(HeldLink::from(link))));
+        let start = Instant::now();
+        let loaded = match &self.shared {
+            Some(shared) => shared.link(&key, &*self.store).await,
+            None => self.store.link(&key).await,
+        };
+        let loaded = loaded.map(|link| link.map(|link| Arc::new(HeldLink::from(link))));
+        if loaded.is_err() && start.elapsed() > PATIENCE {
+            *self.last_hang.lock() = Some(Instant::now());
+        }
         let mut loads = self.loads.lock();
         if let Some(stamp) = loads.get(&key).filter(|load| load.number == number).map(|load| load.stamp) {
             loads.remove(&key);

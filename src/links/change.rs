@@ -67,12 +67,17 @@ impl Links {
 
     /// The code stays the workspace's, so nobody else can take over the link's traffic.
     pub async fn delete(&self, workspace: WorkspaceId, handle: LinkHandle) -> Result<(), Error> {
-        loop {
-            let link = self.get(workspace, handle).await?;
-            if self.replace(&link, &link.tombstone()).await? {
-                return Ok(self.remove_entries(workspace, &[&link]).await?);
-            }
+        while !self.bury(&self.get(workspace, handle).await?).await? {}
+        Ok(())
+    }
+
+    /// False if another write came first.
+    pub(super) async fn bury(&self, link: &Link) -> StoreResult<bool> {
+        let is_deleted = self.replace(link, &link.tombstone()).await?;
+        if let Some(workspace) = link.workspace.filter(|_| is_deleted) {
+            self.remove_entries(workspace, &[link]).await?;
         }
+        Ok(is_deleted)
     }
 
     /// Deletes a custom domain with its links and its map. Its claim goes last, so a delete that was cut off can be sent again.

@@ -144,7 +144,7 @@ impl Links {
         if candidates.is_empty() {
             return Ok(candidates);
         }
-        let first = self.store.next_counter(candidates.len() as u32).await?;
+        let first = self.store.next_counter(candidates.len() as u64).await?;
         for (counter, candidate) in (first..).zip(&mut candidates) {
             candidate.link.details.position = counter;
             match candidate.code {

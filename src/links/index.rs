@@ -8,8 +8,11 @@ use std::collections::HashMap;
 use super::Links;
 use crate::{
     model::{Link, LinkHandle, LinkId, WorkspaceId},
-    store::{Collection, LinkRef, StoreResult, Table, UrlDigest},
+    store::{Collection, LinkRef, Store, StoreResult, Table, UrlDigest},
 };
+
+const LISTING: &str = "links";
+const PLAIN_LINKS: &str = "plain_links";
 
 /// Sorts the newest link first.
 pub(super) fn list_key(handle: LinkHandle) -> String {
@@ -46,20 +49,20 @@ fn plain_key_beside(link: &Link, other: &Link) -> Option<String> {
 impl Links {
     /// Every link, by [`list_key`].
     pub(super) fn listing(&self, workspace: WorkspaceId) -> Table<'_, LinkRef> {
-        Table::new(&*self.store, Collection::of_workspace("links", workspace))
+        Table::new(&*self.store, Collection::of_workspace(LISTING, workspace))
     }
 
     /// The plain links, by [`likeness`] and then oldest first.
     pub(super) fn plain_links(&self, workspace: WorkspaceId) -> Table<'_, LinkRef> {
-        Table::new(&*self.store, Collection::of_workspace("plain_links", workspace))
+        Table::new(&*self.store, Collection::of_workspace(PLAIN_LINKS, workspace))
     }
 
     pub(super) async fn add_entries(&self, workspace: WorkspaceId, links: &[&Link]) -> StoreResult<()> {
-        self.swap_entries(workspace, links, |entry| (None, Some(entry))).await
+        swap_entries(&*self.store, workspace, links, |entry| (None, Some(entry))).await
     }
 
     pub(super) async fn remove_entries(&self, workspace: WorkspaceId, links: &[&Link]) -> StoreResult<()> {
-        self.swap_entries(workspace, links, |entry| (Some(entry), None)).await
+        swap_entries(&*self.store, workspace, links, |entry| (Some(entry), None)).await
     }
 
     /// Adds the entry that `link` needs and `other`, another revision of it, does not.
@@ -127,23 +130,41 @@ impl Links {
             })
             .collect())
     }
+}
 
-    async fn swap_entries(
-        &self,
-        workspace: WorkspaceId,
-        links: &[&Link],
-        swap: impl Fn(LinkRef) -> (Option<LinkRef>, Option<LinkRef>),
-    ) -> StoreResult<()> {
-        let item = |key: String, link: &Link| {
-            let (expected, wanted) = swap(link.into());
-            (key, expected, wanted)
-        };
-        self.listing(workspace).swap(links.iter().map(|link| item(list_key(link.handle()), link))).await?;
-        self.plain_links(workspace)
-            .swap(links.iter().filter_map(|link| Some(item(plain_key(link)?, link))))
-            .await?;
-        Ok(())
+async fn swap_entries(
+    store: &dyn Store,
+    workspace: WorkspaceId,
+    links: &[&Link],
+    swap: impl Fn(LinkRef) -> (Option<LinkRef>, Option<LinkRef>),
+) -> StoreResult<()> {
+    let item = |key: String, link: &Link| {
+        let (expected, wanted) = swap(link.into());
+        (key, expected, wanted)
+    };
+    let table = |name| Table::new(store, Collection::of_workspace(name, workspace));
+    table(LISTING).swap(links.iter().map(|link| item(list_key(link.handle()), link))).await?;
+    table(PLAIN_LINKS).swap(links.iter().filter_map(|link| Some(item(plain_key(link)?, link)))).await?;
+    Ok(())
+}
+
+/// Whether [`index_again`] makes this collection.
+pub fn is_index(collection: &str) -> bool {
+    matches!(collection.split_once(':'), Some((LISTING | PLAIN_LINKS, _)))
+}
+
+/// For links of any workspaces that a restore has written.
+pub async fn index_again(store: &dyn Store, links: &[Link]) -> StoreResult<()> {
+    let mut by_workspace: HashMap<_, Vec<_>> = HashMap::new();
+    for link in links {
+        if let Some(workspace) = link.workspace.filter(|workspace| is_live_in(link, *workspace)) {
+            by_workspace.entry(workspace).or_default().push(link);
+        }
     }
+    for (workspace, links) in by_workspace {
+        swap_entries(store, workspace, &links, |entry| (None, Some(entry))).await?;
+    }
+    Ok(())
 }
 
 pub(super) fn is_live_in(link: &Link, workspace: WorkspaceId) -> bool {

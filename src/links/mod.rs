@@ -8,6 +8,7 @@ mod change;
 mod codes;
 mod create;
 mod everyones;
+mod expiry;
 mod held;
 mod import;
 mod index;
@@ -15,6 +16,7 @@ mod input;
 mod list;
 mod lookup;
 mod reports;
+mod shared_cache;
 mod unique;
 
 use std::sync::Arc;
@@ -26,9 +28,11 @@ pub use create::{Created, MAX_IN_BULK, MAX_PASSWORDS_IN_BULK};
 pub use everyones::Located;
 pub use held::HeldLink;
 pub use import::{Imported, Rehearsal};
+pub use index::{index_again, is_index};
 pub use input::{LinkInput, MAX_RULES, MAX_VARIANTS};
 pub use list::{Filter, Page, Stretch};
 pub use reports::Report;
+pub use shared_cache::SharedCache;
 
 use crate::{
     config::Config,
@@ -58,10 +62,11 @@ impl Links {
         store: Arc<dyn Store>,
         tenants: Arc<Tenants>,
         maps: Arc<Maps>,
+        shared: Option<SharedCache>,
     ) -> Result<Self, String> {
         let checker = config.check_destinations.then(|| Outbound::new(Guard::new(&config.outbound_allow)));
         Ok(Self {
-            cache: Arc::new(LinkCache::new(store.clone())),
+            cache: Arc::new(LinkCache::new(store.clone(), shared)),
             store,
             tenants,
             maps,

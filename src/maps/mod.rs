@@ -5,6 +5,7 @@
 //! store, and a page in memory is never stale.
 
 mod catalog;
+mod copy;
 mod draft;
 mod entities;
 mod entries;
@@ -19,6 +20,7 @@ mod view;
 use std::sync::Arc;
 
 pub use catalog::{Catalog, Synced};
+pub use copy::MapCopy;
 pub use draft::Draft;
 pub use entities::{Entity, EntityInput};
 pub use entries::{Arrivals, Entry};

@@ -15,11 +15,11 @@ use crate::{
     store::{Collection, Store, StoreError, StoreResult, Table},
 };
 
-const HEAD: &str = "head";
+pub(super) const HEAD: &str = "head";
 const CACHE_BYTES: u64 = 96 << 20;
 /// In memory. A change of one entity rewrites a few pages and the head, so neither may be large.
 pub(super) const PAGE_BYTES: usize = 64 << 10;
-const PAGES_AT_ONCE: usize = 32;
+pub(super) const PAGES_AT_ONCE: usize = 32;
 /// Longer than any writer takes between its first page and its head.
 const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
@@ -33,7 +33,7 @@ impl PageId {
         (now().as_second().cast_unsigned() << 32 | u64::from(rand::random::<u32>())..).map(Self)
     }
 
-    fn key(&self) -> String {
+    pub fn key(&self) -> String {
         self.0.to_string()
     }
 }
@@ -73,6 +73,10 @@ fn collection(domain: DomainId) -> String {
     format!("map:{}", domain.0)
 }
 
+pub(super) fn domain_of(collection: &str) -> Option<DomainId> {
+    collection.strip_prefix("map:")?.parse().ok().map(DomainId)
+}
+
 impl Pages {
     pub fn new(store: Arc<dyn Store>) -> Self {
         let cache = Cache::with_weighter(CACHE_BYTES as usize / PAGE_BYTES, CACHE_BYTES, ByBytes);
@@ -105,8 +109,8 @@ impl Pages {
 
     /// Also for a head that is not held: a first read of it may be under way, and be too old.
     pub async fn follow(&self, collection: &str) -> StoreResult<()> {
-        match collection.strip_prefix("map:").and_then(|domain| domain.parse().ok()) {
-            Some(domain) => self.reload(DomainId(domain)).await.map(drop),
+        match domain_of(collection) {
+            Some(domain) => self.reload(domain).await.map(drop),
             None => Ok(()),
         }
     }

@@ -15,7 +15,7 @@ impl LinkId {
 }
 
 /// Tells one write of a link from another. The first is the link's id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Revision(pub i64);
 
 /// Where a link lives. Each domain has its own codes.
@@ -25,23 +25,29 @@ pub struct LinkKey {
     pub code: Code,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// As JSON it is a line of a backup, so a new field needs a default.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
     pub key: LinkKey,
     pub id: LinkId,
     pub revision: Revision,
     /// `None` for an anonymous link.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub workspace: Option<WorkspaceId>,
     /// The destination as it was given. Text, since ufus accepted URLs that we would not.
     pub url: String,
     /// `None` for a link that ufus wrote.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub created_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub expires_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub details: Details,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub clicks: Clicks,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Clicks {
     pub people: u64,
     pub bots: u64,

@@ -1,14 +1,7 @@
-use std::{
-    fmt::Display,
-    sync::Arc,
-    time::{Duration, Instant},
-};
-
-use parking_lot::Mutex;
+use std::{fmt::Display, sync::Arc};
 
 use super::{DEADLINE, FORMAT};
-
-const QUIET_PERIOD: Duration = Duration::from_secs(60);
+use crate::telemetry::{Quiet, counters};
 
 /// The store could not do what was asked. Whatever the cause, the caller can only try later.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -24,13 +17,10 @@ impl StoreError {
         Self::new(format_args!("no answer within {} seconds", DEADLINE.as_secs()))
     }
 
-    /// Logs at most one failure a minute, since an outage fails every request alike.
     pub fn report(&self) {
-        static LAST_REPORT: Mutex<Option<Instant>> = Mutex::new(None);
-        let mut last = LAST_REPORT.lock();
-        if last.is_none_or(|time| time.elapsed() >= QUIET_PERIOD) {
-            *last = Some(Instant::now());
-            drop(last);
+        static QUIET: Quiet = Quiet::new();
+        counters::STORE_ERRORS.add(1);
+        if QUIET.may_speak() {
             log::error!(cause = &*self.0; "the store failed");
         }
     }
@@ -54,7 +44,7 @@ pub enum OpenError {
     NewerFormat { setting: &'static str, found: i64 },
     #[error(
         "the database in DATABASE_URL is empty, but the Redis in REDIS_URL holds links, which would stop working. \
-         Unset DATABASE_URL to keep serving them. This release cannot move links between stores: it has no `waypost backup`"
+         To move them, run `waypost backup FILE` with DATABASE_URL unset, and then `waypost restore FILE` with it set"
     )]
     WouldHideLinks,
 }

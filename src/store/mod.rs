@@ -5,6 +5,7 @@
 //! that takes a list answers in the same order; each item is atomic, and the list is not.
 
 mod error;
+mod gather;
 mod open;
 mod redis;
 mod sql;
@@ -16,11 +17,12 @@ use std::{slice, time::Duration};
 use async_trait::async_trait;
 pub use error::{OpenError, StoreError};
 use futures_util::future::try_join_all;
-pub use open::{StoreSettings, open};
-pub use redis::{RedisAddress, RedisSettings};
+pub use gather::Gatherer;
+pub use open::{OWN_COLLECTION, StoreSettings, open, open_cache, open_to_fill};
+pub use redis::{CachedLink, RedisAddress, RedisCache, RedisSettings};
 pub use sql::Database;
 pub use table::Table;
-pub use values::{Change, ClickBatch, Collection, Lane, LinkRef, LinkWrite, Swap, UrlDigest};
+pub use values::{Change, ClickBatch, Collection, Lane, LinkRef, LinkWrite, Share, Swap, UrlDigest};
 
 use crate::model::{Code, Link, LinkKey};
 
@@ -42,7 +44,10 @@ impl<T: LinkStore + ClickStore + RecordStore + ChangeFeed> Store for T {}
 #[async_trait]
 pub trait LinkStore: Send + Sync {
     /// The first of `count` numbers that were never given before. Numbers may be skipped.
-    async fn next_counter(&self, count: u32) -> StoreResult<u64>;
+    async fn next_counter(&self, count: u64) -> StoreResult<u64>;
+
+    /// The last number given. It writes nothing, so it works on a store that is full.
+    async fn counter(&self) -> StoreResult<u64>;
 
     async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>>;
 
@@ -68,11 +73,20 @@ pub trait LinkStore: Send + Sync {
         Ok(self.put_links(&[write]).await? == [true])
     }
 
-    /// The root domain's code that is shared for a URL. Its link may be gone, or lead elsewhere.
-    async fn shared_code(&self, url: &UrlDigest) -> StoreResult<Option<Code>>;
+    /// The root domain's code that is shared for each URL. Its link may be gone, or lead elsewhere.
+    async fn shared_codes(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>>;
 
-    /// Shares `code` if the entry is absent or still `replacing`. Returns the entry's code.
-    async fn share(&self, url: &UrlDigest, code: &Code, replacing: Option<&Code>) -> StoreResult<Code>;
+    /// Shares each code if its entry is absent or as expected. Returns the entries' codes.
+    async fn share_all(&self, shares: &[Share]) -> StoreResult<Vec<Code>>;
+
+    async fn shared_code(&self, url: &UrlDigest) -> StoreResult<Option<Code>> {
+        Ok(self.shared_codes(slice::from_ref(url)).await?.pop().flatten())
+    }
+
+    async fn share(&self, url: &UrlDigest, code: &Code, replacing: Option<&Code>) -> StoreResult<Code> {
+        let share = Share { url: url.clone(), code: code.clone(), replacing: replacing.cloned() };
+        self.share_all(&[share]).await?.pop().ok_or_else(|| StoreError::new("a share had no answer"))
+    }
 }
 
 #[async_trait]
@@ -113,6 +127,9 @@ pub trait RecordStore: Send + Sync {
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64>;
 
+    /// The name of each that has a record, in order.
+    async fn collections(&self) -> StoreResult<Vec<String>>;
+
     /// Changes each record that is as expected. True where it is now as wanted, whoever made it so.
     /// The change feed is told if the collection is followed.
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>>;
@@ -126,10 +143,15 @@ pub trait ChangeFeed: Send + Sync {
 
     /// Up to `limit` of the changes still kept, from number `first` on.
     async fn changes_from(&self, first: u64, limit: u16) -> StoreResult<Vec<(u64, Change)>>;
+
+    /// Whether every part of the store answers.
+    async fn check(&self) -> StoreResult<()> {
+        self.latest_change().await.map(drop)
+    }
 }
 
 /// After every key that starts with `prefix`.
-fn past(prefix: &str) -> String {
+pub fn past(prefix: &str) -> String {
     format!("{prefix}{}", char::MAX)
 }
 

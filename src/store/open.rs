@@ -1,14 +1,19 @@
 use std::sync::Arc;
 
-use super::{Database, OpenError, RedisSettings, Store, redis::RedisStore, sql::SqlStore};
+use super::{
+    Collection, Database, OpenError, RedisCache, RedisSettings, Store, StoreResult, Table, redis::RedisStore,
+    sql::SqlStore,
+};
+use crate::model::random_id;
+
+/// About this one store, and so in no backup.
+pub const OWN_COLLECTION: &str = "store";
+/// There once the database has had a cache.
+const IDENTITY: &str = "identity";
 
 pub enum StoreSettings {
     Redis(RedisSettings),
-    Sql {
-        database: Database,
-        /// Not the store. It is only checked for links that the database would hide.
-        redis: Option<RedisSettings>,
-    },
+    Sql { database: Database, cache: Option<RedisSettings> },
 }
 
 impl StoreSettings {
@@ -16,7 +21,8 @@ impl StoreSettings {
     pub fn describe(&self) -> String {
         match self {
             Self::Redis(_) => "redis".to_owned(),
-            Self::Sql { database, .. } => database.describe(),
+            Self::Sql { database, cache: None } => database.describe(),
+            Self::Sql { database, cache: Some(_) } => format!("{}+redis", database.describe()),
         }
     }
 
@@ -26,17 +32,40 @@ impl StoreSettings {
 }
 
 pub async fn open(settings: &StoreSettings) -> Result<Arc<dyn Store>, OpenError> {
-    match settings {
-        StoreSettings::Redis(redis) => Ok(Arc::new(RedisStore::open(redis).await?)),
-        StoreSettings::Sql { database, redis } => {
-            let store = SqlStore::open(database).await?;
-            if let Some(redis) = redis
-                && !store.holds_links().await.map_err(|cause| database.unusable(cause))?
-                && RedisStore::holds_links(redis).await?
-            {
-                return Err(OpenError::WouldHideLinks);
+    let StoreSettings::Sql { database, cache: Some(redis) } = settings else {
+        return open_to_fill(settings).await;
+    };
+    let (store, unusable) = (SqlStore::open(database).await?, |cause| database.unusable(cause));
+    if !store.holds_links().await.map_err(unusable)? {
+        match RedisStore::holds_links(redis).await {
+            Ok(true) => return Err(OpenError::WouldHideLinks),
+            // A Redis that cannot be looked at may hold links, unless it is known for a cache.
+            Err(error) if own_records(&store).get(IDENTITY).await.map_err(unusable)?.is_none() => {
+                return Err(error);
             }
-            Ok(Arc::new(store))
+            Ok(false) | Err(_) => {}
         }
     }
+    Ok(Arc::new(store))
+}
+
+/// For a restore, which may be how the links in Redis get to the database.
+pub async fn open_to_fill(settings: &StoreSettings) -> Result<Arc<dyn Store>, OpenError> {
+    Ok(match settings {
+        StoreSettings::Redis(redis) => Arc::new(RedisStore::open(redis).await?),
+        StoreSettings::Sql { database, .. } => Arc::new(SqlStore::open(database).await?),
+    })
+}
+
+pub async fn open_cache(settings: &StoreSettings, store: &dyn Store) -> StoreResult<Option<Arc<RedisCache>>> {
+    let StoreSettings::Sql { cache: Some(redis), .. } = settings else {
+        return Ok(None);
+    };
+    let known_or_new = |identity: Option<i64>| StoreResult::Ok(identity.or_else(|| Some(random_id())));
+    let identity = own_records(store).update(IDENTITY, known_or_new).await?;
+    RedisCache::open(redis, identity.unwrap_or_default()).await.map(Some)
+}
+
+fn own_records(store: &dyn Store) -> Table<'_, i64> {
+    Table::new(store, Collection::plain(OWN_COLLECTION))
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 
-use super::{StoreError, StoreResult};
+use super::{OWN_COLLECTION, StoreError, StoreResult};
 use crate::model::{
     Clicks, Code, Details, DomainId, Link, LinkId, LinkKey, Revision, WorkspaceId, is_default,
 };
@@ -61,7 +61,7 @@ pub struct Swap {
 }
 
 /// The MD5 of a URL in hex, as ufus indexed it. Collisions are easy to make: compare the URL.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct UrlDigest(String);
 
 impl UrlDigest {
@@ -72,6 +72,13 @@ impl UrlDigest {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct Share {
+    pub url: UrlDigest,
+    pub code: Code,
+    pub replacing: Option<Code>,
 }
 
 /// One link, as opposed to whichever link has its code later.
@@ -121,6 +128,12 @@ pub enum Change {
 }
 
 impl Change {
+    /// A restore changes everything, and tells only of its own record.
+    pub fn is_of_everything(&self) -> bool {
+        matches!(self, Self::Record { collection, .. } if collection == OWN_COLLECTION)
+            || *self == Self::Everything
+    }
+
     pub(super) fn parse(text: &str) -> Self {
         let known = || match text.splitn(3, ' ').collect::<Vec<_>>()[..] {
             ["link", domain, code] => Some(Self::Link(LinkKey {

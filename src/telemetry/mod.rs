@@ -3,7 +3,9 @@
 //! Sentry gets panics, our own `error!` events and script errors. It has no request middleware
 //! and no breadcrumbs, so it never sees a body, a header or a visitor's address.
 
+pub mod counters;
 mod logfmt;
+mod quiet;
 
 use std::{io::Write, panic};
 
@@ -13,6 +15,8 @@ use sentry::{
     integrations::log::{LogFilter, SentryLogger},
     protocol::{Event, Exception, Frame, Stacktrace},
 };
+
+pub use quiet::Quiet;
 
 use crate::config::Config;
 

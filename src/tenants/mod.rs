@@ -19,6 +19,7 @@ pub use domains::{Domain, DomainChanges, LinkDomain};
 pub use keys::NewKey;
 pub use plans::Allowance;
 use tables::Tables;
+pub use tables::WORKSPACES;
 use tokio::sync::Notify;
 pub use workspaces::check_not_suspended;
 

@@ -7,7 +7,7 @@ use crate::{
     store::{Collection, Store, Table},
 };
 
-pub(super) const WORKSPACES: &str = "workspaces";
+pub const WORKSPACES: &str = "workspaces";
 pub(super) const CLAIMS: &str = "claims";
 pub(super) const HOLDERS: &str = "holders";
 pub(super) const BLOCKS: &str = "blocks";

@@ -7,7 +7,7 @@ use crate::{
     error::Error,
     maps::Action,
     model::{Code, DomainId, LinkKey},
-    store::{DEADLINE, StoreError},
+    store::StoreError,
 };
 
 #[derive(Debug)]
@@ -30,7 +30,7 @@ impl Visits {
     /// An exact link comes before the map, and a forgiving one after it.
     pub async fn route(&self, domain: DomainId, path: &str, query: &str) -> Route {
         let (give_up, rest, mut doubt) =
-            (Instant::now() + DEADLINE, path.strip_prefix('/').unwrap_or(""), None);
+            (Instant::now() + self.links.cache().patience(), path.strip_prefix('/').unwrap_or(""), None);
         let mut may_be_a_link = false;
         if let Some(code) = Code::exact(rest) {
             let key = LinkKey { domain, code };

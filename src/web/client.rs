@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use actix_web::{
     HttpRequest,
     dev::RequestHead,
-    http::header::{HOST, X_FORWARDED_FOR, X_FORWARDED_PROTO},
+    http::header::{AUTHORIZATION, HOST, X_FORWARDED_FOR, X_FORWARDED_PROTO},
 };
 
 use super::State;
@@ -30,6 +30,11 @@ pub(super) fn root(request: &HttpRequest, state: &State) -> Origin {
         && scheme.is_some_and(|scheme| scheme.trim().eq_ignore_ascii_case("https"));
     let host = host(request.head());
     state.directory.sites().root(host, state.directory.site(host), https)
+}
+
+pub(super) fn bearer(request: &HttpRequest) -> Option<&str> {
+    let (scheme, token) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 pub(super) fn address(request: &HttpRequest, state: &State) -> IpAddr {

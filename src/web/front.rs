@@ -1,8 +1,8 @@
 //! A custom domain: its links, its URL map, and the site behind it.
 
-use actix_web::{HttpRequest, HttpResponse, http::StatusCode, web::Payload};
+use actix_web::{HttpMessage, HttpRequest, HttpResponse, http::StatusCode, web::Payload};
 
-use super::{State, pages, proxy::Proxy, visit};
+use super::{State, metrics::Kind, pages, proxy::Proxy, visit};
 use crate::{
     error::Error,
     maps::Action,
@@ -33,6 +33,7 @@ pub(super) async fn answer(
     let proxy = request.app_data::<Proxy>();
     let (response, is_miss) = match proxy.zip(host.detours.origin.as_ref()) {
         Some((proxy, origin)) => {
+            request.extensions_mut().insert(Kind::Proxy);
             let response = proxy.forward(host, origin, target, request, payload, state).await;
             let response = response.unwrap_or_else(|error| pages::notice(&error, domain));
             let is_miss = response.status() == StatusCode::NOT_FOUND;

@@ -9,6 +9,7 @@ mod dashboard;
 mod files;
 mod front;
 mod hosts;
+mod metrics;
 pub(crate) mod middleware;
 mod operator;
 mod pages;
@@ -39,6 +40,7 @@ pub struct State {
     visits: Visits,
     tally: Arc<Tally>,
     journal: Arc<Journal>,
+    metrics: Option<metrics::Metrics>,
     trusted_proxy_hops: usize,
     country_header: Option<HeaderName>,
     geoip: Option<GeoIp>,
@@ -62,6 +64,7 @@ impl State {
             service,
             tally,
             journal,
+            metrics: config.metrics_token.clone().map(metrics::Metrics::new),
             trusted_proxy_hops: config.trusted_proxy_hops,
             country_header: config.country_header.clone(),
             geoip,

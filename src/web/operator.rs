@@ -9,17 +9,19 @@ use serde::Deserialize;
 use super::{
     State,
     api::{self, Answer},
+    metrics,
 };
 use crate::error::Error;
 
 #[derive(utoipa::OpenApi)]
-#[openapi(paths(check_health, check_store, check_host))]
+#[openapi(paths(check_health, check_store, check_host, metrics::show_metrics))]
 pub(super) struct Doc;
 
 pub(super) fn routes(routes: &mut ServiceConfig) {
     routes
         .service(api::get("/healthz", check_health))
         .service(api::get("/readyz", check_store))
+        .service(api::get("/metrics", metrics::show_metrics))
         .service(api::get("/v1/tls-check", check_host));
 }
 
@@ -35,7 +37,7 @@ async fn check_health() -> Answer {
     (status = 503, description = "It does not"),
 ))]
 async fn check_store(state: Data<State>) -> Answer {
-    state.store.latest_change().await.map_err(Error::Store)?;
+    state.store.check().await.map_err(Error::Store)?;
     api::ok(())
 }
 

@@ -4,7 +4,7 @@ use std::{
     future::ready,
     io::ErrorKind,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use actix_web::{
@@ -13,9 +13,14 @@ use actix_web::{
     middleware::{Condition, from_fn},
     web::Data,
 };
-use futures_util::future::Either;
+use futures_util::{TryFutureExt, future::Either};
 
-use super::{State, access_log, hosts, proxy::Proxy, visit};
+use super::{
+    State, access_log, hosts,
+    metrics::{Kind, Metrics},
+    proxy::Proxy,
+    visit,
+};
 use crate::{
     config::{Bind, Config},
     outbound::Guard,
@@ -37,15 +42,31 @@ pub fn listen(
     let app = move || {
         let state = state.clone();
         let counter = Counter { totals: state.tally.add_worker(), stats: state.journal.add_worker() };
+        let metrics = state.metrics.as_ref().map(Metrics::add_worker);
         App::new()
             .app_data(state.clone())
             .app_data(Data::new(counter.clone()))
             .app_data(Proxy::new(guard.clone()))
             .configure(|routes| hosts::routes(routes, &state))
             // A warm link is answered here, before any routing.
-            .wrap_fn(move |request, router| match visit::answer_warm(request.request(), &state, &counter) {
-                Some(response) => Either::Left(ready(Ok(request.into_response(response)))),
-                None => Either::Right(router.call(request)),
+            .wrap_fn(move |request, router| {
+                let clock = metrics.as_ref().map(|metrics| (metrics, Instant::now()));
+                if let Some(response) = visit::answer_warm(request.request(), &state, &counter) {
+                    clock.inspect(|(metrics, start)| {
+                        metrics.count(Kind::Warm, response.status().as_u16(), start.elapsed())
+                    });
+                    return Either::Left(ready(Ok(request.into_response(response))));
+                }
+                let clock = clock.map(|(metrics, start)| (metrics.clone(), start, state.clone()));
+                Either::Right(router.call(request).inspect_ok(|response| {
+                    if let Some((metrics, start, state)) = clock {
+                        metrics.count(
+                            Kind::of(response, &state),
+                            response.status().as_u16(),
+                            start.elapsed(),
+                        );
+                    }
+                }))
             })
             .wrap(Condition::new(logs_access, from_fn(access_log::log_request)))
     };

@@ -22,7 +22,7 @@ const SECOND: Duration = Duration::from_secs(1);
 
 async fn start(store: &Arc<FakeStore>) -> (Service, FeedFollower) {
     let config = Config::read(&[("RATE_LIMIT_ANONYMOUS", "0")].into_iter().collect()).unwrap();
-    Service::start(&config, store.clone()).await.unwrap()
+    Service::start(&config, store.clone(), None).await.unwrap()
 }
 
 /// A store with the link `sale`, and a node in front of it.

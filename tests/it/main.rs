@@ -3,15 +3,18 @@
 #[macro_use]
 mod support;
 
+mod backup;
 mod browser;
 mod cache;
 mod clicks;
 mod config;
 mod dashboard;
+mod faults;
 mod files;
 mod http;
 mod maps;
 mod model;
+mod operations;
 mod process;
 mod stats;
 mod store;

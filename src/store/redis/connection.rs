@@ -1,184 +1,142 @@
-//! One multiplexed connection, shared by all callers.
-//!
-//! A checkout from deadpool costs a `PING`, so the connection is kept between calls. After a
-//! failure we go back to the pool, which tests it and dials again, for one caller at a time.
+//! Takes each command to the server that has its key, through failovers and moved slots.
 
-use std::sync::Arc;
+use std::{io, sync::Arc, time::Duration};
 
-use deadpool_redis::{
-    PoolError,
-    cluster::{self, ClusterConnection},
-    redis::{
-        AsyncConnectionConfig, Cmd, ErrorKind, FromRedisValue, Pipeline, RedisError, RedisFuture,
-        RedisResult, ScriptInvocation, ServerErrorKind, Value,
-        aio::{ConnectionLike, MultiplexedConnection},
-        cluster_routing::{MultipleNodeRoutingInfo, RoutingInfo, SingleNodeRoutingInfo},
-    },
+use deadpool_redis::redis::{
+    Arg, Cmd, ErrorKind, FromRedisValue, Pipeline, RedisError, RedisFuture, RedisResult, ScriptInvocation,
+    ServerErrorKind, Value, aio::ConnectionLike, pipe,
 };
-use parking_lot::Mutex;
 
-use super::RedisAddress;
-use crate::store::{DEADLINE, StoreError, StoreResult, within_deadline};
+use super::{
+    RedisAddress,
+    address::Kind,
+    node::{Node, needs_new_connection},
+    routes::{Routes, Table},
+};
+use crate::store::{StoreError, StoreResult, within_deadline};
 
-enum Pool {
-    Single(deadpool_redis::Pool),
-    Cluster(cluster::Pool),
-}
+/// While a slot moves, a script whose keys are on both sides has to wait.
+const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
-#[derive(Clone)]
-enum Handle {
-    Single(MultiplexedConnection),
-    Cluster(ClusterConnection),
-}
-
-pub(super) struct Connection {
-    pool: Pool,
-    current: Mutex<Option<Arc<Handle>>>,
-}
-
-/// A server that holds keys: the only one, or a primary of the Cluster.
-pub(super) struct Primary(Option<SingleNodeRoutingInfo>);
+pub(super) struct Connection(Arc<Routes>);
 
 impl Connection {
     pub fn new(address: &RedisAddress) -> StoreResult<Self> {
-        let pool = match address {
-            RedisAddress::Single(info) => {
-                let config = AsyncConnectionConfig::new()
-                    .set_connection_timeout(Some(DEADLINE))
-                    .set_response_timeout(Some(DEADLINE / 2));
-                let manager = deadpool_redis::Manager::new_with_config((**info).clone(), config)?;
-                deadpool_redis::Pool::builder(manager).max_size(1).build().map(Pool::Single)
-            }
-            RedisAddress::Cluster(nodes) => {
-                let manager = cluster::Manager::new(nodes.clone(), false)?;
-                cluster::Pool::builder(manager).max_size(1).build().map(Pool::Cluster)
-            }
-        };
-        Ok(Self { pool: pool.map_err(StoreError::new)?, current: Mutex::default() })
+        Ok(Self(Routes::new(address)?))
     }
 
     pub fn is_cluster(&self) -> bool {
-        matches!(self.pool, Pool::Cluster(_))
+        matches!(self.0.address.kind, Kind::Cluster)
     }
 
+    /// Its first argument must be its key.
     pub async fn query<T: FromRedisValue>(&self, command: &Cmd) -> StoreResult<T> {
-        self.call(|mut handle| async move { command.query_async(&mut handle).await }).await
+        within_deadline(command.query_async(&mut Call { routes: &self.0, last: None })).await
     }
 
     pub async fn invoke<T: FromRedisValue>(&self, script: &ScriptInvocation<'_>) -> StoreResult<T> {
-        self.call(|mut handle| async move { script.invoke_async(&mut handle).await }).await
+        within_deadline(script.invoke_async(&mut Call { routes: &self.0, last: None })).await
     }
 
-    /// In the same order each time.
-    pub async fn primaries(&self) -> StoreResult<Vec<Primary>> {
-        if !self.is_cluster() {
-            return Ok(vec![Primary(None)]);
-        }
-        let everywhere = RoutingInfo::MultiNode((MultipleNodeRoutingInfo::AllMasters, None));
-        let mut answers: Vec<(String, Value)> = self.route(Cmd::new().arg("PING"), Some(everywhere)).await?;
-        answers.sort_by(|(one, _), (other, _)| one.cmp(other));
-        let primary = |address: &str| {
-            let (host, port) = address.rsplit_once(':')?;
-            Some(Primary(Some(SingleNodeRoutingInfo::ByAddress {
-                host: host.to_owned(),
-                port: port.parse().ok()?,
-            })))
+    pub async fn table(&self) -> StoreResult<Arc<Table>> {
+        within_deadline(self.0.table()).await
+    }
+
+    /// For a command with no key.
+    pub async fn query_on<T: FromRedisValue>(&self, node: &Node, command: &Cmd) -> StoreResult<T> {
+        let query = async {
+            match node.query(command).await {
+                Err(error) if needs_new_connection(&error) => node.query(command).await,
+                outcome => outcome,
+            }
         };
-        let primaries: Option<_> = answers.iter().map(|(address, _)| primary(address)).collect();
-        primaries.ok_or_else(|| StoreError::new("a Cluster node has an unreadable address"))
+        within_deadline(query).await
     }
+}
 
-    pub async fn query_on<T: FromRedisValue>(&self, primary: &Primary, command: &Cmd) -> StoreResult<T> {
-        self.route(command, primary.0.clone().map(RoutingInfo::SingleNode)).await
-    }
+/// One command, or a script and its loading.
+struct Call<'a> {
+    routes: &'a Arc<Routes>,
+    last: Option<Arc<Node>>,
+}
 
-    async fn route<T: FromRedisValue>(&self, command: &Cmd, routing: Option<RoutingInfo>) -> StoreResult<T> {
-        let routing = &routing;
-        self.call(|handle| async move {
-            match (handle, routing) {
-                (Handle::Cluster(mut cluster), Some(routing)) => {
-                    let answer = cluster.route_command(command.clone(), routing.clone()).await?;
-                    Ok(T::from_redis_value(answer.extract_error()?)?)
+impl Call<'_> {
+    /// Sends once more after a lost connection or a failover. Only the deadline ends a chase after a slot.
+    async fn send(&mut self, command: &Cmd) -> RedisResult<Value> {
+        let key = match (argument(command, 0), &self.last) {
+            (b"SCRIPT", Some(node)) => return node.query(command).await,
+            (b"EVALSHA", _) => argument(command, 3),
+            _ => argument(command, 1),
+        };
+        let (mut sent_to, mut is_asked_for, mut may_resend, mut hops) = (None, false, true, 0);
+        loop {
+            let node = match sent_to.take() {
+                Some(node) => node,
+                None => {
+                    self.routes.table().await?.node_for(key).cloned().ok_or(io::Error::other("no primary"))?
                 }
-                (mut handle, _) => command.query_async(&mut handle).await,
-            }
-        })
-        .await
-    }
-
-    /// Sends once more on a fresh connection if the kept one turns out to be lost.
-    async fn call<T, F>(&self, send: impl Fn(Handle) -> F) -> StoreResult<T>
-    where
-        F: Future<Output = RedisResult<T>>,
-    {
-        within_deadline(async {
-            let handle = self.handle().await?;
-            match send(Handle::clone(&handle)).await {
-                // The Cluster client reconnects and resends by itself.
-                Err(error) if (is_lost(&error) || is_demoted(&error)) && !self.is_cluster() => {
-                    let was_current =
-                        self.current.lock().take_if(|current| Arc::ptr_eq(current, &handle)).is_some();
-                    // After a failover the old primary still passes the pool's `PING`.
-                    if let Pool::Single(pool) = &self.pool
-                        && was_current
-                        && is_demoted(&error)
-                    {
-                        drop(deadpool_redis::Connection::take(pool.get().await?));
-                    }
-                    StoreResult::Ok(send(Handle::clone(&*self.handle().await?)).await?)
+            };
+            let node = self.last.insert(node);
+            let outcome = match std::mem::take(&mut is_asked_for) {
+                true => Box::pin(query_during_a_move(node, command)).await,
+                false => node.query(command).await,
+            };
+            let Err(error) = &outcome else { return outcome };
+            hops += 1;
+            match (error.kind(), error.redirect_node()) {
+                (kind, Some((address, _))) if matches!(self.routes.address.kind, Kind::Cluster) => {
+                    let (host, port) = address.rsplit_once(':').unwrap_or_default();
+                    let host = if host.is_empty() { node.host() } else { host };
+                    let port = port.parse().map_err(io::Error::other)?;
+                    sent_to = Some(self.routes.node(&self.routes.address.at(host, port))?);
+                    is_asked_for = kind == ErrorKind::Server(ServerErrorKind::Ask);
                 }
-                outcome => Ok(outcome?),
+                (ErrorKind::Server(ServerErrorKind::TryAgain), _) => {}
+                _ if needs_new_connection(error) && std::mem::take(&mut may_resend) => {
+                    // With no answer, the old route is all there is.
+                    _ = Box::pin(self.routes.look_again()).await;
+                }
+                _ => return outcome,
             }
-        })
-        .await
-    }
-
-    async fn handle(&self) -> StoreResult<Arc<Handle>> {
-        if let Some(handle) = self.current.lock().clone() {
-            return Ok(handle);
+            if hops > 2 {
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
         }
-        let handle = Arc::new(match &self.pool {
-            Pool::Single(pool) => Handle::Single(MultiplexedConnection::clone(&*pool.get().await?)),
-            Pool::Cluster(pool) => Handle::Cluster(ClusterConnection::clone(&*pool.get().await?)),
-        });
-        *self.current.lock() = Some(Arc::clone(&handle));
-        Ok(handle)
     }
 }
 
-fn is_lost(error: &RedisError) -> bool {
-    error.is_io_error() || error.is_unrecoverable_error()
+/// A slot's next owner takes a command only right after `ASKING`.
+async fn query_during_a_move(node: &Node, command: &Cmd) -> RedisResult<Value> {
+    let mut both = pipe();
+    both.cmd("ASKING").add_command(command.clone());
+    let both = &both;
+    let mut answers = node.call(|mut next| async move { next.req_packed_commands(both, 1, 1).await }).await?;
+    answers.pop().unwrap_or(Value::Nil).extract_error()
 }
 
-fn is_demoted(error: &RedisError) -> bool {
-    error.kind() == ErrorKind::Server(ServerErrorKind::ReadOnly)
+fn argument(command: &Cmd, place: usize) -> &[u8] {
+    match command.args_iter().nth(place) {
+        Some(Arg::Simple(bytes)) => bytes,
+        _ => b"",
+    }
 }
 
-impl ConnectionLike for Handle {
+impl ConnectionLike for Call<'_> {
     fn req_packed_command<'a>(&'a mut self, command: &'a Cmd) -> RedisFuture<'a, Value> {
-        match self {
-            Self::Single(single) => single.req_packed_command(command),
-            Self::Cluster(cluster) => cluster.req_packed_command(command),
-        }
+        Box::pin(self.send(command))
     }
 
     fn req_packed_commands<'a>(
         &'a mut self,
-        pipeline: &'a Pipeline,
-        offset: usize,
-        count: usize,
+        _: &'a Pipeline,
+        _: usize,
+        _: usize,
     ) -> RedisFuture<'a, Vec<Value>> {
-        match self {
-            Self::Single(single) => single.req_packed_commands(pipeline, offset, count),
-            Self::Cluster(cluster) => cluster.req_packed_commands(pipeline, offset, count),
-        }
+        Box::pin(async { Err(io::Error::other("a pipeline cannot be routed").into()) })
     }
 
     fn get_db(&self) -> i64 {
-        match self {
-            Self::Single(single) => single.get_db(),
-            Self::Cluster(cluster) => cluster.get_db(),
-        }
+        self.routes.address.hosts[0].redis_settings().db()
     }
 }
 
@@ -191,14 +149,5 @@ impl From<RedisError> for StoreError {
             ));
         }
         Self::new(error)
-    }
-}
-
-impl From<PoolError> for StoreError {
-    fn from(error: PoolError) -> Self {
-        match error {
-            PoolError::Backend(error) => error.into(),
-            error => Self::new(error),
-        }
     }
 }

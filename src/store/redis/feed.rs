@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use deadpool_redis::redis::{Cmd, cmd};
 
-use super::RedisStore;
+use super::{RedisStore, each};
 use crate::store::{Change, ChangeFeed, FEED_LENGTH, StoreError, StoreResult};
 
 impl RedisStore {
@@ -42,5 +42,11 @@ impl ChangeFeed for RedisStore {
     async fn changes_from(&self, first: u64, limit: u16) -> StoreResult<Vec<(u64, Change)>> {
         self.entries(cmd("XRANGE").arg(self.keys.changes()).arg((format!("0-{first}"), "+", "COUNT", limit)))
             .await
+    }
+
+    async fn check(&self) -> StoreResult<()> {
+        let (table, ping) = (self.redis.table().await?, cmd("PING"));
+        let pings = each(&table.primaries, |primary| self.redis.query_on::<()>(primary, &ping));
+        tokio::try_join!(pings, self.latest_change()).map(drop)
     }
 }

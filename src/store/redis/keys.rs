@@ -57,8 +57,32 @@ impl Keys {
 
     /// A `SCAN` pattern for the links of every domain.
     pub fn every_link(&self) -> String {
-        let escaped: String = self.prefix.chars().flat_map(|character| ['\\', character]).collect();
-        format!("{escaped}hash:*")
+        self.pattern("hash:*")
+    }
+
+    pub fn every_collection(&self) -> String {
+        self.pattern("order:{*}")
+    }
+
+    /// Undoes [`Self::collection`].
+    pub fn collection_in(&self, key: &[u8]) -> Option<String> {
+        Some(
+            str::from_utf8(key)
+                .ok()?
+                .strip_prefix(&self.prefix)?
+                .strip_prefix("order:{")?
+                .strip_suffix('}')?
+                .to_owned(),
+        )
+    }
+
+    fn pattern(&self, rest: &str) -> String {
+        self.prefix.chars().flat_map(|character| ['\\', character]).chain(rest.chars()).collect()
+    }
+
+    /// Where Redis is a cache.
+    pub fn cached_link(&self, database: i64, key: &LinkKey) -> String {
+        format!("{}cache:{database:x}:{}:{}", self.prefix, key.domain.0, key.code)
     }
 
     /// In the link's slot, since its tag is the link's key.

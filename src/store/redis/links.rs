@@ -8,7 +8,7 @@ use super::{RedisStore, each};
 use crate::{
     model::{Clicks, Code, Link, LinkId, LinkKey, Revision, WorkspaceId},
     store::{
-        Change, LinkRef, LinkStore, LinkWrite, StoreResult, UrlDigest,
+        Change, LinkRef, LinkStore, LinkWrite, Share, StoreResult, UrlDigest,
         values::{details_text, stored_code, stored_details, stored_time},
     },
 };
@@ -36,9 +36,13 @@ type Number = Option<i64>;
 
 #[async_trait]
 impl LinkStore for RedisStore {
-    async fn next_counter(&self, count: u32) -> StoreResult<u64> {
+    async fn next_counter(&self, count: u64) -> StoreResult<u64> {
         let last: u64 = self.redis.query(&Cmd::incr(self.keys.counter(), count)).await?;
-        Ok((last + 1).saturating_sub(count.into()))
+        Ok((last + 1).saturating_sub(count))
+    }
+
+    async fn counter(&self) -> StoreResult<u64> {
+        Ok(self.redis.query::<Option<u64>>(&Cmd::get(self.keys.counter())).await?.unwrap_or(0))
     }
 
     async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
@@ -59,15 +63,21 @@ impl LinkStore for RedisStore {
         Ok((self.links(&keys).await?.into_iter().flatten().collect(), next))
     }
 
-    async fn shared_code(&self, url: &UrlDigest) -> StoreResult<Option<Code>> {
-        let code: Option<String> = self.redis.query(&Cmd::get(self.keys.shared_code(url))).await?;
-        code.as_deref().map(stored_code).transpose()
+    async fn shared_codes(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>> {
+        let read = async |url| {
+            let code: Option<String> = self.redis.query(&Cmd::get(self.keys.shared_code(url))).await?;
+            code.as_deref().map(stored_code).transpose()
+        };
+        each(urls, read).await
     }
 
-    async fn share(&self, url: &UrlDigest, code: &Code, replacing: Option<&Code>) -> StoreResult<Code> {
-        let mut share = SHARE.key(self.keys.shared_code(url));
-        share.arg(code.as_str()).arg(replacing.map(Code::as_str));
-        stored_code(&self.redis.invoke::<String>(&share).await?)
+    async fn share_all(&self, shares: &[Share]) -> StoreResult<Vec<Code>> {
+        let share = async |Share { url, code, replacing }: &Share| {
+            let mut share = SHARE.key(self.keys.shared_code(url));
+            share.arg(code.as_str()).arg(replacing.as_ref().map(Code::as_str));
+            stored_code(&self.redis.invoke::<String>(&share).await?)
+        };
+        each(shares, share).await
     }
 }
 

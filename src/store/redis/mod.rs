@@ -1,24 +1,28 @@
-//! The store on one Redis or on Redis Cluster, with the keys of ufus.
+//! The store on one Redis, behind Sentinel or on a Cluster, with the keys of ufus.
 //!
 //! Those keys fall in different Cluster slots, so no step here touches two of them, apart from
 //! a batch of clicks on a single Redis.
 
 mod address;
+mod cache;
 mod clicks;
 mod connection;
 mod feed;
 mod keys;
 mod links;
+mod node;
 mod records;
+mod routes;
 mod startup;
 
 pub use address::RedisAddress;
+pub use cache::{CachedLink, RedisCache};
 use connection::Connection;
 use deadpool_redis::redis::cmd;
 use futures_util::future::try_join_all;
 use keys::Keys;
 
-use super::StoreResult;
+use super::{StoreError, StoreResult, UrlDigest};
 
 /// Few enough that the last of them is answered well within the deadline.
 const COMMANDS_AT_ONCE: usize = 500;
@@ -35,20 +39,30 @@ pub(super) struct RedisStore {
 }
 
 impl RedisStore {
-    /// A step of `SCAN` over each primary in turn. The cursor is a primary's place and its own cursor.
+    /// A step of `SCAN` over each primary in turn. The cursor is a primary's place, its own cursor, and a
+    /// digest of the routes: after a failover or a moved slot the walk could miss keys, so it fails.
     async fn walk_keys(&self, pattern: &str, cursor: &str) -> StoreResult<(Vec<Vec<u8>>, Option<String>)> {
-        let numbers =
-            cursor.split_once('-').and_then(|(place, at)| Some((place.parse().ok()?, at.parse().ok()?)));
-        let (place, at): (usize, u64) = numbers.unwrap_or_default();
-        let primaries = self.redis.primaries().await?;
-        let Some(primary) = primaries.get(place) else {
+        let table = self.redis.table().await?;
+        let routes = UrlDigest::of(&format!("{:?}", table.shares));
+        let (place, at): (usize, u64) = match cursor.split('-').collect::<Vec<_>>()[..] {
+            [place, at, digest] if digest == routes.as_str() => {
+                (place.parse().unwrap_or(0), at.parse().unwrap_or(0))
+            }
+            [""] => (0, 0),
+            _ => {
+                return Err(StoreError::new(
+                    "Redis moved keys to another server while they were read. Start again",
+                ));
+            }
+        };
+        let Some(primary) = table.primaries.get(place) else {
             return Ok((Vec::new(), None));
         };
         let mut scan = cmd("SCAN");
         scan.arg(at).arg(("MATCH", pattern, "COUNT", KEYS_IN_A_STEP));
         let (next, keys): (u64, _) = self.redis.query_on(primary, &scan).await?;
         let place = place + usize::from(next == 0);
-        Ok((keys, (place < primaries.len()).then(|| format!("{place}-{next}"))))
+        Ok((keys, (place < table.primaries.len()).then(|| format!("{place}-{next}-{}", routes.as_str()))))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A collection is a hash of its values and a sorted set of its keys, in one slot.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use async_trait::async_trait;
 use deadpool_redis::redis::{Cmd, Script};
@@ -38,6 +38,16 @@ impl RecordStore for RedisStore {
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64> {
         self.redis.query(&Cmd::hlen(self.keys.collection(collection).0)).await
+    }
+
+    async fn collections(&self) -> StoreResult<Vec<String>> {
+        let (mut names, mut cursor) = (BTreeSet::new(), Some(String::new()));
+        while let Some(at) = cursor {
+            let (keys, next) = self.walk_keys(&self.keys.every_collection(), &at).await?;
+            names.extend(keys.iter().filter_map(|key| self.keys.collection_in(key)));
+            cursor = next;
+        }
+        Ok(names.into_iter().collect())
     }
 
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {

@@ -29,8 +29,8 @@ impl RedisStore {
     /// that is down fails the next step, so a refusal here is passed over.
     async fn inspect_servers(&self) -> StoreResult<()> {
         let mut servers: Vec<InfoDict> = Vec::new();
-        for primary in self.redis.primaries().await? {
-            servers.extend(self.redis.query_on(&primary, &cmd("INFO")).await.ok());
+        for primary in &self.redis.table().await?.primaries {
+            servers.extend(self.redis.query_on(primary, &cmd("INFO")).await.ok());
         }
         let values = |name| servers.iter().filter_map(move |info| info.get::<String>(name));
 
@@ -45,6 +45,11 @@ impl RedisStore {
         if !self.redis.is_cluster() && values("cluster_enabled").any(|enabled| enabled == "1") {
             return Err(StoreError::new(
                 "it is a Cluster node, so the address must start with redis+cluster://",
+            ));
+        }
+        if values("redis_mode").any(|mode| mode == "sentinel") {
+            return Err(StoreError::new(
+                "it is a Sentinel, so the address must be redis+sentinel://host:port/name",
             ));
         }
         if values("role").any(|role| role == "slave") {

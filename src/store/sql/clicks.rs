@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
-use sqlx::query;
+use sqlx::{Connection, query};
 
 use super::SqlStore;
 use crate::store::{ClickBatch, ClickStore, LinkRef, StoreResult};
@@ -44,8 +44,8 @@ impl ClickStore for SqlStore {
         let rows = serde_json::to_string(&rows.collect::<Vec<_>>())?;
         let now = Timestamp::now();
 
-        on_pool!(&self.writers, |pool| {
-            let mut transaction = pool.begin().await?;
+        on_pool!(&self.writers, |connection| {
+            let mut transaction = connection.begin().await?;
             let mark = query(MARK).bind(batch.writer).bind(batch.number).bind(now.as_millisecond());
             if mark.execute(&mut *transaction).await?.rows_affected() == 1 {
                 query(add).bind(&rows).execute(&mut *transaction).await?;
@@ -62,11 +62,11 @@ impl ClickStore for SqlStore {
     }
 
     async fn take_click(&self, LinkRef { key, id }: &LinkRef, cap: u64) -> StoreResult<bool> {
-        on_pool!(&self.writers, |pool| {
+        on_pool!(&self.writers, |connection| {
             let take = query(TAKE_CLICK).bind(key.domain.0).bind(key.code.as_str()).bind(id.0);
             take.bind(cap.cast_signed())
                 .bind(Timestamp::now().as_millisecond())
-                .execute(pool)
+                .execute(connection)
                 .await?
                 .rows_affected()
                 == 1

@@ -6,7 +6,7 @@ use std::{
 };
 
 use sqlx::{
-    ConnectOptions, Connection,
+    ConnectOptions, Connection, Executor,
     postgres::{PgConnectOptions, PgPoolOptions, PgSslMode},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
@@ -21,6 +21,9 @@ use crate::{
 const POSTGRES_CONNECTIONS: u32 = 5;
 const SQLITE_READERS: u32 = 2;
 const FIRST_CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A node that hangs must not hold its locks, nor leave its calls waiting for another's.
+const TIMEOUTS: &str = "SET idle_in_transaction_session_timeout = '5s'; SET statement_timeout = '5s'";
 
 pub enum Database {
     Sqlite { file: PathBuf, setting: &'static str },
@@ -98,7 +101,7 @@ async fn connect_sqlite(file: &Path) -> sqlx::Result<SqlStore> {
         Pool::Sqlite(pool.connect_lazy_with(options.clone()))
     };
     // One writer: callers queue in the pool, where SQLite's own lock would make them poll.
-    Ok(SqlStore { readers: pool(SQLITE_READERS), writers: pool(1) })
+    Ok(SqlStore { readers: pool(SQLITE_READERS), writers: pool(1), gatherers: Default::default() })
 }
 
 /// The switch ignores SQLite's busy timeout, so servers that start together must take turns.
@@ -123,7 +126,10 @@ async fn connect_postgres(options: &PgConnectOptions) -> sqlx::Result<SqlStore> 
     let first = tokio::time::timeout(FIRST_CONNECTION_TIMEOUT, options.connect()).await;
     first.map_err(std::io::Error::from)??.close().await?;
     let pool = Pool::Postgres(
-        PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).connect_lazy_with(options.clone()),
+        PgPoolOptions::new()
+            .max_connections(POSTGRES_CONNECTIONS)
+            .after_connect(|connection, _| Box::pin(async { connection.execute(TIMEOUTS).await.map(drop) }))
+            .connect_lazy_with(options.clone()),
     );
-    Ok(SqlStore { readers: pool.clone(), writers: pool })
+    Ok(SqlStore { readers: pool.clone(), writers: pool, gatherers: Default::default() })
 }

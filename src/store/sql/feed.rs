@@ -7,18 +7,18 @@ use crate::store::{Change, ChangeFeed, StoreResult};
 #[async_trait]
 impl ChangeFeed for SqlStore {
     async fn latest_change(&self) -> StoreResult<u64> {
-        let latest: i64 = on_pool!(&self.readers, |pool| {
-            query_scalar("SELECT COALESCE(MAX(number), 0) FROM changes").fetch_one(pool).await?
+        let latest: i64 = on_pool!(&self.readers, |connection| {
+            query_scalar("SELECT COALESCE(MAX(number), 0) FROM changes").fetch_one(connection).await?
         })?;
         Ok(latest.cast_unsigned())
     }
 
     async fn changes_from(&self, first: u64, limit: u16) -> StoreResult<Vec<(u64, Change)>> {
-        let rows: Vec<(i64, String)> = on_pool!(&self.readers, |pool| {
+        let rows: Vec<(i64, String)> = on_pool!(&self.readers, |connection| {
             query_as("SELECT number, change FROM changes WHERE number >= $1 ORDER BY number LIMIT $2")
                 .bind(first.cast_signed())
                 .bind(i64::from(limit))
-                .fetch_all(pool)
+                .fetch_all(connection)
                 .await?
         })?;
         Ok(rows.iter().map(|(number, change)| (number.cast_unsigned(), Change::parse(change))).collect())

@@ -1,15 +1,16 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use sqlx::{QueryBuilder, query, query_as, query_scalar};
+use sqlx::{Connection, QueryBuilder, query, query_as, query_scalar};
 
 use super::{ADVANCE, SqlStore, WRITES_IN_A_TRANSACTION, in_key_order};
 use crate::{
     model::{Clicks, Code, DomainId, Link, LinkId, LinkKey, Revision, WorkspaceId},
     store::{
-        Change, LinkRef, LinkStore, LinkWrite, StoreResult, UrlDigest,
+        Change, LinkRef, LinkStore, LinkWrite, Share, StoreResult, UrlDigest,
         values::{details_text, stored_code, stored_details, stored_time},
+        within_deadline,
     },
 };
 
@@ -64,14 +65,31 @@ macro_rules! bind_link {
 // commits, and a failed commit would go unseen.
 #[async_trait]
 impl LinkStore for SqlStore {
-    async fn next_counter(&self, count: u32) -> StoreResult<u64> {
-        on_pool!(&self.writers, |pool| {
-            let mut transaction = pool.begin().await?;
-            let advance = query_scalar(ADVANCE).bind("codes").bind(i64::from(count));
+    async fn next_counter(&self, count: u64) -> StoreResult<u64> {
+        on_pool!(&self.writers, |connection| {
+            let mut transaction = connection.begin().await?;
+            let advance = query_scalar(ADVANCE).bind("codes").bind(count.cast_signed());
             let before: i64 = advance.fetch_one(&mut *transaction).await?;
             transaction.commit().await?;
             before.cast_unsigned() + 1
         })
+    }
+
+    async fn counter(&self) -> StoreResult<u64> {
+        let select = "SELECT value FROM counters WHERE name = 'codes'";
+        on_pool!(&self.readers, |connection| query_scalar::<_, i64>(select)
+            .fetch_one(connection)
+            .await?
+            .cast_unsigned())
+    }
+
+    async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
+        let store = self.clone();
+        let trip = move |keys: Vec<_>| {
+            let store = store.clone();
+            async move { store.links(&keys).await }
+        };
+        within_deadline(self.gatherers.links.call((), key.clone(), trip)).await
     }
 
     async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
@@ -89,8 +107,10 @@ impl LinkStore for SqlStore {
         let wanted: Vec<_> =
             keys.iter().enumerate().map(|(place, key)| (place, key.domain, &key.code)).collect();
         let wanted = serde_json::to_string(&wanted)?;
-        let rows: Vec<Row> =
-            on_pool!(&self.readers, |pool| query_as(select).bind(&wanted).fetch_all(pool).await?)?;
+        let rows: Vec<Row> = on_pool!(&self.readers, |connection| query_as(select)
+            .bind(&wanted)
+            .fetch_all(connection)
+            .await?)?;
         for (place, id, revision, workspace, url, created_at, expires_at, details, people, bots, last) in rows
         {
             links[place as usize] = Some(Link {
@@ -117,8 +137,8 @@ impl LinkStore for SqlStore {
             writes.iter().map(|write| details_text(&write.link.details)).collect::<StoreResult<Vec<_>>>()?;
         let mut written = vec![false; writes.len()];
         for places in in_key_order(writes, |write| &write.link.key).chunks(WRITES_IN_A_TRANSACTION) {
-            on_pool!(&self.writers, |pool| {
-                let mut transaction = pool.begin().await?;
+            on_pool!(&self.writers, |connection| {
+                let mut transaction = connection.begin().await?;
                 let new = places.iter().filter(|place| writes[**place].replacing.is_none());
                 let mut inserted = HashSet::<(i64, String, i64)>::new();
                 if new.clone().next().is_some() {
@@ -151,8 +171,8 @@ impl LinkStore for SqlStore {
 
     async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()> {
         for places in in_key_order(links, |link| &link.key).chunks(WRITES_IN_A_TRANSACTION) {
-            on_pool!(&self.writers, |pool| {
-                let mut transaction = pool.begin().await?;
+            on_pool!(&self.writers, |connection| {
+                let mut transaction = connection.begin().await?;
                 let mut changes = Vec::new();
                 for LinkRef { key, id } in places.iter().map(|&place| &links[place]) {
                     query(REMOVE)
@@ -173,8 +193,11 @@ impl LinkStore for SqlStore {
     async fn walk_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
         let after = cursor.split_once(' ').and_then(|(domain, code)| Some((domain.parse().ok()?, code)));
         let (domain, code): (i64, _) = after.unwrap_or_default();
-        let rows: Vec<(i64, String)> =
-            on_pool!(&self.readers, |pool| query_as(WALK).bind(domain).bind(code).fetch_all(pool).await?)?;
+        let rows: Vec<(i64, String)> = on_pool!(&self.readers, |connection| query_as(WALK)
+            .bind(domain)
+            .bind(code)
+            .fetch_all(connection)
+            .await?)?;
         let key = |(domain, code): &(i64, String)| {
             Some(LinkKey { domain: DomainId(*domain), code: Code::parse(code).ok()? })
         };
@@ -185,25 +208,48 @@ impl LinkStore for SqlStore {
         ))
     }
 
-    async fn shared_code(&self, url: &UrlDigest) -> StoreResult<Option<Code>> {
-        let code: Option<String> = on_pool!(&self.readers, |pool| {
-            query_scalar("SELECT code FROM shared_codes WHERE url_md5 = $1")
-                .bind(url.as_str())
-                .fetch_optional(pool)
-                .await?
-        })?;
-        code.as_deref().map(stored_code).transpose()
+    async fn shared_codes(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>> {
+        let select = with_rows!(
+            self,
+            "SELECT url_md5, code FROM ",
+            " CROSS JOIN shared_codes WHERE url_md5 = item.value ->> 0"
+        );
+        let wanted = serde_json::to_string(&urls.iter().map(|url| [url.as_str()]).collect::<Vec<_>>())?;
+        let rows: Vec<(String, String)> = on_pool!(&self.readers, |connection| query_as(select)
+            .bind(&wanted)
+            .fetch_all(connection)
+            .await?)?;
+        let found: HashMap<_, _> = rows.into_iter().collect();
+        urls.iter().map(|url| found.get(url.as_str()).map(|code| stored_code(code)).transpose()).collect()
     }
 
-    async fn share(&self, url: &UrlDigest, code: &Code, replacing: Option<&Code>) -> StoreResult<Code> {
-        let shared: String = on_pool!(&self.writers, |pool| {
-            let mut transaction = pool.begin().await?;
-            let share =
-                query_scalar(SHARE).bind(url.as_str()).bind(code.as_str()).bind(replacing.map(Code::as_str));
-            let shared = share.fetch_one(&mut *transaction).await?;
-            transaction.commit().await?;
-            shared
-        })?;
-        stored_code(&shared)
+    async fn share_all(&self, shares: &[Share]) -> StoreResult<Vec<Code>> {
+        let mut holders = vec![String::new(); shares.len()];
+        for places in in_key_order(shares, |share| &share.url).chunks(WRITES_IN_A_TRANSACTION) {
+            on_pool!(&self.writers, |connection| {
+                let mut transaction = connection.begin().await?;
+                // Most are new, and take one statement together.
+                let mut insert = QueryBuilder::new("INSERT INTO shared_codes (url_md5, code) ");
+                insert.push_values(places, |mut row, &place| {
+                    row.push_bind(shares[place].url.as_str()).push_bind(shares[place].code.as_str());
+                });
+                insert.push(" ON CONFLICT DO NOTHING RETURNING url_md5, code");
+                let inserted: HashSet<(String, String)> =
+                    insert.build_query_as().fetch_all(&mut *transaction).await?.into_iter().collect();
+                for &place in places {
+                    let Share { url, code, replacing } = &shares[place];
+                    holders[place] = code.to_string();
+                    if !inserted.contains(&(url.as_str().to_owned(), code.to_string())) {
+                        let share = query_scalar(SHARE).bind(url.as_str()).bind(code.as_str());
+                        holders[place] = share
+                            .bind(replacing.as_ref().map(Code::as_str))
+                            .fetch_one(&mut *transaction)
+                            .await?;
+                    }
+                }
+                transaction.commit().await?;
+            })?;
+        }
+        holders.iter().map(|code| stored_code(code)).collect()
     }
 }

@@ -9,7 +9,7 @@ use crate::store::FORMAT;
 const MIGRATIONS: [&str; FORMAT as usize] = [include_str!("migrations/1.sql")];
 
 /// Any fixed number will do for PostgreSQL's advisory lock; this one spells "waypost".
-const LOCK: &str = "BEGIN; SELECT pg_advisory_xact_lock(33602696433857396)";
+const LOCK: &str = "BEGIN; SET LOCAL statement_timeout = 0; SELECT pg_advisory_xact_lock(33602696433857396)";
 
 /// The one phrase of the migrations that SQLite spells otherwise.
 const BYTEWISE: &str = r#"COLLATE "C""#;

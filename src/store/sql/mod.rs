@@ -6,8 +6,17 @@ macro_rules! on_pool {
     ($pool:expr, |$name:ident| $body:expr) => {
         $crate::store::within_deadline::<_, sqlx::Error>(async {
             match $pool {
-                $crate::store::sql::Pool::Sqlite($name) => Ok($body),
-                $crate::store::sql::Pool::Postgres($name) => Ok($body),
+                $crate::store::sql::Pool::Sqlite(pool) => {
+                    let $name = &mut *pool.acquire().await?;
+                    Ok($body)
+                }
+                $crate::store::sql::Pool::Postgres(pool) => {
+                    let mut lease = $crate::store::sql::Lease { connection: pool.acquire().await?.into() };
+                    let $name = &mut **lease.connection.as_mut().ok_or(sqlx::Error::PoolClosed)?;
+                    let value = $body;
+                    lease.connection.take();
+                    Ok(value)
+                }
             }
         })
         .await
@@ -53,10 +62,13 @@ mod links;
 mod migrate;
 mod records;
 
-pub use database::Database;
-use sqlx::{PgPool, SqlitePool};
+use std::sync::Arc;
 
-use super::{OpenError, StoreError, StoreResult};
+pub use database::Database;
+use sqlx::{PgPool, Postgres, SqlitePool, pool::PoolConnection};
+
+use super::{Gatherer, OpenError, StoreError, StoreResult};
+use crate::model::{Link, LinkKey};
 
 /// Returns the value from before.
 const ADVANCE: &str = "UPDATE counters SET value = value + $2 WHERE name = $1 RETURNING value - $2";
@@ -70,11 +82,31 @@ enum Pool {
     Postgres(PgPool),
 }
 
+/// Closes a connection whose call did not end well. The pool would wait for it to answer, for minutes if
+/// its server is gone, and have no room for one to the server that took over.
+struct Lease {
+    connection: Option<PoolConnection<Postgres>>,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        drop(self.connection.take().map(PoolConnection::detach));
+    }
+}
+
 /// Every transaction begins with a write: SQLite waits for the write lock then, but fails at
 /// once if a transaction that has read asks for it.
+#[derive(Clone)]
 pub(super) struct SqlStore {
     readers: Pool,
     writers: Pool,
+    gatherers: Arc<Gatherers>,
+}
+
+/// A query costs far more than one more row in it, and a commit far more than that.
+#[derive(Default)]
+struct Gatherers {
+    links: Gatherer<(), LinkKey, Option<Link>>,
 }
 
 impl SqlStore {
@@ -87,8 +119,8 @@ impl SqlStore {
     }
 
     pub async fn holds_links(&self) -> StoreResult<bool> {
-        on_pool!(&self.readers, |pool| sqlx::query("SELECT 1 FROM links LIMIT 1")
-            .fetch_optional(pool)
+        on_pool!(&self.readers, |connection| sqlx::query("SELECT 1 FROM links LIMIT 1")
+            .fetch_optional(connection)
             .await?
             .is_some())
     }

@@ -1,7 +1,7 @@
 use std::collections::{HashMap, HashSet};
 
 use async_trait::async_trait;
-use sqlx::{QueryBuilder, query, query_as, query_scalar};
+use sqlx::{Connection, QueryBuilder, query, query_as, query_scalar};
 
 use super::{Pool, SqlStore, WRITES_IN_A_TRANSACTION};
 use crate::store::{Collection, RecordStore, StoreResult, Swap, past};
@@ -40,10 +40,10 @@ impl RecordStore for SqlStore {
             " CROSS JOIN records WHERE collection = $2 AND name = item.value ->> 0"
         );
         let wanted = serde_json::to_string(&keys.iter().map(|key| [key]).collect::<Vec<_>>())?;
-        let rows: Vec<(String, String)> = on_pool!(&self.readers, |pool| query_as(select)
+        let rows: Vec<(String, String)> = on_pool!(&self.readers, |connection| query_as(select)
             .bind(&wanted)
             .bind(&collection.name)
-            .fetch_all(pool)
+            .fetch_all(connection)
             .await?)?;
         let found: HashMap<_, _> = rows.into_iter().collect();
         Ok(keys.iter().map(|key| found.get(key).cloned()).collect())
@@ -56,13 +56,13 @@ impl RecordStore for SqlStore {
         before: &str,
         limit: u16,
     ) -> StoreResult<Vec<(String, String)>> {
-        on_pool!(&self.readers, |pool| {
+        on_pool!(&self.readers, |connection| {
             query_as(SCAN)
                 .bind(&collection.name)
                 .bind(after)
                 .bind(before)
                 .bind(i64::from(limit))
-                .fetch_all(pool)
+                .fetch_all(connection)
                 .await?
         })
     }
@@ -83,23 +83,39 @@ impl RecordStore for SqlStore {
         let wanted: Vec<_> =
             prefixes.iter().enumerate().map(|(place, prefix)| (place, prefix, past(prefix))).collect();
         let wanted = serde_json::to_string(&wanted)?;
-        let rows: Vec<(i64, Option<String>)> = on_pool!(&self.readers, |pool| query_as(select)
+        let rows: Vec<(i64, Option<String>)> = on_pool!(&self.readers, |connection| query_as(select)
             .bind(&wanted)
             .bind(&collection.name)
-            .fetch_all(pool)
+            .fetch_all(connection)
             .await?)?;
         rows.into_iter().for_each(|(place, value)| firsts[place as usize] = value);
         Ok(firsts)
     }
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64> {
-        let count: i64 = on_pool!(&self.readers, |pool| {
+        let count: i64 = on_pool!(&self.readers, |connection| {
             query_scalar("SELECT COUNT(*) FROM records WHERE collection = $1")
                 .bind(&collection.name)
-                .fetch_one(pool)
+                .fetch_one(connection)
                 .await?
         })?;
         Ok(count.cast_unsigned())
+    }
+
+    /// One step of the index for each, where `DISTINCT` would read every record.
+    async fn collections(&self) -> StoreResult<Vec<String>> {
+        let mut names: Vec<String> = Vec::new();
+        loop {
+            let (select, last) = ("SELECT MIN(collection) FROM records WHERE collection > $1", names.last());
+            let next: Option<String> = on_pool!(&self.readers, |connection| {
+                query_scalar(select).bind(last.map_or("", String::as_str)).fetch_one(connection).await?
+            })?;
+            let Some(name) = next else { break };
+            names.push(name);
+        }
+        // PostgreSQL orders them by its locale.
+        names.sort();
+        Ok(names)
     }
 
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
@@ -131,8 +147,8 @@ impl SqlStore {
             (Some(_), Some(_)) => UPDATE,
             (_, None) => DELETE,
         };
-        on_pool!(&self.writers, |pool| {
-            let mut transaction = pool.begin().await?;
+        on_pool!(&self.writers, |connection| {
+            let mut transaction = connection.begin().await?;
             if swaps.len() > 1 && matches!(self.writers, Pool::Postgres(_)) {
                 query(TAKE_TURN).bind(&collection.name).execute(&mut *transaction).await?;
             }

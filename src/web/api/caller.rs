@@ -2,7 +2,6 @@
 
 use actix_web::{
     FromRequest, HttpRequest, dev,
-    http::header::AUTHORIZATION,
     web::{Bytes, Data, Payload},
 };
 use futures_util::future::LocalBoxFuture;
@@ -39,13 +38,9 @@ impl<const WRITES: bool> FromRequest for Caller<WRITES> {
         let request = request.clone();
         Box::pin(async move {
             let state = Data::<State>::extract(&request).await.map_err(Error::internal)?;
-            let header =
-                request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-            let (_, key) = header
-                .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-                .ok_or(Error::Unauthorized)?;
+            let key = client::bearer(&request).ok_or(Error::Unauthorized)?;
             let workspace =
-                state.tenants.authorize(key.trim(), if WRITES { Scope::Write } else { Scope::Read }).await?;
+                state.tenants.authorize(key, if WRITES { Scope::Write } else { Scope::Read }).await?;
             Ok(Self { workspace, root: client::root(&request, &state), state, request })
         })
     }

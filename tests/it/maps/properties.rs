@@ -78,7 +78,8 @@ async fn take(step: &Step, map: &Map<'_>) -> bool {
 async fn with_an_empty_map(test: impl AsyncFnOnce(&Map)) {
     let config =
         waypost::config::Config::read(&[("BASE_URL", "https://sho.example")].into_iter().collect()).unwrap();
-    let (Service { tenants, maps, .. }, _) = Service::start(&config, FakeStore::with([])).await.unwrap();
+    let (Service { tenants, maps, .. }, _) =
+        Service::start(&config, FakeStore::with([]), None).await.unwrap();
     let (name, owner) = (Name::parse("acme").unwrap(), Email::parse("owner@example.com").unwrap());
     let workspace = tenants.create_workspace(name, owner, None).await.unwrap();
     let (host, root) = (Host::parse(SHOP).unwrap(), config.root(0));

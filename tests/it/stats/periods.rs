@@ -85,7 +85,7 @@ async fn merging_old_days_keeps_every_total_and_drops_the_hashes(backend: Backen
 
 async fn top_links_add_up_the_days_and_months_of_a_year(backend: Backend) {
     let config = Config::read(&[backend.setting()].into_iter().collect()).unwrap();
-    let (service, _) = Service::start(&config, backend.open().await).await.unwrap();
+    let (service, _) = Service::start(&config, backend.open().await, None).await.unwrap();
     let (name, owner) = (Name::parse("acme").unwrap(), Email::parse("owner@example.com").unwrap());
     let workspace = service.tenants.create_workspace(name, owner, None).await.unwrap();
     let mut recorder = Recorder::new(service.store.clone(), workspace.id);

@@ -158,7 +158,23 @@ async fn the_index_changes_only_from_the_expected_code(backend: Backend) {
         assert_eq!(store.share(&url, code, replacing).await.unwrap(), *outcome);
         assert_eq!(store.shared_code(&url).await.unwrap().as_ref(), Some(outcome));
     }
-    assert_eq!(store.shared_code(&UrlDigest::of("https://example.org/")).await.unwrap(), None);
+    let other = UrlDigest::of("https://example.org/");
+    assert_eq!(
+        store
+            .shared_codes(&[other.clone(), url])
+            .await
+            .unwrap()
+            .iter()
+            .map(Option::is_some)
+            .collect::<Vec<_>>(),
+        [false, true]
+    );
+    let shares = ["x", "y"].map(|code| waypost::store::Share {
+        url: other.clone(),
+        code: key(code).code,
+        replacing: None,
+    });
+    assert_eq!(store.share_all(&shares).await.unwrap(), [key("x").code, key("x").code]);
 }
 
 async fn racers_get_one_winner_and_no_number_twice(backend: Backend) {

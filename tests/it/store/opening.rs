@@ -4,7 +4,13 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::support::{backend::Backend, child::free_port, claim, link, redis::Redis, server::Server};
+use crate::support::{
+    backend::Backend,
+    child::free_port,
+    claim, link,
+    redis::{Certificate, Redis},
+    server::Server,
+};
 
 const URL: &str = "https://example.com/";
 
@@ -36,6 +42,7 @@ fn a_store_out_of_reach_is_named_without_its_password() {
     for (name, url) in [
         ("REDIS_URL", format!("redis://:hunter2@127.0.0.1:{port}")),
         ("REDIS_URL", format!("redis+cluster://:hunter2@127.0.0.1:{port}")),
+        ("REDIS_URL", format!("redis+sentinel://:hunter2@127.0.0.1:{port}/main")),
         ("DATABASE_URL", format!("postgres://me:hunter2@127.0.0.1:{port}/links")),
         ("DATA_DIR", "/dev/null/data".to_owned()),
     ] {
@@ -75,34 +82,12 @@ fn a_redis_that_can_lose_links_gets_a_warning() {
 
 #[tokio::test]
 async fn a_self_signed_certificate_needs_verification_turned_off() {
-    let folder = TempDir::new().unwrap();
-    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    let [certificate, key] =
-        [("redis.crt", made.cert.pem()), ("redis.key", made.signing_key.serialize_pem())].map(
-            |(name, pem)| {
-                fs::write(folder.path().join(name), pem).unwrap();
-                folder.path().join(name).display().to_string()
-            },
-        );
-    let port = free_port().to_string();
-    let _redis = Redis::start(&[
-        "--port",
-        "0",
-        "--tls-port",
-        &port,
-        "--tls-cert-file",
-        &certificate,
-        "--tls-key-file",
-        &key,
-        "--tls-auth-clients",
-        "no",
-        "--requirepass",
-        "p@ss",
-    ]);
-    let url = format!("rediss://:p%40ss@127.0.0.1:{port}");
+    let certificate = Certificate::new();
+    let redis = Redis::start_with_tls(&certificate, &["--requirepass", "p@ss"]);
+    let url = format!("rediss://:p%40ss@{}", redis.address());
 
     assert!(Server::refusal(&[("REDIS_URL", &url)]).contains("REDIS_TLS_VERIFY=false"));
-    for trust in [("REDIS_TLS_VERIFY", "false"), ("SSL_CERT_FILE", &certificate)] {
+    for trust in [("REDIS_TLS_VERIFY", "false"), ("SSL_CERT_FILE", &certificate.file("crt"))] {
         let server = Server::start(&[("REDIS_URL", &url), trust]);
         assert_eq!(server.visit(&server.code_for(URL).await).await.redirect(), (302, URL));
     }

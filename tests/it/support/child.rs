@@ -89,6 +89,8 @@ impl Drop for Child {
     fn drop(&mut self) {
         if let Ok(None) = self.process.try_wait() {
             _ = kill(self.pid(), self.last_signal);
+            // A test that failed may have left it frozen.
+            _ = kill(self.pid(), Signal::SIGCONT);
             _ = self.process.wait();
         }
     }

@@ -13,7 +13,7 @@ use waypost::{
     model::{Code, Link, LinkKey},
     store::{
         Change, ChangeFeed, ClickBatch, ClickStore, Collection, Lane, LinkRef, LinkStore, LinkWrite,
-        RecordStore, StoreError, StoreResult, Swap, UrlDigest,
+        RecordStore, Share, StoreError, StoreResult, Swap, UrlDigest,
     },
 };
 
@@ -68,12 +68,16 @@ impl FakeStore {
 
 #[async_trait]
 impl LinkStore for FakeStore {
-    async fn next_counter(&self, count: u32) -> StoreResult<u64> {
+    async fn next_counter(&self, count: u64) -> StoreResult<u64> {
         self.answer(|contents| {
-            contents.counter += u64::from(count);
-            contents.counter + 1 - u64::from(count)
+            contents.counter += count;
+            contents.counter + 1 - count
         })
         .await
+    }
+
+    async fn counter(&self) -> StoreResult<u64> {
+        self.answer(|contents| contents.counter).await
     }
 
     async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
@@ -101,12 +105,12 @@ impl LinkStore for FakeStore {
         self.answer(|contents| (contents.links.values().cloned().collect(), None)).await
     }
 
-    async fn shared_code(&self, _: &UrlDigest) -> StoreResult<Option<Code>> {
-        self.answer(|_| None).await
+    async fn shared_codes(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>> {
+        self.answer(|_| vec![None; urls.len()]).await
     }
 
-    async fn share(&self, _: &UrlDigest, code: &Code, _: Option<&Code>) -> StoreResult<Code> {
-        self.answer(|_| code.clone()).await
+    async fn share_all(&self, shares: &[Share]) -> StoreResult<Vec<Code>> {
+        self.answer(|_| shares.iter().map(|share| share.code.clone()).collect()).await
     }
 }
 
@@ -161,6 +165,15 @@ impl RecordStore for FakeStore {
             contents.records.keys().filter(|(name, _)| *name == collection.name).count() as u64
         })
         .await
+    }
+
+    async fn collections(&self) -> StoreResult<Vec<String>> {
+        let names = |contents: &mut Contents| {
+            contents.records.keys().map(|(name, _)| name.clone()).collect::<Vec<_>>()
+        };
+        let mut names = self.answer(names).await?;
+        names.dedup();
+        Ok(names)
     }
 
     /// Tells the feed nothing, like a writer that dies before its notice.

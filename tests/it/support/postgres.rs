@@ -1,8 +1,8 @@
 use std::{fs, os::unix::process::CommandExt, process::Command};
 
 use nix::{
-    sys::signal::Signal,
-    unistd::{Uid, User, chown},
+    sys::signal::{Signal, kill},
+    unistd::{Pid, Uid, User, chown},
 };
 use tempfile::TempDir;
 
@@ -51,6 +51,15 @@ impl Postgres {
 
     pub fn restart(&mut self) {
         self.child = ready(&mut self.command);
+    }
+
+    /// Each connection has a process of its own.
+    pub fn signal_all(&self, signal: Signal) {
+        self.child.signal(signal);
+        let children = Command::new("pgrep").args(["-P", &self.child.pid().to_string()]).output().unwrap();
+        for pid in String::from_utf8(children.stdout).unwrap().lines() {
+            _ = kill(Pid::from_raw(pid.parse().unwrap()), signal);
+        }
     }
 
     pub fn url(&self) -> String {

@@ -34,7 +34,7 @@ pub struct Server {
 
 impl Server {
     /// The settings come after these defaults, and an empty value unsets one.
-    fn command(folder: &TempDir, settings: &[(impl AsRef<OsStr>, impl AsRef<OsStr>)]) -> Command {
+    pub fn command(folder: &TempDir, settings: &[(impl AsRef<OsStr>, impl AsRef<OsStr>)]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_waypost"));
         command.current_dir(folder).env_clear().envs([
             ("PORT", "0"),

@@ -14,7 +14,7 @@ use crate::support::{
 on_every_store!(codes_cannot_take_over_anothers_traffic);
 
 /// Routes that take no key, and show nothing of a workspace.
-const OPEN: [&str; 8] = [
+const OPEN: [&str; 9] = [
     "POST /v1/shorten",
     "POST /shorten",
     "POST /v1/burst",
@@ -23,6 +23,7 @@ const OPEN: [&str; 8] = [
     "GET /v1/tls-check",
     "GET /healthz",
     "GET /readyz",
+    "GET /metrics",
 ];
 
 /// Each route with a body for it, and what it answers to the owner's read key, to another

@@ -1,0 +1,50 @@
+//! The commands that move everything out of a store, and into one.
+
+use std::{fs::File, io, path::Path};
+
+use super::{
+    Outcome,
+    files::{Output, about, input},
+    print, progress,
+};
+use crate::{
+    backup::{self, Backup, Contents},
+    config::Config,
+    store,
+};
+
+pub(super) async fn back_up(path: &Path, config: &Config) -> Outcome {
+    let store = store::open(&config.store).await?;
+    if backup::is_half_restored(&*store).await? {
+        return Err(HALF_RESTORED.into());
+    }
+    let (mut file, count) = (Output::create(path)?, progress::counter("links and records"));
+    let mut write = |part: &[u8], so_far: Contents| {
+        count.set_position(so_far.links + so_far.records);
+        file.write(part)
+    };
+    let contents = backup::back_up(&*store, &mut write).await?;
+    file.finish()?;
+    count.finish_and_clear();
+    if path == "-" { Ok(()) } else { print(&contents) }
+}
+
+pub(super) const HALF_RESTORED: &str =
+    "a restore to this store has not finished, so links are missing. Run `waypost restore` again";
+
+pub(super) async fn restore(path: &Path, config: &Config) -> Outcome {
+    let file = if path.is_file() {
+        File::open(path).map_err(about(path))?
+    } else {
+        // It is checked whole before the store is touched, and a pipe cannot be read twice.
+        let mut copy = tempfile::tempfile().map_err(about(&std::env::temp_dir()))?;
+        io::copy(&mut input(path)?, &mut copy).map_err(about(path))?;
+        copy
+    };
+    let backup = Backup::check(file)?;
+    let bar = progress::bar(backup.contents.links + backup.contents.records, "links and records");
+    let contents =
+        backup.restore(&*store::open_to_fill(&config.store).await?, |count| bar.inc(count)).await?;
+    bar.finish_and_clear();
+    print(&contents)
+}

@@ -1,0 +1,92 @@
+//! Lets calls that arrive together make one trip to the store.
+
+use std::{collections::hash_map::Entry, hash::Hash, sync::Arc};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use super::{StoreError, StoreResult};
+
+const MAX_ITEMS: usize = 500;
+
+type Caller<O> = oneshot::Sender<StoreResult<O>>;
+type Queues<K, I, O> = Mutex<HashMap<K, Vec<(I, Caller<O>)>>>;
+
+/// Items with one key go together. While a trip is under way the next gathers, so a lone call never
+/// waits, and no call gets an answer that was read before it was made.
+pub struct Gatherer<K, I, O>(Arc<Queues<K, I, O>>);
+
+impl<K, I, O> Default for Gatherer<K, I, O> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<K: Clone + Eq + Hash + Send + 'static, I: Send + 'static, O: Send + 'static> Gatherer<K, I, O> {
+    /// `trip` answers for each item, in order. That of whoever comes first serves all.
+    pub async fn call<F>(
+        &self,
+        key: K,
+        item: I,
+        trip: impl Fn(Vec<I>) -> F + Send + 'static,
+    ) -> StoreResult<O>
+    where
+        F: Future<Output = StoreResult<Vec<O>>> + Send + 'static,
+    {
+        let (sender, answer) = oneshot::channel();
+        let first = match self.0.lock().entry(key) {
+            Entry::Occupied(queue) => {
+                queue.into_mut().push((item, sender));
+                None
+            }
+            Entry::Vacant(place) => Some(place.insert_entry(vec![(item, sender)]).key().clone()),
+        };
+        if first.is_some() {
+            tokio::spawn(Shift { queues: Arc::clone(&self.0), key: first }.work(trip));
+        }
+        answer.await.map_err(|_| StoreError::new("a call to the store was cut off"))?
+    }
+}
+
+/// The task that serves a key's queue until it is empty.
+struct Shift<K: Eq + Hash, I, O> {
+    queues: Arc<Queues<K, I, O>>,
+    key: Option<K>,
+}
+
+impl<K: Eq + Hash, I, O> Shift<K, I, O> {
+    async fn work<F: Future<Output = StoreResult<Vec<O>>>>(mut self, trip: impl Fn(Vec<I>) -> F) {
+        while let Some((items, senders)) = self.next_trip() {
+            let answers = trip(items);
+            match answers.await {
+                Ok(answers) => {
+                    senders.into_iter().zip(answers).for_each(|(sender, answer)| _ = sender.send(Ok(answer)))
+                }
+                Err(error) => {
+                    // Those who wait have met the same failing store, and must not wait out a second deadline.
+                    let waiting = self.key.take().and_then(|key| self.queues.lock().remove(&key));
+                    let waiting = waiting.into_iter().flatten().map(|(_, sender)| sender);
+                    senders.into_iter().chain(waiting).for_each(|sender| _ = sender.send(Err(error.clone())));
+                }
+            }
+        }
+    }
+
+    fn next_trip(&mut self) -> Option<(Vec<I>, Vec<Caller<O>>)> {
+        let mut queues = self.queues.lock();
+        let queue = queues.get_mut(self.key.as_ref()?)?;
+        if queue.is_empty() {
+            queues.remove(&self.key.take()?);
+            return None;
+        }
+        Some(queue.drain(..queue.len().min(MAX_ITEMS)).unzip())
+    }
+}
+
+/// Its worker may stop, and others must not go on waiting for it.
+impl<K: Eq + Hash, I, O> Drop for Shift<K, I, O> {
+    fn drop(&mut self) {
+        self.key.take().map(|key| self.queues.lock().remove(&key));
+    }
+}

@@ -1,0 +1,197 @@
+use std::{
+    fs::{self, File},
+    path::Path,
+    process::Output,
+};
+
+use nix::sys::signal::Signal;
+use reqwest::Method;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use waypost::{
+    maps::MapCopy,
+    store::{Collection, Swap},
+};
+
+use crate::support::{
+    backend::Backend,
+    eventually,
+    server::{Ask, ROOT, Server},
+    tenant::{Tenant, path_of},
+};
+
+const URL: &str = "https://example.com/";
+const MAP: &str = "/domains/shop.example/map";
+
+fn run(settings: &[(&str, String)], words: &[&str], input: Option<&Path>) -> Output {
+    let folder = TempDir::new().unwrap();
+    let mut command = Server::command(&folder, settings);
+    input.map(|path| command.stdin(File::open(path).unwrap()));
+    command.args(words).output().unwrap()
+}
+
+/// Its complaint; empty if it went well.
+fn restore(backend: &Backend, file: &Path) -> String {
+    let output = run(&[backend.setting()], &["restore", file.to_str().unwrap()], None);
+    assert_eq!(output.status.success(), output.stderr.is_empty());
+    String::from_utf8(output.stderr).unwrap()
+}
+
+fn back_up(backend: &Backend, file: &Path) {
+    let output = run(&[backend.setting()], &["backup", file.to_str().unwrap()], None);
+    assert!(output.status.success(), "{output:?}");
+}
+
+async fn put(tenant: &Tenant<'_>, path: &str, body: Value) {
+    tenant.request(Method::PUT, &format!("{MAP}{path}")).json(&body).reply().await.expect(200);
+}
+
+/// Returns the workspace's key.
+async fn fill(server: &Server) -> String {
+    let (tenant, _) = server.acme().await;
+    tenant.add_domain("shop.example").await;
+    for path in ["/old-hat", "/hat"] {
+        put(&tenant, "/entities/hat", json!({"path": path, "target": "/1"})).await;
+    }
+    let link = tenant
+        .link(json!({"code": "kept", "domain": "shop.example", "external_id": "e", "tags": ["é"]}))
+        .await;
+    server.status_of(&link).await;
+    tenant.delete(&path_of(&tenant.link(json!({"code": "gone"})).await)).await.expect(204);
+    let many: Vec<_> = (0..700).map(|n| json!({"url": format!("{URL}{n}")})).collect();
+    tenant.post("/links/bulk", json!({"links": many})).await.expect(200);
+    server.name("named", URL).await;
+    server.code_for(URL).await;
+    eventually(async || tenant.get("/stats").await.json()["clicks"].clone(), 1).await;
+    tenant.key
+}
+
+/// What users can see of all that `fill` made.
+async fn view(server: &Server, key: &str) -> Vec<String> {
+    let tenant = Tenant { server, name: "acme".to_owned(), key: key.to_owned() };
+    let mut seen = vec![server.code_for(URL).await, server.sign_in("owner").await.id()];
+    for path in [
+        "/links?limit=1000",
+        "/links?external_id=e",
+        "/stats",
+        "/domains",
+        "/workspace",
+        &format!("{MAP}/export"),
+    ] {
+        seen.push(tenant.get(path).await.expect(200).text);
+    }
+    seen.push(tenant.try_link(json!({"url": format!("{URL}7"), "reuse": true})).await.expect(200).text);
+    server.shorten(json!({"long_url": URL, "code": "gone"})).await.expect(409);
+    assert_eq!(server.get("shop.example", "/old-hat").reply().await.redirect(), (301, "/hat"));
+    assert_eq!(server.request(Method::HEAD, ROOT, "/named").reply().await.redirect(), (302, URL));
+    seen
+}
+
+#[tokio::test]
+async fn a_backup_moves_everything_through_every_store() {
+    let (folder, mut from) = (TempDir::new().unwrap(), Backend::sqlite());
+    let (file, mut server) = (folder.path().join("backup"), Server::on(&from));
+    let key = fill(&server).await;
+    let (original, counter) = (view(&server, &key).await, from.open().await.counter().await.unwrap());
+    for to in [Backend::redis(), Backend::postgres(), Backend::cluster(), Backend::sqlite()] {
+        back_up(&from, &file);
+        // It runs through the restore, and must notice.
+        server = Server::on(&to);
+        assert_eq!(restore(&to, &file), "");
+        assert!(restore(&to, &file).contains("has links or workspaces"));
+        server.until_served("shop.example").await;
+        assert_eq!(view(&server, &key).await, original);
+        assert_eq!(to.open().await.counter().await.unwrap(), counter);
+        from = to;
+    }
+}
+
+#[tokio::test]
+async fn a_full_database_of_ufus_moves_through_a_pipe_to_the_database_that_it_will_cache() {
+    let (redis, postgres, folder) = (Backend::redis(), Backend::postgres(), TempDir::new().unwrap());
+    redis.write("", include_str!("../samples/ufus.redis")).await;
+    let before = Server::on(&redis);
+    let code = redis.nodes()[0].run("KEYS ufus:hash:*").lines().min().unwrap().replace("ufus:hash:", "");
+    let burst = async |server: &Server| server.visit(&format!("v1/burst/{code}")).await.expect(200).json();
+    let link = burst(&before).await;
+    redis.nodes()[0].run("CONFIG SET maxmemory 1");
+    let (file, both) = (folder.path().join("piped"), [redis.setting(), postgres.setting()]);
+    fs::write(&file, run(&both[..1], &["backup", "-"], None).stdout).unwrap();
+    assert!(run(&both, &["restore", "-"], Some(&file)).status.success());
+
+    let after = Server::on_with(&postgres, &[("REDIS_URL", &redis.setting().1)]);
+    assert_eq!(burst(&after).await, link);
+    assert_eq!(after.code_for(link["long_url"].as_str().unwrap()).await, code);
+}
+
+#[tokio::test]
+async fn a_damaged_file_changes_nothing_and_a_failed_restore_can_be_run_again() {
+    let (from, to, folder) = (Backend::sqlite(), Backend::redis(), TempDir::new().unwrap());
+    let (mut server, [file, bad, small]) =
+        (Server::on(&from), ["backup", "bad", "small"].map(|name| folder.path().join(name)));
+    server.name("first", URL).await;
+    back_up(&from, &small);
+    let key = fill(&server).await;
+    let original = view(&server, &key).await;
+    server.child.stop(Signal::SIGTERM);
+    back_up(&from, &file);
+
+    let text = fs::read_to_string(&file).unwrap();
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    for (damaged, cause) in [
+        (String::new(), "is empty"),
+        ("code,url\n".to_owned(), "not a file of"),
+        (text[..text.len() - 100].to_owned(), "cut off"),
+        (lines[..500].concat(), "cut off"),
+        ([&lines[..5], &lines[6..]].concat().concat(), "checksum"),
+        (text.replacen("example.com", "exemple.com", 1), "checksum"),
+        (text.repeat(2), "checksum"),
+        (text.replacen("\"url\"", "\"urn\"", 1), "damaged in line 2"),
+        (text.replacen(":1}", ":99}", 1), "newer Waypost"),
+    ] {
+        fs::write(&bad, damaged).unwrap();
+        assert!(restore(&to, &bad).contains(cause), "{cause}");
+    }
+    assert_eq!(to.nodes()[0].run("DBSIZE"), "0");
+
+    // Redis refuses the records, which come after the links.
+    for (last_file, links_left) in [(&small, 1), (&file, 705)] {
+        to.nodes()[0].run("FLUSHALL\nACL SETUSER default resetkeys ~ufus:[^ro]* ~*{store} ~*links:*");
+        assert!(restore(&to, &file).contains("the store failed"));
+        to.nodes()[0].run("ACL SETUSER default allkeys");
+        assert!(Server::refusal(&[("REDIS_URL", &to.setting().1)]).contains("waypost restore"));
+        assert_eq!(restore(&to, last_file), "");
+        assert_eq!(to.nodes()[0].run("KEYS ufus:hash:*").lines().count(), links_left);
+    }
+    assert_eq!(view(&Server::on(&to), &key).await, original);
+}
+
+#[tokio::test]
+async fn a_map_that_changes_while_it_is_copied_is_whole() {
+    let (from, to) = (Backend::sqlite(), Backend::sqlite());
+    let server = Server::on(&from);
+    let tenant = server.tenant("acme").await;
+    tenant.add_domain("shop.example").await;
+    let entities = |word: &str| {
+        let entity = |n| json!({"entity": format!("e{n}"), "path": format!("/{n}"), "target": format!("/{word:x<1000}")});
+        json!({"entities": (0..1500).map(entity).collect::<Vec<_>>()})
+    };
+    put(&tenant, "/entities", entities("old")).await;
+    let (store, copy_store) = (from.open().await, to.open().await);
+    let name = store.collections().await.unwrap().into_iter().find(|name| name.starts_with("map:")).unwrap();
+    let (mut copy, mut steps) = (MapCopy::of(&name).unwrap(), 0);
+    while let Some(records) = copy.next(&*store).await.unwrap() {
+        let swaps: Vec<_> = records
+            .into_iter()
+            .map(|(key, value)| Swap { key, expected: None, wanted: Some(value) })
+            .collect();
+        copy_store.swap(&Collection::plain(&name), &swaps).await.unwrap();
+        if steps == 0 {
+            put(&tenant, "/entities", entities("new")).await;
+        }
+        steps += 1;
+    }
+    let copied = to.dump().await;
+    let is_copied = |line: &String| !line.starts_with(&name) || copied.contains(line);
+    assert!(steps > 2 && from.dump().await.iter().all(is_copied));
+}

@@ -1,0 +1,81 @@
+use nix::sys::signal::Signal;
+
+use super::Load;
+use crate::support::{
+    child::free_port,
+    eventually,
+    redis::{Certificate, Redis},
+    server::Server,
+};
+
+/// A primary, its replica, and their Sentinel.
+fn start(flags: &[&str], sentinel_lines: &str) -> [Redis; 3] {
+    let primary = Redis::start(&[flags, &["--repl-diskless-sync-delay", "0"]].concat());
+    let mut replica =
+        Redis::start(&[flags, &["--replicaof", "127.0.0.1", &primary.port.to_string()]].concat());
+    replica.child.wait_for_line("sync: Finished with success");
+    let mut sentinel = Redis::start_sentinel(&primary, sentinel_lines);
+    sentinel.child.wait_for_line("+slave slave");
+    [primary, replica, sentinel]
+}
+
+async fn fails_over(signal: Signal) {
+    let [primary, _replica, sentinel] =
+        start(&["--requirepass", "p@ss", "--masterauth", "p@ss"], "sentinel auth-pass main p@ss");
+    // Nothing listens at the first Sentinel's address.
+    let url = format!("redis+sentinel://:p%40ss@127.0.0.1:{},{}/main/3", free_port(), sentinel.address());
+    let (load, mut unsynced) = (Load::on(&[("REDIS_URL", url)]).await, 0..0);
+    load.during(async {
+        // Each node has one create under way, and the replica is a moment behind.
+        unsynced.start = load.made.borrow().len() - 8;
+        primary.child.signal(signal);
+        eventually(async || sentinel.child.output().contains("+switch-master"), true).await;
+        load.until_ready(200).await;
+        unsynced.end = load.made.borrow().len();
+    })
+    .await;
+    load.check(Some(unsynced)).await;
+}
+
+#[tokio::test]
+async fn the_primary_is_killed() {
+    fails_over(Signal::SIGKILL).await;
+}
+
+#[tokio::test]
+async fn the_primary_is_frozen() {
+    fails_over(Signal::SIGSTOP).await;
+}
+
+#[tokio::test]
+async fn a_primary_that_still_answers_is_left_when_the_sentinel_says_so() {
+    let [_primary, replica, mut sentinel] = start(&[], "requirepass own");
+    let server = Server::start(&[(
+        "REDIS_URL",
+        &format!("redis+sentinel://{}/main?sentinel_password=own", sentinel.address()),
+    )]);
+    eventually(async || sentinel.run("AUTH own\nSENTINEL FAILOVER main").ends_with("OK\nOK"), true).await;
+    sentinel.child.wait_for_line("+switch-master");
+    eventually(async || server.child.output().contains("other primaries"), true).await;
+    server.name("after", "https://example.com/").await;
+    assert_eq!(replica.run("HGET ufus:hash:after url"), "https://example.com/");
+}
+
+#[tokio::test]
+async fn it_takes_tls_and_one_password_for_all_and_names_a_wrong_address() {
+    let certificate = Certificate::new();
+    let primary = Redis::start_with_tls(&certificate, &["--requirepass", "p"]);
+    let sentinel = Redis::start_sentinel(&primary, "requirepass p\nsentinel auth-pass main p");
+    let url = format!("rediss+sentinel://:p@{}/main", sentinel.address());
+    let server = Server::start(&[("REDIS_URL", &url), ("SSL_CERT_FILE", &certificate.file("crt"))]);
+    server.visit(&server.code_for("https://example.com/").await).await.expect(302);
+
+    for (url, verify, cause) in [
+        (url.clone(), "true", "REDIS_TLS_VERIFY"),
+        (url.replace("/main", "/other"), "false", "no Sentinel names a primary for 'other'"),
+        (url.replace("+sentinel", "").replace("/main", ""), "false", "redis+sentinel://"),
+    ] {
+        let message = Server::refusal(&[("REDIS_URL", &url), ("REDIS_TLS_VERIFY", verify)]);
+        assert!(message.contains(cause), "{message}");
+    }
+}
