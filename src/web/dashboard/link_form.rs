@@ -4,12 +4,12 @@ use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{form::Form, utm};
+use super::{form::Form, utm, variants};
 use crate::{
     error::Error,
     json,
     links::{LinkInput, MAX_RULES, MAX_VARIANTS},
-    model::Link,
+    model::{Link, Variant},
 };
 
 /// A part of the form with a row for each item. Its fields are named as the API's errors name them.
@@ -49,22 +49,18 @@ impl Rows {
     }
 
     fn sent(&self, form: &Form) -> usize {
-        (0..self.most).take_while(|row| form.has(&self.field(row, "url"))).count()
+        (0..self.most).rfind(|row| form.has(&self.field(row, "url"))).map_or(0, |last| last + 1)
     }
 
     pub fn shown(&self, form: &Form) -> usize {
         (self.sent(form) + usize::from(form.get("add") == self.name)).clamp(self.least, self.most)
     }
 
-    /// Moves the rows that are filled in to the front, so that their numbers are the API's.
-    fn close_gaps(&self, form: &mut Form) -> usize {
+    /// Moves the rows that stay to the front, so that their numbers are the API's, and counts them.
+    pub fn retain(&self, form: &mut Form, stays: impl Fn(&Form, usize) -> bool) -> usize {
         let read =
             |row| self.fields.iter().map(|field| form.get(&self.field(row, field)).to_owned()).collect();
-        let mut rows: Vec<Vec<String>> = (0..self.sent(form)).map(read).collect();
-        // A weight alone says nothing.
-        rows.retain(|row| {
-            row.iter().zip(self.fields).any(|(value, field)| *field != "weight" && !value.is_empty())
-        });
+        let rows: Vec<Vec<String>> = (0..self.sent(form)).filter(|row| stays(form, *row)).map(read).collect();
         form.pairs.retain(|(name, _)| !name.starts_with(self.name));
         for (row, values) in rows.iter().enumerate() {
             self.fields.iter().zip(values).for_each(|(field, value)| form.set(self.field(row, field), value));
@@ -83,8 +79,13 @@ fn digest(form: &Form, group: &[&str]) -> String {
 
 pub(super) fn fill(form: &mut Form, link: &Link, zone: &TimeZone) {
     let (details, options) = (&link.details, &link.details.options);
+    // A lone variant is no test: it is where the link leads.
+    let (destination, variants) = match &options.variants[..] {
+        [only] => (&only.url, &[][..]),
+        variants => (&link.url, variants),
+    };
     // A tag that every destination has goes to the builder's field.
-    let urls = || [&link.url].into_iter().chain(options.alternatives()).filter(|url| utm::takes_tags(url));
+    let urls = || [destination].into_iter().chain(options.alternatives()).filter(|url| utm::takes_tags(url));
     let shared = |key| {
         let first = utm::value(urls().next()?, key)
             .filter(|value| !value.is_empty() && !value.contains(char::is_control))?;
@@ -96,7 +97,7 @@ pub(super) fn fill(form: &mut Form, link: &Link, zone: &TimeZone) {
 
     form.pairs.clear();
     let mut set = |name: &str, value: Option<String>| form.set(name, value.unwrap_or_default());
-    set("url", Some(untagged(&link.url)));
+    set("url", Some(untagged(destination)));
     tags.iter().for_each(|(key, value)| set(key, Some(value.clone())));
     set("title", details.title.as_ref().map(|title| title.replace(char::is_control, " ")));
     set("tags", Some(details.tags.join(", ")));
@@ -108,8 +109,9 @@ pub(super) fn fill(form: &mut Form, link: &Link, zone: &TimeZone) {
     set("expires_at", link.expires_at.map(local));
     set("max_clicks", options.max_clicks.map(|cap| cap.to_string()));
     set("fallback_url", options.fallback_url.clone());
-    for (row, variant) in options.variants.iter().enumerate() {
-        set(&VARIANTS.field(row, "url"), Some(untagged(&variant.url)));
+    for (row, variant) in variants.iter().enumerate() {
+        let is_destination = row == 0 && variant.url == *destination;
+        set(&VARIANTS.field(row, "url"), (!is_destination).then(|| untagged(&variant.url)));
         set(&VARIANTS.field(row, "name"), variant.name.clone());
         set(&VARIANTS.field(row, "weight"), Some(variant.weight.to_string()));
     }
@@ -125,16 +127,15 @@ pub(super) fn fill(form: &mut Form, link: &Link, zone: &TimeZone) {
     form.set("seen", GROUPS.map(|group| digest(form, group)).join(" "));
 }
 
-pub(super) fn read(form: &mut Form, zone: &TimeZone) -> Result<LinkInput, Error> {
-    // Someone who fills in only variant B means to test it against the destination.
-    let first = VARIANTS.field(0, "url");
-    if form.given(&first).is_none()
-        && form.given(&VARIANTS.field(1, "url")).is_some()
-        && form.given(&VARIANTS.field(2, "url")).is_none()
-    {
-        form.set(first, form.get("url").to_owned());
-    }
-    let (variants, rules) = (VARIANTS.close_gaps(form), RULES.close_gaps(form));
+/// `saved` are the variants that the link has now.
+pub(super) fn read(form: &mut Form, saved: &[Variant], zone: &TimeZone) -> Result<LinkInput, Error> {
+    let seen = GROUPS.iter().zip(form.get("seen").split(' '));
+    let untouched: Vec<_> =
+        seen.filter(|(group, seen)| digest(form, group) == *seen).flat_map(|(group, _)| *group).collect();
+    let variants = if untouched.contains(&&VARIANTS.name) { 0 } else { variants::settle(form, saved)? };
+    let rules = RULES.retain(form, |form, row| {
+        RULES.fields.iter().any(|field| form.given(&RULES.field(row, field)).is_some())
+    });
     let form = &*form;
     let tagged = |name: &str| {
         let given = utm::KEYS.iter().filter_map(|key| Some((key, form.given(key)?)));
@@ -147,19 +148,13 @@ pub(super) fn read(form: &mut Form, zone: &TimeZone) -> Result<LinkInput, Error>
             .transpose()
             .map_err(|_| Error::invalid(name, "must be a date and a time, such as 2030-01-31 09:00"))
     };
-    let variant = |row| {
-        let (name, weight) = (VARIANTS.field(row, "name"), form.number(&VARIANTS.field(row, "weight"))?);
-        Ok(
-            json!({"url": tagged(&VARIANTS.field(row, "url")), "name": form.given(&name), "weight": weight.unwrap_or(50)}),
-        )
-    };
     let rule = |row| {
         let given = |field| form.given(&RULES.field(row, field));
         json!({"url": tagged(&RULES.field(row, "url")), "os": given("os"), "country": given("country"), "language": given("language")})
     };
     let fields = [
         ("url", json!(tagged("url"))),
-        ("variants", (0..variants).map(variant).collect::<Result<_, Error>>()?),
+        ("variants", variants::read(form, variants, saved, tagged)?),
         ("rules", (0..rules).map(rule).collect()),
         ("title", json!(form.given("title"))),
         ("tags", form.get("tags").split(',').map(str::trim).filter(|tag| !tag.is_empty()).collect()),
@@ -177,9 +172,6 @@ pub(super) fn read(form: &mut Form, zone: &TimeZone) -> Result<LinkInput, Error>
         ("reuse", json!(form.given("reuse").map(|_| true))),
     ];
 
-    let seen = GROUPS.iter().zip(form.get("seen").split(' '));
-    let untouched: Vec<_> =
-        seen.filter(|(group, seen)| digest(form, group) == *seen).flat_map(|(group, _)| *group).collect();
     let touched = fields.into_iter().filter(|(name, _)| !untouched.contains(&name));
     let mut fields: Map<_, _> = touched.map(|(name, value)| (name.to_owned(), value)).collect();
     if let Some(disabled) = fields.remove("disabled") {

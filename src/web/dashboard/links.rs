@@ -8,6 +8,7 @@ use super::{
     field::choices,
     link_form::{self, RULES, VARIANTS},
     link_list::LinkView,
+    variants,
 };
 use crate::{
     error::Error,
@@ -24,10 +25,23 @@ struct LinkForm<'a> {
     domains: Vec<(String, String)>,
     systems: Vec<(String, String)>,
     statuses: Vec<(String, String)>,
+    endings: Vec<(String, String)>,
     zone: String,
 }
 
 impl LinkForm<'_> {
+    fn has_test(&self) -> bool {
+        let is_saved = self.link.as_ref().is_some_and(|view| view.link.details.options.variants.len() > 1);
+        is_saved && self.page.form.given(&VARIANTS.field(1, "url")).is_some()
+    }
+
+    fn destination_hint(&self) -> &str {
+        let form = &self.page.form;
+        let url = |row| form.given(&VARIANTS.field(row, "url"));
+        let is_left_out = url(0).is_some() && (0..VARIANTS.most).all(|row| url(row) != form.given("url"));
+        if is_left_out && self.has_test() { "The A/B test below sends nobody here." } else { "" }
+    }
+
     fn has_password(&self) -> bool {
         self.link.as_ref().is_some_and(|view| view.link.details.options.password_hash.is_some())
     }
@@ -71,6 +85,7 @@ async fn render(page: &Insider, link: Option<Link>) -> Answer {
             (301, "301 Permanent"),
             (308, "308 Permanent, keeps the method"),
         ]),
+        endings: variants::endings(&page.form),
         zone: page.session.zone().iana_name().unwrap_or("UTC").to_owned(),
     };
     page.show(if form.link.is_some() { "Edit link" } else { "New link" }, &form)
@@ -86,7 +101,7 @@ pub(super) async fn create_link(guest: Guest) -> Answer {
     let mut page = guest.insider(Role::Member).await?;
     if page.form.given("add").is_none() {
         let zone = page.session.zone();
-        let input = link_form::read(&mut page.form, &zone);
+        let input = link_form::read(&mut page.form, &[], &zone);
         match async { page.state.links.create(&page.workspace, input?, &page.root).await }.await {
             Ok(created) => return page.done(format_args!("/links/{}", created.into_link().handle()), "made"),
             Err(error) => page.refuse(error),
@@ -106,7 +121,7 @@ pub(super) async fn change_link(guest: Guest) -> Answer {
     let mut page = guest.insider(Role::Member).await?;
     let (link, zone) = (page.link().await?, page.session.zone());
     if page.form.given("add").is_none() {
-        let input = link_form::read(&mut page.form, &zone);
+        let input = link_form::read(&mut page.form, &link.details.options.variants, &zone);
         match async { page.state.links.update(&page.workspace, link.handle(), &input?, &page.root).await }
             .await
         {

@@ -23,6 +23,7 @@ mod shell;
 mod stats;
 mod text;
 mod utm;
+mod variants;
 mod workspace;
 
 use access::Guest;

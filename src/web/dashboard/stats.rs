@@ -9,7 +9,7 @@ use super::{
     access::{Guest, Insider},
     chart::Chart,
     link_list::LinkView,
-    text,
+    text, utm,
 };
 use crate::{
     error::Error,
@@ -66,11 +66,12 @@ impl Headline {
     }
 }
 
-/// One variant of an A/B test.
+/// The variants of an A/B test that are counted under one name. The API lets several share it.
+#[derive(Default)]
 struct Side {
     name: String,
-    /// Where it leads and its planned share, unless it was removed from the link.
-    setting: Option<(String, f64)>,
+    /// Where each leads and its planned share; empty if it was removed from the link.
+    settings: Vec<(String, f64)>,
     clicks: u64,
     share: f64,
 }
@@ -143,15 +144,31 @@ fn sides(link: &LinkView, Counts(counts): &Counts) -> Vec<Side> {
     let variants = &link.link.details.options.variants;
     let total = counts.iter().map(|(_, clicks)| clicks).sum();
     let weights = variants.iter().map(|variant| u64::from(variant.weight)).sum();
-    let side = |name: &str, setting| {
-        let clicks = counts.iter().find(|(known, _)| known == name).map_or(0, |(_, clicks)| *clicks);
-        Side { name: name.to_owned(), setting, clicks, share: text::percent(clicks, total) }
-    };
-    let present = variants
-        .iter()
-        .map(|one| side(one.label(), Some((one.url.clone(), text::percent(one.weight.into(), weights)))));
-    let earlier = counts.iter().filter(|(name, _)| variants.iter().all(|variant| variant.label() != name));
-    present.chain(earlier.map(|(name, _)| side(name, None))).collect()
+    let mut sides: Vec<Side> = Vec::new();
+    for variant in variants {
+        let setting = (variant.url.clone(), text::percent(variant.weight.into(), weights));
+        side_named(&mut sides, variant.label()).settings.push(setting);
+    }
+    for (name, clicks) in counts {
+        // One with no name is counted under its URL, but other UTM tags make it no other variant.
+        let retagged = || {
+            let mut unnamed = variants.iter().filter(|one| one.name.as_deref().is_none_or(str::is_empty));
+            unnamed.find(|one| utm::stripped(one.label()) == utm::stripped(name))
+        };
+        let variant = variants.iter().find(|one| one.label() == name).or_else(retagged);
+        let side = side_named(&mut sides, variant.map_or(name, |one| one.label()));
+        side.clicks += clicks;
+        side.share = text::percent(side.clicks, total);
+    }
+    sides
+}
+
+fn side_named<'a>(sides: &'a mut Vec<Side>, name: &str) -> &'a mut Side {
+    let place = sides.iter().position(|side| side.name == name).unwrap_or_else(|| {
+        sides.push(Side { name: name.to_owned(), ..Side::default() });
+        sides.len() - 1
+    });
+    &mut sides[place]
 }
 
 /// Dates win over a range. Up to three days go by the hour.

@@ -38,3 +38,7 @@ pub(super) fn set(url: &str, key: &str, value: Option<&str>) -> String {
     pairs.extend(pair.as_deref());
     format!("{start}{}{}{fragment}", if pairs.is_empty() { "" } else { "?" }, pairs.join("&"))
 }
+
+pub(super) fn stripped(url: &str) -> String {
+    KEYS.iter().fold(url.to_owned(), |url, key| set(&url, key, None))
+}

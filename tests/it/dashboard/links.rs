@@ -9,7 +9,7 @@ use crate::support::{
     tenant::{Tenant, path_of},
 };
 
-const NEW: &str = "/app/w/acme/links/new";
+pub const NEW: &str = "/app/w/acme/links/new";
 
 /// What a browser would send of the link's form, if nothing were touched.
 fn fields_of(page: &str) -> Vec<(String, String)> {
@@ -43,7 +43,7 @@ fn fields_of(page: &str) -> Vec<(String, String)> {
     fields
 }
 
-async fn submit(person: &Person<'_>, path: &str, page: &str, typed: &[(&str, &str)]) -> Reply {
+pub async fn submit(person: &Person<'_>, path: &str, page: &str, typed: &[(&str, &str)]) -> Reply {
     let shown = fields_of(page);
     let untouched = shown.iter().map(|(name, value)| (&**name, &**value));
     let untouched = untouched.filter(|(name, _)| typed.iter().all(|field| field.0 != *name));
@@ -51,13 +51,13 @@ async fn submit(person: &Person<'_>, path: &str, page: &str, typed: &[(&str, &st
 }
 
 /// Saves the form at `path`, and returns the link as the API has it.
-async fn save(acme: &Tenant<'_>, person: &Person<'_>, path: &str, typed: &[(&str, &str)]) -> Value {
+pub async fn save(acme: &Tenant<'_>, person: &Person<'_>, path: &str, typed: &[(&str, &str)]) -> Value {
     let reply = submit(person, path, &person.page(path).await, typed).await.expect(303);
     acme.get(between(reply.header("Location"), "/app/w/acme", "?")).await.expect(200).json()
 }
 
 #[track_caller]
-fn assert_shows(page: &str, typed: &[(&str, &str)]) {
+pub fn assert_shows(page: &str, typed: &[(&str, &str)]) {
     let shown = fields_of(page);
     for (name, value) in typed {
         assert!(shown.contains(&(name.to_string(), value.to_string())), "no {name}={value} in {shown:?}");
@@ -196,6 +196,7 @@ async fn a_refused_form_names_the_field_and_keeps_what_was_typed() {
         ("fallback_url", "ht tp://", 422, "fallback_url"),
         ("variants[1].url", "javascript:1", 422, "variants-1-url"),
         ("variants[1].weight", "-1", 422, "variants-1-weight"),
+        ("variants[1].name", "Red", 422, "variants-1-name"),
         ("rules[0].country", "Switzerland", 422, "rules-0-country"),
     ] {
         let typed =

@@ -8,3 +8,4 @@ mod pages;
 mod routes;
 pub mod story;
 mod teams;
+mod variants;

@@ -1,0 +1,85 @@
+//! A/B tests: their form and their results.
+
+use serde_json::{Value, json};
+
+use super::links::{NEW, assert_shows, save, submit};
+use crate::support::{eventually, person::page_of, server::Server};
+
+const A: &str = "https://example.com/a";
+const B: &str = "https://example.com/b";
+const C: &str = "https://example.com/c";
+const D: &str = "https://example.com/d";
+
+/// The destination, and then each variant's name and URL.
+fn outline(link: &Value) -> String {
+    let variants = link["variants"].as_array().unwrap().iter();
+    let sides: Vec<_> = variants.map(|one| format!(" {}={}", one["name"], one["url"])).collect();
+    format!("{}{}", link["url"], sides.concat()).replace("https://example.com/", "").replace('"', "")
+}
+
+#[tokio::test]
+async fn the_first_variant_follows_the_destination_through_a_refusal() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    let page = owner.page(NEW).await;
+    submit(&owner, NEW, &page, &[("url", A), ("variants[0].url", B)]).await.expect_page(422, "a second page");
+    let typed = [("url", D), ("variants[1].url", B), ("variants[2].url", C), ("code", "two words")];
+    let page = submit(&owner, NEW, &page, &typed).await.expect(422).text;
+    assert_shows(&page, &[("variants[0].url", "")]);
+    submit(&owner, NEW, &page, &[("url", A), ("code", "sale")]).await.expect(303);
+    assert_eq!(outline(&acme.get("/links").await.json()["data"][0]), "a A=a B=b C=c");
+}
+
+#[tokio::test]
+async fn an_edit_does_what_the_rows_say() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    let (two, three) = ([("A", A), ("B", B)], [("A", A), ("B", B), ("C", C)]);
+    let (apart, twins) = ([("A", C), ("B", B)], [("X", A), ("X", B)]);
+    for (variants, typed, expected) in [
+        (&two[..], ("url", D), "d A=d B=b"),
+        (&two, ("variants[1].url", ""), "a"),
+        (&two, ("variants[0].weight", "0"), "b"),
+        (&two, ("variants[1].name", ""), "a A=a B=b"),
+        (&two, ("variants[2].url", D), "a A=a B=b C=d"),
+        (&three, ("variants[0].weight", "0"), "a B=b C=c"),
+        (&three, ("variants[1].url", ""), "a A=a C=c"),
+        (&three, ("variants_keep", "0"), "a"),
+        (&three, ("variants_keep", "2"), "c"),
+        (&apart, ("variants[0].url", ""), "a A=a B=b"),
+        (&apart, ("variants[1].url", ""), "c"),
+        (&twins, ("title", "Sale"), "a X=a X=b"),
+        (&[("B", B)], ("title", "Sale"), "a B=b"),
+        (&[("B", B)], ("url", D), "d"),
+    ] {
+        let variants = variants.iter().map(|(name, url)| json!({"name": name, "url": url, "weight": 1}));
+        let link = acme.link(json!({"url": A, "variants": Vec::from_iter(variants)})).await;
+        let saved = save(&acme, &owner, &(page_of(&link) + "/edit"), &[typed]).await;
+        assert_eq!(outline(&saved), expected, "{typed:?} on {}", outline(&link));
+    }
+}
+
+#[tokio::test]
+async fn a_click_shows_once_and_stays_with_its_variant_when_it_is_tagged() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    let long = |end: &str| format!("{A}/{}{end}", "x".repeat(200));
+    for (name, urls, tiles) in [
+        (None, [A.to_owned(), B.to_owned()], 2),
+        (None, [long("1"), long("2")], 1),
+        (Some("Twin"), [A.to_owned(), B.to_owned()], 1),
+    ] {
+        let variants = urls.map(|url| json!({"name": name, "url": url, "weight": 1}));
+        let link = acme.link(json!({"variants": variants})).await;
+        server.status_of(&link).await;
+        let shown = async || {
+            let page = owner.page(&page_of(&link)).await;
+            [r#"class="side""#, r#"<b class="figure">1<"#].map(|mark| page.matches(mark).count())
+        };
+        eventually(&shown, [tiles, 1]).await;
+        if tiles == 2 {
+            save(&acme, &owner, &(page_of(&link) + "/edit"), &[("utm_source", "news")]).await;
+            assert_eq!(shown().await, [2, 1]);
+        }
+    }
+}
