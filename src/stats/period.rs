@@ -102,15 +102,15 @@ impl Period {
         Self { from: self.from.saturating_sub(length), to: self.to.saturating_sub(length), ..self.clone() }
     }
 
-    /// The first and last UTC day of whatever goes by those. A period that has the present moment
-    /// has the present UTC day, or a viewer far from Greenwich would miss the latest referrers.
+    /// The first and last UTC day of whatever goes by those; the first is the later if there is none.
+    /// Each counts for the viewer's day of the same date, but the present one counts for the viewer's
+    /// today, or someone far from Greenwich would miss the latest referrers.
     pub(super) fn utc_days(&self) -> (Date, Date) {
         let (today, utc_today) = (self.zone.to_datetime(self.now).date(), utc_date(self.now));
-        if (self.from..=self.to).contains(&today) {
-            (self.from.min(utc_today), self.to.max(utc_today))
-        } else {
-            (self.from, self.to)
-        }
+        let first_of = |day: Date| {
+            if day <= today { day.min(utc_today) } else { day.max(utc_today.saturating_add(1.day())) }
+        };
+        (first_of(self.from), first_of(self.to.saturating_add(1.day())).saturating_sub(1.day()))
     }
 
     pub(super) fn start_of(&self, day: Date) -> Timestamp {

@@ -6,7 +6,7 @@ use waypost::{
     links::LinkInput,
     model::{Email, Name, WorkspaceId},
     service::Service,
-    stats::{Entry, Subject},
+    stats::{Entry, Period, Subject},
     store::Collection,
 };
 
@@ -118,5 +118,31 @@ async fn top_links_add_up_the_days_and_months_of_a_year(backend: Backend) {
             expected
         );
         assert_eq!(recorder.report(Subject::Workspace, query).await.clicks, clicks, "{query}");
+    }
+}
+
+#[tokio::test]
+async fn a_utc_day_is_in_one_period_and_the_present_one_in_today() {
+    let backend = Backend::sqlite();
+    let mut recorder = Recorder::new(backend.open().await, WorkspaceId(1));
+    for (day, visitors) in [(24, 1), (25, 2), (26, 4)] {
+        recorder.record((0..visitors).map(|n| click(1, time(&format!("2030-12-{day}T06:00Z")), n))).await;
+    }
+    for (zone, now, expected) in [
+        ("UTC", "06:57", [1, 2, 4, 0]),
+        ("America/Los_Angeles", "06:57", [1, 6, 0, 0]),
+        ("America/Los_Angeles", "08:00", [1, 2, 4, 0]),
+        ("Asia/Tokyo", "15:00", [1, 2, 0, 4]),
+    ] {
+        let visitors = async |query: String| {
+            let input = serde_urlencoded::from_str(&format!("tz={zone}{query}")).unwrap();
+            let period = Period::parse(&input, time(&format!("2030-12-26T{now}Z"))).unwrap();
+            recorder.stats.report(WorkspaceId(1), Subject::Workspace, &period).await.unwrap().visitors
+        };
+        for (day, expected) in (24..).zip(expected) {
+            let query = format!("&from=2030-12-{day}&to=2030-12-{day}");
+            assert_eq!(visitors(query).await, expected, "the {day}th in {zone} at {now}");
+        }
+        assert_eq!(visitors(String::new()).await, 7, "{zone} at {now}");
     }
 }
