@@ -88,7 +88,7 @@ function refuseLargeFiles(input) {
 
 inputs("input[type=file]").forEach(refuseLargeFiles);
 inputs("input[type=hidden][name=tz]").forEach(
-  (zone) => (zone.value = Intl.DateTimeFormat().resolvedOptions().timeZone),
+  (zone) => (zone.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone),
 );
 document.querySelectorAll(/** @type {"details"} */ ("details.popup")).forEach(closeLikeAMenu);
 enableSelectAll();

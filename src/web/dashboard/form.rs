@@ -1,6 +1,6 @@
 //! The values of a form, on their way in and on their way back to the page.
 
-use std::fmt::Display;
+use std::{cell::Cell, fmt::Display};
 
 use url::form_urlencoded;
 
@@ -9,10 +9,18 @@ use crate::error::Error;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Form {
     pub pairs: Vec<(String, String)>,
-    /// The field at fault, or `""` for the whole form, and what is wrong.
-    problem: Option<(String, String)>,
+    problem: Option<Problem>,
     /// What a signed-in person's forms carry against forgery.
     pub token: String,
+}
+
+#[derive(Clone, Debug)]
+struct Problem {
+    field: String,
+    /// To stand beside the field, and to stand alone.
+    beside: String,
+    alone: String,
+    is_shown: Cell<bool>,
 }
 
 impl Form {
@@ -66,15 +74,25 @@ impl Form {
 
     /// A browser sends every field of a form, so one that was not sent has no place to show its problem.
     pub fn blame(&mut self, error: &Error) {
-        let (field, message) = blame(error);
-        self.problem = Some(match self.has(field) {
-            true => (field.to_owned(), message),
-            false => (String::new(), error.to_string()),
-        });
+        let (mut field, mut beside) = blame(error);
+        // The items of a list such as the tags are typed into one field.
+        if let Some((list, _)) = field.split_once('[').filter(|(list, _)| self.has(list)) {
+            (field, beside) = (list, beside.replacen("This ", "Each ", 1));
+        }
+        let field = if self.has(field) { field.to_owned() } else { String::new() };
+        self.problem = Some(Problem { field, beside, alone: error.to_string(), is_shown: Cell::new(false) });
     }
 
+    /// For the page to show there.
     pub fn problem_at(&self, name: &str) -> Option<&str> {
-        self.problem.as_ref().filter(|(field, _)| field == name).map(|(_, message)| message.as_str())
+        let problem = self.problem.as_ref().filter(|problem| problem.field == name)?;
+        problem.is_shown.set(true);
+        Some(&problem.beside)
+    }
+
+    /// What no field has shown once the content is drawn, so that no refusal is silent.
+    pub fn unshown_problem(&self) -> Option<&str> {
+        self.problem.as_ref().filter(|problem| !problem.is_shown.get()).map(|problem| &*problem.alone)
     }
 
     pub fn has_problem(&self) -> bool {
@@ -84,7 +102,7 @@ impl Form {
     /// Whether a folded part of the form, whose fields' names start like these, has something to see.
     pub fn uses(&self, starts: &[&str]) -> bool {
         let filled = self.pairs.iter().filter(|(_, value)| !value.is_empty()).map(|(name, _)| name);
-        let mut names = filled.chain(self.problem.as_ref().map(|(name, _)| name));
+        let mut names = filled.chain(self.problem.as_ref().map(|problem| &problem.field));
         names.any(|name| starts.iter().any(|start| name.starts_with(start)))
     }
 }

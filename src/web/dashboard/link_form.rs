@@ -150,12 +150,18 @@ pub(super) fn read(form: &mut Form, saved: &[Variant], zone: &TimeZone) -> Resul
     };
     let rule = |row| {
         let given = |field| form.given(&RULES.field(row, field));
-        json!({"url": tagged(&RULES.field(row, "url")), "os": given("os"), "country": given("country"), "language": given("language")})
+        let (os, country, language) = (given("os"), given("country"), given("language"));
+        if os.or(country).or(language).is_none() {
+            return Err(Error::invalid(RULES.field(row, "os"), "choose a system, a country or a language"));
+        }
+        Ok(
+            json!({"url": tagged(&RULES.field(row, "url")), "os": os, "country": country, "language": language}),
+        )
     };
     let fields = [
         ("url", json!(tagged("url"))),
         ("variants", variants::read(form, variants, saved, tagged)?),
-        ("rules", (0..rules).map(rule).collect()),
+        ("rules", (0..rules).map(rule).collect::<Result<_, _>>()?),
         ("title", json!(form.given("title"))),
         ("tags", form.get("tags").split(',').map(str::trim).filter(|tag| !tag.is_empty()).collect()),
         ("external_id", json!(form.given("external_id"))),

@@ -8,6 +8,7 @@ use super::{
     Answer,
     access::{Guest, Insider},
     chart::Chart,
+    form::query,
     link_list::LinkView,
     text, utm,
 };
@@ -15,7 +16,7 @@ use crate::{
     error::Error,
     model::{Country, Role, now},
     spreadsheet,
-    stats::{Counts, Interval, Period, PeriodInput, Report, Subject},
+    stats::{Counts, Interval, Period, PeriodInput, Report, Subject, parse_zone},
     web::{files, qr::Qr},
 };
 
@@ -48,6 +49,11 @@ struct StatsPage<'a> {
 }
 
 impl StatsPage<'_> {
+    fn range_url(&self, range: &str) -> String {
+        let zone = self.page.form.given("tz").map(|zone| ("tz", zone));
+        format!("{}{}", self.path, query([("range", range)].into_iter().chain(zone)))
+    }
+
     fn has_clicks(&self) -> bool {
         self.headlines[0].now > 0
     }
@@ -113,11 +119,10 @@ impl Card {
         };
         let row = |(name, clicks): &(String, u64)| Row {
             flag: Country::parse(name).ok().filter(|_| title == "Countries").map(flag),
-            name: match name.as_str() {
-                "qr" => "QR code".to_owned(),
-                "direct" | "unknown" | "other" | "link" | "desktop" | "mobile" | "tablet" => {
-                    text::capitalized(name)
-                }
+            // A referrer's host can be any of our words.
+            name: match (title, name.as_str()) {
+                ("Sources", "qr") => "QR code".to_owned(),
+                ("Sources" | "Devices", _) | (_, "direct" | "unknown" | "other") => text::capitalized(name),
                 _ => name.clone(),
             },
             clicks: *clicks,
@@ -171,12 +176,15 @@ fn side_named<'a>(sides: &'a mut Vec<Side>, name: &str) -> &'a mut Side {
     &mut sides[place]
 }
 
+fn zone_of(page: &Insider) -> Option<String> {
+    page.form.given("tz").map(str::to_owned).or_else(|| page.session.account.time_zone.clone())
+}
+
 /// Dates win over a range. Up to three days go by the hour.
 fn period(page: &Insider) -> Result<Period, Error> {
     let given = |name| page.form.given(name).map(str::to_owned);
-    let tz = given("tz").or_else(|| page.session.account.time_zone.clone());
     let mut period = Period::parse(
-        &PeriodInput { from: given("from"), to: given("to"), tz, ..PeriodInput::default() },
+        &PeriodInput { from: given("from"), to: given("to"), tz: zone_of(page), ..PeriodInput::default() },
         now(),
     )?;
     if let Some((.., days)) = RANGES.iter().find(|(range, ..)| *range == range_of(page)) {
@@ -214,10 +222,9 @@ async fn render(mut page: Insider, link: Option<&LinkView>) -> Answer {
         Ok(period) => period,
         Err(error) => {
             page.refuse(error);
-            Period::parse(
-                &PeriodInput { tz: page.session.account.time_zone.clone(), ..PeriodInput::default() },
-                now(),
-            )?
+            // The page's links must not pass on a zone that is refused.
+            page.form.pairs.retain(|(name, value)| name != "tz" || parse_zone(value).is_ok());
+            Period::parse(&PeriodInput { tz: zone_of(&page), ..PeriodInput::default() }, now())?
         }
     };
     let (stats, previous) = (&page.state.stats, period.previous());

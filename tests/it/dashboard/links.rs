@@ -191,6 +191,7 @@ async fn a_refused_form_names_the_field_and_keeps_what_was_typed() {
         ("url", "javascript:alert(1)", 422, "url"),
         ("code", "taken", 409, "code"),
         ("code", "two words", 422, "code"),
+        ("tags", &*format!("print, {}", "x".repeat(65)), 422, "tags"),
         ("max_clicks", "many", 422, "max_clicks"),
         ("expires_at", "soon", 422, "expires_at"),
         ("fallback_url", "ht tp://", 422, "fallback_url"),
@@ -205,5 +206,7 @@ async fn a_refused_form_names_the_field_and_keeps_what_was_typed() {
         reply.expect_page(status, &format!(r#"id="{id}-problem""#));
         assert_shows(&reply.text, &typed);
     }
+    let unconditional = [SETTINGS[0], ("rules[0].url", "https://example.com/ios")];
+    submit(&owner, NEW, &page, &unconditional).await.expect_page(422, r#"id="rules-0-os-problem""#);
     assert_eq!(acme.listed("", "code").await, ["taken"]);
 }

@@ -6,6 +6,7 @@ mod list;
 mod operator;
 mod pages;
 mod routes;
+mod stats;
 pub mod story;
 mod teams;
 mod variants;
