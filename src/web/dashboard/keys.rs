@@ -6,7 +6,10 @@ use super::{
     field::choices,
     text,
 };
-use crate::model::{ApiKey, Role, Scope};
+use crate::{
+    error::Error,
+    model::{ApiKey, Role, Scope},
+};
 
 #[derive(Template)]
 #[template(path = "app/keys.html")]
@@ -46,8 +49,13 @@ pub(super) async fn create_key(guest: Guest) -> Answer {
 
 pub(super) async fn revoke_key(guest: Guest) -> Answer {
     let page = guest.insider(Role::Admin).await?;
+    let keys = page.state.tenants.keys(page.workspace.id).await?;
+    let key = keys.iter().find(|key| key.id == page.form.get("id")).ok_or(Error::NoSuch("key"))?;
+    let name = key.label.as_ref().map_or_else(|| key.id.clone(), |label| format!("{label} ({})", key.id));
     let consequence = "Every program that uses it is refused from now on. This cannot be undone.";
-    if let Some(question) = page.ask("Revoke this key?", consequence, "Revoke key", &page.path("/keys")) {
+    if let Some(question) =
+        page.ask(&format!("Revoke the key {name}?"), consequence, "Revoke key", &page.path("/keys"))
+    {
         return question;
     }
     page.state.tenants.revoke_key(page.workspace.id, page.form.get("id")).await?;

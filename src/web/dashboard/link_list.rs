@@ -1,6 +1,9 @@
 //! The list of a workspace's links, and what is done to several at once.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use askama::Template;
 
@@ -14,7 +17,7 @@ use crate::{
     error::Error,
     json::AtMost,
     links::{Filter, LinkInput},
-    model::{Link, LinkHandle, Role, now},
+    model::{Link, LinkHandle, Location, Role, now},
 };
 
 const PAGE: u16 = 50;
@@ -30,12 +33,24 @@ pub(super) struct LinkView {
     pub label: String,
     /// Of its page.
     pub path: String,
+    /// The hosts of its destinations that are on the blocklist.
+    pub blocked: Vec<Box<str>>,
+}
+
+/// One for each host that the link can lead to.
+pub(super) fn locations(link: &Link) -> Vec<Location> {
+    let mut hosts = BTreeSet::new();
+    let locations = link.destinations().filter_map(|url| Location::of(url));
+    locations.filter(|location| !location.host.is_empty() && hosts.insert(location.host.clone())).collect()
 }
 
 impl LinkView {
     pub fn new(link: Link, page: &Insider) -> Self {
         let origin = page.state.links.origin_of(&link, &page.workspace, &page.root);
+        let directory = page.state.tenants.directory();
+        let blocked = locations(&link).into_iter().filter(|location| directory.is_blocked(location));
         Self {
+            blocked: blocked.map(|location| location.host).collect(),
             short_url: origin.short_url(&link.key.code),
             label: format!("{}/{}", origin.authority(), link.key.code),
             path: page.path(format_args!("/links/{}", link.handle())),
@@ -48,8 +63,11 @@ impl LinkView {
         let (link, options) = (&self.link, &self.link.details.options);
         let is_used_up = options.max_clicks.is_some_and(|cap| link.clicks.people >= cap);
         let has_expired = link.expires_at.is_some_and(|end| end <= now());
+        let is_blocked = Location::of(&link.url).is_some_and(|own| self.blocked.contains(&own.host));
         let flags = [
             (options.banned, "Banned", true),
+            (is_blocked, "Blocked", true),
+            (!is_blocked && !self.blocked.is_empty(), "Partly blocked", true),
             (options.disabled, "Paused", true),
             (options.starts_at.is_some_and(|start| now() < start), "Not started", true),
             (has_expired, "Expired", true),
@@ -143,13 +161,13 @@ pub(super) async fn change_links(guest: Guest) -> Answer {
     let handles: Vec<_> = page.form.all("id").filter_map(LinkHandle::parse).collect();
     let (list, is_delete) =
         (page.form.query(&["q", "tag", "domain", "after"]), page.form.get("action") == "delete");
-    if is_delete && !handles.is_empty() {
-        let links = text::count(handles.len() as u64, "link");
+    if is_delete && page.form.given("confirmed").is_none() && (1..=PAGE.into()).contains(&handles.len()) {
+        let names = describe(&page, &handles).await?;
+        let links = text::count(names.len() as u64, "link");
         let consequence =
             "A deleted link stops working wherever it was shared or printed. This cannot be undone.";
-        if let Some(question) =
-            page.ask(&format!("Delete {links}?"), consequence, &format!("Delete {links}"), &page.path(&list))
-        {
+        let (question, action) = (format!("Delete {links}?"), format!("Delete {links}"));
+        if let Some(question) = page.ask_about(&question, &names, consequence, &action, &page.path(&list)) {
             return question;
         }
     }
@@ -158,6 +176,19 @@ pub(super) async fn change_links(guest: Guest) -> Answer {
         Err(error) => page.refuse(error),
     }
     render(&page).await
+}
+
+/// The short link and the title of each that still exists.
+async fn describe(page: &Insider, handles: &[LinkHandle]) -> Result<Vec<String>, Error> {
+    let mut names = Vec::new();
+    for handle in handles {
+        let LinkView { label, link, .. } = match page.state.links.get(page.workspace.id, *handle).await {
+            Err(Error::NoSuchLink) => continue,
+            link => LinkView::new(link?, page),
+        };
+        names.push(link.details.title.map_or_else(|| label.clone(), |title| format!("{label} ({title})")));
+    }
+    if names.is_empty() { Err(Error::NoSuchLink) } else { Ok(names) }
 }
 
 /// A link that refuses does not keep the others from changing.

@@ -93,22 +93,29 @@ pub(super) async fn set_role(guest: Guest) -> Answer {
 
 pub(super) async fn remove_member(guest: Guest) -> Answer {
     let page = guest.insider(Role::Admin).await?;
+    let (person, accounts) = (member(&page)?, &page.state.accounts);
+    let mut members = accounts.team(page.workspace.id).await?.members;
+    members.retain(|member| member.account == person);
+    let (_, email) = accounts.with_addresses(members).await?.pop().ok_or(Error::NoSuch("member"))?;
     let consequence = "They lose access at once. The links and API keys that they made keep working.";
     if let Some(question) =
-        page.ask("Remove this member?", consequence, "Remove member", &page.path("/members"))
+        page.ask(&format!("Remove {email}?"), consequence, "Remove member", &page.path("/members"))
     {
         return question;
     }
-    let (person, then) = (member(&page)?, page.done("/members", "removed"));
+    let then = page.done("/members", "removed");
     change(page, person, None, then).await
 }
 
 pub(super) async fn leave(guest: Guest) -> Answer {
     let page = guest.insider(Role::Viewer).await?;
     let consequence = "To come back, you will need a new invitation.";
-    if let Some(question) =
-        page.ask("Leave this workspace?", consequence, "Leave workspace", &page.path("/members"))
-    {
+    if let Some(question) = page.ask(
+        &format!("Leave {}?", page.workspace.name),
+        consequence,
+        "Leave workspace",
+        &page.path("/members"),
+    ) {
         return question;
     }
     let person = page.session.account.id;
@@ -117,10 +124,16 @@ pub(super) async fn leave(guest: Guest) -> Answer {
 
 pub(super) async fn revoke_invitation(guest: Guest) -> Answer {
     let page = guest.insider(Role::Admin).await?;
+    let team = page.state.accounts.team(page.workspace.id).await?;
+    let invitation = team.open_invitations().find(|open| open.pass.sha256 == page.form.get("id"));
+    let email = &invitation.ok_or(Error::NoSuch("invitation"))?.email;
     let consequence = "Its link stops working. You can invite the person again.";
-    if let Some(question) =
-        page.ask("Revoke this invitation?", consequence, "Revoke invitation", &page.path("/members"))
-    {
+    if let Some(question) = page.ask(
+        &format!("Revoke the invitation of {email}?"),
+        consequence,
+        "Revoke invitation",
+        &page.path("/members"),
+    ) {
         return question;
     }
     page.state

@@ -111,6 +111,7 @@ impl Guest {
 struct Confirmation<'a> {
     form: &'a Form,
     question: &'a str,
+    items: &'a [String],
     consequence: &'a str,
     action: &'a str,
     back: &'a str,
@@ -136,7 +137,19 @@ impl Person {
 
     /// The page that asks first, unless this post is the answer to it.
     pub fn ask(&self, question: &str, consequence: &str, action: &str, back: &str) -> Option<Answer> {
-        let page = Confirmation { form: &self.form, question, consequence, action, back };
+        self.ask_about(question, &[], consequence, action, back)
+    }
+
+    /// With a list of what it concerns.
+    pub fn ask_about(
+        &self,
+        question: &str,
+        items: &[String],
+        consequence: &str,
+        action: &str,
+        back: &str,
+    ) -> Option<Answer> {
+        let page = Confirmation { form: &self.form, question, items, consequence, action, back };
         self.form.given("confirmed").is_none().then(|| self.show(question, &page))
     }
 }

@@ -72,3 +72,19 @@ async fn a_plan_limits_a_workspace_and_a_suspension_leaves_it_readable() {
     change("resume", "").await;
     create().await.expect(303);
 }
+
+#[tokio::test]
+async fn each_host_of_a_link_can_be_blocked_and_its_owner_sees_it() {
+    let server = Server::start(&[]);
+    let ((acme, owner), operator) = (server.acme().await, server.operator().await);
+    let rules = json!([{"os": "ios", "url": "https://evil.example/win"}]);
+    acme.link(json!({"code": "prize", "url": "https://front.example/", "rules": rules})).await;
+    operator.post("/app/operator/bans", &[("link", "/prize")]).await.expect_page(200, "evil.example/win");
+    let found = operator.page("/app/operator/links?q=prize").await;
+    for (host, badge) in [("evil.example", ">Partly blocked<"), ("front.example", ">Blocked<")] {
+        assert!(found.contains(&format!(r#"name="host" value="{host}""#)), "{host}");
+        assert!(!owner.page("/app/w/acme").await.contains(badge));
+        operator.post("/app/operator/blocks", &[("host", host), CONFIRMED]).await.expect(303);
+        owner.get("/app/w/acme").await.expect_page(200, badge);
+    }
+}

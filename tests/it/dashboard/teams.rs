@@ -9,7 +9,7 @@ use waypost::{
 
 use crate::support::{
     backend::Backend,
-    eventually,
+    between, eventually,
     mock_smtp::MockSmtp,
     person::{CONFIRMED, PASSWORD, email, token_of},
     server::Server,
@@ -150,4 +150,26 @@ async fn an_invitation_ends_with_its_senders_right_to_send_it() {
     let link = admin.invite("spare", "admin").await;
     owner.post("/app/w/acme/members/role", &[("member", &admin.id()), ("role", "member")]).await.expect(303);
     admin.post("/app/join", &[("token", &token_of(&link))]).await.expect(410);
+}
+
+#[tokio::test]
+async fn a_confirmation_names_what_it_destroys() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    let ann = server.colleague("ann", "member").await;
+    owner.invite("bob", "viewer").await;
+    let link = acme.try_link(json!({"code": "sale", "title": "Spring"})).await.field("id");
+    let first_id = async |path| between(&owner.page(path).await, r#"name="id" value=""#, "\"").to_owned();
+    let (key, invitation) = (first_id("/app/w/acme/keys").await, first_id("/app/w/acme/members").await);
+    for (path, field, name) in [
+        ("", ("id", &*link), "<li>sho.example/sale (Spring)"),
+        ("/keys/revoke", ("id", &key), &key),
+        ("/members/remove", ("member", &ann.id()), "ann@example.com"),
+        ("/members/revoke", ("id", &invitation), "bob@example.com"),
+        ("/leave", ("id", ""), "Leave acme"),
+    ] {
+        let page =
+            owner.post(&format!("/app/w/acme{path}"), &[field, ("action", "delete")]).await.expect(200);
+        assert!(between(&page.text, "<h1>", "<p").contains(name), "{path}");
+    }
 }

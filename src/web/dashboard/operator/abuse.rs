@@ -1,5 +1,7 @@
 //! Finding a link, the public's reports, bans and the blocklist.
 
+use std::collections::BTreeSet;
+
 use askama::Template;
 use futures_util::future::try_join_all;
 
@@ -10,6 +12,7 @@ use crate::{
     web::dashboard::{
         Answer,
         access::{Guest, Person},
+        link_list::locations,
         shell::{done, see},
         text,
     },
@@ -86,13 +89,17 @@ pub(in crate::web::dashboard) async fn list_reports(guest: Guest) -> Answer {
 
 pub(in crate::web::dashboard) async fn dismiss_reports(guest: Guest) -> Answer {
     let page = guest.operator().await?;
-    if let Some(question) = page.ask(
-        "Dismiss these reports?",
-        "They are deleted, and the link stays as it is.",
-        "Dismiss",
-        REPORTS,
-    ) {
-        return question;
+    if page.form.given("confirmed").is_none() {
+        let links = page.state.links.reports().await?.into_iter().map(|(_, link)| link);
+        let found = locate(&page, links.filter(|link| Report::id(link) == page.form.get("id"))).await?;
+        let Some(found) = found.first() else {
+            return Ok(see(REPORTS));
+        };
+        let question = format!("Dismiss the reports of {}?", text::bare(&found.short_url));
+        let consequence = "They are deleted, and the link stays as it is.";
+        if let Some(question) = page.ask(&question, consequence, "Dismiss", REPORTS) {
+            return question;
+        }
     }
     page.state.links.dismiss_reports(page.form.get("id")).await.map(|()| see(REPORTS))
 }
@@ -111,11 +118,16 @@ pub(in crate::web::dashboard) async fn ban(guest: Guest) -> Answer {
     let back = if page.form.get("from") == "reports" { REPORTS } else { BANS };
     match links.look_at(short_url, &page.root).await {
         Ok(link) => {
-            let consequence =
-                format!("It leads to {:.200}. Visitors get a 410 page until you lift the ban.", link.url);
-            if let Some(question) =
-                page.ask(&format!("Ban {}?", text::bare(short_url)), &consequence, "Ban link", back)
-            {
+            let urls: BTreeSet<_> = link.destinations().collect();
+            let urls: Vec<_> = urls.iter().map(|url| format!("Leads to {url:.200}")).collect();
+            let consequence = "Visitors get a 410 page until you lift the ban.";
+            if let Some(question) = page.ask_about(
+                &format!("Ban {}?", text::bare(short_url)),
+                &urls,
+                consequence,
+                "Ban link",
+                back,
+            ) {
                 return question;
             }
             return links.ban(short_url, &page.root).await.and(done(back, "stopped"));
