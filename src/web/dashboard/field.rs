@@ -21,6 +21,8 @@ pub(super) struct Field<'a> {
     is_first: bool,
     /// Values and their labels.
     choices: &'a [(String, String)],
+    /// The id of a `datalist`.
+    suggestions: &'static str,
 }
 
 impl HtmlSafe for Field<'_> {}
@@ -47,6 +49,7 @@ impl Form {
             is_required: false,
             is_first: false,
             choices: &[],
+            suggestions: "",
         }
     }
 
@@ -80,6 +83,10 @@ impl Field<'_> {
 
     pub fn autocomplete(self, autocomplete: &'static str) -> Self {
         Self { autocomplete, ..self }
+    }
+
+    pub fn suggestions(self, suggestions: &'static str) -> Self {
+        Self { suggestions, ..self }
     }
 
     pub fn required(self) -> Self {

@@ -45,6 +45,11 @@ impl Form {
         self.pairs.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
+    /// What is between the commas.
+    pub fn items(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.get(name).split(',').map(str::trim).filter(|item| !item.is_empty())
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.all(name).next().is_some()
     }

@@ -163,7 +163,7 @@ pub(super) fn read(form: &mut Form, saved: &[Variant], zone: &TimeZone) -> Resul
         ("variants", variants::read(form, variants, saved, tagged)?),
         ("rules", (0..rules).map(rule).collect::<Result<_, _>>()?),
         ("title", json!(form.given("title"))),
-        ("tags", form.get("tags").split(',').map(str::trim).filter(|tag| !tag.is_empty()).collect()),
+        ("tags", form.items("tags").collect()),
         ("external_id", json!(form.given("external_id"))),
         ("disabled", json!(form.given("disabled").is_some())),
         ("forward_query", json!(form.given("forward_query").is_some())),

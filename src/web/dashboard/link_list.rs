@@ -100,6 +100,10 @@ struct LinkList<'a> {
 }
 
 impl LinkList<'_> {
+    fn tags(&self) -> BTreeSet<&String> {
+        self.links.iter().flat_map(|view| &view.link.details.tags).collect()
+    }
+
     fn is_selected(&self, view: &LinkView) -> bool {
         self.page.form.all("id").any(|id| id == view.link.handle().to_string())
     }
@@ -142,8 +146,8 @@ async fn render(page: &Insider) -> Answer {
             [("", "All domains")].into_iter().chain(hosts.iter().map(|host| (&**host, &**host))),
         ),
         actions: choices([
-            ("tag", "Add a tag"),
-            ("untag", "Remove a tag"),
+            ("tag", "Add tags"),
+            ("untag", "Remove tags"),
             ("pause", "Pause"),
             ("resume", "Resume"),
             ("delete", "Delete"),
@@ -218,10 +222,18 @@ async fn change(page: &Insider, handle: LinkHandle) -> Result<(), Error> {
             LinkInput { enabled: Some(Some(action == "resume")), ..LinkInput::default() }
         }
         action @ ("tag" | "untag") => {
-            let tag = page.form.given("new_tag").ok_or_else(|| Error::invalid("new_tag", "enter the tag"))?;
+            let typed: Vec<_> = page.form.items("new_tag").map(str::to_owned).collect();
+            if typed.is_empty() {
+                return Err(Error::invalid("new_tag", "enter the tag"));
+            }
             let mut tags = links.get(workspace.id, handle).await?.details.tags;
-            tags.retain(|other| other != tag);
-            tags.extend((action == "tag").then(|| tag.to_owned()));
+            tags.retain(|tag| !typed.contains(tag));
+            if action == "tag" {
+                tags.extend(typed);
+            } else {
+                // The API can make a tag with a comma in it.
+                tags.retain(|tag| tag != page.form.get("new_tag"));
+            }
             LinkInput { tags: Some(Some(AtMost::new("tags", tags)?)), ..LinkInput::default() }
         }
         _ => return Err(Error::invalid("action", "choose what to do")),

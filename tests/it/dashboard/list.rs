@@ -24,9 +24,17 @@ async fn a_bulk_action_changes_the_selected_links_and_filters_find_them() {
         (listed("q=sho.example/two").await, listed("domain=acme.sho.example").await),
         (vec![1], vec![])
     );
+    assert_eq!(owner.page("/app/w/acme").await.matches(r#"<option value="old">"#).count(), 1);
     for (action, tag, field, expected, tagged_old) in [
         ("tag", "new", "tags", json!([["old"], ["old", "new"], ["old", "new"]]), vec![0, 1, 2]),
-        ("untag", "old", "tags", json!([["old"], ["new"], ["new"]]), vec![2]),
+        (
+            "tag",
+            "x, y,",
+            "tags",
+            json!([["old"], ["old", "new", "x", "y"], ["old", "new", "x", "y"]]),
+            vec![0, 1, 2],
+        ),
+        ("untag", "old, x,y", "tags", json!([["old"], ["new"], ["new"]]), vec![2]),
         ("pause", "", "enabled", json!([true, false, false]), vec![2]),
         ("resume", "", "enabled", json!([true, true, true]), vec![2]),
         ("delete", "", "code", json!(["three"]), vec![2]),
