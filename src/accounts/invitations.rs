@@ -125,6 +125,11 @@ impl Accounts {
             Some((workspace, _)) => {
                 self.add_member(workspace.id, account, |team| Ok(take(team, token)?.role)).await?
             }
+            None if self.is_operator(account).await? => {
+                return Err(Error::Conflict(
+                    "You are an operator already. The link still works for someone else.".to_owned(),
+                ));
+            }
             None => self.appoint_operator(token, account).await?,
         }
         Ok(offer)

@@ -129,7 +129,7 @@ impl Accounts {
         Ok(())
     }
 
-    /// `earn` gives the role or refuses, in the same step. Nobody loses a higher role by it.
+    /// `earn` gives the role or refuses, in the same step. If it adds nothing, nothing is spent.
     pub(super) async fn add_member(
         &self,
         workspace: WorkspaceId,
@@ -140,7 +140,13 @@ impl Accounts {
         let add = |team: &mut Team| {
             let role = earn(team)?;
             match team.members.iter_mut().find(|member| member.account == account) {
-                Some(member) => member.role = member.role.max(role),
+                Some(member) if member.role >= role => {
+                    return Err(Error::Conflict(format!(
+                        "You are in this workspace already, as {}. The link still works for someone else.",
+                        member.role.name()
+                    )));
+                }
+                Some(member) => member.role = role,
                 None => team.members.push(Member { account, role, joined_at: now() }),
             }
             Ok(())

@@ -34,7 +34,7 @@ pub(super) struct Guest {
 
 /// Someone who is signed in. A post has been checked to carry their token.
 pub(super) struct Person {
-    guest: Guest,
+    pub guest: Guest,
     pub session: Session,
     pub places: Vec<(Workspace, Role)>,
     pub is_operator: bool,

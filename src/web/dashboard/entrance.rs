@@ -190,8 +190,12 @@ pub(super) async fn join(mut guest: Guest) -> Answer {
         None => Ok(see("/app/operator")),
     };
     if !guest.form.has("password") {
-        let person = guest.person().await?;
-        return arrive(person.state.accounts.accept(&token, person.session.account.id).await?);
+        let mut person = guest.person().await?;
+        match person.state.accounts.accept(&token, person.session.account.id).await {
+            Ok(offer) => return arrive(offer),
+            Err(error) => person.refuse(error),
+        }
+        return show_invitation(person.guest).await;
     }
     let (accounts, form) = (&guest.state.accounts, &guest.form);
     let joined = async {

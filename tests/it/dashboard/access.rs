@@ -73,8 +73,9 @@ async fn names(
         ("co-owner", server.colleague("co-owner", "owner").await.id()),
         ("reset", token_of(&server.printed_link(&["reset-password", &email("bystander")]))),
     ];
+    server.tenant("partner").await;
     let invitations = CALLERS.map(|(who, _)| {
-        (format!("invitation for {who}"), token_of(&server.printed_link(&["invite", "rival", &email(who)])))
+        (format!("invitation for {who}"), token_of(&server.printed_link(&["invite", "partner", &email(who)])))
     });
     names.map(|(name, value)| (name.to_owned(), value)).into_iter().chain(invitations).collect()
 }

@@ -173,3 +173,19 @@ async fn a_confirmation_names_what_it_destroys() {
         assert!(between(&page.text, "<h1>", "<p").contains(name), "{path}");
     }
 }
+
+#[tokio::test]
+async fn only_someone_who_gains_by_an_invitation_uses_it_up() {
+    let server = Server::start(&[]);
+    let ((_, owner), operator) = (server.acme().await, server.operator().await);
+    let viewer = server.colleague("viewer", "viewer").await;
+    let appointment = server.printed_link(&["invite-operator", &email("ann")]);
+    for (link, holder) in [(owner.invite("ann", "member").await, &owner), (appointment, &operator)] {
+        let token = token_of(&link);
+        holder.post("/app/join", &[("token", &token)]).await.expect_page(409, "still works for someone else");
+        for status in [303, 410] {
+            viewer.post("/app/join", &[("token", &token)]).await.expect(status);
+        }
+    }
+    viewer.get("/app/w/acme/links/new").await.expect(200);
+}
