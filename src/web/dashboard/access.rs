@@ -15,7 +15,7 @@ use super::{cookie, form::Form};
 use crate::{
     accounts::Session,
     error::Error,
-    model::{Host, Origin, Role, Workspace},
+    model::{Host, Origin, Role, Site, Workspace},
     tenants::check_not_suspended,
     web::{State, body, client, files},
 };
@@ -97,13 +97,21 @@ impl Guest {
     /// neither header is no browser, and has no cookie but its own.
     fn is_from_our_page(&self) -> bool {
         let header = |name: &str| self.request.headers().get(name).map(|value| value.to_str().unwrap_or(""));
-        let is_our_host = |origin: &str| {
-            Origin::parse(origin).is_ok_and(|origin| {
-                Host::parse(client::host(self.request.head())).as_ref() == Ok(origin.host())
-            })
-        };
         header("sec-fetch-site").is_none_or(|site| matches!(site, "same-origin" | "none"))
-            && header(ORIGIN.as_str()).is_none_or(is_our_host)
+            && header(ORIGIN.as_str()).is_none_or(|origin| self.is_our_origin(origin))
+    }
+
+    /// A proxy may drop the port from `Host`, and then only `BASE_URL` can tell which is ours.
+    fn is_our_origin(&self, text: &str) -> bool {
+        let host = client::host(self.request.head());
+        let port = Host::split_port(host).1;
+        let has_base_url = self.state.directory.sites().any_other() != Site::Root;
+        Origin::parse(text).is_ok_and(|origin| {
+            let is_our_port = Host::split_port(text).1 == port
+                || origin.port() == self.root.port()
+                || port.is_none() && !has_base_url;
+            is_our_port && Host::parse(host).as_ref() == Ok(origin.host())
+        })
     }
 
     pub fn is_post(&self) -> bool {

@@ -237,3 +237,19 @@ async fn the_cookie_is_for_the_root_host_only_and_pages_allow_no_inline_script()
         }
     }
 }
+
+#[tokio::test]
+async fn a_form_from_another_port_is_refused_where_ours_is_known() {
+    for (base_url, host, origin, status) in [
+        ("https://sho.example", "sho.example", "https://sho.example:8443", 403),
+        ("https://sho.example:8443", "sho.example", "https://sho.example:8443", 422),
+        ("", "sho.example:3000", "http://sho.example:3000", 422),
+        ("", "sho.example:3000", "http://sho.example:8080", 403),
+        ("", "sho.example:3000", "http://sho.example", 403),
+        ("", "sho.example", "https://sho.example:8443", 422),
+    ] {
+        let server = Server::start(&[("BASE_URL", base_url)]);
+        let form = server.post(host, "/app/signup").header("Origin", origin).form(&[("email", "none")]);
+        assert_eq!(form.reply().await.status, status, "{origin} to {host}");
+    }
+}
