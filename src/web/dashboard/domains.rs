@@ -25,6 +25,8 @@ struct DomainPage<'a> {
     domain: Domain,
     path: String,
     target: &'a Host,
+    /// The plan allows one, or the operator has set one.
+    may_have_origin: bool,
 }
 
 impl Insider {
@@ -47,17 +49,25 @@ async fn render_list(page: &Insider) -> Answer {
     page.show("Domains", &Domains { page, domains: page.state.tenants.all_domains(&page.workspace).await? })
 }
 
-fn render_domain(mut page: Insider, domain: Domain) -> Answer {
+async fn render_domain(mut page: Insider, domain: Domain) -> Answer {
     page.form.preset("root_url", domain.detours.root_url.as_deref().unwrap_or(""));
     page.form.preset("not_found_url", domain.detours.not_found_url.as_deref().unwrap_or(""));
     if !page.form.has("origin") {
         page.form.set("origin", origin_text(&domain));
         page.form.set("preserve_host", if domain.detours.preserve_host { "on" } else { "" });
     }
+    let plan = page.state.tenants.plan_of(&page.workspace).await?;
+    let may_have_origin = plan.is_none_or(|plan| plan.origins) || domain.detours.origin.is_some();
     let (title, path) = (domain.host.to_string(), page.path(rest(&domain.host)));
     page.show(
         &title,
-        &DomainPage { page: &page, domain, path, target: page.state.tenants.domain_target(&page.root) },
+        &DomainPage {
+            page: &page,
+            domain,
+            path,
+            target: page.state.tenants.domain_target(&page.root),
+            may_have_origin,
+        },
     )
 }
 
@@ -82,7 +92,7 @@ pub(super) async fn claim_domain(guest: Guest) -> Answer {
 pub(super) async fn show_domain(guest: Guest) -> Answer {
     let page = guest.insider(Role::Viewer).await?;
     let domain = page.domain().await?;
-    render_domain(page, domain)
+    render_domain(page, domain).await
 }
 
 pub(super) async fn change_domain(guest: Guest) -> Answer {
@@ -101,7 +111,7 @@ pub(super) async fn change_domain(guest: Guest) -> Answer {
         Ok(_) => return page.done(rest(&domain.host), "saved"),
         Err(error) => page.refuse(error),
     }
-    render_domain(page, domain)
+    render_domain(page, domain).await
 }
 
 pub(super) async fn verify_domain(guest: Guest) -> Answer {
@@ -111,7 +121,7 @@ pub(super) async fn verify_domain(guest: Guest) -> Answer {
         Ok(_) => return page.done(rest(&domain.host), "verified"),
         Err(error) => page.refuse(error),
     }
-    render_domain(page, domain)
+    render_domain(page, domain).await
 }
 
 pub(super) async fn delete_domain(guest: Guest) -> Answer {

@@ -88,3 +88,15 @@ async fn each_host_of_a_link_can_be_blocked_and_its_owner_sees_it() {
         owner.get("/app/w/acme").await.expect_page(200, badge);
     }
 }
+
+#[tokio::test]
+async fn a_domain_offers_an_origin_only_on_a_plan_that_allows_one() {
+    let server = Server::start(&[]);
+    let ((acme, owner), operator) = (server.acme().await, server.operator().await);
+    acme.add_domain("go.acme.example").await;
+    for (plan, words) in [("", r#"name="origin""#), ("default", "in front of a site, but not on")] {
+        let change = [("workspace", "acme"), ("action", "plan"), ("plan", plan)];
+        operator.post("/app/operator", &change).await.expect(303);
+        owner.get("/app/w/acme/domains/go.acme.example").await.expect_page(200, words);
+    }
+}
