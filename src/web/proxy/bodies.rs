@@ -16,7 +16,7 @@ use actix_web::{
     web::Payload,
 };
 use bytes::{Bytes, BytesMut};
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{FutureExt, Stream, StreamExt, future::LocalBoxFuture, stream};
 use hyper::{
     body::{Body, Frame, Incoming},
     upgrade::Upgraded,
@@ -32,6 +32,8 @@ use tokio::{
 const SILENCE: Duration = Duration::from_secs(25);
 /// Within a body. An event stream may pause for long, but a dead peer must not hold a connection for ever.
 const LONG_SILENCE: Duration = Duration::from_secs(300);
+/// For the rest of an upload that has its answer. A close with bytes unread is a reset, which may lose that.
+const LINGER: Duration = Duration::from_secs(5);
 const TUNNEL_BUFFER: usize = 16 << 10;
 
 /// When the upload last moved. An origin is not silent while it is taking one.
@@ -58,16 +60,19 @@ impl Activity {
 #[derive(Default)]
 pub(super) struct Upload(Option<mpsc::Receiver<io::Result<Bytes>>>);
 
+/// Waits a while for the visitor to finish an upload.
+pub(super) type Linger = LocalBoxFuture<'static, ()>;
+
 impl Upload {
-    pub fn of(request: &HttpRequest, mut payload: Payload, activity: &Activity) -> Self {
+    pub fn of(request: &HttpRequest, mut payload: Payload, activity: &Activity) -> (Self, Option<Linger>) {
         let headers = request.headers();
         if !headers.contains_key(TRANSFER_ENCODING)
             && headers.get(CONTENT_LENGTH).is_none_or(|length| length == "0")
         {
-            return Self(None);
+            return (Self(None), None);
         }
         let ((sender, receiver), activity) = (mpsc::channel(2), activity.clone());
-        actix_web::rt::spawn(async move {
+        let reader = actix_web::rt::spawn(async move {
             while let Some(chunk) = timeout(LONG_SILENCE, payload.next()).await.transpose() {
                 // The origin must see a body that was cut off fail, and not end.
                 let chunk = chunk
@@ -80,8 +85,10 @@ impl Upload {
                 }
                 activity.0.set(Instant::now());
             }
+            drop(sender);
+            _ = timeout(LINGER, async { while let Some(Ok(_)) = payload.next().await {} }).await;
         });
-        Self(Some(receiver))
+        (Self(Some(receiver)), Some(async { _ = timeout(LINGER, reader).await }.boxed_local()))
     }
 }
 
@@ -103,10 +110,12 @@ pub(super) struct Download {
     body: Incoming,
     size: BodySize,
     silence: Option<Pin<Box<Sleep>>>,
+    /// Holds back the body's end, at which actix would stop reading.
+    linger: Option<Linger>,
 }
 
 impl Download {
-    pub fn new(answer: hyper::Response<Incoming>) -> Self {
+    pub async fn new(answer: hyper::Response<Incoming>, mut linger: Option<Linger>) -> Self {
         // From the header, since the answer to `HEAD` has a length and no body.
         let length = answer
             .headers()
@@ -116,7 +125,11 @@ impl Download {
             _ if matches!(answer.status().as_u16(), 204 | 304) => BodySize::None,
             length => length.map_or(BodySize::Stream, BodySize::Sized),
         };
-        Self { body: answer.into_body(), size, silence: None }
+        // actix never polls an empty body.
+        if let Some(linger) = linger.take_if(|_| size.is_eof()) {
+            linger.await;
+        }
+        Self { body: answer.into_body(), size, silence: None, linger }
     }
 }
 
@@ -135,7 +148,13 @@ impl MessageBody for Download {
                 // Trailers, which actix cannot send.
                 Some(Ok(_)) => {}
                 Some(Err(error)) => return Poll::Ready(Some(Err(io::Error::other(error)))),
-                None => return Poll::Ready(None),
+                None => {
+                    return self
+                        .linger
+                        .as_mut()
+                        .map_or(Poll::Ready(()), |linger| linger.poll_unpin(context))
+                        .map(|()| None);
+                }
             }
         }
         ready!(self.silence.get_or_insert_with(|| Box::pin(sleep(LONG_SILENCE))).as_mut().poll(context));

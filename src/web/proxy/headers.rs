@@ -61,7 +61,7 @@ pub(super) fn for_origin(
     // An origin that leads back here would pass the request round for ever.
     let mark = format!("waypost-{:x}", host.holder.domain.0 & 0xffff_ffff);
     if sent.get_all(LOOP).any(|line| line.to_str().is_ok_and(|line| line.contains(&mark))) {
-        return Err(Error::OriginDown);
+        return Err(super::failed(host, Error::OriginDown, "it leads back to this server"));
     }
     let connection: Vec<_> = sent.get_all(ours::CONNECTION).map(ours::HeaderValue::as_bytes).collect();
     let mut headers = HeaderMap::with_capacity(sent.len() + 6);
@@ -112,6 +112,13 @@ pub(super) fn for_visitor(
             response.headers_mut().append(name, value);
         }
     }
+}
+
+/// For a body of unknown length that cannot be sent in chunks.
+pub(super) fn end_by_closing(response: &mut HttpResponse) {
+    response.head_mut().set_connection_type(ConnectionType::Close);
+    response.head_mut().no_chunking(true);
+    response.headers_mut().remove(ours::CONTENT_LENGTH);
 }
 
 pub(super) fn accept_websocket(response: &mut HttpResponse) {

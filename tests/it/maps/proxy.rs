@@ -311,6 +311,52 @@ async fn an_origin_that_fails_is_502_and_redirects_go_on() {
     drop(origin);
     shop.entity("hat", "/navy-hat").await;
     assert_eq!([shop.visit("/navy-hat").await, shop.visit("/blue-hat").await], ["502", "301 /navy-hat"]);
+    assert_eq!(server.child.output().matches("an origin did not answer").count(), 1);
+}
+
+#[tokio::test]
+async fn an_early_answer_reaches_a_visitor_who_is_still_sending() {
+    let server = Server::start(&[]);
+    let site = Site::on(&server).await;
+    let upload = vec![0; 30 << 20];
+    for body in ["", "too large"].repeat(10) {
+        let (mut visitor, mut origin, _) = site.open("POST /", &["Content-Length: 31457280"]).await;
+        let refuse = async move {
+            origin.expect([0; 1 << 16]).await;
+            let length = body.len();
+            origin
+                .send(format!(
+                    "HTTP/1.1 413 No\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
+                ))
+                .await;
+        };
+        tokio::join!(visitor.send(&upload), refuse);
+        assert_eq!(&visitor.head().await[9..12], "413");
+        visitor.expect(body).await;
+    }
+}
+
+#[tokio::test]
+async fn a_stream_ends_by_closing_where_it_cannot_have_chunks() {
+    let server = Server::start(&[]);
+    let site = Site::on(&server).await;
+    for start in ["1.0\r\nConnection: keep-alive", "1.1\r\nConnection: upgrade\r\nUpgrade: websocket"] {
+        let mut visitor = Peer(server.connect().await);
+        visitor.send(format!("GET / HTTP/{start}\r\nHost: {SHOP}\r\n\r\n")).await;
+        let mut origin = Peer(timeout(PATIENCE, site.origin.accept()).await.unwrap().unwrap().0);
+        origin.head().await;
+        origin.answer("200 OK", &["Transfer-Encoding: chunked", "Connection: close"]).await;
+        origin.send("2\r\nhi\r\n0\r\n\r\n").await;
+        assert!(header(&visitor.head().await, "transfer-encoding").is_empty());
+        assert_eq!(visitor.rest().await, "hi");
+    }
+}
+
+#[tokio::test]
+async fn an_answer_may_set_many_cookies() {
+    let server = Server::start(&[]);
+    let (_, answered) = Site::on(&server).await.exchange("GET /", "200 OK", &["Set-Cookie: a=1"; 120]).await;
+    assert_eq!(header(&answered, "set-cookie").len(), 120);
 }
 
 #[tokio::test]
