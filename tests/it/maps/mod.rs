@@ -5,6 +5,7 @@ mod middleware;
 mod properties;
 mod proxy;
 mod redirects;
+mod sweep;
 
 use reqwest::Method;
 use serde_json::{Value, json};
