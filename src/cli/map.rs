@@ -78,11 +78,15 @@ async fn sync(file: &Path, only: Option<String>, force: bool, service: &Service,
 
 /// For `CATALOG`. A map from an earlier sync is better than no shop, so only an empty one stops the start.
 pub(super) async fn sync_at_start(file: &Path, service: &Service, root: &Origin) -> Outcome {
-    let catalog = Catalog::read(file).map_err(|cause| format!("CATALOG: {cause}"))?;
+    let domain = Catalog::domain_in(file).map_err(|cause| {
+        format!("CATALOG: {cause}. With no domain to check, the server stops in case the map is empty")
+    })?;
     let named = |cause: Error| format!("CATALOG: {cause}");
-    let workspace = service.tenants.workspace_of(&catalog.domain).await.map_err(named)?;
-    let map = service.maps.open(&workspace, &catalog.domain, root).await.map_err(named)?;
-    match map.sync(&catalog, false, || ()).await {
+    let workspace = service.tenants.workspace_of(&domain).await.map_err(named)?;
+    let map = service.maps.open(&workspace, &domain, root).await.map_err(named)?;
+    let sync =
+        async { map.sync(&Catalog::read(file)?, false, || ()).await.map_err(|cause| cause.to_string()) };
+    match sync.await {
         Ok(Synced { entities, written, removed, faults }) => {
             faults
                 .iter()

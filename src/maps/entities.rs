@@ -80,6 +80,18 @@ pub struct Replaced {
     pub faults: Vec<(usize, Error)>,
 }
 
+/// The entities that a replacement leaves as they are, because their rows are faulty.
+#[derive(Default)]
+pub(super) struct Kept {
+    pub names: Vec<String>,
+    /// How the name of a row that has none would begin. It may be any such entity that no other row gives.
+    pub starts: HashSet<String>,
+}
+
+pub(super) fn given_twice(name: &str) -> Error {
+    Error::taken("entity", format_args!("{name} is in an earlier row too"))
+}
+
 pub(super) fn path_taken(path: &str, holder: &str) -> Error {
     Error::taken("path", format_args!("{path} is the path of {holder}"))
 }
@@ -121,13 +133,13 @@ impl Draft<'_> {
         self.size.entities += 1;
     }
 
-    /// Makes the entities those of `rows`. One that `kept` names, or whose row wants a path that
-    /// another has, stays as it is.
+    /// Makes the entities those of `rows`. One that is `kept`, whose rows differ, or whose row wants a
+    /// path that another has, stays as it is. Unless it is forced, `how_to_force` is for the refusal.
     pub(super) async fn replace_entities(
         &mut self,
         rows: &[Entity],
-        kept: &[String],
-        force: bool,
+        kept: &Kept,
+        how_to_force: Option<&str>,
     ) -> Result<Replaced, Fault> {
         self.load_whole().await?;
         let mut old = HashMap::default();
@@ -146,7 +158,9 @@ impl Draft<'_> {
         let (wanted, faults) = settle(rows, kept, &old).await;
 
         let (before, after) = (old.len(), wanted.len());
-        if !force && (after == 0 || after * 2 < before) {
+        if let Some(force) = how_to_force
+            && (after == 0 || after * 2 < before)
+        {
             let left = if after == 0 {
                 "empty".to_owned()
             } else {
@@ -154,7 +168,7 @@ impl Draft<'_> {
             };
             return Err(Error::invalid(
                 "entities",
-                format_args!("this would leave the map {left}. Use force if that is meant"),
+                format_args!("this would leave the map {left}. Add {force} if that is meant"),
             )
             .into());
         }
@@ -174,7 +188,7 @@ impl Draft<'_> {
     }
 }
 
-async fn pause(rows_done: usize) {
+pub(super) async fn pause(rows_done: usize) {
     if rows_done.is_multiple_of(ROWS_AT_ONCE) {
         tokio::task::yield_now().await;
     }
@@ -183,23 +197,25 @@ async fn pause(rows_done: usize) {
 /// The entities that the map will have, by name, and the rows that cannot go in.
 async fn settle<'a>(
     rows: &'a [Entity],
-    kept: &[String],
+    kept: &Kept,
     old: &'a HashMap<Arc<str>, Entity>,
 ) -> (HashMap<&'a str, &'a Entity>, Vec<(usize, Error)>) {
     let (mut faults, mut first) = (Vec::new(), HashMap::<&str, usize>::default());
+    let mut faulty: HashSet<_> = kept.names.iter().map(String::as_str).collect();
     for (place, row) in rows.iter().enumerate() {
         if rows[*first.entry(&row.name).or_insert(place)] != *row {
-            faults
-                .push((place, Error::taken("entity", format_args!("{} is in an earlier row too", row.name))));
+            faults.push((place, given_twice(&row.name)));
+            faulty.insert(&row.name);
         }
     }
+    first.retain(|name, _| !faulty.contains(name));
     // Who has each path, and the row that it comes from. Those that keep their path come first.
     let mut holders = HashMap::<String, (&Entity, Option<usize>)>::default();
-    let mut staying: Vec<_> = kept
-        .iter()
-        .filter(|name| !first.contains_key(name.as_str()))
-        .filter_map(|name| old.get(name.as_str()))
-        .collect();
+    let is_kept = |name: &str| {
+        faulty.contains(name)
+            || kept.starts.iter().any(|start| name.starts_with(start)) && !first.contains_key(name)
+    };
+    let mut staying: Vec<_> = old.values().filter(|entity| is_kept(&entity.name)).collect();
     let stays_put = |row: &Entity| old.get(&row.name).is_some_and(|old| old.path == row.path);
     let firsts = || rows.iter().enumerate().filter(|(place, row)| first.get(&*row.name) == Some(place));
     for (place, row) in
@@ -268,7 +284,9 @@ impl Map<'_> {
             .map(|(place, input)| input.parse().map_err(|error| in_row(place, error)));
         let rows = rows.collect::<Result<Vec<_>, _>>()?;
         let replace = async |draft: &mut Draft| {
-            let outcome = draft.replace_entities(&rows, &[], force).await?;
+            let outcome = draft
+                .replace_entities(&rows, &Kept::default(), (!force).then_some("\"force\": true"))
+                .await?;
             match outcome.faults.into_iter().next() {
                 Some((place, error)) => Err(in_row(place, error).into()),
                 None => Ok(outcome.written + outcome.removed > 0),

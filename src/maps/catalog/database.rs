@@ -3,10 +3,13 @@
 use std::{path::Path, time::Duration};
 
 use futures_util::TryStreamExt;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sqlx::{
-    AssertSqlSafe, Column, ConnectOptions, Executor, MySqlConnection, PgConnection, Row, SqliteConnection,
-    mysql::MySqlConnectOptions, postgres::PgConnectOptions, raw_sql, sqlite::SqliteConnectOptions,
+    AssertSqlSafe, Column, ConnectOptions, Executor, MySqlConnection, PgConnection, Row, SqlSafeStr,
+    SqliteConnection, Statement, mysql::MySqlConnectOptions, postgres::PgConnectOptions, raw_sql,
+    sqlite::SqliteConnectOptions,
 };
+use url::Url;
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(15);
 
@@ -36,16 +39,37 @@ impl Values<'_> {
     }
 }
 
-/// Fills in each `${NAME}` from the environment.
-fn expand(text: &str) -> Result<String, String> {
-    let mut pieces = text.split("${");
-    let start = pieces.next().unwrap_or("").to_owned();
-    pieces.try_fold(start, |done, piece| {
-        let (name, after) = piece.split_once('}').ok_or("has a ${ with no }")?;
+/// Fills in each `${NAME}` from the environment. A password is escaped, or part of it could pass for the host.
+fn expand(mut rest: &str) -> Result<String, String> {
+    let mut done = String::new();
+    while let Some((before, variable)) = rest.split_once("${") {
+        let (name, after) = variable.split_once('}').ok_or("has a ${ with no }")?;
         let value =
             std::env::var(name).map_err(|_| format!("needs the variable {name}, which is not set"))?;
-        Ok(done + &value + after)
+        done.push_str(before);
+        let is_past_user =
+            done.split_once("://").is_some_and(|(_, start)| start.contains(':') && !start.contains('/'));
+        match is_past_user && after.contains('@') || done.ends_with("password=") {
+            true => done.extend(utf8_percent_encode(&value, NON_ALPHANUMERIC)),
+            false => done.push_str(&value),
+        }
+        rest = after;
+    }
+    Ok(done + rest)
+}
+
+/// Whether a `/`, `?` or `#` in the password has ended the host before its `@`.
+fn has_split_password(url: &str) -> bool {
+    Url::parse(url).is_ok_and(|url| {
+        url.path().contains('@')
+            || url.fragment().is_some()
+            || url.query_pairs().any(|(key, _)| key.contains('@'))
     })
+}
+
+/// PostgreSQL's own text ends in a line of the server's source code, which passes for one of the query.
+fn describe(error: &sqlx::Error) -> String {
+    error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned())
 }
 
 impl Database {
@@ -58,6 +82,9 @@ impl Database {
                 let options: SqliteConnectOptions = url.parse().map_err(unreadable)?;
                 let file = catalog.parent().unwrap_or(catalog).join(options.get_filename());
                 Ok(Self::Sqlite(options.filename(file).create_if_missing(false).read_only(true).into()))
+            }
+            _ if has_split_password(&url) => {
+                Err("must have each /, ? and # of its password escaped, as %2F, %3F and %23".to_owned())
             }
             Some(("postgres" | "postgresql", _)) => {
                 Ok(Self::Postgres(Box::new(url.parse().map_err(unreadable)?)))
@@ -82,7 +109,11 @@ impl Database {
                 Self::Postgres(options) => {
                     Connection::Postgres(begin!(options, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"))
                 }
-                Self::MySql(options) => Connection::MySql(begin!(options, "START TRANSACTION READ ONLY")),
+                // The session too, since a statement such as `CREATE` ends the transaction before it runs.
+                Self::MySql(options) => Connection::MySql(begin!(
+                    options,
+                    "SET SESSION TRANSACTION READ ONLY; START TRANSACTION READ ONLY"
+                )),
             })
         };
         let place = match self {
@@ -93,7 +124,7 @@ impl Database {
         let outcome = tokio::time::timeout(TIME_TO_CONNECT, connect)
             .await
             .map_err(|_| format!("{place} does not answer"))?;
-        outcome.map_err(|error| format!("cannot open {place}: {error}"))
+        outcome.map_err(|error| format!("cannot open {place}: {}", describe(&error)))
     }
 }
 
@@ -104,14 +135,16 @@ impl Connection {
         columns: &[&'a str],
         mut take: impl FnMut(Values<'a>),
     ) -> Result<(), String> {
-        // A statement that is not prepared gets its values as text, whatever their types.
+        let failed = |error| format!("the query failed: {}", describe(&error));
         macro_rules! read {
             ($connection:expr) => {{
+                // A server prepares only a single statement, so none can follow a `COMMIT`.
+                let statement =
+                    $connection.prepare(AssertSqlSafe(query).into_sql_str()).await.map_err(failed)?;
+                // A statement that is not prepared gets its values as text, whatever their types.
                 let (mut rows, mut places) =
                     (raw_sql(AssertSqlSafe(query)).fetch($connection), None::<Vec<usize>>);
-                while let Some(row) =
-                    rows.try_next().await.map_err(|error| format!("the query failed: {error}"))?
-                {
+                while let Some(row) = rows.try_next().await.map_err(failed)? {
                     let places = match &places {
                         Some(places) => places,
                         None => places.insert(find(
@@ -127,6 +160,9 @@ impl Connection {
                             .collect(),
                     ));
                 }
+                if places.is_none() && statement.columns().is_empty() {
+                    return Err("the query selects nothing".to_owned());
+                }
             }};
         }
         match self {
@@ -141,8 +177,12 @@ impl Connection {
 /// In any letter case, since PostgreSQL lowers a name that is not quoted.
 fn find(wanted: &[&str], given: &[&str]) -> Result<Vec<usize>, String> {
     let place = |name: &&str| {
-        let place = given.iter().position(|other| other.eq_ignore_ascii_case(name));
-        place.ok_or_else(|| format!("the query has no column {name}, only {}", given.join(", ")))
+        let mut places = (0..given.len()).filter(|place| given[*place].eq_ignore_ascii_case(name));
+        match (places.next(), places.next()) {
+            (Some(place), None) => Ok(place),
+            (Some(_), Some(_)) => Err(format!("the query has two columns named {name}. Rename one with AS")),
+            (None, _) => Err(format!("the query has no column {name}, only {}", given.join(", "))),
+        }
     };
     wanted.iter().map(place).collect()
 }

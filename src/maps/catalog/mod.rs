@@ -6,10 +6,13 @@ mod template;
 use std::{fs, path::Path};
 
 use database::Database;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use template::Template;
 
-use super::{Draft, Entity, EntityInput, Map};
+use super::{
+    Draft, Entity, EntityInput, Map,
+    entities::{Kept, given_twice},
+};
 use crate::{error::Error, model::Host};
 
 #[derive(Deserialize)]
@@ -53,25 +56,44 @@ struct Rows {
     entities: Vec<Entity>,
     /// For each entity, its source and its row, both from 0.
     places: Vec<(usize, usize)>,
-    /// The entities of faulty rows.
-    kept: Vec<String>,
+    kept: Kept,
     faults: Vec<String>,
 }
 
+fn read_toml<T: DeserializeOwned>(file: &Path) -> Result<T, String> {
+    let name = file.display();
+    let text = fs::read_to_string(file).map_err(|error| format!("cannot read {name}: {error}"))?;
+    let text = text.trim_start_matches('\u{feff}');
+    // Not the error's own text, which quotes a line that may hold a password.
+    toml::from_str(text).map_err(|error| {
+        let line = error
+            .span()
+            .map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
+        format!("{name}, line {line}: {}", error.message().replace('\n', " "))
+    })
+}
+
+fn parse_domain(domain: &str, file: &Path) -> Result<Host, String> {
+    Host::parse_pasted(domain).map_err(|error| format!("{}: domain {error}", file.display()))
+}
+
 impl Catalog {
+    /// Also of a file whose other keys are faulty.
+    pub fn domain_in(file: &Path) -> Result<Host, String> {
+        #[derive(Deserialize)]
+        struct Named {
+            domain: String,
+        }
+        parse_domain(&read_toml::<Named>(file)?.domain, file)
+    }
+
     pub fn read(file: &Path) -> Result<Self, String> {
-        let name = file.display();
-        let text = fs::read_to_string(file).map_err(|error| format!("cannot read {name}: {error}"))?;
-        let text = text.trim_start_matches('\u{feff}');
-        // Not the error's own text, which quotes a line that may hold a password.
-        let File { domain, database, source } = toml::from_str(text).map_err(|error| {
-            let line = error
-                .span()
-                .map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
-            format!("{name}, line {line}: {}", error.message().replace('\n', " "))
-        })?;
+        let (name, File { domain, database, source }) = (file.display(), read_toml(file)?);
+        if let Some(place) = source.iter().position(|source| source.query.trim().is_empty()) {
+            return Err(format!("{name}: source {} has an empty query", place + 1));
+        }
         Ok(Self {
-            domain: Host::parse_pasted(&domain).map_err(|error| format!("{name}: domain {error}"))?,
+            domain: parse_domain(&domain, file)?,
             database: Database::parse(&database, file)
                 .map_err(|error| format!("{name}: database {error}"))?,
             sources: source,
@@ -102,7 +124,7 @@ impl Catalog {
             let take = |values: database::Values| {
                 on_row();
                 let (place, name) = (places.next().unwrap_or_default(), source.entity.text(&values));
-                if only.is_some_and(|wanted| name.as_deref() != Ok(wanted)) {
+                if only.is_some_and(|wanted| name.as_ref().is_ok_and(|name| name != wanted)) {
                     return;
                 }
                 let entity = name.clone().and_then(|entity| {
@@ -120,9 +142,13 @@ impl Catalog {
                     }
                     (Err(cause), Ok(name)) => {
                         rows.faults.push(self.fault(place, format_args!("{}: {cause}", name.escape_debug())));
-                        rows.kept.push(name);
+                        rows.kept.names.push(name);
                     }
-                    (Err(cause), Err(_)) => rows.faults.push(self.fault(place, cause)),
+                    (Err(cause), Err(_)) => {
+                        let cause = format_args!("{cause}, so none of this source's entities is removed");
+                        rows.faults.push(self.fault(place, cause));
+                        rows.kept.starts.insert(source.entity.start.clone());
+                    }
                 }
             };
             connection
@@ -139,7 +165,10 @@ impl Map<'_> {
     pub async fn sync(&self, catalog: &Catalog, force: bool, on_row: impl Fn()) -> Result<Synced, Error> {
         let Rows { entities, places, kept, mut faults } = catalog.fetch(None, on_row).await?;
         let replace = async |draft: &mut Draft| {
-            Ok((draft.replace_entities(&entities, &kept, force).await?, draft.size.entities))
+            Ok((
+                draft.replace_entities(&entities, &kept, (!force).then_some("--force")).await?,
+                draft.size.entities,
+            ))
         };
         let (outcome, count) = self.change(replace).await.map_err(|error| match (error, faults.first()) {
             (Error::Invalid { field, reason }, Some(first)) => Error::invalid(
@@ -157,22 +186,28 @@ impl Map<'_> {
 
     /// Brings one entity up to date. If no row gives it any more, it leaves the map.
     pub async fn sync_one(&self, catalog: &Catalog, name: &str, on_row: impl Fn()) -> Result<Synced, Error> {
-        let Rows { entities, places, mut faults, .. } = catalog.fetch(Some(name), on_row).await?;
+        let Rows { entities, places, kept, mut faults } = catalog.fetch(Some(name), on_row).await?;
+        // A row with no name matters only if it may be this entity's.
+        if !entities.is_empty() && kept.names.is_empty() {
+            faults.clear();
+        }
+        let differing = entities.iter().zip(&places).filter(|(entity, _)| **entity != entities[0]);
+        faults.extend(differing.map(|(_, place)| catalog.fault(*place, given_twice(name))));
         let (mut written, mut removed) = (false, false);
         match entities.first() {
+            _ if !faults.is_empty() => {}
             Some(entity) => match self.change(async |draft| draft.put_entity(entity).await).await {
                 Err(error @ Error::Taken { .. }) => {
                     faults.push(catalog.fault(places[0], format_args!("{name}: {error}")))
                 }
                 outcome => written = outcome?,
             },
-            None if faults.is_empty() => match self.delete_entity(name, None).await {
+            None => match self.delete_entity(name, None).await {
                 Err(Error::NoSuch(_)) => {
                     return Err(Error::invalid(name, "neither the catalog nor the map has it"));
                 }
                 outcome => removed = outcome.map(|()| true)?,
             },
-            None => {}
         }
         let entities = self.maps.size(self.domain).await?.entities;
         Ok(Synced { entities, written: written.into(), removed: removed.into(), faults })

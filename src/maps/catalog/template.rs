@@ -9,7 +9,7 @@ use super::database::Values;
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct Template {
-    start: String,
+    pub start: String,
     /// Each column, and the text after it.
     parts: Vec<(String, String)>,
 }

@@ -39,6 +39,7 @@ fn sync(server: &Server, catalog: &str, database: &str, flags: &[&str]) -> (bool
     let mut command = server.beside();
     let output = command
         .env("SHOP_DATABASE", database)
+        .env("PASSWORD", "a@127.0.0.2/secret#")
         .args(["map", "sync", "catalog.toml"])
         .args(flags)
         .output()
@@ -88,6 +89,10 @@ async fn a_map_follows(database: &str, write: impl AsyncFn(&str)) {
         ("SELECT id, name FROM absent", "the query failed"),
         ("SELECT id FROM brands", "no column name, only id"),
         ("DELETE FROM brands", "the query failed"),
+        ("CREATE TABLE written (id INTEGER)", "the query failed"),
+        ("COMMIT; CREATE TABLE written (id INTEGER); SELECT id, name FROM brands", "the query failed"),
+        ("COMMIT", "selects nothing"),
+        ("SELECT id, name, 2 AS ID FROM brands", "two columns named id"),
     ] {
         let (is_done, _, said) =
             sync(&server, &CATALOG.replace("SELECT id, name FROM brands", query), database, &[]);
@@ -95,6 +100,8 @@ async fn a_map_follows(database: &str, write: impl AsyncFn(&str)) {
             !is_done && said.contains("source 2 (brand-{id})") && said.contains(cause),
             "{query}: {said}"
         );
+        // PostgreSQL's would be a line of its own source code.
+        assert!(!database.starts_with("postgres") || !said.contains("at line"), "{said}");
     }
     // Before any visit, whose miss would be written.
     assert_eq!(backend.dump().await, before);
@@ -131,12 +138,34 @@ async fn a_map_follows(database: &str, write: impl AsyncFn(&str)) {
 
     write("DELETE FROM products").await;
     let (is_done, _, said) = run(&[]);
-    assert!(!is_done && said.contains("1 of its 5 entities"), "{said}");
+    assert!(!is_done && said.contains("1 of its 5 entities. Add --force"), "{said}");
     assert_eq!(run(&["--only", "product-4"]), done([4, 0, 1]));
     let (is_done, _, said) = run(&["--only", "product-4"]);
     assert!(!is_done && said.contains("neither the catalog nor the map has it"), "{said}");
     assert_eq!(run(&["--force"]), done([1, 0, 3]));
     shows(&[("/new-cap/p", "none"), ("/r&d", "rewrite /brand?name=r%26d")]).await;
+}
+
+#[tokio::test]
+async fn an_entity_stays_as_it_is_while_its_row_is_in_doubt() {
+    let (server, database) = (Server::start(&[]), Backend::sqlite());
+    let shop = Shop::on(&server).await;
+    let run = |flags: &[&str]| sync(&server, CATALOG, &database.setting().1, flags);
+    database.write(TABLES, "").await;
+    assert!(run(&[]).0);
+    let doubts = "UPDATE products SET id = NULL WHERE id = 1; DELETE FROM brands;
+        UPDATE products SET url_key = 'one' WHERE id = 3; INSERT INTO products VALUES (3, 'two', 1, TRUE)";
+    database.write(doubts, "").await;
+    for (flags, counts, cause) in [
+        (&["--only", "product-1"][..], [5, 0, 0], "id is NULL"),
+        (&["--only", "product-3"], [5, 0, 0], "in an earlier row"),
+        (&[], [4, 0, 1], "faulty rows: 2"),
+    ] {
+        let (is_done, seen, said) = run(flags);
+        assert!(!is_done && seen == json!(counts) && said.contains(cause), "{flags:?}: {seen} {said}");
+    }
+    assert!(run(&["--only", "product-4"]).0);
+    assert_eq!(shop.resolve("/cap/p").await, "rewrite /product/3?width=9.5");
 }
 
 #[tokio::test]
@@ -150,6 +179,13 @@ async fn a_faulty_file_gets_one_line_with_no_password_and_changes_nothing() {
         ("query =", "sql =", "unknown field `sql`"),
         ("{url_key}", "{url_key", "between braces"),
         ("shop.example", "other.example", "other.example"),
+        ("SELECT id, name FROM brands", " ", "source 2 has an empty query"),
+        ("${SHOP_DATABASE}", "mysql://reader:a@127.0.0.1/secret@127.0.0.1/shop", "password escaped"),
+        (
+            "${SHOP_DATABASE}",
+            &format!("mysql://{closed}").replace("secret", "${PASSWORD}"),
+            "cannot open 127.0.0.1:",
+        ),
         ("SHOP_DATABASE", "UNSET", "needs the variable UNSET"),
         ("${SHOP_DATABASE}", &format!("oracle://{closed}"), "must start with sqlite://"),
         ("${SHOP_DATABASE}", &format!("mysql://{closed}"), "cannot open 127.0.0.1"),
@@ -171,7 +207,8 @@ async fn a_server_syncs_before_it_listens_and_never_serves_an_empty_map() {
     let (store, database_url) = (backend.setting(), database.setting().1);
     let settings =
         [(store.0, &*store.1), ("CATALOG", file.to_str().unwrap()), ("SHOP_DATABASE", &database_url)];
-    assert!(Server::refusal(&settings).contains("CATALOG: cannot read"));
+    let said = Server::refusal(&settings);
+    assert!(said.contains("CATALOG: cannot read") && said.contains("the map is empty"), "{said}");
     fs::write(&file, CATALOG).unwrap();
     assert!(Server::refusal(&settings).contains("the map of shop.example is empty"));
 
@@ -183,4 +220,6 @@ async fn a_server_syncs_before_it_listens_and_never_serves_an_empty_map() {
         assert_eq!(shop.resolve("/cap/p").await, "rewrite /product/3?width=9.5");
         assert!(server.child.output().contains(logged), "{}", server.child.output());
     }
+    let without_database = Server::start(&settings[..2]);
+    assert!(without_database.child.output().contains("needs the variable SHOP_DATABASE"));
 }
