@@ -19,12 +19,16 @@ static TURNS: [Mutex<()>; 16] = [const { Mutex::const_new(()) }; 16];
 const LONG: Duration = Duration::from_millis(200);
 const POLL: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_secs(20);
+/// For a whole change, since an import would otherwise try every new redirect against every other.
+const SPARE_STARTS: usize = 200_000;
 
 pub struct Draft<'a> {
     pub(super) map: &'a Map<'a>,
     pub(super) view: View<'a>,
     pub(super) size: Size,
     pub(super) wildcards: u64,
+    /// From how many more of the other redirects a loop may be looked for.
+    pub(super) spare_starts: usize,
     /// How many entries the plan leaves for this map, and its refusal of more.
     quota: Option<(u64, &'a crate::model::Plan)>,
 }
@@ -131,8 +135,15 @@ impl Map<'_> {
                     maps.entry_count(self.workspace.id).await?.saturating_sub(head.size().total());
                 quota = Some((limit.saturating_sub(elsewhere), plan));
             }
-            let view = View::new(&maps.pages, domain, Arc::clone(&head), true);
-            let mut draft = Draft { map: self, view, size: head.size(), wildcards: head.wildcards, quota };
+            let view = View::new(maps, domain, Arc::clone(&head), true);
+            let mut draft = Draft {
+                map: self,
+                view,
+                size: head.size(),
+                wildcards: head.wildcards,
+                spare_starts: SPARE_STARTS,
+                quota,
+            };
             let attempt = async {
                 let value = work(&mut draft).await?;
                 Ok(self.commit(draft).await?.then_some(value))

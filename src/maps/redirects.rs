@@ -8,7 +8,8 @@ use utoipa::ToSchema;
 
 use super::{
     Action, Draft, Fault, Map, Redirect,
-    item::{Item, REDIRECTS, exact_key, path_key, redirect_key},
+    entities::pause,
+    item::{Item, PAIR_MARK, REDIRECTS, exact_key, path_key, redirect_key},
     resolve::{Request, SPLAT, Trial},
     view::View,
 };
@@ -26,6 +27,11 @@ const MAX_HOPS: usize = 20;
 const MAX_PAIRS: usize = 10;
 /// Stands for whatever a wildcard matches.
 const ANYTHING: &str = "~any~";
+/// Each wildcard may have so many, also when its change has none to spare.
+const FEWEST_STARTS: usize = 32;
+
+/// A key, and what a draft's changes hold for it.
+type Edit = (String, Option<Option<Item>>);
 
 #[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -123,26 +129,30 @@ impl Map<'_> {
 
     pub async fn delete_redirect(&self, from: &str) -> Result<(), Error> {
         let key = redirect_key(self.local(from.trim()));
-        let delete = async |draft: &mut Draft| {
-            let old = draft.view.redirect_at(&key).await?.ok_or(Error::NoSuch("redirect"))?;
-            draft.set(key.clone(), None);
-            draft.size.redirects -= 1;
-            draft.wildcards -= u64::from(old.is_wildcard());
-            // It may have stood in front of a wildcard that leads back here.
-            match draft.find_loop(&old).await? {
-                Some(hops) => {
-                    Err(Error::invalid("from", format_args!("deleting it would leave a loop: {hops}")).into())
-                }
-                None => Ok(()),
-            }
-        };
-        self.change(delete).await
+        self.change(async |draft| draft.delete_redirect(&key).await).await
     }
 }
 
 impl Redirect {
     pub(super) fn is_wildcard(&self) -> bool {
         self.from.ends_with("/*")
+    }
+
+    pub(super) fn has_splat(&self) -> bool {
+        self.to.as_ref().is_some_and(|to| to.contains(SPLAT))
+    }
+
+    /// Whether it is of use although it matches its own target, as `/blog/*` to `/blog/` is.
+    pub(super) fn spares_its_target(&self) -> bool {
+        self.only_mends() || self.is_wildcard() && !self.has_splat()
+    }
+
+    /// An address that it matches.
+    fn sample(&self) -> String {
+        match self.from.strip_suffix("/*") {
+            Some(prefix) => path::escape(&format!("{prefix}/{ANYTHING}")).into_owned(),
+            None => path::escape(&self.from).into_owned(),
+        }
     }
 
     /// Whether it changes nothing but letter case or a trailing slash.
@@ -176,16 +186,9 @@ impl Draft<'_> {
         }
         self.check_room(self.size.total() + u64::from(old.is_none()))?;
 
-        let edits = [(key, Some(Item::Redirect(Arc::clone(&redirect))))]
-            .into_iter()
-            .chain(old_path.map(|path| (path, None)));
-        let undo: Vec<_> =
-            edits.map(|(key, item)| (key.clone(), self.view.changes.insert(key.into(), item))).collect();
-        if let Some(hops) = self.find_loop(&redirect).await? {
-            for (key, earlier) in undo {
-                self.view.changes.remove(key.as_str());
-                self.view.changes.extend(earlier.map(|item| (key.into(), item)));
-            }
+        let mut edits = vec![(key, Some(Some(Item::Redirect(Arc::clone(&redirect)))))];
+        edits.extend(old_path.map(|path| (path, Some(None))));
+        if let Some(hops) = self.edit_unless_it_loops(&redirect, &mut edits).await? {
             return Err(Error::invalid("to", format_args!("this would close a loop: {hops}")).into());
         }
         self.size.redirects += u64::from(old.is_none());
@@ -193,39 +196,79 @@ impl Draft<'_> {
         Ok(true)
     }
 
-    /// The first hops of a loop through this redirect's source, for a message.
-    async fn find_loop(&self, redirect: &Redirect) -> Result<Option<String>, Fault> {
-        let start_of = |redirect: &Redirect| match redirect.from.strip_suffix("/*") {
-            Some(prefix) => path::escape(&format!("{prefix}/{ANYTHING}")).into_owned(),
-            None => path::escape(&redirect.from).into_owned(),
-        };
-        let mut starts = vec![start_of(redirect)];
-        if redirect.is_wildcard() {
-            starts.push(starts[0].replace(ANYTHING, ""));
-            // A loop may exist for one splat only, through a redirect under a path that this one leads to.
-            for hop in self.hops(&starts[0], Trial::WithoutEntities).await?.iter().skip(1) {
-                if let Some((prefix, _)) = hop.split_once(ANYTHING) {
-                    let (prefix, mut after) = (exact_key(prefix), Box::from(REDIRECTS));
-                    while let Some((key, Item::Redirect(other))) = self.view.next(&prefix, &after).await? {
-                        starts.push(start_of(&other));
-                        after = key;
-                    }
-                }
-            }
+    async fn delete_redirect(&mut self, key: &str) -> Result<(), Fault> {
+        let old = self.view.redirect_at(key).await?.ok_or(Error::NoSuch("redirect"))?;
+        // It may have stood in front of a wildcard that leads back here.
+        if let Some(hops) = self.edit_unless_it_loops(&old, &mut [(key.to_owned(), Some(None))]).await? {
+            return Err(Error::invalid("from", format_args!("deleting it would leave a loop: {hops}")).into());
         }
-        for start in starts {
-            for trial in [Trial::Strict, Trial::WithoutEntities] {
-                let hops = self.hops(&start, trial).await?;
-                if hops.len() > MAX_HOPS {
-                    let end = (1..hops.len())
-                        .find(|end| hops[..*end].contains(&hops[*end]))
-                        .unwrap_or(MAX_HOPS)
-                        .min(4);
+        self.size.redirects -= 1;
+        self.wildcards -= u64::from(old.is_wildcard());
+        Ok(())
+    }
+
+    /// Trades the edits for what the draft has, so a second call undoes the first.
+    fn toggle(&mut self, edits: &mut [Edit]) {
+        for (key, change) in edits {
+            *change = match change.take() {
+                Some(item) => self.view.changes.insert(key.as_str().into(), item),
+                None => self.view.changes.remove(key.as_str()),
+            };
+        }
+    }
+
+    /// Makes the edits to this redirect, or gives the first hops of the loop that they would close.
+    async fn edit_unless_it_loops(
+        &mut self,
+        redirect: &Redirect,
+        edits: &mut [Edit],
+    ) -> Result<Option<String>, Fault> {
+        self.toggle(edits);
+        for trial in [Trial::WithoutEntities, Trial::Strict] {
+            for (done, start) in self.starts(redirect, trial).await?.iter().enumerate() {
+                pause(done + 1).await;
+                let hops = self.hops(start, trial).await?;
+                let Some(last) = hops.get(MAX_HOPS) else {
+                    continue;
+                };
+                // A loop that is there without the edits is not theirs, and visitors are kept out of it.
+                let onward = self.hops(last, trial).await?;
+                self.toggle(edits);
+                let is_old = self.hops(start, trial).await? == hops
+                    || onward.len() > MAX_HOPS && self.hops(last, trial).await? == onward;
+                if !is_old {
+                    let end = (1..4).find(|end| hops[..*end].contains(&hops[*end])).unwrap_or(4);
                     return Ok(Some(hops[..=end].join(" -> ").replace(ANYTHING, "*")));
                 }
+                self.toggle(edits);
             }
         }
         Ok(None)
+    }
+
+    /// Where to look for a loop through this redirect. One may exist for one query or one splat only,
+    /// through another redirect at a path that this one leads to.
+    async fn starts(&mut self, redirect: &Redirect, trial: Trial) -> Result<Vec<String>, Fault> {
+        let mut starts = vec![redirect.sample()];
+        if redirect.is_wildcard() {
+            starts.push(starts[0].replace(ANYTHING, ""));
+            self.spare_starts = self.spare_starts.max(FEWEST_STARTS);
+        }
+        for hop in self.hops(&starts[0], trial).await?.iter().skip(1) {
+            let (path, mut after) = (path::split(hop).0, Box::from(REDIRECTS));
+            let prefix = match path.split_once(ANYTHING) {
+                Some((prefix, _)) => exact_key(prefix),
+                None => format!("{}{PAIR_MARK}", exact_key(path)),
+            };
+            while self.spare_starts > 0
+                && let Some((key, Item::Redirect(other))) = self.view.next(&prefix, &after).await?
+            {
+                starts.push(other.sample());
+                self.spare_starts -= 1;
+                after = key;
+            }
+        }
+        Ok(starts)
     }
 
     /// The addresses that a browser would ask this domain for, until it stops or has had too many.

@@ -43,7 +43,7 @@ pub(super) struct Request<'a> {
 /// The ways in which a redirect is tried for loops.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Trial {
-    /// Only a redirect that mends case or a slash may pass over its own target.
+    /// A redirect fires on its own target too, unless it is meant to pass over that.
     Strict,
     /// As if every entity had left, since a sync cannot be refused for the redirects that it uncovers.
     WithoutEntities,
@@ -55,12 +55,16 @@ impl View<'_> {
     pub async fn resolve(&self, request: Request<'_>) -> Result<Option<Action>, Fault> {
         let (has_redirects, mut key) =
             (self.head.redirects > 0 || !self.changes.is_empty(), exact_key(request.path));
+        // Once one redirect is passed over, those behind it must not lead back into its loop.
+        let mut is_wary = false;
         if has_redirects
             && !request.query.is_empty()
             && let Some(action) = Box::pin(self.by_query(&key, request)).await?
-            && !Box::pin(self.never_ends(&action, request)).await?
         {
-            return Ok(Some(action));
+            if self.ends(&action, request).await? {
+                return Ok(Some(action));
+            }
+            is_wary = true;
         }
         let mut departed = None;
         if request.trial != Some(Trial::WithoutEntities)
@@ -84,15 +88,19 @@ impl View<'_> {
                 self.redirect_at(key).await?.and_then(|rule| rule.fire(request, request.query, "")),
             )
         };
-        if let Some(action) = exact(&key).await? {
+        if let Some(action) = exact(&key).await?
+            && (!is_wary || self.ends(&action, request).await?)
+        {
             return Ok(Some(action));
         }
         // The earlier paths of an entity that has left go where its last one does.
         if let Some(last) = departed
             && let Some(action) = exact(&last).await?
-            && !Box::pin(self.never_ends(&action, request)).await?
         {
-            return Ok(Some(action));
+            if self.ends(&action, request).await? {
+                return Ok(Some(action));
+            }
+            is_wary = true;
         }
         if self.head.wildcards == 0 && self.changes.is_empty() {
             return Ok(None);
@@ -104,31 +112,35 @@ impl View<'_> {
             key.truncate(end);
             key.push(WILDCARD_MARK);
             let splat = request.path.splitn(depth + 2, '/').nth(depth + 1).unwrap_or("");
-            if let Some(action) =
-                self.redirect_at(&key).await?.and_then(|rule| rule.fire(request, request.query, splat))
+            if let Some(rule) = self.redirect_at(&key).await?
+                && let Some(action) = rule.fire(request, request.query, splat)
             {
-                return Ok(Some(action));
+                if !is_wary && !rule.has_splat() || self.ends(&action, request).await? {
+                    return Ok(Some(action));
+                }
+                is_wary = true;
             }
         }
         Ok(None)
     }
 
-    /// A sync cannot be refused for a loop that it closes. Such a loop needs a redirect with a query or
-    /// the earlier path of an entity that has left, so only those two look ahead.
-    async fn never_ends(&self, action: &Action, request: Request<'_>) -> Result<bool, Fault> {
+    /// A sync cannot be refused for a loop that it closes, and an import cannot look for every one. Such
+    /// a loop needs a query, a splat or the earlier path of an entity that has left, so those look ahead.
+    async fn ends(&self, action: &Action, request: Request<'_>) -> Result<bool, Fault> {
         if request.trial.is_some() {
-            return Ok(false);
+            return Ok(true);
         }
         let mut next = Some(action.clone());
         for _ in 0..HOPS_AHEAD {
-            let location = match next {
-                Some(Action::Redirect { location, .. }) if location.starts_with(b"/") => location,
-                _ => return Ok(false),
+            let Some(Action::Redirect { location, .. }) = next else {
+                return Ok(true);
             };
-            let (path, query) = path::split(str::from_utf8(&location).unwrap_or(""));
+            let Some((path, query)) = self.local(&location).map(path::split) else {
+                return Ok(true);
+            };
             next = Box::pin(self.resolve(Request { path, query, trial: Some(Trial::Ahead) })).await?;
         }
-        Ok(true)
+        Ok(false)
     }
 
     pub async fn redirect_at(&self, key: &str) -> Result<Option<Arc<Redirect>>, Fault> {
@@ -188,7 +200,7 @@ impl Redirect {
             let (path, query) = path::split(location);
             query == request.query && path::decode(path) == path::decode(request.path)
         }));
-        (!is_there || request.trial == Some(Trial::Strict) && !self.only_mends()).then_some(action)
+        (!is_there || request.trial == Some(Trial::Strict) && !self.spares_its_target()).then_some(action)
     }
 }
 
@@ -196,7 +208,7 @@ fn redirect(status: u16, to: &str, query: &str) -> Action {
     let location = match to.strip_prefix('/') {
         // A splat that begins with a slash must not make `//host`.
         Some(rest) => format!("/{}", path::escape(rest.trim_start_matches('/'))).into(),
-        None => match Location::of(to) {
+        None => match Location::of(&path::escape_bare_percents(to)) {
             Some(location) => location.text,
             None => return Action::Gone,
         },
@@ -214,7 +226,7 @@ fn with_query(target: &str, query: &str) -> String {
 impl Maps {
     /// `None` unless memory alone can tell.
     pub fn resolve_warm(&self, domain: DomainId, path: &str, query: &str) -> Option<Option<Action>> {
-        let view = View::new(&self.pages, domain, self.pages.held_head(domain)?, false);
+        let view = View::new(self, domain, self.pages.held_head(domain)?, false);
         view.resolve(Request { path, query, trial: None })
             .now_or_never()?
             .ok()

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{
     Maps,
     item::Item,
-    pages::{Head, Page, PageId, Pages},
+    pages::{Head, Page, PageId},
 };
 use crate::{
     error::Error,
@@ -32,7 +32,7 @@ impl From<StoreError> for Fault {
 }
 
 pub(super) struct View<'a> {
-    pages: &'a Pages,
+    maps: &'a Maps,
     domain: DomainId,
     pub head: Arc<Head>,
     /// If not, no call on it ever waits.
@@ -44,14 +44,25 @@ pub(super) struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn new(pages: &'a Pages, domain: DomainId, head: Arc<Head>, may_load: bool) -> Self {
-        Self { pages, domain, head, may_load, pinned: HashMap::default(), changes: BTreeMap::new() }
+    pub fn new(maps: &'a Maps, domain: DomainId, head: Arc<Head>, may_load: bool) -> Self {
+        Self { maps, domain, head, may_load, pinned: HashMap::default(), changes: BTreeMap::new() }
+    }
+
+    /// The path and query of a `Location` that leads back to this domain.
+    pub fn local<'b>(&self, location: &'b [u8]) -> Option<&'b str> {
+        let location = str::from_utf8(location).ok()?;
+        if location.starts_with('/') {
+            return Some(location);
+        }
+        let rest = location.split_once("://")?.1;
+        let (host, path) = rest.split_at(rest.find('/')?);
+        (self.maps.tenants.directory().tenant(host)?.holder.domain == self.domain).then_some(path)
     }
 
     /// For work that touches much of the map.
     pub async fn pin_all(&mut self) -> StoreResult<()> {
         let ids: Vec<_> = self.head.pages.iter().map(|(_, id)| *id).collect();
-        self.pinned = self.pages.many(self.domain, &ids).await?;
+        self.pinned = self.maps.pages.many(self.domain, &ids).await?;
         Ok(())
     }
 
@@ -60,11 +71,11 @@ impl<'a> View<'a> {
         let Some((_, id)) = self.head.pages.get(place) else {
             return Ok(None);
         };
-        match self.pinned.get(id).cloned().or_else(|| self.pages.held_page(self.domain, *id)) {
+        match self.pinned.get(id).cloned().or_else(|| self.maps.pages.held_page(self.domain, *id)) {
             Some(page) => Ok(Some(page)),
             // Boxed, so that the futures of warm look-ups stay small.
             None if self.may_load => {
-                Box::pin(self.pages.page(self.domain, *id)).await?.map(Some).ok_or(Fault::NoPage)
+                Box::pin(self.maps.pages.page(self.domain, *id)).await?.map(Some).ok_or(Fault::NoPage)
             }
             None => Err(Fault::NoPage),
         }
@@ -122,7 +133,7 @@ impl Maps {
             None => self.pages.reload(domain).await?,
         };
         loop {
-            match work(&View::new(&self.pages, domain, Arc::clone(&head), true)).await {
+            match work(&View::new(self, domain, Arc::clone(&head), true)).await {
                 Ok(value) => return Ok(value),
                 Err(Fault::Refused(error)) => return Err(error),
                 Err(Fault::NoPage) => head = self.head_after(domain, &head).await?,

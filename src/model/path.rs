@@ -50,7 +50,22 @@ pub fn split(url: &str) -> (&str, &str) {
 
 /// Fit for a request line or a header. Escapes that are there stay as they are.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    utf8_percent_encode(text, UNSAFE).into()
+    match escape_bare_percents(text) {
+        Cow::Borrowed(text) => utf8_percent_encode(text, UNSAFE).into(),
+        Cow::Owned(text) => utf8_percent_encode(&text, UNSAFE).to_string().into(),
+    }
+}
+
+/// Writes a `%` that starts no escape as `%25`, since many servers refuse it.
+pub fn escape_bare_percents(text: &str) -> Cow<'_, str> {
+    let mut escaped = Cow::from(text);
+    for (at, _) in text.rmatch_indices('%') {
+        let digits = text.as_bytes().get(at + 1..at + 3);
+        if !digits.is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit)) {
+            escaped.to_mut().insert_str(at + 1, "25");
+        }
+    }
+    escaped
 }
 
 /// Percent-decodes into NFC. A slash, a control character and what is not UTF-8 stay escaped.

@@ -1,8 +1,9 @@
 //! Redirects, their order among the other answers, and the misses.
 
+use reqwest::Method;
 use serde_json::json;
 
-use super::{SHOP, Shop};
+use super::{MAP, SHOP, Shop};
 use crate::support::{
     backend::Backend,
     eventually,
@@ -111,8 +112,67 @@ async fn a_redirect_gives_way_when_an_entitys_change_closes_a_loop() {
     shop.expect(&[
         ("/hats?page=2", "301 /caps?page=2"),
         ("/caps?page=2", "rewrite /show/hats?page=2"),
-        ("/offers/bag", "301 /sale/bag"),
+        ("/offers/bag", "none"),
         ("/sale/bag", "none"),
+        ("/offers/cap", "301 /sale/cap"),
+    ])
+    .await;
+
+    // Through a whole URL, and with a redirect behind the one that is passed over.
+    shop.entity("belt", "/a").await;
+    shop.entity("belt", "/b").await;
+    shop.redirect("/promo?x=1", "https://shop.example/a").await;
+    shop.redirect("/b", "/promo?x=1").await;
+    shop.redirect("/promo", "/b").await;
+    shop.delete("/entities/belt").await.expect(204);
+    shop.expect(&[("/b", "301 /promo?x=1"), ("/promo?x=1", "none"), ("/a", "none")]).await;
+}
+
+#[tokio::test]
+async fn a_redirect_is_refused_only_for_a_loop_of_its_own() {
+    let server = Server::start(&[]);
+    let shop = Shop::on(&server).await;
+    shop.redirect("/w?page=2", "/w2?page=2").await;
+    shop.redirect("/v", "/w").await;
+    for (from, to) in [("/w2", "/w"), ("/w2", "/v"), ("/w2/*", "/w"), ("/a/*", "/a/:splat")] {
+        shop.try_redirect(from, to).await.expect(422);
+    }
+
+    shop.redirect("/x", "/y").await;
+    shop.entity("hat", "/y").await;
+    shop.entity("hat", "/x").await;
+    shop.delete("/entities/hat").await.expect(204);
+    for (from, to) in [("/en/*", "/:splat"), ("/z", "/x"), ("/blog/*", "/blog/")] {
+        shop.redirect(from, to).await;
+    }
+    shop.expect(&[("/en/x", "301 /x"), ("/y", "none"), ("/blog/a?b", "301 /blog/?b"), ("/blog/?b", "none")])
+        .await;
+}
+
+/// Each of these rows leads to a path with thousands of other redirects at or under it.
+#[tokio::test]
+async fn a_loop_that_a_large_import_misses_reaches_no_visitor() {
+    let server = Server::start(&[]);
+    let shop = Shop::on(&server).await;
+    let mut rows: String = (0..3000).map(|n| format!("/?p={n},/post/{n}\n/old/{n},/\n")).collect();
+    rows.extend((0..300).map(|n| format!("/lang{n}/*,/:splat\n")));
+    rows.push_str("/zoo,/en/zoo\n/en/*,/:splat\n");
+    let import = shop.0.request(Method::POST, &format!("{MAP}/import")).body(rows);
+    assert_eq!(import.reply().await.expect(200).json()["created"], 6302);
+    shop.expect(&[("/en/zoo", "none"), ("/en/hat", "301 /hat")]).await;
+}
+
+#[tokio::test]
+async fn a_bare_percent_sign_is_escaped_in_a_location() {
+    let server = Server::start(&[]);
+    let shop = Shop::on(&server).await;
+    shop.entity("sale", "/sale").await;
+    shop.entity("sale", "/50%-off%20ü%").await;
+    shop.redirect("/away", "https://other.example/5%").await;
+    shop.expect(&[
+        ("/sale", "301 /50%25-off%20%C3%BC%25"),
+        ("/50%25-off%20%C3%BC%25", "rewrite /show/sale"),
+        ("/away", "301 https://other.example/5%25"),
     ])
     .await;
 }
