@@ -120,6 +120,23 @@ impl Draft<'_> {
         Ok(true)
     }
 
+    /// Takes an entity out, and leaves all the paths that it has had to `heir`.
+    async fn bequeath(&mut self, old: &Entity, heir: &Arc<str>) -> Result<(), Fault> {
+        self.take_out(old);
+        self.set(entity_key(&old.name), None);
+        // Nothing lists an entity's earlier paths.
+        self.load_whole().await?;
+        for place in 0..self.view.head.pages.len() {
+            for (key, item) in self.view.page(place).await?.unwrap_or_default().iter() {
+                if matches!(item, Item::Path(name, _) if *name == old.name) {
+                    self.set(key.to_string(), Some(Item::Path(Arc::clone(heir), None)));
+                }
+            }
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+
     /// Its path still names it, so that the path is found again wherever the entity goes.
     fn take_out(&mut self, Entity { name, path, .. }: &Entity) {
         self.set(path_key(path), Some(Item::Path(Arc::clone(name), None)));
@@ -247,6 +264,25 @@ impl Map<'_> {
     pub async fn put_entity(&self, input: &EntityInput) -> Result<bool, Error> {
         let entity = input.parse()?;
         self.change(async |draft| draft.put_entity(&entity).await).await
+    }
+
+    /// As [`Self::put_entity`], but it takes the place and the paths of the entity `old`, if there is one.
+    pub async fn replace_entity(&self, old: &str, input: &EntityInput) -> Result<bool, Error> {
+        let entity = input.parse()?;
+        let replace = async |draft: &mut Draft| {
+            if let Some(old) = draft.entity(old).await?.filter(|old| old.name != entity.name) {
+                if draft.entity(&entity.name).await?.is_some() {
+                    return Err(Error::taken(
+                        "entity",
+                        format_args!("{} is in the map already", entity.name),
+                    )
+                    .into());
+                }
+                draft.bequeath(&old, &entity.name).await?;
+            }
+            draft.put_entity(&entity).await
+        };
+        self.change(replace).await
     }
 
     pub async fn delete_entity(&self, name: &str, redirect_to: Option<&str>) -> Result<(), Error> {

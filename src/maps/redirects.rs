@@ -120,6 +120,40 @@ impl Map<'_> {
         Ok((redirect, is_changed))
     }
 
+    /// As [`Self::put_redirect`], but it takes the place of the redirect from `old`, if there is one.
+    pub async fn replace_redirect(&self, old: &str, input: &RedirectInput) -> Result<Redirect, Error> {
+        let (key, redirect) = (redirect_key(old), self.parse_redirect(input)?);
+        let replace = async |draft: &mut Draft| {
+            if key != redirect_key(&redirect.from) && draft.redirect(old).await?.is_some() {
+                if draft.redirect(&redirect.from).await?.is_some() {
+                    let reason = format_args!("{} has a redirect already", redirect.from);
+                    return Err(Error::taken("from", reason).into());
+                }
+                draft.delete_redirect(&key).await?;
+            }
+            draft.put_redirect(redirect.clone()).await
+        };
+        self.change(replace).await?;
+        Ok(redirect)
+    }
+
+    /// For each redirect, the entity that answers in its place.
+    pub async fn hiders(&self, redirects: &[Redirect]) -> Result<Vec<Option<Arc<str>>>, Error> {
+        let look_up = async |view: &View| {
+            let mut names = Vec::new();
+            for Redirect { from, .. } in redirects {
+                names.push(match view.get(&path_key(from)).await? {
+                    Some(Item::Path(name, _)) if redirect_key(from) == exact_key(from) => {
+                        view.entity(&name).await?.map(|entity| entity.name)
+                    }
+                    _ => None,
+                });
+            }
+            Ok(names)
+        };
+        self.maps.read(self.domain, false, look_up).await
+    }
+
     pub async fn redirect(&self, from: &str) -> Result<Redirect, Error> {
         let key = redirect_key(self.local(from.trim()));
         let found =

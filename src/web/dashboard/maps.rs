@@ -1,5 +1,7 @@
 //! A custom domain's URL map.
 
+use std::sync::Arc;
+
 use askama::Template;
 
 use super::{
@@ -24,7 +26,8 @@ const TABS: [(&str, &str); 4] =
     [("", "Redirects"), ("/entities", "Entities"), ("/misses", "Misses"), ("/try", "Try a path")];
 
 enum Tab {
-    Redirects(Vec<Redirect>),
+    /// Each with the entity that hides it.
+    Redirects(Vec<(Redirect, Option<Arc<str>>)>),
     Entities(Vec<Entity>),
     Misses(Vec<Miss>),
     /// What would happen, and where it leads.
@@ -66,10 +69,11 @@ fn rest(map: &Map, tab: &str) -> String {
 async fn render(page: &Insider, current: &'static str) -> Answer {
     let (map, form) = (page.map().await?, &page.form);
     let (tab, next) = match current {
-        "" => map
-            .redirects(form.get("q"), form.get("after"), PAGE)
-            .await
-            .map(|found| (Tab::Redirects(found.items), found.next))?,
+        "" => {
+            let found = map.redirects(form.get("q"), form.get("after"), PAGE).await?;
+            let hiders = map.hiders(&found.items).await?;
+            (Tab::Redirects(found.items.into_iter().zip(hiders).collect()), found.next)
+        }
         "/entities" => map
             .entities(form.get("q"), form.get("after"), PAGE)
             .await
@@ -143,9 +147,14 @@ pub(super) async fn list_redirects(guest: Guest) -> Answer {
     let mut page = guest.insider(Role::Viewer).await?;
     if let Some(from) = page.form.given("edit") {
         let Redirect { from, to, status } = page.map().await?.redirect(from).await?;
-        [("from", from), ("to", to.unwrap_or_default()), ("status", status.to_string())]
-            .into_iter()
-            .for_each(|(name, value)| page.form.set(name, value));
+        [
+            ("was", from.clone()),
+            ("from", from),
+            ("to", to.unwrap_or_default()),
+            ("status", status.to_string()),
+        ]
+        .into_iter()
+        .for_each(|(name, value)| page.form.set(name, value));
     }
     render(&page, "").await
 }
@@ -155,16 +164,15 @@ pub(super) async fn put_redirect(guest: Guest) -> Answer {
     let mut page = guest.insider(Role::Member).await?;
     let (map, form) = (page.map().await?, &page.form);
     let status = form.number("status")?.map(|status| u16::try_from(status).unwrap_or(0));
-    match map
-        .put_redirect(&RedirectInput {
-            from: form.get("from").to_owned(),
-            to: form.given("to").map(str::to_owned),
-            status,
-        })
-        .await
-    {
+    let input =
+        RedirectInput { from: form.get("from").to_owned(), to: form.given("to").map(str::to_owned), status };
+    let saved = match form.given("was") {
+        Some(old) => map.replace_redirect(old, &input).await,
+        None => map.put_redirect(&input).await.map(|(redirect, _)| redirect),
+    };
+    match saved {
         Ok(_) if form.has("miss") => return page.done(rest(&map, "/misses"), "saved"),
-        Ok((redirect, _)) if page.state.maps.size(map.domain).await?.redirects > PAGE.into() => {
+        Ok(redirect) if page.state.maps.size(map.domain).await?.redirects > PAGE.into() => {
             return page.done(rest(&map, &query([("q", redirect.from.as_str())])), "saved");
         }
         Ok(_) => return page.done(rest(&map, ""), "saved"),
@@ -196,7 +204,7 @@ pub(super) async fn list_entities(guest: Guest) -> Answer {
     let mut page = guest.insider(Role::Viewer).await?;
     if let Some(name) = page.form.given("edit") {
         let Entity { name, path, target } = page.map().await?.entity(name).await?;
-        [("entity", name), ("path", path), ("target", target)]
+        [("was", Arc::clone(&name)), ("entity", name), ("path", path), ("target", target)]
             .into_iter()
             .for_each(|(name, value)| page.form.set(name, value));
     }
@@ -209,7 +217,7 @@ pub(super) async fn put_entity(guest: Guest) -> Answer {
         (page.map().await?, ["entity", "path", "target"].map(|name| page.form.get(name).to_owned()));
     let is_long = page.state.maps.size(map.domain).await?.entities >= PAGE.into();
     let list = format!("/entities{}", query(is_long.then_some(("q", entity.as_str()))));
-    match map.put_entity(&EntityInput { entity, path, target }).await {
+    match map.replace_entity(page.form.get("was"), &EntityInput { entity, path, target }).await {
         Ok(_) => return page.done(rest(&map, &list), "saved"),
         Err(error) => page.refuse(error),
     }

@@ -178,6 +178,33 @@ async fn a_bare_percent_sign_is_escaped_in_a_location() {
 }
 
 #[tokio::test]
+async fn the_dashboard_edits_in_place_and_marks_a_hidden_redirect() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    acme.add_domain(SHOP).await;
+    let (shop, map) = (Shop(acme), "/app/w/acme/domains/shop.example/map");
+    for (name, path) in [("hat", "/old-hat"), ("hat", "/hat"), ("bag", "/bag")] {
+        shop.entity(name, path).await;
+    }
+    for from in ["/a", "/hat", "/bag?x=1"] {
+        shop.redirect(from, "/b").await;
+    }
+    let page = owner.page(&format!("{map}?edit=/a")).await;
+    assert!(page.contains(r#"name="was" value="/a""#) && page.contains("hidden by entity hat"), "{page}");
+    assert_eq!(page.matches("hidden by").count(), 1);
+
+    let entities = format!("{map}/entities");
+    owner.get(&format!("{entities}?edit=hat")).await.expect_page(200, r#"name="was" value="hat""#);
+    for (from, name, status) in [("/hat", "bag", 409), ("/b", "cap", 303)] {
+        owner.post(map, &[("was", "/a"), ("from", from), ("to", "/a")]).await.expect(status);
+        let fields = [("was", "hat"), ("entity", name), ("path", "/cap"), ("target", "/show")];
+        owner.post(&entities, &fields).await.expect(status);
+    }
+    shop.expect(&[("/a", "none"), ("/b", "301 /a"), ("/hat", "301 /cap"), ("/old-hat", "301 /cap")]).await;
+    assert_eq!(shop.get("/entities?id=hat&id=cap").await["paths"], json!({"cap": "/cap"}));
+}
+
+#[tokio::test]
 async fn no_splat_leads_to_another_host() {
     let server = Server::start(&[]);
     let shop = Shop::on(&server).await;
