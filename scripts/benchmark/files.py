@@ -12,10 +12,12 @@ from statistics import quantiles
 from typing import Any
 
 import servers
+from processes import SERVER_CORE
 from servers import DESTINATION, Api, Server
 
 UPLOADED, MOST = 100_000, 1_000_000
 AIM_SECONDS = {UPLOADED: 10, MOST: 120}
+CLICKS_UNDER = 977
 MOST_MB, MOST_EXPORT_GROWTH_MB = 256, 20
 
 
@@ -24,13 +26,13 @@ def write_links(path: Path, count: int, code_prefix: str | None) -> Path:
         file.write("code,url,title,tags,clicks,created_at\n")
         for n in range(count):
             code = f"{code_prefix}{n}" if code_prefix else ""
-            file.write(f'{code},{DESTINATION}{n},Item {n},"spring, print",{n % 977},2024-03-01 10:00:00\n')
+            file.write(f'{code},{DESTINATION}{n},Item {n},"spring, print",{n % CLICKS_UNDER},2024-03-01 10:00:00\n')
     return path
 
 
 def command(waypost: Server, *words: str) -> tuple[float, float, str]:
     """Its seconds, its peak memory and its output. It shares the server's core."""
-    start, pinned = time.perf_counter(), ["taskset", "-c", str(servers.SERVER_CORE), servers.binary(), *words]
+    start, pinned = time.perf_counter(), ["taskset", "-c", str(SERVER_CORE), servers.binary(), *words]
     settings = {"PATH": os.environ["PATH"], **waypost.settings}
     with subprocess.Popen(pinned, cwd=waypost.folder, env=settings, stdout=subprocess.PIPE, text=True) as process:
         output = process.stdout.read() if process.stdout else ""

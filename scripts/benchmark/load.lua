@@ -1,6 +1,6 @@
 -- A wrk script. Arguments: `visit HOST FILE` requests the file's paths at random, as 250 visitors;
--- `refer HOST PATH PREFIX` comes from a new site each time; and `create PREFIX` shortens a new URL
--- each time. It ends by printing one line of JSON.
+-- `refer HOST PATH PREFIX` comes from a new site each time; and `create PREFIX [KEY]` makes a link to
+-- a new URL each time. It ends by printing one line of JSON.
 
 local VISITORS = 250
 local BLINK = 'Mozilla/5.0 (%s) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/%%d.0.0.0 %s'
@@ -56,8 +56,10 @@ end
 function init(args)
   sent = -1 -- wrk asks for one request that it never sends
   if args[1] == 'create' then
+    local path, field = args[3] and '/v1/links' or '/v1/shorten', args[3] and 'url' or 'long_url'
+    API_CLIENT['Authorization'] = args[3] and 'Bearer ' .. args[3]
     next_request = function()
-      return wrk.format('POST', '/v1/shorten', API_CLIENT, ('{"long_url":"%s%d"}'):format(args[2], sent))
+      return wrk.format('POST', path, API_CLIENT, ('{"%s":"%s%d"}'):format(field, args[2], sent))
     end
   elseif args[1] == 'refer' then
     local before, after = request_end(args[2], 1, 'https://SITE.example/'):match('^(.*)SITE(.*)$')

@@ -17,8 +17,9 @@ from threading import Thread
 
 import servers
 import wrk
+from processes import CLIENT_CORE
 from redirects import Results, shares, stats_clicks, table
-from servers import CLIENT_CORE, DESTINATION, Api, Server
+from servers import DESTINATION, Api, Server
 
 SHOP = "shop.example"
 ENTITIES, MOST_ENTITIES = 100_000, 1_000_000
@@ -95,7 +96,7 @@ class Shop:
 @contextmanager
 def new_shop(store: str, folder: Path, products: int, origin_port: int | None = None) -> Iterator[Shop]:
     folder.mkdir()
-    with servers.waypost(store, folder, TRUSTED_PROXY_HOPS="1", RATE_LIMIT_KEY="0") as waypost:
+    with servers.waypost(store, folder, TRUSTED_PROXY_HOPS="1") as waypost:
         shop = Shop(waypost, products, origin_port)
         time.sleep(wrk.SECONDS_TO_SETTLE)
         yield shop

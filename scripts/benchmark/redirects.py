@@ -13,27 +13,24 @@ from servers import DESTINATION, Api, Server
 
 LINKS = 10_000
 ROOT, TENANT = "sho.example", "go.acme.example"
-RANDOM, TENANTS, HOT, CREATE = (
-    "10,000 links at random",
-    "The same, a tenant's",
-    "One hot link, a tenant's",
-    "Creating links",
-)
-# A tenant's visits also go into the stats.
-LEAST_SHARES = {RANDOM: 0.6, TENANTS: 0.55}
+RANDOM, HOT, CREATE = "10,000 links at random", "One hot link", "Creating links"
+ANONYMOUS, SHORTEN = "10,000 anonymous links at random", "Creating anonymous links"
+LEAST_SHARES = {RANDOM: 0.7, HOT: 0.85, CREATE: 0.05}
+MOST_TIMES_THE_P99 = 5
+# So that each visit has an address and a country to count.
+BEHIND_A_CDN = {"TRUSTED_PROXY_HOPS": "1", "COUNTRY_HEADER": "CF-IPCountry"}
 
 # For each kind of work, a pair of runs for each round: Waypost's and nginx's.
 Results = dict[str, list[tuple[wrk.Run, wrk.Run]]]
 
 
 def waypost_behind_a_cdn(store: str, folder: Path) -> AbstractContextManager[Server]:
-    """So that each visit has an address and a country to count."""
-    return servers.waypost(store, folder, TRUSTED_PROXY_HOPS="1", COUNTRY_HEADER="CF-IPCountry")
+    return servers.waypost(store, folder, **BEHIND_A_CDN)
 
 
-def stats_clicks(api: Api, expected: int) -> int:
+def stats_clicks(api: Api, expected: int, seconds: int = 15) -> int:
     """The workspace's clicks in its stats, which may take 15 seconds to be current."""
-    deadline = time.monotonic() + 15
+    deadline = time.monotonic() + seconds
     while (clicks := int(api.call("/v1/stats")["clicks"])) < expected and time.monotonic() < deadline:
         time.sleep(0.25)
     # The links' own records follow the workspace's.
@@ -47,6 +44,7 @@ def measure(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
         idle_mb = waypost.resident_mb()
         key = waypost.admin("create-workspace", "acme", "--owner", "owner@example.com")["api_key"]
         waypost.admin("add-domain", "acme", TENANT)
+        creator = waypost.admin("create-workspace", "busy", "--owner", "owner@example.com")["api_key"]
         api = Api(waypost, key)
         made = [api.call("/v1/shorten", {"long_url": f"{DESTINATION}{n}"}) for n in range(LINKS)]
         links = {link["hash"]: link["long_url"] for link in made}
@@ -64,14 +62,15 @@ def measure(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
             stats_clicks(Api(waypost, key), sent[TENANT])
             for number in range(rounds):
                 print(f"{store}: round {number + 1} of {rounds}", file=sys.stderr)
-                for work, host, paths in ((RANDOM, ROOT, every), (TENANTS, TENANT, every), (HOT, TENANT, one)):
+                for work, host, paths in ((RANDOM, TENANT, every), (HOT, TENANT, one), (ANONYMOUS, ROOT, every)):
                     theirs, ours = (wrk.run(server, seconds, "visit", host, str(paths)) for server in (nginx, waypost))
                     results[work].append((ours, theirs))
                     sent[host] += ours.sent
                     # The stats are written seconds later, which must not fall into nginx's turn.
                     stats_clicks(Api(waypost, key), sent[TENANT])
-                creates = wrk.run(waypost, seconds, "create", f"{DESTINATION}{number}-")
-                results[CREATE].append((creates, results[RANDOM][-1][1]))
+                for work, keys in ((CREATE, [creator]), (SHORTEN, [])):
+                    creates = wrk.run(waypost, seconds, "create", f"{DESTINATION}{number}-", *keys)
+                    results[work].append((creates, results[RANDOM][-1][1]))
             nginx_mb = nginx.resident_mb()
         memory = f"{idle_mb:.0f} MB idle, {waypost.resident_mb():.0f} MB after; nginx {nginx_mb:.0f} MB"
         api = Api(waypost, key)
@@ -87,6 +86,9 @@ def measure(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
         for work, least in LEAST_SHARES.items()
         if median(shares(results[work])) < least
     ]
+    for work in (RANDOM, HOT):
+        if median(ours.p99_ms / theirs.p99_ms for ours, theirs in results[work]) > MOST_TIMES_THE_P99:
+            faults.append(f"the p99 of '{work}' is over {MOST_TIMES_THE_P99} times nginx's")
     if counted != sum(sent.values()):
         faults.append("the clicks do not add up")
     if in_stats != sent[TENANT]:

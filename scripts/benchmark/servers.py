@@ -1,20 +1,19 @@
-"""Starts the servers under test on loopback, each on one core, and stops them again."""
+"""The servers under test, Waypost and nginx, and a client of the API."""
 
 import http.client
 import json
 import os
-import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-CORES = sorted(os.sched_getaffinity(0))
+import stores
+from processes import SERVER_CORE, Process, free_port, running
+
 DESTINATION = "https://shop.example.com/collections/spring?utm_source=newsletter&utm_campaign=launch&item="
-SERVER_CORE, CLIENT_CORE = CORES[0], CORES[-1]
 
 NGINX_CONFIG = """
 daemon off; master_process off; pid nginx.pid;
@@ -39,20 +38,7 @@ REDIRECTS = """
 """
 
 
-@dataclass
-class Server:
-    port: int
-    pid: int
-    folder: Path
-    settings: dict[str, str]
-
-    def resident_mb(self) -> float:
-        pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
-        return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
-
-    def peak_mb(self) -> float:
-        return int(Path(f"/proc/{self.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-
+class Server(Process):
     def admin(self, *words: str) -> Any:
         command = [binary(), "admin", *words]
         return json.loads(subprocess.check_output(command, cwd=self.folder, env=self.settings))
@@ -66,16 +52,16 @@ class Api:
         self.headers = {"Host": "api.sho.example", "Content-Type": "application/json", "Authorization": f"Bearer {key}"}
         self.last_call_ms = 0.0
 
-    def call(self, path: str, body: object = None, method: str = "POST") -> Any:
+    def call(self, path: str, body: object = None, method: str = "POST", expected: int = 200) -> Any:
         sent = None if body is None else json.dumps(body).encode()
         start = time.perf_counter()
         self.connection.request(method if sent else "GET", path, sent, self.headers)
         response = self.connection.getresponse()
         answer = response.read()
         self.last_call_ms = (time.perf_counter() - start) * 1000
-        if response.status != 200:
+        if response.status // 100 != 2 and response.status != expected:
             raise SystemExit(f"{path} answered {response.status}: {response.getheader('X-Error', answer)!r}")
-        return json.loads(answer)
+        return json.loads(answer or "null")
 
     def create(self, links: list[dict[str, Any]]) -> list[Any]:
         return [result["link"] for result in self.call("/v1/links/bulk", {"links": links})["results"]]
@@ -92,53 +78,23 @@ def binary() -> str:
     return str(Path(os.environ["WAYPOST_BIN"]).resolve())
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
-def accepts(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
 @contextmanager
-def running(
-    command: list[str], port: int, folder: Path, settings: dict[str, str], core: int = SERVER_CORE
-) -> Iterator[Server]:
-    log = folder / f"{port}.log"
-    pinned = ["taskset", "-c", str(core), *command]
-    environment = {"PATH": os.environ["PATH"], **settings}
-    with (
-        log.open("w") as output,
-        subprocess.Popen(pinned, cwd=folder, env=environment, stdout=output, stderr=output) as process,
-    ):
-        try:
-            deadline = time.monotonic() + 10
-            while not accepts(port):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise SystemExit(f"{command[0]} did not start:\n{log.read_text()}")
-                time.sleep(0.02)
-            yield Server(port, process.pid, folder, settings)
-        finally:
-            process.terminate()
+def node(store: dict[str, str], folder: Path, **further: str) -> Iterator[Server]:
+    """Waypost on a store that runs already."""
+    port = free_port()
+    settings = {"BIND": "127.0.0.1", "PORT": str(port), "BASE_URL": "https://sho.example", **store, **further}
+    with running([binary()], port, folder, {"RATE_LIMIT_ANONYMOUS": "0", "RATE_LIMIT_KEY": "0", **settings}) as process:
+        yield Server(**vars(process))
 
 
 @contextmanager
 def waypost(store: str, folder: Path, **further: str) -> Iterator[Server]:
-    settings = {"BIND": "127.0.0.1", "BASE_URL": "https://sho.example", "RATE_LIMIT_ANONYMOUS": "0", **further}
-    with ExitStack() as stack:
-        if store == "redis":
-            port = free_port()
-            flags = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--appendonly", "yes"]
-            stack.enter_context(running(["redis-server", *flags], port, folder, {}))
-            settings["REDIS_URL"] = f"redis://127.0.0.1:{port}"
-        port = free_port()
-        yield stack.enter_context(running([binary()], port, folder, {**settings, "PORT": str(port)}))
+    with stores.running(store, folder) as settings, node(settings, folder, **further) as server:
+        yield server
 
 
 @contextmanager
-def nginx(config: str, folder: Path, core: int = SERVER_CORE, **values: object) -> Iterator[Server]:
+def nginx(config: str, folder: Path, core: int = SERVER_CORE, **values: object) -> Iterator[Process]:
     """`config` goes inside `http`, with `values` and the port filled in."""
     port = free_port()
     (folder / f"{port}.conf").write_text(NGINX_CONFIG.format(body=config.format(port=port, **values)))
@@ -147,7 +103,7 @@ def nginx(config: str, folder: Path, core: int = SERVER_CORE, **values: object) 
         yield server
 
 
-def nginx_redirecting(links: dict[str, str], folder: Path) -> AbstractContextManager[Server]:
+def nginx_redirecting(links: dict[str, str], folder: Path) -> AbstractContextManager[Process]:
     # nginx compares map keys without letter case, and refuses two that differ only in it.
     folded = {code.lower(): url for code, url in links.items()}
     return nginx(REDIRECTS, folder, entries="\n".join(f'/{code} "{url}";' for code, url in folded.items()))

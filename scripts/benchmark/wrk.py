@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from servers import CLIENT_CORE, SERVER_CORE, Server
+from processes import CLIENT_CORE, SERVER_CORE, Process
 
 CONNECTIONS = 64
 # Waypost writes its clicks once a second; that must not fall into the other server's turn.
@@ -29,7 +29,7 @@ def core_ticks() -> tuple[int, int]:
     return ticks[3] + ticks[4], sum(ticks)
 
 
-def run(server: Server, seconds: int, *job: str) -> Run:
+def run(server: Process, seconds: int, *job: str) -> Run:
     script = str(Path(__file__).with_name("load.lua"))
     command = ["taskset", "-c", str(CLIENT_CORE), "wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-s", script]
     idle_before, total_before = core_ticks()

@@ -156,7 +156,8 @@ async fn a_damaged_file_changes_nothing_and_a_failed_restore_can_be_run_again() 
 
     // Redis refuses the records, which come after the links.
     for (last_file, links_left) in [(&small, 1), (&file, 705)] {
-        to.nodes()[0].run("FLUSHALL\nACL SETUSER default resetkeys ~ufus:[^ro]* ~*{store} ~*links:*");
+        to.nodes()[0]
+            .run("FLUSHALL\nACL SETUSER default resetkeys ~ufus:[^ro]* ~*{store} ~*{workspaces} ~*links:*");
         assert!(restore(&to, &file).contains("the store failed"));
         to.nodes()[0].run("ACL SETUSER default allkeys");
         assert!(Server::refusal(&[("REDIS_URL", &to.setting().1)]).contains("waypost restore"));

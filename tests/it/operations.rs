@@ -19,7 +19,7 @@ async fn links_are_deleted_once_they_have_been_expired_for_long(backend: Backend
     let ended = |days: i64| json!({"expires_at": jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days)});
     let (recent, lasting) = (tenant.link(ended(29)).await, tenant.link(json!({})).await);
     let old = join_all((0..20).map(|_| tenant.link(ended(31)))).await;
-    eventually(async || tenant.get("/workspace").await.json()["usage"]["links"]["used"].clone(), 2).await;
+    eventually(async || tenant.get("/workspace").await.json()["links"]["used"].clone(), 2).await;
     tenant.get(&path_of(&old[0])).await.expect(404);
     for (link, status) in [(&old[0], 404), (&recent, 410), (&lasting, 302)] {
         eventually(async || nodes[1].status_of(link).await, status).await;

@@ -105,8 +105,11 @@ async fn a_replica_takes_over_from_a_frozen_primary() {
     let id = primary.run("CLUSTER MYID");
     eventually(async || replica.run(&format!("CLUSTER REPLICATE {id}")), "OK").await;
     replica.child.wait_for_line("sync: Finished with success");
-    let id = replica.run("CLUSTER MYID");
-    eventually(async || shards.iter().all(|shard| shard.run("CLUSTER NODES").contains(&id)), true).await;
+    let knows_all = |node: &Redis| {
+        let nodes = node.run("CLUSTER NODES");
+        nodes.matches("master -").count() == 3 && nodes.contains(&format!("slave {id}"))
+    };
+    eventually(async || shards.iter().chain([&replica]).all(knows_all), true).await;
 
     primary.child.signal(Signal::SIGSTOP);
     assert_eq!(replica.run("CLUSTER FAILOVER TAKEOVER"), "OK");

@@ -16,7 +16,7 @@ use crate::support::fake_store::FakeStore;
 async fn a_sweep_removes_only_old_pages_that_no_head_lists() {
     let config = Config::read(&[("BASE_URL", "https://sho.example")].into_iter().collect()).unwrap();
     let store = FakeStore::with([]);
-    let (Service { tenants, maps, .. }, _) = Service::start(&config, store.clone()).await.unwrap();
+    let (Service { tenants, maps, .. }, _) = Service::start(&config, store.clone(), None).await.unwrap();
     let (name, owner) = (Name::parse("acme").unwrap(), Email::parse("owner@example.com").unwrap());
     let workspace = tenants.create_workspace(name, owner, None).await.unwrap();
     let (host, root) = (Host::parse(SHOP).unwrap(), config.root(0));
