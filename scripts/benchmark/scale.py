@@ -103,7 +103,9 @@ def a_million_links(store: str, seconds: int, folder: Path) -> list[str]:
     print(f"First redirect: {start_ms:.0f} ms after the start, in {idle_mb:.0f} MB.")
     print(f"Redirects a second: {warm.per_second:,.0f} on {LINKS:,} of them, {cold.per_second:,.0f} on all", end=" ")
     print(f"(p99 {cold.p99_ms:.0f} ms), in at most {peak_mb:.0f} MB.")
-    print(f"Backup: {backup_seconds:.0f} s in {backup_mb:.0f} MB. Restore: {restore_seconds:.0f} s in {restore_mb:.0f} MB.")
+    print(
+        f"Backup: {backup_seconds:.0f} s in {backup_mb:.0f} MB. Restore: {restore_seconds:.0f} s in {restore_mb:.0f} MB."
+    )
     checks = {
         f"the first redirect takes over {MOST_START_MS} ms": start_ms > MOST_START_MS,
         f"it idles in over {MOST_IDLE_MB} MB": idle_mb > MOST_IDLE_MB,
@@ -168,7 +170,9 @@ def endurance(store: str, folder: Path) -> list[str]:
         sent, peaks = load.result().sent, [max(memory[minute]) for minute in range(MINUTES)]
         in_stats = stats_clicks(api, sent)
         counted = sum(link["clicks"] for page in api.pages("limit=1000") for link in page) - before
-    print(f"\n## {MINUTES} minutes on {store}\n\nClicks: {sent:,} sent, {counted:,} counted, {in_stats:,} in the stats.")
+    print(
+        f"\n## {MINUTES} minutes on {store}\n\nClicks: {sent:,} sent, {counted:,} counted, {in_stats:,} in the stats."
+    )
     print(f"Other calls: {calls:,}. Most MB in each minute: {', '.join(f'{peak:.0f}' for peak in peaks)}.")
     checks = {
         "the clicks do not add up": not sent == counted == in_stats,
