@@ -63,6 +63,9 @@ configs:
             refresh 5s
           }
           lb_try_duration 3s
+          transport http {
+            keepalive 60s
+          }
         }
       }
 

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 use crate::{
     links::LinkCache,
     maps::Maps,
-    store::{Change, Store, StoreResult},
+    store::{Change, Store, StoreError, StoreResult},
     tenants::Directory,
 };
 
@@ -47,7 +47,12 @@ impl FeedFollower {
             let outcome = self.catch_up().await;
             match &outcome {
                 Err(error) => error.report(),
-                Ok(()) if was_failing => log::info!("the store answers again"),
+                Ok(()) if was_failing => {
+                    StoreError::report_recovery();
+                    // A Cluster takes writes while the shard with the feed is dead, and their notices are lost.
+                    self.cache.mark_all_stale();
+                    self.load_directory().await.unwrap_or_else(|error| error.report());
+                }
                 Ok(()) => {}
             }
             was_failing = outcome.is_err();
@@ -57,15 +62,16 @@ impl FeedFollower {
     pub async fn catch_up(&mut self) -> StoreResult<()> {
         let cache = Arc::clone(&self.cache);
         let shared = cache.shared.as_ref();
-        shared.inspect(|shared| shared.begin_round());
+        let era = if shared.is_some() { self.feed.era().await? } else { 0 };
+        let is_same_era = shared.is_none_or(|shared| shared.begin_round(era));
         loop {
             // Reading the last seen change again shows whether the feed was trimmed past it or reset.
             let mut changes = self.feed.changes_from(self.place, PAGE).await?;
             let kept_place =
                 changes.first().map_or(self.place == 0, |(first, _)| *first == self.place.max(1));
-            if !kept_place {
+            if !kept_place || !is_same_era {
                 let latest = self.feed.latest_change().await?;
-                shared.inspect(|shared| shared.start_over(latest));
+                shared.inspect(|shared| shared.start_over(era, latest));
                 self.distrust_everything().await?;
                 self.place = latest;
                 return Ok(());

@@ -41,7 +41,7 @@ pub struct Writer(csv::Writer<Vec<u8>>);
 
 impl Writer {
     pub fn with_header(names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
-        let mut writer = Self(csv::Writer::from_writer(BYTE_ORDER_MARK.into()));
+        let mut writer = Self(csv::WriterBuilder::new().flexible(true).from_writer(BYTE_ORDER_MARK.into()));
         writer.row(names)?;
         Ok(writer)
     }

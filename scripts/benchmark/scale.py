@@ -19,7 +19,7 @@ import wrk
 from redirects import BEHIND_A_CDN, LINKS, ROOT, Results, shares, stats_clicks, table, waypost_behind_a_cdn
 from servers import DESTINATION, Api, Server
 
-MILLION, COLD_SECONDS = 1_000_000, 60
+MILLION, COLD_SECONDS = 1_000_000, 40
 LEAST_SHARE_OF_REDIS, LEAST_COLD_RATE = 0.85, 3000
 MOST_START_MS, MOST_IDLE_MB, MOST_MB = 200, 30, 256
 TENANTS = [1000, 10_000]

@@ -5,7 +5,7 @@ use std::{fs::File, io, path::Path};
 use super::{
     Outcome,
     files::{Output, about, input},
-    print, progress,
+    open_store, print, progress,
 };
 use crate::{
     backup::{self, Backup, Contents},
@@ -14,10 +14,11 @@ use crate::{
 };
 
 pub(super) async fn back_up(path: &Path, config: &Config) -> Outcome {
-    let store = store::open(&config.store).await?;
-    if backup::is_half_restored(&*store).await? {
-        return Err(HALF_RESTORED.into());
+    // Opening would make one, and an empty backup would replace a good one.
+    if let Some(file) = config.store.file().filter(|file| !file.exists()) {
+        return Err(format!("there is no store at {}. Check DATA_DIR", file.display()).into());
     }
+    let store = open_store(config).await?;
     let (mut file, count) = (Output::create(path)?, progress::counter("links and records"));
     let mut write = |part: &[u8], so_far: Contents| {
         count.set_position(so_far.links + so_far.records);
@@ -28,9 +29,6 @@ pub(super) async fn back_up(path: &Path, config: &Config) -> Outcome {
     count.finish_and_clear();
     if path == "-" { Ok(()) } else { print(&contents) }
 }
-
-pub(super) const HALF_RESTORED: &str =
-    "a restore to this store has not finished, so links are missing. Run `waypost restore` again";
 
 pub(super) async fn restore(path: &Path, config: &Config) -> Outcome {
     let file = if path.is_file() {

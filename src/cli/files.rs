@@ -43,7 +43,6 @@ impl Import {
             input(&self.file)?.read_to_end(&mut bytes).map_err(about(&self.file))?;
             Sheet::open(Cursor::new(bytes), None).await?
         };
-        let failed_file = self.failed.as_deref().map(Output::create).transpose()?;
         let bar = progress::bar(sheet.row_count, "rows");
         let outcome =
             import(&mut sheet, &Run { is_dry: self.dry_run, domain, progress: &|rows| bar.inc(rows) })
@@ -51,7 +50,7 @@ impl Import {
         bar.finish_and_clear();
         print(&outcome)?;
         let failed = outcome.failed;
-        if let Some(mut file) = failed_file {
+        if let Some(mut file) = self.failed.as_deref().map(Output::create).transpose()? {
             file.write(&sheet.failed_rows(outcome).await?)?;
             file.finish()?;
         }

@@ -12,6 +12,7 @@ use std::{
     io::{BufWriter, Write, stdout},
     path::PathBuf,
     process::ExitCode,
+    sync::Arc,
 };
 
 use clap::{Parser, Subcommand, error::ErrorKind};
@@ -20,7 +21,8 @@ use crate::{
     config::Config,
     model::{Host, Name},
     service::Service,
-    store, telemetry,
+    store::{self, Store},
+    telemetry,
 };
 
 /// A fast URL shortener. Settings come from the environment; with none, it serves
@@ -132,7 +134,7 @@ fn execute(command: Command) -> Outcome {
 }
 
 async fn carry_out(task: Task, config: &Config) -> Outcome {
-    let (service, _) = Service::start(config, store::open(&config.store).await?, None).await?;
+    let (service, _) = Service::start(config, open_store(config).await?, None).await?;
     let root = config.root(config.port);
     match task {
         Task::Admin(command) => print(&admin::run(command, &service, &root).await?),
@@ -148,6 +150,17 @@ async fn carry_out(task: Task, config: &Config) -> Outcome {
         }
         Task::Map(command) => map::run(command, &service, &root).await,
     }
+}
+
+async fn open_store(config: &Config) -> Result<Arc<dyn Store>, Box<dyn Error>> {
+    let store = store::open(&config.store).await?;
+    if crate::backup::is_half_restored(&*store).await? {
+        return Err(
+            "a restore to this store has not finished, so links are missing. Run `waypost restore` again"
+                .into(),
+        );
+    }
+    Ok(store)
 }
 
 fn print(result: &impl serde::Serialize) -> Outcome {

@@ -1,6 +1,10 @@
 //! Runs the server and its background jobs, and stops them in the order that loses no click.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    io,
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
 
 use futures_util::future::OptionFuture;
 use tokio::{
@@ -8,9 +12,8 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Outcome, backup::HALF_RESTORED, map};
+use super::{Outcome, map, open_store};
 use crate::{
-    backup::is_half_restored,
     clicks::{ClickWriter, Tally},
     config::Config,
     service::Service,
@@ -20,23 +23,20 @@ use crate::{
     web::{self, State},
 };
 
-// With two seconds for Sentry's queue, these stay under 25. Heroku kills a dyno after 30.
+// From the signal. With two seconds for Sentry's queue, that stays under 25. Heroku kills a dyno after 30.
 const TIME_FOR_REQUESTS: Duration = Duration::from_secs(15);
-const TIME_FOR_CLICKS: Duration = Duration::from_secs(6);
+const TIME_TO_STOP: Duration = Duration::from_secs(21);
 
 const SIGXFSZ: i32 = 25;
 
 pub(super) async fn serve(config: &Config) -> Outcome {
-    if config.on_dyno && config.store.is_on_local_disk() {
+    if config.on_dyno && config.store.file().is_some() {
         log::warn!("DATABASE_URL names a file on a dyno's disk, which is wiped daily with every link on it");
     }
     let geoip = config.geoip_db.as_deref().map(GeoIp::open).transpose()?;
     // With no handler, a file that passes its size limit ends the process rather than fail the write.
     let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
-    let store = store::open(&config.store).await?;
-    if is_half_restored(&*store).await? {
-        return Err(HALF_RESTORED.into());
-    }
+    let store = open_store(config).await?;
     let cache = store::open_cache(&config.store, &*store).await?;
     let (service, mut follower) = Service::start(config, store, cache).await?;
     if let Some(catalog) = &config.catalog {
@@ -48,7 +48,9 @@ pub(super) async fn serve(config: &Config) -> Outcome {
     let mut stats_writer = StatsWriter::new(Arc::clone(&service.stats), Arc::clone(&journal));
 
     let state = State::new(config, service.clone(), tally, journal, geoip);
-    let (server, address) = web::listen(config, state, stop_signal()?, TIME_FOR_REQUESTS)?;
+    let signalled = Arc::new(OnceLock::new());
+    let (server, address) =
+        web::listen(config, state, stop_signal(Arc::clone(&signalled))?, TIME_FOR_REQUESTS)?;
     let url = config.base_url.as_ref().map_or_else(|| web::local_url(address), ToString::to_string);
     offer_operator_link(config, &service, address.port()).await;
     log::info!(url = url.as_str(), listen:% = address, store = config.store.describe().as_str(); "Waypost is ready");
@@ -62,8 +64,8 @@ pub(super) async fn serve(config: &Config) -> Outcome {
         never = service.keep_house() => match never {},
         Some(never) = OptionFuture::from(config.delete_expired_after.map(|grace| service.links.keep_deleting_expired(grace))) => match never {},
     };
-    let (totals, stats) =
-        tokio::join!(writer.finish(TIME_FOR_CLICKS), timeout(TIME_FOR_CLICKS, stats_writer.finish()));
+    let time_left = TIME_TO_STOP.saturating_sub(signalled.get().map_or(Duration::ZERO, Instant::elapsed));
+    let (totals, stats) = tokio::join!(writer.finish(time_left), timeout(time_left, stats_writer.finish()));
     totals?;
     stats.map_err(|_| "stopped with clicks missing from the stats, because the store did not take them")?;
     served?;
@@ -87,7 +89,7 @@ async fn offer_operator_link(config: &Config, service: &Service, port: u16) {
 }
 
 /// actix's own handling would drop open requests on Ctrl-C. Repeated signals change nothing.
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+fn stop_signal(signalled: Arc<OnceLock<Instant>>) -> io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
@@ -95,6 +97,7 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
+        signalled.get_or_init(Instant::now);
         log::info!("finishing the open requests");
     })
 }

@@ -6,8 +6,7 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::join_all;
-use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{Tally, tally::Counts};
 use crate::{
@@ -17,9 +16,14 @@ use crate::{
 };
 
 const INTERVAL: Duration = Duration::from_secs(1);
+/// A link costs the same to write for one click as for many, and its count may be two seconds old.
+const BUSY_INTERVAL: Duration = Duration::from_millis(1500);
+const MANY_LINKS: usize = 2000;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// Small enough that a batch holds up the store's other callers for a few milliseconds only.
 const LINKS_IN_A_BATCH: usize = 500;
+
+static QUIET: Quiet = Quiet::new();
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("stopped with up to {0} clicks unwritten, because the store did not take them")]
@@ -30,6 +34,7 @@ pub struct ClickWriter {
     tally: Arc<Tally>,
     id: i64,
     last_batch: i64,
+    links_last_time: usize,
     /// A batch stays here, unchanged, until the store confirms it.
     waiting: HashMap<Lane, VecDeque<ClickBatch>>,
     /// Newer clicks of the lanes that are failing. Here they add up without growing.
@@ -43,6 +48,7 @@ impl ClickWriter {
             tally,
             id: random_id(),
             last_batch: 0,
+            links_last_time: 0,
             waiting: HashMap::new(),
             held_back: Counts::default(),
         }
@@ -50,13 +56,12 @@ impl ClickWriter {
 
     /// May be dropped at any point without losing a click.
     pub async fn keep_writing(&mut self) -> Infallible {
-        let mut ticks = interval(INTERVAL);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut next = Instant::now();
         loop {
-            ticks.tick().await;
-            if let Err(error) = self.write().await {
-                error.report();
-            }
+            sleep_until(next).await;
+            let start = Instant::now();
+            self.write().await.unwrap_or_else(|error| error.report());
+            next = start + if self.links_last_time > MANY_LINKS { BUSY_INTERVAL } else { INTERVAL };
         }
     }
 
@@ -80,18 +85,28 @@ impl ClickWriter {
     pub async fn write(&mut self) -> StoreResult<()> {
         self.make_batches();
         self.tally.with_writer.store(self.unwritten(), Ordering::Relaxed);
-        let store = &*self.store;
-        let outcomes = join_all(self.waiting.values_mut().map(|batches| send(store, batches))).await;
+        let (mut lanes, mut outcome) = (Vec::from_iter(self.waiting.values_mut()), Ok(()));
+        while !lanes.is_empty() {
+            let firsts: Vec<_> = lanes.iter().filter_map(|batches| batches.front()).collect();
+            let mut results = self.store.add_clicks_of_lanes(&firsts).await.into_iter();
+            lanes.retain_mut(|batches| match results.next() {
+                Some(Ok(())) => batches.pop_front().is_some() && !batches.is_empty(),
+                failure => {
+                    outcome = failure.unwrap_or(Ok(()));
+                    false
+                }
+            });
+        }
         self.tally.with_writer.store(self.unwritten(), Ordering::Relaxed);
-        outcomes.into_iter().collect()
+        outcome
     }
 
     fn make_batches(&mut self) {
         self.waiting.retain(|_, batches| !batches.is_empty());
         self.tally.empty_into(&mut self.held_back);
         let Counts { by_link, dropped } = mem::take(&mut self.held_back);
+        self.links_last_time = by_link.len();
         counters::CLICKS_GIVEN_UP.add(dropped);
-        static QUIET: Quiet = Quiet::new();
         if dropped > 0 && QUIET.may_speak() {
             log::error!(clicks = dropped; "clicks were not counted, because the tally was full");
         }
@@ -113,12 +128,4 @@ impl ClickWriter {
             }
         }
     }
-}
-
-async fn send(store: &dyn ClickStore, batches: &mut VecDeque<ClickBatch>) -> StoreResult<()> {
-    while let Some(batch) = batches.front() {
-        store.add_clicks(batch).await?;
-        batches.pop_front();
-    }
-    Ok(())
 }

@@ -111,6 +111,9 @@ impl LinkCache {
             }
             Some(stale) => {
                 let load = self.load(key);
+                if self.is_hanging() {
+                    return Ok(Some(stale.link));
+                }
                 match timeout_at(load.stamp.time + PATIENCE, load.outcome).await {
                     Ok(Ok(link)) => Ok(link),
                     Ok(Err(_)) | Err(_) => Ok(Some(stale.link)),
@@ -142,11 +145,11 @@ impl LinkCache {
 
     /// How long a look-up may take where there is an origin to fall back on. While the store hangs, that is brief.
     pub fn patience(&self) -> Duration {
-        if self.last_hang.lock().is_some_and(|time| time.elapsed() < 2 * DEADLINE) {
-            PATIENCE
-        } else {
-            DEADLINE
-        }
+        if self.is_hanging() { PATIENCE } else { DEADLINE }
+    }
+
+    fn is_hanging(&self) -> bool {
+        self.last_hang.lock().is_some_and(|time| time.elapsed() < 2 * DEADLINE)
     }
 
     /// For a link that this node has written.
@@ -167,6 +170,8 @@ impl LinkCache {
         let mut loads = self.loads.lock();
         loads.clear();
         self.epoch.fetch_add(1, Ordering::Relaxed);
+        // It was the store that said so.
+        *self.last_hang.lock() = None;
     }
 
     fn is_fresh(&self, stamp: Stamp, max_age: Duration) -> bool {

@@ -3,7 +3,10 @@
 //! The links go through each step together, so that a thousand cost few trips to the store. A link
 //! that loses a race for its code or its unique name goes round again, and then sees who won.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use super::{
     LinkInput, Links,
@@ -13,8 +16,8 @@ use super::{
 };
 use crate::{
     error::Error,
-    model::{Code, Link, Origin, Workspace, WorkspaceId},
-    store::{LinkWrite, StoreError, StoreResult},
+    model::{Code, Link, Origin, Workspace, WorkspaceId, random_id},
+    store::{Gatherer, LinkWrite, StoreError, StoreResult},
     tenants::Allowance,
 };
 
@@ -36,6 +39,9 @@ impl Created {
     }
 }
 
+pub(super) type Creates =
+    Gatherer<(WorkspaceId, String, bool, Option<i64>), (Workspace, LinkInput), Result<Created, Error>>;
+
 /// Where the candidates go that drop out of a round.
 #[derive(Default)]
 pub(super) struct Progress {
@@ -44,16 +50,31 @@ pub(super) struct Progress {
 }
 
 impl Links {
+    /// Links that a workspace asks for at the same time are made as one bulk call.
     pub async fn create(
-        &self,
+        self: &Arc<Self>,
         workspace: &Workspace,
         input: LinkInput,
         root: &Origin,
     ) -> Result<Created, Error> {
-        self.create_many(workspace, vec![Ok(input)], root)
-            .await?
-            .pop()
-            .ok_or_else(|| Error::internal("a link had no result"))?
+        // Others must not wait for a password's hash, nor for a name that a crash has left reserved.
+        let loner = input.password.is_some().then(random_id);
+        let company =
+            (workspace.id, root.to_string(), input.external_id.is_some() || input.reuse.is_some(), loner);
+        let (links, root) = (Arc::clone(self), root.clone());
+        let trip = move |wishes: Vec<(Workspace, LinkInput)>| {
+            let (links, root) = (Arc::clone(&links), root.clone());
+            async move {
+                let (workspaces, inputs): (Vec<_>, _) =
+                    wishes.into_iter().map(|(workspace, input)| (workspace, Ok(input))).unzip();
+                let Some(latest) = workspaces.last() else { return Ok(Vec::new()) };
+                links.create_many(latest, inputs, &root).await.map_err(|error| match error {
+                    Error::Store(cause) => cause,
+                    error => StoreError::new(error),
+                })
+            }
+        };
+        self.creates.call_here(company, (workspace.clone(), input), trip).await?
     }
 
     /// Answers for each input, in order.

@@ -11,26 +11,34 @@ use crate::{model::now, store::StoreResult};
 /// The walk rests this many times as long as it works, and again after its end.
 const REST: u32 = 9;
 const SHORTEST_BREAK: Duration = Duration::from_secs(2);
+const LONGEST_BREAK: Duration = Duration::from_secs(60 * 60);
+/// In a row. Then the walk starts over, since a failover may have spoiled its cursor.
+const MAX_FAILURES: u32 = 30;
 
 impl Links {
     /// Walks all links, since no index has their dates. Nodes need not take turns: a link is deleted
     /// only if it is unchanged, so one whose date was just put off stays.
     pub async fn keep_deleting_expired(&self, grace: SignedDuration) -> Infallible {
-        let (mut cursor, mut walk_began) = (String::new(), Instant::now());
-        sleep(SHORTEST_BREAK).await;
+        let mut rest = SHORTEST_BREAK;
         loop {
-            let step_began = Instant::now();
-            match self.delete_expired_from(&cursor, grace).await.inspect_err(|error| error.report()) {
-                Ok(Some(next)) => {
-                    cursor = next;
-                    sleep(step_began.elapsed() * REST).await;
+            sleep(rest).await;
+            let (began, mut cursor, mut failures) = (Instant::now(), Some(String::new()), 0);
+            while let Some(at) = cursor.as_deref().filter(|_| failures < MAX_FAILURES) {
+                let step_began = Instant::now();
+                match self.delete_expired_from(at, grace).await {
+                    Ok(next) => (cursor, failures) = (next, 0),
+                    Err(error) => {
+                        error.report();
+                        failures += 1;
+                    }
                 }
-                outcome => {
-                    let rest = if outcome.is_ok() { walk_began.elapsed() * REST } else { Duration::ZERO };
-                    sleep(rest.max(SHORTEST_BREAK)).await;
-                    (cursor, walk_began) = (String::new(), Instant::now());
-                }
+                sleep(if failures > 0 { SHORTEST_BREAK } else { step_began.elapsed() * REST }).await;
             }
+            rest = if cursor.is_none() {
+                (began.elapsed() * REST).clamp(SHORTEST_BREAK, LONGEST_BREAK)
+            } else {
+                SHORTEST_BREAK
+            };
         }
     }
 

@@ -49,12 +49,12 @@ fn plain_key_beside(link: &Link, other: &Link) -> Option<String> {
 impl Links {
     /// Every link, by [`list_key`].
     pub(super) fn listing(&self, workspace: WorkspaceId) -> Table<'_, LinkRef> {
-        Table::new(&*self.store, Collection::of_workspace(LISTING, workspace))
+        Table::new(&*self.store, Collection::index(LISTING, workspace))
     }
 
     /// The plain links, by [`likeness`] and then oldest first.
     pub(super) fn plain_links(&self, workspace: WorkspaceId) -> Table<'_, LinkRef> {
-        Table::new(&*self.store, Collection::of_workspace(PLAIN_LINKS, workspace))
+        Table::new(&*self.store, Collection::index(PLAIN_LINKS, workspace))
     }
 
     pub(super) async fn add_entries(&self, workspace: WorkspaceId, links: &[&Link]) -> StoreResult<()> {
@@ -142,7 +142,7 @@ async fn swap_entries(
         let (expected, wanted) = swap(link.into());
         (key, expected, wanted)
     };
-    let table = |name| Table::new(store, Collection::of_workspace(name, workspace));
+    let table = |name| Table::new(store, Collection::index(name, workspace));
     table(LISTING).swap(links.iter().map(|link| item(list_key(link.handle()), link))).await?;
     table(PLAIN_LINKS).swap(links.iter().filter_map(|link| Some(item(plain_key(link)?, link)))).await?;
     Ok(())

@@ -26,6 +26,7 @@ pub struct SharedCache {
 /// All the changes after `horizon`, up to `place`.
 #[derive(Default)]
 struct Knowledge {
+    era: i64,
     horizon: u64,
     place: u64,
     last_change: HashMap<LinkKey, u64>,
@@ -49,8 +50,9 @@ impl Knowledge {
         }
     }
 
-    fn believes(&self, key: &LinkKey, as_of: u64) -> bool {
-        (self.horizon..=self.place).contains(&as_of)
+    fn believes(&self, key: &LinkKey, &CachedLink { as_of, era, .. }: &CachedLink) -> bool {
+        era == self.era
+            && (self.horizon..=self.place).contains(&as_of)
             && self.last_change.get(key).is_none_or(|number| *number <= as_of)
             && !self.written.iter().any(|keys| keys.contains(key))
     }
@@ -62,22 +64,24 @@ impl SharedCache {
         let mut past = feed.changes_from(place.saturating_sub(FEED_LENGTH) + 1, FEED_LENGTH as u16).await?;
         past.retain(|(number, _)| *number <= place);
         let horizon = past.first().map_or(place, |(first, _)| first - 1);
-        let mut known = Knowledge { horizon, place, ..Knowledge::default() };
+        let mut known = Knowledge { era: feed.era().await?, horizon, place, ..Knowledge::default() };
         known.learn(&past);
         Ok(Self { redis, known: known.into() })
     }
 
     /// Its clicks may be old.
     pub(super) async fn link(&self, key: &LinkKey, store: &dyn LinkStore) -> StoreResult<Option<Link>> {
-        if let Some(entry) =
-            self.redis.get(key).await.filter(|entry| self.known.lock().believes(key, entry.as_of))
+        if let Some(entry) = self.redis.get(key).await.filter(|entry| self.known.lock().believes(key, entry))
         {
             counters::REDIS_CACHE_HITS.add(1);
             return Ok(Some(entry.link));
         }
         counters::REDIS_CACHE_MISSES.add(1);
-        let as_of = self.known.lock().place;
-        let entry = store.link(key).await?.map(|link| CachedLink { as_of, link });
+        let (as_of, era) = {
+            let known = self.known.lock();
+            (known.place, known.era)
+        };
+        let entry = store.link(key).await?.map(|link| CachedLink { as_of, era, link });
         Ok(entry.inspect(|entry| self.redis.put(entry)).map(|entry| entry.link))
     }
 
@@ -85,10 +89,12 @@ impl SharedCache {
         self.known.lock().written[0].insert(key.clone());
     }
 
-    pub fn begin_round(&self) {
-        let written = &mut self.known.lock().written;
-        let recent = mem::take(&mut written[0]);
-        written[1].extend(recent);
+    /// False if the store's era has changed.
+    pub fn begin_round(&self, era: i64) -> bool {
+        let mut known = self.known.lock();
+        let recent = mem::take(&mut known.written[0]);
+        known.written[1].extend(recent);
+        known.era == era
     }
 
     /// The follower has read to the end of the feed, and so past all that was written before it began.
@@ -106,8 +112,8 @@ impl SharedCache {
     }
 
     /// For a node that has lost its place in the feed.
-    pub fn start_over(&self, place: u64) {
+    pub fn start_over(&self, era: i64, place: u64) {
         let mut known = self.known.lock();
-        (known.horizon, known.place, known.last_change) = (place, place, HashMap::default());
+        (known.era, known.horizon, known.place, known.last_change) = (era, place, place, HashMap::default());
     }
 }

@@ -56,7 +56,7 @@ pub(super) enum Standing {
 
 impl Links {
     pub(super) fn reservations(&self, workspace: WorkspaceId) -> Table<'_, Reservation> {
-        Table::new(&*self.store, Collection::of_workspace("unique", workspace))
+        Table::new(&*self.store, Collection::index("unique", workspace))
     }
 
     pub(super) async fn standings(

@@ -1,7 +1,8 @@
-use std::{fmt, sync::Arc};
+use std::fmt;
 
 use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 use unicode_normalization::UnicodeNormalization;
 use unicode_properties::{GeneralCategoryGroup, UnicodeEmoji, UnicodeGeneralCategory};
 
@@ -41,9 +42,10 @@ pub enum Alphabet {
     Base62,
 }
 
-/// The path of a short link, without its leading slash, in NFC.
+/// The path of a short link, without its leading slash, in NFC. Most are held inline, which spares a visit
+/// two misses of the CPU's cache.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Code(Arc<str>);
+pub struct Code(SmolStr);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CodeError {
@@ -61,7 +63,8 @@ pub enum CodeError {
 
 impl Code {
     pub fn parse(text: &str) -> Result<Self, CodeError> {
-        let code: String = text.nfc().take(MAX_CHARS + 1).collect();
+        let code: SmolStr =
+            if text.is_ascii() { text.into() } else { text.nfc().take(MAX_CHARS + 1).collect() };
         if !(1..=MAX_CHARS).contains(&code.chars().count()) {
             return Err(CodeError::Length);
         }
@@ -74,7 +77,7 @@ impl Code {
         if code.ends_with('.') {
             return Err(CodeError::TrailingDot);
         }
-        Ok(Self(code.into()))
+        Ok(Self(code))
     }
 
     /// A code that no other value of the counter can give.

@@ -3,6 +3,8 @@ use std::{fmt::Display, sync::Arc};
 use super::{DEADLINE, FORMAT};
 use crate::telemetry::{Quiet, counters};
 
+static QUIET: Quiet = Quiet::new();
+
 /// The store could not do what was asked. Whatever the cause, the caller can only try later.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
@@ -17,8 +19,13 @@ impl StoreError {
         Self::new(format_args!("no answer within {} seconds", DEADLINE.as_secs()))
     }
 
+    /// The next outage is logged anew, but not the calls that this one still has under way.
+    pub fn report_recovery() {
+        log::info!("the store answers again");
+        QUIET.until_after(2 * DEADLINE);
+    }
+
     pub fn report(&self) {
-        static QUIET: Quiet = Quiet::new();
         counters::STORE_ERRORS.add(1);
         if QUIET.may_speak() {
             log::error!(cause = &*self.0; "the store failed");

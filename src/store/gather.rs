@@ -23,8 +23,9 @@ impl<K, I, O> Default for Gatherer<K, I, O> {
     }
 }
 
-impl<K: Clone + Eq + Hash + Send + 'static, I: Send + 'static, O: Send + 'static> Gatherer<K, I, O> {
-    /// `trip` answers for each item, in order. That of whoever comes first serves all.
+impl<K: Clone + Eq + Hash + 'static, I: 'static, O: 'static> Gatherer<K, I, O> {
+    /// `trip` answers for each item, in order. That of whoever comes first serves all, in a task of its own,
+    /// so that it goes on if its caller leaves.
     pub async fn call<F>(
         &self,
         key: K,
@@ -33,7 +34,22 @@ impl<K: Clone + Eq + Hash + Send + 'static, I: Send + 'static, O: Send + 'static
     ) -> StoreResult<O>
     where
         F: Future<Output = StoreResult<Vec<O>>> + Send + 'static,
+        K: Send,
+        I: Send,
+        O: Send,
     {
+        self.queue(key, item, |shift| _ = tokio::spawn(shift.work(trip))).await
+    }
+
+    /// For a trip that cannot move between threads. It needs a `LocalSet`, which each worker has.
+    pub async fn call_here<F>(&self, key: K, item: I, trip: impl Fn(Vec<I>) -> F + 'static) -> StoreResult<O>
+    where
+        F: Future<Output = StoreResult<Vec<O>>> + 'static,
+    {
+        self.queue(key, item, |shift| _ = tokio::task::spawn_local(shift.work(trip))).await
+    }
+
+    async fn queue(&self, key: K, item: I, spawn: impl FnOnce(Shift<K, I, O>)) -> StoreResult<O> {
         let (sender, answer) = oneshot::channel();
         let first = match self.0.lock().entry(key) {
             Entry::Occupied(queue) => {
@@ -43,7 +59,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, I: Send + 'static, O: Send + 'static
             Entry::Vacant(place) => Some(place.insert_entry(vec![(item, sender)]).key().clone()),
         };
         if first.is_some() {
-            tokio::spawn(Shift { queues: Arc::clone(&self.0), key: first }.work(trip));
+            spawn(Shift { queues: Arc::clone(&self.0), key: first });
         }
         answer.await.map_err(|_| StoreError::new("a call to the store was cut off"))?
     }

@@ -16,7 +16,7 @@ use std::{slice, time::Duration};
 
 use async_trait::async_trait;
 pub use error::{OpenError, StoreError};
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 pub use gather::Gatherer;
 pub use open::{OWN_COLLECTION, StoreSettings, open, open_cache, open_to_fill};
 pub use redis::{CachedLink, RedisAddress, RedisCache, RedisSettings};
@@ -99,6 +99,11 @@ pub trait ClickStore: Send + Sync {
     /// or has another id is skipped. A writer sends a batch only after its last in that lane succeeded.
     async fn add_clicks(&self, batch: &ClickBatch) -> StoreResult<()>;
 
+    /// [`Self::add_clicks`] for one batch of each of many lanes.
+    async fn add_clicks_of_lanes(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>> {
+        join_all(batches.iter().map(|batch| self.add_clicks(batch))).await
+    }
+
     /// Adds one click if the link has fewer than `cap`. False if not, or if the link is gone.
     async fn take_click(&self, link: &LinkRef, cap: u64) -> StoreResult<bool>;
 }
@@ -143,6 +148,11 @@ pub trait ChangeFeed: Send + Sync {
 
     /// Up to `limit` of the changes still kept, from number `first` on.
     async fn changes_from(&self, first: u64, limit: u16) -> StoreResult<Vec<(u64, Change)>>;
+
+    /// It changes when the store may have lost changes, and so may use their numbers again.
+    async fn era(&self) -> StoreResult<i64> {
+        Ok(0)
+    }
 
     /// Whether every part of the store answers.
     async fn check(&self) -> StoreResult<()> {

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use super::{
     Collection, Database, OpenError, RedisCache, RedisSettings, Store, StoreResult, Table, redis::RedisStore,
@@ -26,8 +26,12 @@ impl StoreSettings {
         }
     }
 
-    pub fn is_on_local_disk(&self) -> bool {
-        matches!(self, Self::Sql { database: Database::Sqlite { .. }, .. })
+    /// Of SQLite.
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Self::Sql { database: Database::Sqlite { file, .. }, .. } => Some(file),
+            _ => None,
+        }
     }
 }
 

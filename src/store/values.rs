@@ -32,19 +32,26 @@ pub struct Collection {
     pub name: String,
     /// Whether the nodes hold it in memory, and so must hear of changes.
     pub is_followed: bool,
+    /// Whether a power cut may lose its writes, as long as no other write came after them.
+    pub is_preparatory: bool,
 }
 
 impl Collection {
     pub fn followed(name: &str) -> Self {
-        Self { name: name.to_owned(), is_followed: true }
+        Self { is_followed: true, ..Self::plain(name) }
     }
 
     pub fn plain(name: &str) -> Self {
-        Self { name: name.to_owned(), is_followed: false }
+        Self { name: name.to_owned(), is_followed: false, is_preparatory: false }
     }
 
     pub fn of_workspace(name: &str, workspace: WorkspaceId) -> Self {
-        Self { name: format!("{name}:{workspace}"), is_followed: false }
+        Self::plain(&format!("{name}:{workspace}"))
+    }
+
+    /// For entries that go in before what they stand for.
+    pub fn index(name: &str, workspace: WorkspaceId) -> Self {
+        Self { is_preparatory: true, ..Self::of_workspace(name, workspace) }
     }
 
     pub(super) fn change(&self, key: &str) -> Option<Change> {
@@ -157,6 +164,10 @@ impl fmt::Display for Change {
             Self::Everything => f.write_str("everything"),
         }
     }
+}
+
+pub(super) fn damaged(key: &LinkKey, cause: &StoreError) -> StoreError {
+    StoreError::new(format_args!("the link '{}' on domain {}: {cause}", key.code, key.domain.0))
 }
 
 pub(super) fn stored_code(text: &str) -> StoreResult<Code> {

@@ -6,17 +6,23 @@ const PERIOD: Duration = Duration::from_secs(60);
 
 /// Lets one line a minute through, since an outage fails every request alike.
 #[derive(Default)]
-pub struct Quiet(Mutex<Option<Instant>>);
+pub struct Quiet {
+    until: Mutex<Option<Instant>>,
+}
 
 impl Quiet {
     pub const fn new() -> Self {
-        Self(Mutex::new(None))
+        Self { until: Mutex::new(None) }
     }
 
     pub fn may_speak(&self) -> bool {
-        let mut last = self.0.lock();
-        let is_time = last.is_none_or(|time| time.elapsed() >= PERIOD);
-        *last = if is_time { Some(Instant::now()) } else { *last };
+        let (mut until, now) = (self.until.lock(), Instant::now());
+        let is_time = until.is_none_or(|until| until <= now);
+        *until = if is_time { Some(now + PERIOD) } else { *until };
         is_time
+    }
+
+    pub fn until_after(&self, time: Duration) {
+        *self.until.lock() = Some(Instant::now() + time);
     }
 }

@@ -1,12 +1,11 @@
 //! API keys. A key is `wp_<workspace>_<secret>`, and only its hash is stored.
 
-use futures_util::TryFutureExt;
 use sha2::{Digest, Sha256};
 
 use super::{Tenants, check_not_suspended};
 use crate::{
     error::Error,
-    model::{ApiKey, Scope, Workspace, WorkspaceId, now},
+    model::{ApiKey, Scope, Stage, Workspace, WorkspaceId, now},
 };
 
 /// A key's id is the start of its hash, so the key itself finds its record.
@@ -70,11 +69,20 @@ impl Tenants {
         let workspace = secret.split('_').nth(1).and_then(|id| i64::from_str_radix(id, 16).ok());
         let workspace = WorkspaceId(workspace.ok_or(Error::Unauthorized)?);
         let (id, sha256) = fingerprint(secret);
-        let (keys, workspaces) = (self.tables.keys(workspace), [workspace]);
-        let (key, mut found) =
-            tokio::try_join!(keys.get(&id).err_into(), self.workspaces_by_id(&workspaces))?;
-        let (key, workspace) =
-            key.filter(|key| key.sha256 == sha256).zip(found.pop().flatten()).ok_or(Error::Unauthorized)?;
+        let tables = self.tables.clone();
+        let read = move |requests: Vec<()>| {
+            let (tables, id) = (tables.clone(), id.clone());
+            async move {
+                let (keys, workspaces, number) =
+                    (tables.keys(workspace), tables.workspaces(), workspace.to_string());
+                let (key, found) = tokio::try_join!(keys.get(&id), workspaces.get(&number))?;
+                Ok(vec![key.zip(found); requests.len()])
+            }
+        };
+        let found = self.key_checks.call(sha256.clone(), (), read).await?;
+        let is_valid =
+            |(key, workspace): &(ApiKey, Workspace)| key.sha256 == sha256 && workspace.stage == Stage::Open;
+        let (key, workspace) = found.filter(is_valid).ok_or(Error::Unauthorized)?;
 
         check_not_suspended(&workspace)?;
         if key.scope < needed {

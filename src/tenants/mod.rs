@@ -25,14 +25,16 @@ pub use workspaces::check_not_suspended;
 
 use crate::{
     config::Config,
-    model::{Destination, DestinationError, Host, Location, Origin, Schemes},
+    model::{ApiKey, Destination, DestinationError, Host, Location, Origin, Schemes, Workspace},
     outbound::Guard,
     rate_limit::RateLimit,
-    store::Store,
+    store::{Gatherer, Store},
 };
 
 pub struct Tenants {
     tables: Tables,
+    /// By the key's hash.
+    key_checks: Gatherer<String, (), Option<(ApiKey, Workspace)>>,
     directory: Arc<Directory>,
     schemes: Schemes,
     domain_target: Option<Host>,
@@ -46,6 +48,7 @@ pub struct Tenants {
 impl Tenants {
     pub fn new(config: &Config, store: Arc<dyn Store>, directory: Arc<Directory>) -> Self {
         Self {
+            key_checks: Gatherer::default(),
             tables: Tables(store),
             directory,
             schemes: config.schemes.clone(),

@@ -12,6 +12,7 @@ pub(super) const CLAIMS: &str = "claims";
 pub(super) const HOLDERS: &str = "holders";
 pub(super) const BLOCKS: &str = "blocks";
 
+#[derive(Clone)]
 pub(super) struct Tables(pub Arc<dyn Store>);
 
 impl Tables {

@@ -9,7 +9,7 @@ use jiff::{
 };
 use regex::bytes::Regex;
 
-use crate::model::to_milliseconds;
+use crate::model::{now, to_milliseconds};
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -53,9 +53,21 @@ pub(super) fn count(cell: &str) -> Result<u64, String> {
         [whole @ .., last] if !whole.is_empty() && is_empty_fraction(last) => whole,
         all => all,
     };
-    let is_grouped =
-        groups.len() == 1 || groups[0].len() <= 3 && groups[1..].iter().all(|group| group.len() == 3);
-    let number = groups.concat().parse().ok().filter(|number| is_grouped && *number < 1 << 53);
+    let is_grouped = groups.len() == 1
+        || groups[0].len() <= 3
+            && !groups[0].starts_with('0')
+            && groups[1..].iter().all(|group| group.len() == 3);
+    let with_exponent = || {
+        let number: f64 = cell.replacen(',', ".", 1).parse().ok().filter(|_| cell.contains(['e', 'E']))?;
+        (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
+    };
+    let number = groups
+        .concat()
+        .parse()
+        .ok()
+        .filter(|_| is_grouped)
+        .or_else(with_exponent)
+        .filter(|number| *number < 1 << 53);
     number.ok_or_else(|| "is not a whole number".to_owned())
 }
 
@@ -66,6 +78,12 @@ pub(super) fn time(cell: &str) -> Result<Timestamp, String> {
         None => spelled_time(&cell.replace(char::is_whitespace, " ").to_ascii_lowercase())?,
     };
     if time < Timestamp::UNIX_EPOCH { Err("is before 1970".to_owned()) } else { Ok(to_milliseconds(time)) }
+}
+
+/// A day's leeway is for a local time that names no offset.
+pub(super) fn past_time(cell: &str) -> Result<Timestamp, String> {
+    let time = time(cell)?;
+    if time.duration_since(now()).as_hours() < 24 { Ok(time) } else { Err("is in the future".to_owned()) }
 }
 
 /// A spreadsheet's days since 1899, or seconds or milliseconds since 1970. Their lengths tell them apart.
@@ -116,6 +134,9 @@ fn day(text: &str) -> Result<Date, String> {
     let (year, month, day) = match (month, &numbers[..]) {
         (Some((_, month)), &[year @ 100..=9999, day] | &[day, year]) => (year, month, day),
         (None, &[year @ 100..=9999, month, day]) => (year, month, day),
+        (None, &[_, _, 0..100]) if text.contains('-') => {
+            return Err("is ambiguous: the year could be first or last. Write it as 2024-03-01".to_owned());
+        }
         // No country writes the month first with dots.
         (None, &[day, month, year]) if text.contains('.') || day > 12 || day == month => (year, month, day),
         (None, &[month, day @ 13..=31, year]) => (year, month, day),

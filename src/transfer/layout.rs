@@ -60,6 +60,9 @@ impl<C: Column> Layout<C> {
             let mut rows = first_rows(file, bare.split, &mut fault)?;
             rows.retain(|row| !row.is_comment());
             is_empty &= rows.is_empty();
+            if bare.split == Split::Whole && have_columns(&rows) {
+                continue;
+            }
             let fitting = rows.iter().filter(|row| (bare.fits)(&row.cells)).count();
             if fitting > best.map_or(0, |(most, _)| most) && fitting * 3 >= rows.len() {
                 best = Some((fitting, bare));
@@ -106,6 +109,18 @@ fn first_rows(
     file.rewind().map_err(bad_file)?;
     let records = Records::new(file, split).take(FIRST_ROWS);
     Ok(records.map_while(|record| record.map_err(|error| _ = fault.get_or_insert(error)).ok()).collect())
+}
+
+/// Whether lines that pass for URLs are rather a URL and more. A query or a map's position may have commas.
+fn have_columns(rows: &[Record]) -> bool {
+    [',', ';'].into_iter().any(|delimiter| {
+        let count = |row: &Record| row.cell(0).matches(delimiter).count();
+        let is_in_path =
+            |row: &Record| row.cell(0).split(delimiter).next().is_some_and(|url| !url.contains(['?', '@']));
+        rows.len() > 1
+            && rows.iter().all(|row| count(row) > 0 && count(row) == count(&rows[0]))
+            && rows.iter().any(is_in_path)
+    })
 }
 
 /// The format that knows the most of this row's cells as columns, and how many.

@@ -48,7 +48,7 @@ pub(super) const ANYONE: Format<LinkColumn> = &[
     ("forward_query", ForwardQuery), ("variants", Variants), ("rules", Rules),
     ("domain", Domain), ("password", Password),
     ("urls", Url), ("link", Url), ("long url", Url), ("long link", Url), ("original url", Url), ("destination", Url),
-    ("destination url", Url), ("target", Url), ("target url", Url),
+    ("destination url", Url), ("target", Url), ("target url", Url), ("landing page", Url),
     ("short code", Code), ("slug", Code), ("keyword", Code), ("alias", Code), ("back-half", Code), ("slashtag", Code),
     ("short link", ShortUrl), ("shortened url", ShortUrl), ("tag", Tags),
     ("total clicks", Clicks), ("visits", Clicks), ("hits", Clicks),
@@ -74,6 +74,7 @@ const BITLY: Format<LinkColumn> = &[
     ("Link", ShortUrl), ("Bitlink", ShortUrl), ("Custom Link", CustomUrls), ("Custom Links", CustomUrls),
     ("Custom Bitlinks", CustomUrls), ("Date created", CreatedAt), ("Created", CreatedAt), ("Created at", CreatedAt),
     ("Title", Title), ("Tags", Tags), ("Destination URL", Url), ("Long URL", Url), ("Destination", Url),
+    ("URL", Url), ("Original URL", Url), ("Target", Url), ("Landing page", Url),
     ("Engagements", Clicks), ("Total engagements", Clicks),
 ];
 #[rustfmt::skip]

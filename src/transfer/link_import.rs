@@ -58,6 +58,12 @@ impl Service {
             }
             let results = self.links.import(workspace, links, root, rehearsal.as_mut()).await?;
             for (line, result) in lines.into_iter().zip(results) {
+                if let Ok(Created::New(link)) = &result {
+                    outcome.note_example(|| {
+                        let short_url = self.links.origin_of(link, workspace, root).short_url(&link.key.code);
+                        (short_url, link.url.clone())
+                    });
+                }
                 outcome.count(
                     line,
                     result.map(|created| matches!(created, Created::New(_))).map_err(with_advice),
@@ -124,7 +130,9 @@ fn with_advice(error: Error) -> Error {
 
 /// All but its address.
 fn imported(row: &LinkRow) -> Result<Imported, Error> {
-    let text = |column| row.get(column).map(|text| Some(text.to_owned()));
+    // Only in our own export can a title be the word NULL.
+    let cell = |column| if row.has(Variants) { row.get(column) } else { row.unless_null(column) };
+    let text = |column| cell(column).map(|text| Some(text.to_owned()));
     let time = |column| row.parse(column, cells::time);
     let count = |column| row.parse(column, cells::count);
     let status = |cell: &str| Ok(u16::try_from(cells::count(cell)?).unwrap_or(0).try_into()?);
@@ -133,7 +141,7 @@ fn imported(row: &LinkRow) -> Result<Imported, Error> {
         reuse: Some(true),
         external_id: text(ExternalId),
         title: text(Title),
-        tags: row.get(Tags).map(|cell| AtMost::new("tags", tags(cell))).transpose()?.map(Some),
+        tags: cell(Tags).map(|cell| AtMost::new("tags", tags(cell))).transpose()?.map(Some),
         enabled: row.parse(Enabled, cells::flag)?.map(Some),
         redirect_status: row.parse(RedirectStatus, status)?.map(Some),
         starts_at: time(StartsAt)?.map(|time| Some(time.to_string())),
@@ -148,7 +156,7 @@ fn imported(row: &LinkRow) -> Result<Imported, Error> {
     };
     Ok(Imported {
         input,
-        created_at: time(CreatedAt)?,
+        created_at: row.parse(CreatedAt, cells::past_time)?,
         updated_at: time(UpdatedAt)?,
         clicks: model::Clicks {
             people: count(Clicks)?.unwrap_or(0),
@@ -180,10 +188,7 @@ pub(super) fn tags_cell(all: &[String]) -> String {
 fn addresses(row: &LinkRow) -> Result<Vec<Address>, Error> {
     let mut main = row.get(ShortUrl).map(Address::of).unwrap_or_default();
     match (row.get(Code).map(code_in), &main.code) {
-        // A spreadsheet turns 007 into 7, and MAR1 into 01-Mar.
-        (Some(code), Some(path))
-            if code.starts_with(|first: char| first.is_ascii_digit()) && !is_end_of(&code, path) =>
-        {
+        (Some(code), Some(path)) if is_spoiled(&code, path) => {
             return Err(row.refusal(Code, "is not the code in the short URL. Empty the one that is wrong"));
         }
         (Some(code), _) => main.code = Some(code),
@@ -210,8 +215,12 @@ fn addresses(row: &LinkRow) -> Result<Vec<Address>, Error> {
         .collect())
 }
 
-fn is_end_of(code: &str, path: &str) -> bool {
-    path.strip_suffix(code).is_some_and(|start| start.is_empty() || start.ends_with('/'))
+/// A spreadsheet turns 007 into 7, mar1 into Mar-01 and true into TRUE, and leaves the short URL alone.
+fn is_spoiled(code: &str, path: &str) -> bool {
+    let is_its_end = path.strip_suffix(code).is_some_and(|start| start.is_empty() || start.ends_with('/'));
+    let is_number_or_date =
+        matches!(code.as_bytes(), [b'0'..=b'9', ..] | [_, _, _, b'-', b'0'..=b'9', b'0'..=b'9']);
+    !is_its_end && (is_number_or_date || code.eq_ignore_ascii_case(path))
 }
 
 fn code_in(path: &str) -> String {

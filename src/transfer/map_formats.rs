@@ -12,6 +12,8 @@ pub enum MapColumn {
     From,
     To,
     Status,
+    /// It may hold a status, or anything else.
+    Type,
     /// Of our export.
     Kind,
     Entity,
@@ -39,7 +41,7 @@ pub(super) const ANYONE: Format<MapColumn> = &[
     ("new", To), ("target", To), ("new url", To), ("new path", To), ("target url", To), ("to url", To),
     ("destination", To), ("destination url", To),
     ("status code", Status), ("http status", Status), ("code", Status), ("redirect type", Status),
-    ("regex", IsRegex), ("conditions", Conditions), ("subpath matching", HasSubpaths),
+    ("type", Type), ("regex", IsRegex), ("conditions", Conditions), ("subpath matching", HasSubpaths),
     ("preserve path suffix", KeepsSubpath),
 ];
 pub(super) const EXPORTED: usize = 5;
@@ -51,8 +53,14 @@ const MAGENTO: Format<MapColumn> = &[
     ("entity_type", EntityType), ("entity_id", EntityId), ("request_path", From), ("target_path", To),
     ("redirect_type", RedirectType),
 ];
-const WORDPRESS: Format<MapColumn> =
-    &[("source", From), ("target", To), ("regex", IsRegex), ("code", Status), ("status", IsActive)];
+const WORDPRESS: Format<MapColumn> = &[
+    ("source", From),
+    ("target", To),
+    ("regex", IsRegex),
+    ("code", Status),
+    ("type", Type),
+    ("status", IsActive),
+];
 
 const NETLIFY: Format<MapColumn> =
     &[("from", From), ("to", To), ("status", Status), ("conditions", Conditions)];

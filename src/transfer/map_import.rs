@@ -40,7 +40,12 @@ impl Map<'_> {
             let (mut outcome, mut arrivals) = (Outcome::default(), Arrivals::default());
             for (done, (line, entry)) in entries.iter().enumerate() {
                 match draft.add(entry, &mut arrivals).await {
-                    Ok(is_new) => outcome.count(*line, Ok(is_new))?,
+                    Ok(is_new) => {
+                        if let Some(example) = example(entry).filter(|_| is_new) {
+                            outcome.note_example(|| (example.0.to_owned(), example.1.to_owned()));
+                        }
+                        outcome.count(*line, Ok(is_new))?;
+                    }
                     Err(Fault::Refused(error)) => outcome.count(*line, Err(error))?,
                     Err(fault) => return Err(fault),
                 }
@@ -73,7 +78,10 @@ impl Map<'_> {
                 true => path.to_owned(),
                 false => format!("/{path}"),
             };
-            let name = [EntityType, EntityId].map(|column| row.get(column).unwrap_or("custom")).join("-");
+            let name = [EntityType, EntityId]
+                .map(|column| row.get(column).unwrap_or("custom"))
+                .join("-")
+                .to_lowercase();
             return match row.parse(RedirectType, status)? {
                 None | Some(0) => entity(&name, &rooted(from), &rooted(to)).map(Entry::OneOfFamily),
                 status => self.redirect_entry(rooted(from), &rooted(to), status),
@@ -97,13 +105,16 @@ impl Map<'_> {
         let state = row.get(Status).filter(|cell| cell.len() > 1).and_then(|cell| cells::flag(cell).ok());
         let is_placeholder =
             |part: &str| part.strip_prefix(':').is_some_and(|name| name.starts_with(char::is_alphabetic));
-        let (mut from, mut to) = (self.source(from)?.to_owned(), to.to_owned());
+        let (mut from, mut to) = (self.source(from)?, to.to_owned());
         if flag(IsRegex)? == Some(true) {
             return Err(Error::invalid("row", "is a regex. Write it as a path, or one that ends in /*"));
         } else if flag(IsActive)?.or(state) == Some(false) {
             return Err(Error::invalid("row", "is disabled, so it is left out"));
-        } else if from.split(['/', '=']).any(is_placeholder) {
-            return Err(Error::invalid("from", "has a placeholder. Only /* with :splat can be used"));
+        } else if [&from, &to.replace(":splat", "")]
+            .iter()
+            .any(|url| url.split(['/', '=']).any(is_placeholder))
+        {
+            return Err(Error::invalid("row", "has a placeholder. Only /* with :splat can be used"));
         }
         // They have no counterpart, but anything else there is a condition or a shifted cell.
         flag(KeepsQuery).and(flag(HasSubdomains))?;
@@ -114,20 +125,27 @@ impl Map<'_> {
                 to = format!("{}/:splat{rest}", path.trim_end_matches('/'));
             }
         }
-        self.redirect_entry(from, &to, if state.is_some() { None } else { row.parse(Status, status)? })
+        let given = if state.is_some() { None } else { row.parse(Status, status)? };
+        self.redirect_entry(
+            from,
+            &to,
+            given.or_else(|| status(row.get(Type)?).ok().filter(|status| *status > 300)),
+        )
     }
 
     /// A whole URL must be on this domain, with or without `www.`.
-    fn source<'a>(&self, from: &'a str) -> Result<&'a str, Error> {
+    fn source(&self, from: &str) -> Result<String, Error> {
         let rest = from.split_once("://").filter(|_| !from.starts_with('/')).map_or(from, |(_, rest)| rest);
-        let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let (host, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
         let bare = |host: &Host| host.as_str().trim_start_matches("www.").to_owned();
         match Host::parse(host) {
-            Ok(host) if bare(&host) == bare(&self.host) => Ok(if path.is_empty() { "/" } else { path }),
-            Ok(host) if rest != from || host.as_str().contains('.') && !path.is_empty() => Err(
+            Ok(host) if bare(&host) == bare(&self.host) => {
+                Ok(format!("/{}", path.strip_prefix('/').unwrap_or(path)))
+            }
+            Ok(host) if rest != from || host.as_str().contains('.') && path.starts_with('/') => Err(
                 Error::invalid("from", format_args!("is on {host}, and this is the map of {}", self.host)),
             ),
-            _ => Ok(from),
+            _ => Ok(from.to_owned()),
         }
     }
 
@@ -135,6 +153,14 @@ impl Map<'_> {
     fn redirect_entry(&self, from: String, to: &str, status: Option<u16>) -> Result<Entry, Error> {
         let to = Some(to.to_owned()).filter(|_| status != Some(410));
         self.parse_redirect(&RedirectInput { from, to, status }).map(Entry::Redirect)
+    }
+}
+
+fn example(entry: &Entry) -> Option<(&str, &str)> {
+    match entry {
+        Entry::Entity(entity) | Entry::OneOfFamily(entity) => Some((&entity.path, &entity.target)),
+        Entry::Redirect(redirect) => Some((&redirect.from, redirect.to.as_deref().unwrap_or("410 Gone"))),
+        Entry::OldPath(..) | Entry::LastPath(..) => None,
     }
 }
 

@@ -24,6 +24,8 @@ use utoipa::ToSchema;
 
 use crate::{error::Error, model::Host};
 
+const EXAMPLES: usize = 5;
+
 /// How an import is to be run.
 pub struct Run<'a> {
     /// Only say what would happen.
@@ -43,6 +45,9 @@ pub struct Outcome {
     pub failed: u64,
     /// One for each failed row, by line.
     pub errors: Vec<RowError>,
+    /// The first few that are new: an address, and where it leads.
+    #[serde(skip)]
+    pub examples: Vec<(String, String)>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -63,6 +68,10 @@ impl Outcome {
             Err(error) => self.fail(line, &error.to_string()),
         }
         Ok(())
+    }
+
+    fn note_example(&mut self, example: impl FnOnce() -> (String, String)) {
+        self.examples.extend((self.examples.len() < EXAMPLES).then(example));
     }
 
     fn fail(&mut self, line: u64, detail: &str) {

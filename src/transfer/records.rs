@@ -119,7 +119,14 @@ impl<R: Read> Records<R> {
         })?;
         let is_closed = |cell: &str| text.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
         let mut cells = self.record.iter().map(|cell| str::from_utf8(cell).unwrap_or_default());
-        if cells.any(|cell| cell.contains(['\r', '\n']) && !is_closed(cell)) {
+        // A later stray quote closes the first, with rows between them.
+        let is_row = |line: &str| {
+            matches!(self.split, Split::At(delimiter) if line.contains('/')
+                && line.split(char::from(delimiter)).count() >= self.record.len().max(2))
+        };
+        if cells.any(|cell| {
+            cell.contains(['\r', '\n']) && (!is_closed(cell) || cell.split(['\r', '\n']).skip(1).any(is_row))
+        }) {
             return Err(bad_file(format_args!("line {line} opens a quote that is not closed")));
         }
         Ok(Some(Record { line, cells: cells_of(&self.record, text, self.split) }))

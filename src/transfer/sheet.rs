@@ -87,11 +87,17 @@ impl<C: Column> Sheet<C> {
             for row in self.rows()? {
                 let row = row?;
                 if let Some(error) = errors.next_if(|error| error.line == row.line()) {
-                    let extra = Some(row.extra_cells().join(", ")).filter(|_| row.has_extra_cells());
+                    let problem = format!("Line {}: {}", error.line, error.detail);
+                    // Cells past the last column stay there, so that the row fails until it is mended.
                     let extra =
-                        extra.map_or_else(String::new, |cells| format!(" (past the last column: {cells})"));
-                    let problem = format!("Line {}: {}{extra}", error.line, error.detail);
-                    file.row(places.iter().map(|place| row.record.cell(*place)).chain([problem.as_str()]))?;
+                        row.extra_cells().iter().filter(|_| row.has_extra_cells()).map(String::as_str);
+                    file.row(
+                        places
+                            .iter()
+                            .map(|place| row.record.cell(*place))
+                            .chain([problem.as_str()])
+                            .chain(extra),
+                    )?;
                 }
             }
             file.into_bytes()
@@ -115,13 +121,18 @@ impl<C: Column> Row<'_, C> {
         Some(self.record.cell(self.place(column)?)).filter(|cell| !cell.is_empty())
     }
 
-    /// A refusal names the column as the file does. A database's dump may spell an empty cell out.
-    pub fn parse<T>(&self, column: C, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, Error> {
-        let cell =
-            self.get(column).filter(|cell| !matches!(*cell, "NULL" | "null" | "\\N" | "0000-00-00 00:00:00"));
-        cell.map(|cell| parse(cell).map_err(|reason| self.refusal(column, &reason))).transpose()
+    /// A database's dump may spell an empty cell out.
+    pub fn unless_null(&self, column: C) -> Option<&str> {
+        self.get(column).filter(|cell| !matches!(*cell, "NULL" | "null" | "\\N" | "0000-00-00 00:00:00"))
     }
 
+    pub fn parse<T>(&self, column: C, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, Error> {
+        self.unless_null(column)
+            .map(|cell| parse(cell).map_err(|reason| self.refusal(column, &reason)))
+            .transpose()
+    }
+
+    /// It names the column as the file does.
     pub fn refusal(&self, column: C, reason: &str) -> Error {
         let name = self.place(column).map_or("", |place| &self.layout.columns[place].0);
         Error::invalid(
@@ -136,7 +147,7 @@ impl<C: Column> Row<'_, C> {
         let reason = if self.line() < self.layout.header_line {
             "is above the header"
         } else if self.has_extra_cells() {
-            "has more cells than there are columns. Put quotes around a cell that has a comma"
+            "has more cells than there are columns. Put quotes around a cell that has the delimiter in it"
         } else if is_bare_list && self.record.cell(0).contains(char::is_whitespace) {
             "has white space. With no header, each line is one URL"
         } else {

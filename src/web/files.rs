@@ -41,18 +41,19 @@ fn pieces(mut body: Bytes) -> impl Iterator<Item = Bytes> {
     std::iter::from_fn(move || (!body.is_empty()).then(|| body.split_to(body.len().min(16 << 10))))
 }
 
-/// The body, or the largest part of a form, as `curl -F` sends it.
+/// The body, or the one part of a form, as `curl -F` sends it.
 pub(super) async fn read(request: &HttpRequest, payload: Payload) -> Result<Bytes, Error> {
     let body = body::read(request, payload, MAX_FILE_BYTES).await?;
     if !is_form_with_file(request) {
         return Ok(body);
     }
-    Ok(parts(request, body)
-        .await?
-        .into_iter()
-        .map(|(_, part)| part)
-        .max_by_key(Bytes::len)
-        .unwrap_or_default())
+    match <[_; 1]>::try_from(parts(request, body).await?) {
+        Ok([(_, file)]) => Ok(file),
+        Err(_) => Err(Error::invalid(
+            "body",
+            "a form must have the file alone. Put dry_run and domain in the query",
+        )),
+    }
 }
 
 pub(super) async fn open<C: Column>(file: Bytes) -> Result<Sheet<C>, Error> {

@@ -153,6 +153,9 @@ async fn a_damaged_file_changes_nothing_and_a_failed_restore_can_be_run_again() 
         assert!(restore(&to, &bad).contains(cause), "{cause}");
     }
     assert_eq!(to.nodes()[0].run("DBSIZE"), "0");
+    assert!(
+        !run(&[("DATA_DIR", "typo".to_owned())], &["backup", file.to_str().unwrap()], None).status.success()
+    );
 
     // Redis refuses the records, which come after the links.
     for (last_file, links_left) in [(&small, 1), (&file, 705)] {

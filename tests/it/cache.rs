@@ -208,13 +208,15 @@ async fn an_external_id_that_a_crash_left_reserved_is_taken_over() {
         ..LinkInput::default()
     };
     let root = Origin::parse("http://localhost").unwrap();
-    links.create(&acme, input.clone(), &root).await.unwrap();
+    let create =
+        async || links.create_many(&acme, vec![Ok(input.clone())], &root).await.unwrap().remove(0).unwrap();
+    create().await;
 
     // As if the link had never been written, a while ago.
     store.contents().links.clear();
     for value in store.contents().records.values_mut() {
         *value = value.replace(r#""at":"20"#, r#""at":"19"#);
     }
-    assert!(matches!(links.create(&acme, input, &root).await.unwrap(), Created::New(_)));
+    assert!(matches!(create().await, Created::New(_)));
     assert_eq!(links.list(&acme, &Filter::default(), None, 10, &root).await.unwrap().links.len(), 1);
 }

@@ -12,7 +12,7 @@ use deadpool_redis::redis::Cmd;
 use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
-use super::{Connection, Keys, RedisSettings, each};
+use super::{Connection, Keys, RedisSettings};
 use crate::{
     model::{Link, LinkKey},
     store::{StoreError, StoreResult},
@@ -28,6 +28,7 @@ const BETWEEN_PROBES: Duration = Duration::from_secs(1);
 pub struct CachedLink {
     /// The database had all changes up to this number when the link was read.
     pub as_of: u64,
+    pub era: i64,
     pub link: Link,
 }
 
@@ -83,7 +84,7 @@ impl RedisCache {
         if !commands.is_empty() && !self.is_away.load(Ordering::Relaxed) {
             let cache = Arc::clone(self);
             tokio::spawn(async move {
-                _ = each(&commands, |command| cache.redis.query::<()>(command)).await.inspect_err(report);
+                _ = cache.redis.query_all::<()>(commands).await.inspect_err(report);
             });
         }
     }

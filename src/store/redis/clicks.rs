@@ -1,15 +1,9 @@
-use std::sync::LazyLock;
-
 use async_trait::async_trait;
-use deadpool_redis::redis::Script;
-
+use deadpool_redis::redis::Cmd;
 use jiff::Timestamp;
 
-use super::RedisStore;
+use super::{RedisStore, Script};
 use crate::store::{ClickBatch, ClickStore, Lane, LinkRef, StoreResult};
-
-static ADD_CLICKS: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/add_clicks.lua")));
-static TAKE_CLICK: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/take_click.lua")));
 
 #[async_trait]
 impl ClickStore for RedisStore {
@@ -18,17 +12,34 @@ impl ClickStore for RedisStore {
     }
 
     async fn add_clicks(&self, batch: &ClickBatch) -> StoreResult<()> {
-        let mut add = ADD_CLICKS.key(self.keys.batch_marker(batch.writer, batch.lane.0));
-        add.arg((batch.number, ClickBatch::MEMORY.as_secs()));
-        for (link, clicks) in &batch.counts {
-            let last = clicks.last.map_or(0, Timestamp::as_millisecond);
-            add.key(self.keys.link(&link.key)).arg((link.id.0, clicks.people, clicks.bots, last));
-        }
-        self.redis.invoke(&add).await
+        self.redis.query(&self.addition(batch)).await
+    }
+
+    async fn add_clicks_of_lanes(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>> {
+        self.redis.query_each(&batches.iter().map(|batch| self.addition(batch)).collect::<Vec<_>>()).await
     }
 
     async fn take_click(&self, link: &LinkRef, cap: u64) -> StoreResult<bool> {
         let keys = (self.keys.link(&link.key), self.keys.click_receipt(&link.key, rand::random()));
-        self.redis.invoke(TAKE_CLICK.key(keys).arg((link.id.0, cap, Timestamp::now().as_millisecond()))).await
+        self.redis
+            .query(Script::TakeClick.on(keys).arg((link.id.0, cap, Timestamp::now().as_millisecond())))
+            .await
+    }
+}
+
+impl RedisStore {
+    fn addition(&self, batch: &ClickBatch) -> Cmd {
+        let links: Vec<_> = batch.counts.iter().map(|(link, _)| self.keys.link(&link.key)).collect();
+        let mut add = Script::AddClicks.on((self.keys.batch_marker(batch.writer, batch.lane.0), links));
+        add.arg((batch.number, ClickBatch::MEMORY.as_secs()));
+        for (link, clicks) in &batch.counts {
+            add.arg((
+                link.id.0,
+                clicks.people,
+                clicks.bots,
+                clicks.last.map_or(0, Timestamp::as_millisecond),
+            ));
+        }
+        add
     }
 }

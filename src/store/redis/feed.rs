@@ -3,19 +3,25 @@
 use async_trait::async_trait;
 use deadpool_redis::redis::{Cmd, cmd};
 
-use super::{RedisStore, each};
+use futures_util::future::try_join_all;
+
+use super::RedisStore;
 use crate::store::{Change, ChangeFeed, FEED_LENGTH, StoreError, StoreResult};
 
 impl RedisStore {
     /// The write before this has happened, so a lost notice must not fail it. The caches'
     /// maximum age mends the loss.
-    pub(super) async fn announce(&self, change: &Change) {
-        let mut add = cmd("XADD");
-        add.arg(self.keys.changes())
-            .arg(("MAXLEN", "~", FEED_LENGTH))
-            .arg("0-*")
-            .arg(("change", change.to_string()));
-        if let Err(error) = self.redis.query::<()>(&add).await {
+    pub(super) async fn announce(&self, changes: Vec<Change>) {
+        let add = |change: &Change| {
+            let mut add = cmd("XADD");
+            add.arg(self.keys.changes()).arg(("MAXLEN", "~", FEED_LENGTH)).arg((
+                "0-*",
+                "change",
+                change.to_string(),
+            ));
+            add
+        };
+        if let Err(error) = self.redis.query_all::<()>(changes.iter().map(add)).await {
             error.report();
         }
     }
@@ -46,7 +52,8 @@ impl ChangeFeed for RedisStore {
 
     async fn check(&self) -> StoreResult<()> {
         let (table, ping) = (self.redis.table().await?, cmd("PING"));
-        let pings = each(&table.primaries, |primary| self.redis.query_on::<()>(primary, &ping));
+        let pings =
+            try_join_all(table.primaries.iter().map(|primary| self.redis.query_on::<()>(primary, &ping)));
         tokio::try_join!(pings, self.latest_change()).map(drop)
     }
 }

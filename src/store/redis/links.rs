@@ -1,21 +1,15 @@
-use std::sync::LazyLock;
-
 use async_trait::async_trait;
-use deadpool_redis::redis::{Cmd, Script, ToRedisArgs};
+use deadpool_redis::redis::{Cmd, ToRedisArgs};
 use jiff::Timestamp;
 
-use super::{RedisStore, each};
+use super::{RedisStore, Script};
 use crate::{
     model::{Clicks, Code, Link, LinkId, LinkKey, Revision, WorkspaceId},
     store::{
         Change, LinkRef, LinkStore, LinkWrite, Share, StoreResult, UrlDigest,
-        values::{details_text, stored_code, stored_details, stored_time},
+        values::{damaged, details_text, stored_code, stored_details, stored_time},
     },
 };
-
-static PUT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/put_link.lua")));
-static REMOVE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/remove_link.lua")));
-static SHARE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/share.lua")));
 
 /// A link of ufus has only the first two.
 const FIELDS: [&str; 10] = [
@@ -33,6 +27,7 @@ const FIELDS: [&str; 10] = [
 
 type Text = Option<String>;
 type Number = Option<i64>;
+type Values = (Text, Text, Text, Number, Number, Number, Number, Number, Number, Number);
 
 #[async_trait]
 impl LinkStore for RedisStore {
@@ -46,15 +41,32 @@ impl LinkStore for RedisStore {
     }
 
     async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
-        each(keys, |key| self.read(key)).await
+        let found: Vec<Values> = self.redis.query_all(keys.iter().map(|key| self.reading(key))).await?;
+        keys.iter().zip(found).map(|(key, values)| link_in(values, key)).collect()
+    }
+
+    async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
+        link_in(self.redis.query(&self.reading(key)).await?, key)
     }
 
     async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>> {
-        each(writes, |write| self.put(write)).await
+        let puts = writes.iter().map(|write| self.putting(write)).collect::<StoreResult<Vec<_>>>()?;
+        let written = self.redis.query_each::<bool>(&puts).await;
+        // Also where the write failed, since it may have been applied.
+        let changed = writes.iter().zip(&written).filter(|(_, is_written)| !matches!(is_written, Ok(false)));
+        let changes = changed.filter_map(|(write, _)| write.change()).collect();
+        // With no answer at all, a notice would only wait out a second deadline.
+        if written.iter().any(Result::is_ok) {
+            self.announce(changes).await;
+        }
+        written.into_iter().collect()
     }
 
     async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()> {
-        each(links, |link| self.remove(link)).await.map(drop)
+        let remove = |link: &LinkRef| Script::RemoveLink.on(self.keys.link(&link.key)).arg(link.id.0).take();
+        self.redis.query_all::<()>(links.iter().map(remove)).await?;
+        self.announce(links.iter().map(|link| Change::Link(link.key.clone())).collect()).await;
+        Ok(())
     }
 
     async fn walk_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
@@ -64,58 +76,39 @@ impl LinkStore for RedisStore {
     }
 
     async fn shared_codes(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>> {
-        let read = async |url| {
-            let code: Option<String> = self.redis.query(&Cmd::get(self.keys.shared_code(url))).await?;
-            code.as_deref().map(stored_code).transpose()
-        };
-        each(urls, read).await
+        let codes: Vec<Text> =
+            self.redis.query_all(urls.iter().map(|url| Cmd::get(self.keys.shared_code(url)))).await?;
+        codes.iter().map(|code| code.as_deref().map(stored_code).transpose()).collect()
     }
 
     async fn share_all(&self, shares: &[Share]) -> StoreResult<Vec<Code>> {
-        let share = async |Share { url, code, replacing }: &Share| {
-            let mut share = SHARE.key(self.keys.shared_code(url));
-            share.arg(code.as_str()).arg(replacing.as_ref().map(Code::as_str));
-            stored_code(&self.redis.invoke::<String>(&share).await?)
+        let share = |Share { url, code, replacing }: &Share| {
+            Script::Share
+                .on(self.keys.shared_code(url))
+                .arg((code.as_str(), replacing.as_ref().map(Code::as_str)))
+                .take()
         };
-        each(shares, share).await
+        self.redis
+            .query_all::<String>(shares.iter().map(share))
+            .await?
+            .iter()
+            .map(|code| stored_code(code))
+            .collect()
     }
 }
 
 impl RedisStore {
-    async fn read(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
-        let values: (Text, Text, Text, Number, Number, Number, Number, Number, Number, Number) =
-            self.redis.query(&Cmd::hmget(self.keys.link(key), &FIELDS)).await?;
-        let (Some(url), clicks, details, id, revision, workspace, created_at, expires_at, bots, last) =
-            values
-        else {
-            return Ok(None);
-        };
-        let id = id.map_or(LinkId::UFUS, LinkId);
-        Ok(Some(Link {
-            key: key.clone(),
-            id,
-            revision: Revision(revision.unwrap_or(id.0)),
-            workspace: workspace.map(WorkspaceId),
-            url,
-            created_at: stored_time(created_at)?,
-            expires_at: stored_time(expires_at)?,
-            details: stored_details(details.as_deref())?,
-            clicks: Clicks {
-                // A damaged count is no reason to stop redirecting.
-                people: clicks.and_then(|clicks| clicks.parse().ok()).unwrap_or(0),
-                bots: bots.unwrap_or(0).cast_unsigned(),
-                last: stored_time(last)?,
-            },
-        }))
+    fn reading(&self, key: &LinkKey) -> Cmd {
+        Cmd::hmget(self.keys.link(key), &FIELDS)
     }
 
-    async fn put(&self, write @ LinkWrite { link, replacing }: &LinkWrite) -> StoreResult<bool> {
+    fn putting(&self, LinkWrite { link, replacing }: &LinkWrite) -> StoreResult<Cmd> {
         let time = |field, time: Option<Timestamp>| time.map(|time| (field, time.as_millisecond()));
         let bots = (link.clicks.bots > 0).then_some(("bot_clicks", link.clicks.bots));
         let clicks =
             (("clicks", link.clicks.people), bots, time("last_clicked_at", link.clicks.last)).to_redis_args();
 
-        let mut put = PUT.key(self.keys.link(&link.key));
+        let mut put = Script::PutLink.on(self.keys.link(&link.key));
         put.arg(replacing.map_or_else(String::new, |revision| revision.0.to_string()))
             .arg((link.revision.0, link.id.0, clicks.len(), clicks))
             .arg((("url", &link.url), ("hash", link.key.code.as_str())))
@@ -123,16 +116,30 @@ impl RedisStore {
             .arg(link.workspace.map(|workspace| ("workspace", workspace.0)))
             .arg((time("created_at", link.created_at), time("expires_at", link.expires_at)))
             .arg(details_text(&link.details)?.map(|details| ("details", details)));
-        let written = self.redis.invoke(&put).await?;
-        if let Some(change) = write.change().filter(|_| written) {
-            self.announce(&change).await;
-        }
-        Ok(written)
+        Ok(put)
     }
+}
 
-    async fn remove(&self, link: &LinkRef) -> StoreResult<()> {
-        self.redis.invoke::<()>(REMOVE.key(self.keys.link(&link.key)).arg(link.id.0)).await?;
-        self.announce(&Change::Link(link.key.clone())).await;
-        Ok(())
-    }
+fn link_in(values: Values, key: &LinkKey) -> StoreResult<Option<Link>> {
+    let (Some(url), clicks, details, id, revision, workspace, created_at, expires_at, bots, last) = values
+    else {
+        return Ok(None);
+    };
+    let id = id.map_or(LinkId::UFUS, LinkId);
+    Ok(Some(Link {
+        key: key.clone(),
+        id,
+        revision: Revision(revision.unwrap_or(id.0)),
+        workspace: workspace.map(WorkspaceId),
+        url,
+        created_at: stored_time(created_at)?,
+        expires_at: stored_time(expires_at)?,
+        details: stored_details(details.as_deref()).map_err(|cause| damaged(key, &cause))?,
+        clicks: Clicks {
+            // A damaged count is no reason to stop redirecting.
+            people: clicks.and_then(|clicks| clicks.parse().ok()).unwrap_or(0),
+            bots: bots.unwrap_or(0).cast_unsigned(),
+            last: stored_time(last)?,
+        },
+    }))
 }

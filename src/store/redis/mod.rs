@@ -13,19 +13,18 @@ mod links;
 mod node;
 mod records;
 mod routes;
+mod script;
 mod startup;
 
 pub use address::RedisAddress;
 pub use cache::{CachedLink, RedisCache};
 use connection::Connection;
 use deadpool_redis::redis::cmd;
-use futures_util::future::try_join_all;
 use keys::Keys;
+use script::Script;
 
 use super::{StoreError, StoreResult, UrlDigest};
 
-/// Few enough that the last of them is answered well within the deadline.
-const COMMANDS_AT_ONCE: usize = 500;
 const KEYS_IN_A_STEP: usize = 2000;
 
 pub struct RedisSettings {
@@ -64,16 +63,4 @@ impl RedisStore {
         let place = place + usize::from(next == 0);
         Ok((keys, (place < table.primaries.len()).then(|| format!("{place}-{next}-{}", routes.as_str()))))
     }
-}
-
-/// Sends a command for each item without waiting for the one before. A pipeline cannot span slots.
-async fn each<'a, I, T, F>(items: &'a [I], send: impl Fn(&'a I) -> F) -> StoreResult<Vec<T>>
-where
-    F: Future<Output = StoreResult<T>>,
-{
-    let mut answers = Vec::with_capacity(items.len());
-    for items in items.chunks(COMMANDS_AT_ONCE) {
-        answers.extend(try_join_all(items.iter().map(&send)).await?);
-    }
-    Ok(answers)
 }

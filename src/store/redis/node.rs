@@ -8,8 +8,9 @@ use std::{io, sync::Arc};
 use deadpool_redis::{
     Manager, Pool, PoolError,
     redis::{
-        AsyncConnectionConfig, Cmd, ConnectionAddr, ConnectionInfo, ErrorKind, FromRedisValue, RedisError,
-        RedisResult, ServerErrorKind, aio::MultiplexedConnection,
+        AsyncConnectionConfig, Cmd, ConnectionAddr, ConnectionInfo, ErrorKind, FromRedisValue, Pipeline,
+        RedisError, RedisResult, ServerErrorKind, Value,
+        aio::{ConnectionLike, MultiplexedConnection},
     },
 };
 use parking_lot::Mutex;
@@ -41,6 +42,14 @@ impl Node {
 
     pub async fn query<T: FromRedisValue>(&self, command: &Cmd) -> RedisResult<T> {
         self.call(|mut connection| async move { command.query_async(&mut connection).await }).await
+    }
+
+    /// A command that the server refuses has its error as its value.
+    pub async fn pipeline(&self, commands: &Pipeline) -> RedisResult<Vec<Value>> {
+        self.call(|mut connection| async move {
+            connection.req_packed_commands(commands, 0, commands.len()).await
+        })
+        .await
     }
 
     pub async fn call<T, F>(&self, send: impl FnOnce(MultiplexedConnection) -> F) -> RedisResult<T>

@@ -1,19 +1,15 @@
 //! A collection is a hash of its values and a sorted set of its keys, in one slot.
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use deadpool_redis::redis::{Cmd, Script};
-use futures_util::future::join_all;
+use deadpool_redis::redis::Cmd;
 
-use super::RedisStore;
-use crate::store::{Collection, RecordStore, StoreResult, Swap};
+use super::{RedisStore, Script};
+use crate::store::{Collection, RecordStore, StoreResult, Swap, past};
 
 /// Redis serves nobody else while a script runs.
 const SWAPS_IN_A_SCRIPT: usize = 250;
-
-static SCAN: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/scan.lua")));
-static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("scripts/swap.lua")));
 
 #[async_trait]
 impl RecordStore for RedisStore {
@@ -31,9 +27,19 @@ impl RecordStore for RedisStore {
         before: &str,
         limit: u16,
     ) -> StoreResult<Vec<(String, String)>> {
-        let (keys, values): (Vec<String>, Vec<String>) =
-            self.redis.invoke(SCAN.key(self.keys.collection(collection)).arg((after, before, limit))).await?;
+        let (keys, values): (Vec<String>, Vec<String>) = self
+            .redis
+            .query(Script::Scan.on(self.keys.collection(collection)).arg((after, before, limit)))
+            .await?;
         Ok(keys.into_iter().zip(values).collect())
+    }
+
+    async fn firsts(&self, collection: &Collection, prefixes: &[String]) -> StoreResult<Vec<Option<String>>> {
+        let scan = |prefix: &String| {
+            Script::Scan.on(self.keys.collection(collection)).arg((prefix, past(prefix), 1)).take()
+        };
+        let found: Vec<(Vec<String>, Vec<String>)> = self.redis.query_all(prefixes.iter().map(scan)).await?;
+        Ok(found.into_iter().map(|(_, mut values)| values.pop()).collect())
     }
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64> {
@@ -53,14 +59,13 @@ impl RecordStore for RedisStore {
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
         let mut swapped = Vec::with_capacity(swaps.len());
         for swaps in swaps.chunks(SWAPS_IN_A_SCRIPT) {
-            let mut script = SWAP.key(self.keys.collection(collection));
-            for Swap { key, expected, wanted } in swaps {
-                script.arg(key).arg(&[expected, wanted].map(|value| value.as_deref().unwrap_or("")));
-            }
-            let outcomes: Vec<bool> = self.redis.invoke(&script).await?;
+            let mut script = Script::Swap.on(self.keys.collection(collection));
+            swaps.iter().for_each(|swap| _ = script.arg(&swap.key));
+            swaps.iter().for_each(|swap| _ = script.arg(swap.expected.as_deref().unwrap_or("")));
+            swaps.iter().for_each(|swap| _ = script.arg(swap.wanted.as_deref().unwrap_or("")));
+            let outcomes: Vec<bool> = self.redis.query(&script).await?;
             let done = swaps.iter().zip(&outcomes).filter(|(_, is_done)| **is_done);
-            let changes: Vec<_> = done.filter_map(|(swap, _)| collection.change(&swap.key)).collect();
-            join_all(changes.iter().map(|change| self.announce(change))).await;
+            self.announce(done.filter_map(|(swap, _)| collection.change(&swap.key)).collect()).await;
             swapped.extend(outcomes);
         }
         Ok(swapped)

@@ -45,7 +45,7 @@ impl ClickStore for SqlStore {
         let now = Timestamp::now();
 
         on_pool!(&self.writers, |connection| {
-            let mut transaction = connection.begin().await?;
+            let mut transaction = connection.begin_with(self.begin(true)).await?;
             let mark = query(MARK).bind(batch.writer).bind(batch.number).bind(now.as_millisecond());
             if mark.execute(&mut *transaction).await?.rows_affected() == 1 {
                 query(add).bind(&rows).execute(&mut *transaction).await?;
@@ -63,13 +63,12 @@ impl ClickStore for SqlStore {
 
     async fn take_click(&self, LinkRef { key, id }: &LinkRef, cap: u64) -> StoreResult<bool> {
         on_pool!(&self.writers, |connection| {
+            let mut transaction = connection.begin_with(self.begin(true)).await?;
             let take = query(TAKE_CLICK).bind(key.domain.0).bind(key.code.as_str()).bind(id.0);
-            take.bind(cap.cast_signed())
-                .bind(Timestamp::now().as_millisecond())
-                .execute(connection)
-                .await?
-                .rows_affected()
-                == 1
+            let take = take.bind(cap.cast_signed()).bind(Timestamp::now().as_millisecond());
+            let is_taken = take.execute(&mut *transaction).await?.rows_affected() == 1;
+            transaction.commit().await?;
+            is_taken
         })
     }
 }

@@ -23,7 +23,7 @@ const SQLITE_READERS: u32 = 2;
 const FIRST_CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A node that hangs must not hold its locks, nor leave its calls waiting for another's.
-const TIMEOUTS: &str = "SET idle_in_transaction_session_timeout = '5s'; SET statement_timeout = '5s'";
+const TIMEOUTS: &str = "SET idle_in_transaction_session_timeout = '5s'; SET statement_timeout = '1900ms'";
 
 pub enum Database {
     Sqlite { file: PathBuf, setting: &'static str },
@@ -90,11 +90,15 @@ async fn connect_sqlite(file: &Path) -> sqlx::Result<SqlStore> {
             |error| std::io::Error::other(format!("cannot make the folder {}: {error}", folder.display()));
         std::fs::create_dir_all(folder).map_err(name_folder)?;
     }
-    // `Full` syncs each commit, so that a power cut loses no acknowledged link.
     let options = SqliteConnectOptions::new()
         .filename(file)
         .create_if_missing(true)
-        .synchronous(SqliteSynchronous::Full);
+        .synchronous(SqliteSynchronous::Full)
+        .row_buffer_size(1000)
+        .pragma("temp_store", "MEMORY")
+        // 8 MB of cache and 32 MB of log, so that a page of an index is not written back for each new link.
+        .pragma("cache_size", "-8000")
+        .pragma("wal_autocheckpoint", "8000");
     switch_to_wal(&options).await?;
     let pool = |size| {
         let pool = SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);

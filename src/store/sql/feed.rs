@@ -1,7 +1,7 @@
 use async_trait::async_trait;
 use sqlx::{query_as, query_scalar};
 
-use super::SqlStore;
+use super::{Pool, SqlStore};
 use crate::store::{Change, ChangeFeed, StoreResult};
 
 #[async_trait]
@@ -11,6 +11,17 @@ impl ChangeFeed for SqlStore {
             query_scalar("SELECT COALESCE(MAX(number), 0) FROM changes").fetch_one(connection).await?
         })?;
         Ok(latest.cast_unsigned())
+    }
+
+    /// A standby that takes over, or a recovery, is another run of the server.
+    async fn era(&self) -> StoreResult<i64> {
+        const START: &str = "SELECT CAST(EXTRACT(EPOCH FROM pg_postmaster_start_time()) * 1000000 AS BIGINT)";
+        match self.readers {
+            Pool::Sqlite(_) => Ok(0),
+            Pool::Postgres(_) => {
+                on_pool!(&self.readers, |connection| query_scalar(START).fetch_one(connection).await?)
+            }
+        }
     }
 
     async fn changes_from(&self, first: u64, limit: u16) -> StoreResult<Vec<(u64, Change)>> {

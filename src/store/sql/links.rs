@@ -1,6 +1,7 @@
 use std::collections::{HashMap, HashSet};
 
 use async_trait::async_trait;
+use futures_util::future::try_join_all;
 use jiff::Timestamp;
 use sqlx::{Connection, QueryBuilder, query, query_as, query_scalar};
 
@@ -9,8 +10,7 @@ use crate::{
     model::{Clicks, Code, DomainId, Link, LinkId, LinkKey, Revision, WorkspaceId},
     store::{
         Change, LinkRef, LinkStore, LinkWrite, Share, StoreResult, UrlDigest,
-        values::{details_text, stored_code, stored_details, stored_time},
-        within_deadline,
+        values::{damaged, details_text, stored_code, stored_details, stored_time},
     },
 };
 
@@ -23,7 +23,7 @@ const INSERT: &str = "
     INSERT INTO links (domain_id, code, id, revision, workspace_id, url, created_at, expires_at, details,
                        clicks, bot_clicks, last_clicked_at) ";
 
-/// It counts a row that has the new revision already, so it also tells whether an insert was resent.
+/// It counts a row that has the new revision already, so it also tells whether an insert went in.
 const REPLACE: &str = "
     UPDATE links
     SET id = $3, revision = $4, workspace_id = $5, url = $6, created_at = $7, expires_at = $8, details = $9,
@@ -66,13 +66,12 @@ macro_rules! bind_link {
 #[async_trait]
 impl LinkStore for SqlStore {
     async fn next_counter(&self, count: u64) -> StoreResult<u64> {
-        on_pool!(&self.writers, |connection| {
-            let mut transaction = connection.begin().await?;
-            let advance = query_scalar(ADVANCE).bind("codes").bind(count.cast_signed());
-            let before: i64 = advance.fetch_one(&mut *transaction).await?;
-            transaction.commit().await?;
-            before.cast_unsigned() + 1
-        })
+        self.gathered(
+            &self.gatherers.counter,
+            count,
+            |store, counts| async move { store.advance(&counts).await },
+        )
+        .await
     }
 
     async fn counter(&self) -> StoreResult<u64> {
@@ -84,52 +83,42 @@ impl LinkStore for SqlStore {
     }
 
     async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
-        let store = self.clone();
-        let trip = move |keys: Vec<_>| {
-            let store = store.clone();
-            async move { store.links(&keys).await }
-        };
-        within_deadline(self.gatherers.links.call((), key.clone(), trip)).await
+        self.gathered(&self.gatherers.links, key.clone(), |store, keys| async move {
+            store.read_links(&keys).await
+        })
+        .await?
+    }
+
+    async fn put_link(&self, write: LinkWrite) -> StoreResult<bool> {
+        self.gathered(
+            &self.gatherers.puts,
+            write,
+            |store, writes| async move { store.put_links(&writes).await },
+        )
+        .await
+    }
+
+    async fn shared_code(&self, url: &UrlDigest) -> StoreResult<Option<Code>> {
+        let trip = |store: Self, urls: Vec<_>| async move { store.shared_codes(&urls).await };
+        self.gathered(&self.gatherers.shared_codes, url.clone(), trip).await
+    }
+
+    async fn share(&self, url: &UrlDigest, code: &Code, replacing: Option<&Code>) -> StoreResult<Code> {
+        let share = Share { url: url.clone(), code: code.clone(), replacing: replacing.cloned() };
+        self.gathered(
+            &self.gatherers.shares,
+            share,
+            |store, shares| async move { store.share_all(&shares).await },
+        )
+        .await
     }
 
     async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
-        let mut links = vec![None; keys.len()];
-        if keys.is_empty() {
-            return Ok(links);
+        match keys {
+            // Such as a code and its lower-case form.
+            [_] | [_, _] => try_join_all(keys.iter().map(|key| self.link(key))).await,
+            _ => self.read_links(keys).await?.into_iter().collect(),
         }
-        let select = with_rows!(
-            self,
-            "SELECT CAST(item.value ->> 0 AS BIGINT), links.id, revision, workspace_id, url, created_at, expires_at,
-                    details, clicks, bot_clicks, last_clicked_at
-             FROM ",
-            " CROSS JOIN links WHERE domain_id = CAST(item.value ->> 1 AS BIGINT) AND code = item.value ->> 2"
-        );
-        let wanted: Vec<_> =
-            keys.iter().enumerate().map(|(place, key)| (place, key.domain, &key.code)).collect();
-        let wanted = serde_json::to_string(&wanted)?;
-        let rows: Vec<Row> = on_pool!(&self.readers, |connection| query_as(select)
-            .bind(&wanted)
-            .fetch_all(connection)
-            .await?)?;
-        for (place, id, revision, workspace, url, created_at, expires_at, details, people, bots, last) in rows
-        {
-            links[place as usize] = Some(Link {
-                key: keys[place as usize].clone(),
-                id: LinkId(id),
-                revision: Revision(revision),
-                workspace: workspace.map(WorkspaceId),
-                url,
-                created_at: stored_time(created_at)?,
-                expires_at: stored_time(expires_at)?,
-                details: stored_details(details.as_deref())?,
-                clicks: Clicks {
-                    people: people.cast_unsigned(),
-                    bots: bots.cast_unsigned(),
-                    last: stored_time(last)?,
-                },
-            });
-        }
-        Ok(links)
     }
 
     async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>> {
@@ -138,28 +127,31 @@ impl LinkStore for SqlStore {
         let mut written = vec![false; writes.len()];
         for places in in_key_order(writes, |write| &write.link.key).chunks(WRITES_IN_A_TRANSACTION) {
             on_pool!(&self.writers, |connection| {
-                let mut transaction = connection.begin().await?;
+                let mut transaction = connection.begin_with(self.begin(true)).await?;
                 let new = places.iter().filter(|place| writes[**place].replacing.is_none());
-                let mut inserted = HashSet::<(i64, String, i64)>::new();
-                if new.clone().next().is_some() {
+                let (new_count, mut inserted) = (new.clone().count() as u64, 0);
+                if new_count > 0 {
                     let mut insert = QueryBuilder::new(INSERT);
                     insert.push_values(new, |mut row, &place| {
                         bind_link!(row, push_bind, writes[place].link, &details[place]);
                     });
-                    insert.push(" ON CONFLICT DO NOTHING RETURNING domain_id, code, revision");
-                    inserted.extend(insert.build_query_as().fetch_all(&mut *transaction).await?);
+                    inserted = insert
+                        .push(" ON CONFLICT DO NOTHING")
+                        .build()
+                        .execute(&mut *transaction)
+                        .await?
+                        .rows_affected();
                 }
                 let mut changes = Vec::new();
                 for &place in places {
                     let LinkWrite { link, replacing } = &writes[place];
-                    written[place] =
-                        inserted.contains(&(link.key.domain.0, link.key.code.to_string(), link.revision.0))
-                            || bind_link!(query(REPLACE), bind, link, &details[place])
-                                .bind(replacing.map(|revision| revision.0))
-                                .execute(&mut *transaction)
-                                .await?
-                                .rows_affected()
-                                == 1;
+                    written[place] = replacing.is_none() && inserted == new_count
+                        || bind_link!(query(REPLACE), bind, link, &details[place])
+                            .bind(replacing.map(|revision| revision.0))
+                            .execute(&mut *transaction)
+                            .await?
+                            .rows_affected()
+                            == 1;
                     changes.extend(writes[place].change().filter(|_| written[place]));
                 }
                 announce!(transaction, changes);
@@ -172,7 +164,7 @@ impl LinkStore for SqlStore {
     async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()> {
         for places in in_key_order(links, |link| &link.key).chunks(WRITES_IN_A_TRANSACTION) {
             on_pool!(&self.writers, |connection| {
-                let mut transaction = connection.begin().await?;
+                let mut transaction = connection.begin_with(self.begin(true)).await?;
                 let mut changes = Vec::new();
                 for LinkRef { key, id } in places.iter().map(|&place| &links[place]) {
                     query(REMOVE)
@@ -227,7 +219,7 @@ impl LinkStore for SqlStore {
         let mut holders = vec![String::new(); shares.len()];
         for places in in_key_order(shares, |share| &share.url).chunks(WRITES_IN_A_TRANSACTION) {
             on_pool!(&self.writers, |connection| {
-                let mut transaction = connection.begin().await?;
+                let mut transaction = connection.begin_with(self.begin(true)).await?;
                 // Most are new, and take one statement together.
                 let mut insert = QueryBuilder::new("INSERT INTO shared_codes (url_md5, code) ");
                 insert.push_values(places, |mut row, &place| {
@@ -252,4 +244,67 @@ impl LinkStore for SqlStore {
         }
         holders.iter().map(|code| stored_code(code)).collect()
     }
+}
+
+impl SqlStore {
+    /// The first number of each count.
+    async fn advance(&self, counts: &[u64]) -> StoreResult<Vec<u64>> {
+        let before: i64 = on_pool!(&self.writers, |connection| {
+            let mut transaction = connection.begin_with(self.begin(false)).await?;
+            let advance = query_scalar(ADVANCE).bind("codes").bind(counts.iter().sum::<u64>().cast_signed());
+            let before = advance.fetch_one(&mut *transaction).await?;
+            transaction.commit().await?;
+            before
+        })?;
+        Ok(counts
+            .iter()
+            .scan(before.cast_unsigned() + 1, |next, count| Some(std::mem::replace(next, *next + count)))
+            .collect())
+    }
+
+    /// A damaged row fails alone.
+    async fn read_links(&self, keys: &[LinkKey]) -> StoreResult<Vec<StoreResult<Option<Link>>>> {
+        let mut links = vec![Ok(None); keys.len()];
+        if keys.is_empty() {
+            return Ok(links);
+        }
+        let select = with_rows!(
+            self,
+            "SELECT CAST(item.value ->> 0 AS BIGINT), links.id, revision, workspace_id, url, created_at, expires_at,
+                    details, clicks, bot_clicks, last_clicked_at
+             FROM ",
+            " CROSS JOIN links WHERE domain_id = CAST(item.value ->> 1 AS BIGINT) AND code = item.value ->> 2"
+        );
+        let wanted: Vec<_> =
+            keys.iter().enumerate().map(|(place, key)| (place, key.domain, &key.code)).collect();
+        let wanted = serde_json::to_string(&wanted)?;
+        let rows: Vec<Row> = on_pool!(&self.readers, |connection| query_as(select)
+            .bind(&wanted)
+            .fetch_all(connection)
+            .await?)?;
+        for row in rows {
+            let (place, key) = (row.0 as usize, &keys[row.0 as usize]);
+            links[place] = link_in(row, key).map(Some).map_err(|cause| damaged(key, &cause));
+        }
+        Ok(links)
+    }
+}
+
+fn link_in(row: Row, key: &LinkKey) -> StoreResult<Link> {
+    let (_, id, revision, workspace, url, created_at, expires_at, details, people, bots, last) = row;
+    Ok(Link {
+        key: key.clone(),
+        id: LinkId(id),
+        revision: Revision(revision),
+        workspace: workspace.map(WorkspaceId),
+        url,
+        created_at: stored_time(created_at)?,
+        expires_at: stored_time(expires_at)?,
+        details: stored_details(details.as_deref())?,
+        clicks: Clicks {
+            people: people.cast_unsigned(),
+            bots: bots.cast_unsigned(),
+            last: stored_time(last)?,
+        },
+    })
 }

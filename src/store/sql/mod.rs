@@ -13,9 +13,9 @@ macro_rules! on_pool {
                 $crate::store::sql::Pool::Postgres(pool) => {
                     let mut lease = $crate::store::sql::Lease { connection: pool.acquire().await?.into() };
                     let $name = &mut **lease.connection.as_mut().ok_or(sqlx::Error::PoolClosed)?;
-                    let value = $body;
+                    let outcome = async { Ok($body) }.await;
                     lease.connection.take();
-                    Ok(value)
+                    outcome
                 }
             }
         })
@@ -67,8 +67,8 @@ use std::sync::Arc;
 pub use database::Database;
 use sqlx::{PgPool, Postgres, SqlitePool, pool::PoolConnection};
 
-use super::{Gatherer, OpenError, StoreError, StoreResult};
-use crate::model::{Link, LinkKey};
+use super::{Gatherer, LinkWrite, OpenError, Share, StoreError, StoreResult, UrlDigest, within_deadline};
+use crate::model::{Code, Link, LinkKey};
 
 /// Returns the value from before.
 const ADVANCE: &str = "UPDATE counters SET value = value + $2 WHERE name = $1 RETURNING value - $2";
@@ -82,7 +82,7 @@ enum Pool {
     Postgres(PgPool),
 }
 
-/// Closes a connection whose call did not end well. The pool would wait for it to answer, for minutes if
+/// Closes a connection whose call was given up. The pool would wait for it to answer, for minutes if
 /// its server is gone, and have no room for one to the server that took over.
 struct Lease {
     connection: Option<PoolConnection<Postgres>>,
@@ -106,7 +106,11 @@ pub(super) struct SqlStore {
 /// A query costs far more than one more row in it, and a commit far more than that.
 #[derive(Default)]
 struct Gatherers {
-    links: Gatherer<(), LinkKey, Option<Link>>,
+    counter: Gatherer<(), u64, u64>,
+    links: Gatherer<(), LinkKey, StoreResult<Option<Link>>>,
+    puts: Gatherer<(), LinkWrite, bool>,
+    shared_codes: Gatherer<(), UrlDigest, Option<Code>>,
+    shares: Gatherer<(), Share, Code>,
 }
 
 impl SqlStore {
@@ -116,6 +120,30 @@ impl SqlStore {
         let found = migrate::run(&store.writers).await.map_err(unusable)?;
         OpenError::check_format(database.setting(), found)?;
         Ok(store)
+    }
+
+    /// How a transaction begins. One that is not synced is on the disk once a later one is, since the log is
+    /// written in order. That is enough for the writes that only prepare another.
+    fn begin(&self, is_synced: bool) -> &'static str {
+        match (&self.writers, is_synced) {
+            (Pool::Sqlite(_), true) => "PRAGMA synchronous = FULL; BEGIN",
+            (Pool::Sqlite(_), false) => "PRAGMA synchronous = NORMAL; BEGIN",
+            (Pool::Postgres(_), true) => "BEGIN",
+            (Pool::Postgres(_), false) => "BEGIN; SET LOCAL synchronous_commit = off",
+        }
+    }
+
+    async fn gathered<I: Send + 'static, O: Send + 'static, F>(
+        &self,
+        gatherer: &Gatherer<(), I, O>,
+        item: I,
+        trip: fn(Self, Vec<I>) -> F,
+    ) -> StoreResult<O>
+    where
+        F: Future<Output = StoreResult<Vec<O>>> + Send + 'static,
+    {
+        let store = self.clone();
+        within_deadline(gatherer.call((), item, move |items| trip(store.clone(), items))).await
     }
 
     pub async fn holds_links(&self) -> StoreResult<bool> {

@@ -12,17 +12,16 @@ const SCAN: &str = "SELECT name, value FROM records WHERE collection = $1 AND na
 const ITEMS: &str = "WITH item (item_name, expected, wanted) AS (";
 const INSERT: [&str; 2] = [
     ") INSERT INTO records (collection, name, value) SELECT ",
-    ", item_name, wanted FROM item WHERE TRUE ON CONFLICT DO NOTHING RETURNING name",
+    ", item_name, wanted FROM item WHERE TRUE ON CONFLICT DO NOTHING",
 ];
 /// The `IN` keeps SQLite from reading the whole collection.
 const UPDATE: [&str; 2] = [
     ") UPDATE records SET value = wanted FROM item WHERE collection = ",
-    " AND name IN (SELECT item_name FROM item) AND name = item_name AND value = expected RETURNING name",
+    " AND name IN (SELECT item_name FROM item) AND name = item_name AND value = expected",
 ];
 const DELETE: [&str; 2] = [
     ") DELETE FROM records WHERE collection = ",
-    " AND name IN (SELECT item_name FROM item) AND (name, value) IN (SELECT item_name, expected FROM item)
-     RETURNING name",
+    " AND name IN (SELECT item_name FROM item) AND (name, value) IN (SELECT item_name, expected FROM item)",
 ];
 
 /// PostgreSQL locks a statement's rows in no fixed order, so lists of swaps take turns.
@@ -126,7 +125,10 @@ impl RecordStore for SqlStore {
             let is_first: Vec<_> = swaps.iter().map(|swap| keys.insert(&swap.key)).collect();
             let firsts: Vec<_> =
                 swaps.iter().zip(&is_first).filter_map(|(swap, is)| is.then_some(swap)).collect();
-            let written = self.write(collection, &firsts).await?;
+            let written = match self.write(collection, &firsts, false).await? {
+                Some(all) => all,
+                None => self.write(collection, &firsts, true).await?.unwrap_or_default(),
+            };
 
             let is_written = |place: usize| is_first[place] && written.contains(&swaps[place].key);
             let others: Vec<_> =
@@ -140,15 +142,21 @@ impl RecordStore for SqlStore {
 }
 
 impl SqlStore {
-    /// Returns the keys whose records were as expected.
-    async fn write(&self, collection: &Collection, swaps: &[&Swap]) -> StoreResult<HashSet<String>> {
+    /// Returns the keys whose records were as expected. Listing them costs a switch of threads for each, so
+    /// without `lists_keys` they are only counted, and if one is missing nothing is written.
+    async fn write(
+        &self,
+        collection: &Collection,
+        swaps: &[&Swap],
+        lists_keys: bool,
+    ) -> StoreResult<Option<HashSet<String>>> {
         let statement = |swap: &Swap| match (&swap.expected, &swap.wanted) {
             (None, Some(_)) => INSERT,
             (Some(_), Some(_)) => UPDATE,
             (_, None) => DELETE,
         };
         on_pool!(&self.writers, |connection| {
-            let mut transaction = connection.begin().await?;
+            let mut transaction = connection.begin_with(self.begin(!collection.is_preparatory)).await?;
             if swaps.len() > 1 && matches!(self.writers, Pool::Postgres(_)) {
                 query(TAKE_TURN).bind(&collection.name).execute(&mut *transaction).await?;
             }
@@ -157,17 +165,26 @@ impl SqlStore {
                 let items: Vec<_> = swaps.iter().filter(|swap| statement(swap) == kind).collect();
                 if !items.is_empty() {
                     let mut write = QueryBuilder::new(ITEMS);
-                    write.push_values(items, |mut row, swap| {
+                    write.push_values(&items, |mut row, swap| {
                         row.push_bind(&swap.key).push_bind(&swap.expected).push_bind(&swap.wanted);
                     });
                     write.push(before).push_bind(&collection.name).push(after);
-                    written.extend(write.build_query_scalar::<String>().fetch_all(&mut *transaction).await?);
+                    if lists_keys {
+                        let list = write.push(" RETURNING name").build_query_scalar::<String>();
+                        written.extend(list.fetch_all(&mut *transaction).await?);
+                    } else if write.build().execute(&mut *transaction).await?.rows_affected()
+                        == items.len() as u64
+                    {
+                        written.extend(items.iter().map(|swap| swap.key.clone()));
+                    } else {
+                        return transaction.rollback().await.map(|()| None);
+                    }
                 }
             }
             let changes: Vec<_> = written.iter().filter_map(|key| collection.change(key)).collect();
             announce!(transaction, changes);
             transaction.commit().await?;
-            written.into_iter().collect()
+            Some(written.into_iter().collect())
         })
     }
 }

@@ -63,7 +63,9 @@ impl Insider {
         subject: &Subject,
         import: impl AsyncFn(&mut Sheet<C>, &Run) -> Result<Outcome, Error>,
     ) -> Answer {
-        let (file, step) = (self.upload()?, self.form.get("step"));
+        let (file, is_previewed) =
+            (self.upload()?, self.form.get("domain") == self.form.get("previewed_domain"));
+        let step = Some(self.form.get("step")).filter(|step| is_previewed || *step != "import").unwrap_or("");
         let domain = self.form.given("domain").map(Host::parse).transpose();
         let domain = domain.map_err(|error| Error::invalid("domain", error))?;
         let mut sheet = files::open(file.clone()).await?;

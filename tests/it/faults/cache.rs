@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Load, start};
 use crate::support::{
+    backend::Backend,
     eventually,
     postgres::Postgres,
     redis::Redis,
@@ -90,6 +91,12 @@ async fn the_cache_answers_but_never_with_a_link_from_before_a_change() {
     let cold = start(&settings);
     postgres.child.stop(Signal::SIGQUIT);
     assert_eq!(location(&cold, &links[2]).await, "https://example.com/old");
+
+    // It comes back with another past under the same change numbers, as a lagging standby would.
+    postgres.restart();
+    let standby = Backend::Postgres(postgres.into());
+    standby.write("UPDATE links SET url = 'https://example.com/kept'", "").await;
+    assert_eq!(location(&start(&settings), &links[2]).await, "https://example.com/kept");
 }
 
 #[tokio::test]

@@ -8,6 +8,7 @@ use std::{
     },
 };
 
+use futures_util::future::join_all;
 use nix::sys::signal::Signal;
 use serde_json::json;
 use tokio::{
@@ -16,7 +17,7 @@ use tokio::{
 };
 
 use super::Load;
-use crate::support::{eventually, postgres::Postgres, redis::Redis, server::Server};
+use crate::support::{backend::Backend, eventually, postgres::Postgres, redis::Redis, server::Server};
 
 #[tokio::test]
 async fn redis_is_killed() {
@@ -140,4 +141,15 @@ async fn a_full_disk_under_sqlite_refuses_links_and_damages_nothing() {
     for (code, _) in &made {
         assert_eq!(again.clicks(code).await, Some(1));
     }
+}
+
+#[tokio::test]
+async fn a_damaged_link_is_named_and_fails_alone() {
+    let backend = Backend::sqlite();
+    let (server, codes) = (Server::on(&backend), (0..40).map(|n| format!("c{n}")).collect::<Vec<_>>());
+    join_all(codes.iter().map(|code| server.name(code, "https://example.com/"))).await;
+    backend.write("UPDATE links SET details = '{' WHERE code = 'c20'", "").await;
+    let statuses = join_all(codes.iter().map(async |code| server.visit(code).await.status)).await;
+    assert_eq!(statuses, [&[302; 20][..], &[503], &[302; 19]].concat());
+    assert!(server.child.output().contains("'c20'"));
 }

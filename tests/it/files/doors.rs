@@ -45,6 +45,11 @@ async fn the_commands_import_and_export() {
     assert_eq!(counts(&["import", "acme", "failed.csv"]), (true, [1, 0, 0]));
     assert_eq!(tenant.listed("", "title").await, ["=<b>Hats</b>", "Größe 9"]);
 
+    fs::write(path("split.csv"), "url,title\nexample.com/?ids=1,2,Boots\n").unwrap();
+    for _ in 0..2 {
+        assert_eq!(counts(&["import", "acme", "split.csv", "--failed", "split.csv"]), (false, [0, 0, 1]));
+    }
+
     assert!(run(&["export", "acme", "all.csv"]).status.success());
     assert_eq!(run(&["export", "acme"]).stdout, fs::read(path("all.csv")).unwrap());
     assert_eq!(counts(&["import", "acme", "all.csv", "--domain", "shop.example"]), (true, [2, 0, 0]));
@@ -87,6 +92,13 @@ async fn a_form_with_a_file_is_read_within_its_limit() {
         owner.cookie
     );
     assert!(server.raw(huge.as_bytes()).await.starts_with("HTTP/1.1 413"));
+    let with_setting = [("file", MESSY), ("dry_run", "true")];
+    send(tenant.request(Method::POST, "/links/import"), &with_setting)
+        .await
+        .expect_problem(422, "invalid", "query");
+    let elsewhere =
+        [("csrf", &*owner.token), ("file", MESSY), ("step", "import"), ("domain", "acme.sho.example")];
+    send(page(), &elsewhere).await.expect_page(200, "nothing has changed yet");
     let long = format!("{MESSY}{}", ";;\r\n".repeat(100_000));
     assert_eq!(
         send(tenant.request(Method::POST, "/links/import"), &[("file", &long)]).await.counts(),
@@ -115,6 +127,7 @@ async fn a_messy_spreadsheet_is_uploaded_in_a_browser() {
 
         assert_eq!([browser.text("#created").await, browser.text("#failed").await], ["1", "1"]);
         assert!(browser.text(".problems tbody").await.starts_with("5 url: That is not a URL"));
+        assert!(browser.text(".examples").await.contains("example.com/boots"));
         assert!(tenant.all_links().await.is_empty());
         if script {
             assert_eq!(browser.faults().await, [""; 0]);

@@ -73,6 +73,7 @@ const SYSTEMS: &[Case] = &[
     ("Old;New;Status\nhttps://www.shop.example/a?x=1;/b;302\n/gone;;410\nhttps://other.example/c;/d\nno-slash;/d\n/b;/b\n",
      &[(4, "is on other.example"), (5, "slash"), (6, "loop")], &[("/a?x=1", "302 /b"), ("/gone", "410")]),
     ("/bare one,/new\r/bare2,https://example.com/,307\r", &[], &[("/bare one", "301 /new"), ("/bare2", "307 https://example.com/")]),
+    ("from,to,type\nhttps://shop.example?p=1,/t,302\n/t2,/t,page\n/t3,/t/:name\n", &[(4, "placeholder")], &[("/?p=1", "302 /t"), ("/t2", "301 /t")]),
     ("Redirect from,Redirect to\n/shopify,/new\n/shopify,/other\n", &[(3, "has a redirect already")], &[("/shopify", "301 /new")]),
     ("source,target,regex,code,type,hits,title,status\n/wp,/new,0,302,url,3,,active\n^/wp/(.*),/$1,1,301,url,0,,active\n\
       /off,/new,0,301,url,0,,disabled\n/wp-gone,/,0,410,error,0,,active\n",

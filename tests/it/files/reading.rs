@@ -37,6 +37,7 @@ async fn a_messy_file_reads_as_a_clean_one() {
         format!("sep=;\nOur links, spring;;\n;;\n\n{}", delimited(";").replace("\nhats", "\n;;\n \nhats"))
             .into(),
         CLEAN.replace('\n', ",,\n").into(),
+        CLEAN.replace("code,url", "Link,Landing page").into(),
         CLEAN.replace("code,url,title", " Short_Code ,LONG URL,Title (optional)").into(),
         "Title,Notes,url,code\n\"Größe 9, \"\"weit\"\"\",\"a\nb\",https://example.com/boots?a=1,/boots/\n\
          Hats,,https://example.com/hats,hats"
@@ -89,7 +90,8 @@ async fn times_and_counts_are_read_in_many_spellings() {
         "45376.8333333",
     ];
     let days = ["2024-03-01", "20240301", "1.3.2024", "1 Mar 2024", "45352"];
-    let counts = ["1234000", "1,234,000", "1.234.000", "1\u{a0}234\u{a0}000", "1'234'000", "1234000.0"];
+    let counts =
+        ["1234000", "1,234,000", "1.234.000", "1\u{a0}234\u{a0}000", "1'234'000", "1234000.0", "1.234E+06"];
     for (column, field, cells, expected) in [
         ("created at", "created_at", &evening[..], json!("2024-03-25T20:00:00Z")),
         ("created at", "created_at", &days, json!("2024-03-01T00:00:00Z")),
@@ -101,13 +103,16 @@ async fn times_and_counts_are_read_in_many_spellings() {
         assert_eq!(found, json!(vec![[expected]; cells.len()]), "{cells:?}");
     }
 
-    let file =
-        "url;created;clicks\na.example;01/02/2024\nb.example;2024-02-30\nc.example;;1.5\nd.example;NULL;-1\n";
+    let file = "url;created;clicks\na.example;01/02/2024\nb.example;2024-02-30\nc.example;;1.5\nd.example;NULL;-1\n\
+                e.example;24-03-01\nf.example;2024030110\ng.example;;0.500\n";
     tenant.import(file).await.expect_errors(&[
         (2, "created: '01/02/2024' is ambiguous: it could be day-first or month-first"),
         (3, "not a date"),
         (4, "clicks: '1.5' is not a whole number"),
         (5, "whole number"),
+        (6, "the year could be first or last"),
+        (7, "in the future"),
+        (8, "whole number"),
     ]);
 }
 
@@ -139,6 +144,8 @@ async fn a_file_that_cannot_be_understood_changes_nothing() {
         ([good.as_bytes(), b"example.com/,Gr\xf6\xdfe\n"].concat(), "line 602 is not UTF-8"),
         (b"PK\x03\x04\x14\0\x06\0".into(), "workbook"),
         (format!("{good}a.example,\"Open\nb.example,\"B\"\n").into(), "line 602 opens a quote"),
+        (format!("{good}a.example,\"Open\nb.example/b,B\nc.example,12\"\n").into(), "line 602 opens a quote"),
+        ("https://example.com/a,boots\nhttps://example.com/b?c=1,hats\n".into(), "Its header needs"),
         (CLEAN.replace('\n', "").into(), "no column"),
         (format!("url\n{}", "a.example\n".repeat(100_001)).into(), "limit of 100000 rows"),
     ];

@@ -19,7 +19,9 @@ end
 if stored_id == id then
   redis.call('HDEL', KEYS[1], 'workspace', 'expires_at', 'details')
 else
-  redis.call('DEL', KEYS[1])
+  if stored_id then
+    redis.call('DEL', KEYS[1])
+  end
   first_field = 5
 end
 redis.call('HSET', KEYS[1], 'id', id, unpack(ARGV, first_field))
