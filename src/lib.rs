@@ -48,7 +48,7 @@ pub mod visits;
 #[doc(hidden)]
 pub mod web;
 
-pub use web::middleware::{UrlMap, UrlMapError};
+pub use web::url_map::{UrlMap, UrlMapError};
 
 /// The Redis client picks no TLS provider itself. This does nothing if one is set already.
 fn choose_tls_provider() {

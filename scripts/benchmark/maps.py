@@ -164,8 +164,12 @@ def requests(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
             "A wildcard": shop.visits("wildcard", [f"/blog/2019/post-{n}" for n in ids], 301),
         }
         clicks = wrk.run(waypost, 2, *links).sent
-        for job in [pages, *redirects.values()]:
+
+        def warm_and_run(job: list[str]) -> wrk.Run:
+            """That a path is no short link is known for a minute, which a round outlasts."""
             wrk.run(waypost, 2, *job)
+            return wrk.run(waypost, seconds, *job)
+
         redirected: Results = defaultdict(list)
         proxied: Results = defaultdict(list)
         for number in range(rounds):
@@ -175,8 +179,8 @@ def requests(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
             # The stats are written seconds later, which must not fall into the next turn.
             stats_clicks(Api(waypost, shop.key), clicks)
             for work, job in redirects.items():
-                redirected[work].append((wrk.run(waypost, seconds, *job), of_links))
-            ours, theirs = (wrk.run(server, seconds, *pages) for server in (waypost, nginx))
+                redirected[work].append((warm_and_run(job), of_links))
+            ours, theirs = warm_and_run(pages), wrk.run(nginx, seconds, *pages)
             proxied["An entity's page of 2 kB, proxied"].append((ours, theirs))
 
     print(f"\n{table(redirected, 'Map', 'links')}\n\n{table(proxied)}\n")

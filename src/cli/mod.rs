@@ -115,7 +115,7 @@ fn execute(command: Command) -> Outcome {
     let runtime = actix_web::rt::System::new();
     match command {
         Command::Serve => {
-            let _sentry = telemetry::init(&config);
+            let _sentry = telemetry::init(&config.log_filter, config.sentry_dsn.clone());
             runtime
                 .block_on(serve::serve(&config))
                 .inspect_err(|error| _ = sentry::capture_error(error.as_ref()))

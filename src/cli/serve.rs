@@ -59,6 +59,7 @@ pub(super) async fn serve(config: &Config) -> Outcome {
         served = server => served,
         never = writer.keep_writing() => match never {},
         never = follower.keep_following() => match never {},
+        never = service.links.cache().keep_refreshing() => match never {},
         never = stats_writer.keep_writing() => match never {},
         never = service.maps.keep_writing_misses() => match never {},
         never = service.keep_house() => match never {},

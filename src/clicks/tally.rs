@@ -41,7 +41,7 @@ pub struct Tally {
     pub(super) with_writer: AtomicU64,
 }
 
-/// One worker's share. Only the writer's swap, once a second, ever meets its lock.
+/// One worker's share. Only the writer's swap and a scrape ever meet its lock.
 #[derive(Clone)]
 pub struct WorkerTally {
     max_links: usize,

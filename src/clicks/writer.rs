@@ -16,8 +16,10 @@ use crate::{
 };
 
 const INTERVAL: Duration = Duration::from_secs(1);
-/// A link costs the same to write for one click as for many, and its count may be two seconds old.
+/// A link costs the same to write for one click as for many.
 const BUSY_INTERVAL: Duration = Duration::from_millis(1500);
+/// From a click until the store has it. Two seconds are promised.
+const MAX_DELAY: Duration = Duration::from_millis(1800);
 const MANY_LINKS: usize = 2000;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// Small enough that a batch holds up the store's other callers for a few milliseconds only.
@@ -61,7 +63,8 @@ impl ClickWriter {
             sleep_until(next).await;
             let start = Instant::now();
             self.write().await.unwrap_or_else(|error| error.report());
-            next = start + if self.links_last_time > MANY_LINKS { BUSY_INTERVAL } else { INTERVAL };
+            let longest = MAX_DELAY.saturating_sub(start.elapsed()).clamp(INTERVAL, BUSY_INTERVAL);
+            next = start + if self.links_last_time > MANY_LINKS { longest } else { INTERVAL };
         }
     }
 
@@ -88,7 +91,7 @@ impl ClickWriter {
         let (mut lanes, mut outcome) = (Vec::from_iter(self.waiting.values_mut()), Ok(()));
         while !lanes.is_empty() {
             let firsts: Vec<_> = lanes.iter().filter_map(|batches| batches.front()).collect();
-            let mut results = self.store.add_clicks_of_lanes(&firsts).await.into_iter();
+            let mut results = self.store.add_clicks(&firsts).await.into_iter();
             lanes.retain_mut(|batches| match results.next() {
                 Some(Ok(())) => batches.pop_front().is_some() && !batches.is_empty(),
                 failure => {

@@ -6,11 +6,15 @@ use super::Links;
 use crate::{
     error::Error,
     model::{DomainId, Link, LinkKey, Revision},
-    store::StoreResult,
+    store::{StoreError, StoreResult},
 };
 
 /// One draw in thousands is taken, so this many in a row means that the store is broken.
 pub(super) const MAX_DRAWS: usize = 32;
+
+pub(super) fn no_free_code() -> StoreError {
+    StoreError::new("every generated code was taken")
+}
 
 pub(super) enum Vacancy {
     /// With the revision of the owner's deleted link, if that is what the key holds.

@@ -8,16 +8,18 @@ use std::{
     sync::Arc,
 };
 
+use tokio::time::Instant;
+
 use super::{
     LinkInput, Links,
     candidate::{Candidate, CodeChoice},
-    codes::{MAX_DRAWS, Vacancy},
-    unique::{Standing, WAIT},
+    codes::{MAX_DRAWS, Vacancy, no_free_code},
+    unique::{Standing, TIME_TO_WRITE, WAIT},
 };
 use crate::{
     error::Error,
-    model::{Code, Link, Origin, Workspace, WorkspaceId, random_id},
-    store::{Gatherer, LinkWrite, StoreError, StoreResult},
+    model::{Code, Link, Origin, Workspace, WorkspaceId},
+    store::{Gatherer, LinkWrite, StoreResult},
     tenants::Allowance,
 };
 
@@ -39,8 +41,9 @@ impl Created {
     }
 }
 
+/// By workspace and root. `None` is a link that the trip has not settled.
 pub(super) type Creates =
-    Gatherer<(WorkspaceId, String, bool, Option<i64>), (Workspace, LinkInput), Result<Created, Error>>;
+    Gatherer<(WorkspaceId, String), (Workspace, LinkInput), Option<Result<Created, Error>>>;
 
 /// Where the candidates go that drop out of a round.
 #[derive(Default)]
@@ -50,31 +53,52 @@ pub(super) struct Progress {
 }
 
 impl Links {
-    /// Links that a workspace asks for at the same time are made as one bulk call.
+    /// Links that a workspace asks for at the same time go through their first round together. Nobody waits
+    /// for another's second round, or for the hash of another's password.
     pub async fn create(
         self: &Arc<Self>,
         workspace: &Workspace,
         input: LinkInput,
         root: &Origin,
     ) -> Result<Created, Error> {
-        // Others must not wait for a password's hash, nor for a name that a crash has left reserved.
-        let loner = input.password.is_some().then(random_id);
-        let company =
-            (workspace.id, root.to_string(), input.external_id.is_some() || input.reuse.is_some(), loner);
-        let (links, root) = (Arc::clone(self), root.clone());
-        let trip = move |wishes: Vec<(Workspace, LinkInput)>| {
-            let (links, root) = (Arc::clone(&links), root.clone());
-            async move {
-                let (workspaces, inputs): (Vec<_>, _) =
-                    wishes.into_iter().map(|(workspace, input)| (workspace, Ok(input))).unzip();
-                let Some(latest) = workspaces.last() else { return Ok(Vec::new()) };
-                links.create_many(latest, inputs, &root).await.map_err(|error| match error {
-                    Error::Store(cause) => cause,
-                    error => StoreError::new(error),
-                })
-            }
+        let (links, own_root) = (Arc::clone(self), root.clone());
+        let trip = move |wishes: Vec<_>| {
+            let (links, root) = (Arc::clone(&links), own_root.clone());
+            async move { Ok(links.first_round(&wishes, &root).await) }
         };
-        self.creates.call_here(company, (workspace.clone(), input), trip).await?
+        let (company, wish) = ((workspace.id, root.to_string()), (workspace.clone(), input.clone()));
+        if input.password.is_none()
+            && let Some(outcome) = self.creates.call_here(company, wish, trip).await?
+        {
+            return outcome;
+        }
+        self.create_many(workspace, vec![Ok(input)], root)
+            .await?
+            .pop()
+            .ok_or_else(|| Error::internal("a link had no result"))?
+    }
+
+    async fn first_round(
+        &self,
+        wishes: &[(Workspace, LinkInput)],
+        root: &Origin,
+    ) -> Vec<Option<Result<Created, Error>>> {
+        let Some((workspace, _)) = wishes.last() else { return Vec::new() };
+        let (mut progress, mut domains) = (Progress::default(), HashMap::new());
+        let round = async {
+            for (place, (_, input)) in wishes.iter().enumerate() {
+                progress.enter(place, self.candidate(place, input, workspace, root, &mut domains).await)?;
+            }
+            self.round(workspace, &mut progress).await
+        };
+        let failure = match round.await {
+            Err(Error::Store(cause)) => Some(cause),
+            _ => None,
+        };
+        let mut outcomes: Vec<_> =
+            wishes.iter().map(|_| failure.clone().map(|cause| Err(cause.into()))).collect();
+        progress.settled.into_iter().for_each(|(place, outcome)| outcomes[place] = Some(outcome));
+        outcomes
     }
 
     /// Answers for each input, in order.
@@ -109,18 +133,23 @@ impl Links {
     ) -> Result<Vec<Result<Created, Error>>, Error> {
         while !progress.next_round.is_empty() {
             let settled_before = progress.settled.len();
-            let mut candidates = std::mem::take(&mut progress.next_round);
-            candidates.sort_by_key(|candidate| candidate.place);
-            let candidates = self.drop_existing(workspace.id, candidates, &mut progress).await?;
-            let candidates = self.find_codes(workspace, candidates, &mut progress).await?;
-            let candidates = self.reserve_names(workspace.id, candidates, &mut progress).await?;
-            self.write(workspace, candidates, &mut progress).await?;
+            self.round(workspace, &mut progress).await?;
             if progress.settled.len() == settled_before {
                 // At random, so that calls that stood back from each other do not meet again.
                 tokio::time::sleep(WAIT.mul_f64(rand::random_range(0.5..4.0))).await;
             }
         }
         Ok(progress.into_results())
+    }
+
+    async fn round(&self, workspace: &Workspace, progress: &mut Progress) -> Result<(), Error> {
+        let mut candidates = std::mem::take(&mut progress.next_round);
+        candidates.sort_by_key(|candidate| candidate.place);
+        let candidates = self.drop_existing(workspace.id, candidates, progress).await?;
+        let candidates = self.find_codes(workspace, candidates, progress).await?;
+        let too_late = Instant::now() + TIME_TO_WRITE;
+        let candidates = self.reserve_names(workspace.id, candidates, progress).await?;
+        self.write(workspace, candidates, too_late, progress).await
     }
 
     pub(super) async fn drop_existing(
@@ -201,7 +230,7 @@ impl Links {
                     progress.next_round.push(candidate);
                 }
                 (Vacancy::Taken(_), _) => {
-                    return Err(StoreError::new("every generated code was taken").into());
+                    return Err(no_free_code().into());
                 }
             }
         }
@@ -233,6 +262,7 @@ impl Links {
         &self,
         workspace: &Workspace,
         candidates: Vec<Candidate>,
+        too_late: Instant,
         progress: &mut Progress,
     ) -> Result<(), Error> {
         if candidates.is_empty() {
@@ -240,14 +270,16 @@ impl Links {
         }
         self.add_entries(workspace.id, &links_of(&candidates)).await?;
         // The entries are what is counted, so racing bulk calls see each other here and stand back.
-        let fits = !self.allowance(workspace).await?.is_far_exceeded();
+        let fits = !self.allowance(workspace).await?.is_far_exceeded() && Instant::now() < too_late;
         let write = |one: &Candidate| LinkWrite { link: one.link.clone(), replacing: one.tombstone };
         let writes: Vec<_> = candidates.iter().filter(|_| fits).map(write).collect();
-        let mut written = self.store.put_links(&writes).await?.into_iter();
+        let written = self.store.put_links(&writes).await;
+        // Also after an error, since the writes may have been applied.
+        writes.iter().for_each(|write| self.cache.forget(&write.link.key));
+        let mut written = written?.into_iter();
         let (made, lost): (Vec<_>, Vec<_>) =
             candidates.into_iter().partition(|_| written.next() == Some(true));
         for Candidate { place, link, .. } in made {
-            self.cache.forget(&link.key);
             progress.settled.push((place, Ok(Created::New(link))));
         }
         self.remove_entries(workspace.id, &links_of(&lost)).await?;

@@ -1,4 +1,4 @@
-use std::sync::LazyLock;
+use std::sync::{LazyLock, atomic::AtomicU8};
 
 use jiff::Timestamp;
 
@@ -20,6 +20,8 @@ pub struct HeldLink {
     pub forward_query: bool,
     /// `None` if the link was deleted, or its URL cannot be opened.
     pub location: Option<Location>,
+    /// How often it was read again since its last visit.
+    pub(super) idle_refreshes: AtomicU8,
     /// Most links have none, and need not pay for the room.
     options: Option<Box<Options>>,
 }
@@ -49,6 +51,7 @@ impl From<Link> for HeldLink {
             expires_at: link.expires_at,
             forward_query: link.details.forward_query,
             location: Location::of(&link.url),
+            idle_refreshes: AtomicU8::new(0),
             options: Some(link.details.options).filter(|options| !is_default(options)).map(Box::new),
         }
     }

@@ -15,15 +15,15 @@ mod index;
 mod input;
 mod list;
 mod lookup;
+mod purge;
 mod reports;
-mod shared_cache;
 mod unique;
 
 use std::sync::Arc;
 
 pub use anonymous::Draft;
 pub use bans::Ban;
-pub use cache::LinkCache;
+pub use cache::{LinkCache, SharedCache};
 pub use create::{Created, MAX_IN_BULK, MAX_PASSWORDS_IN_BULK};
 pub use everyones::Located;
 pub use held::HeldLink;
@@ -32,15 +32,14 @@ pub use index::{index_again, is_index};
 pub use input::{LinkInput, MAX_RULES, MAX_VARIANTS};
 pub use list::{Filter, Page, Stretch};
 pub use reports::Report;
-pub use shared_cache::SharedCache;
 
 use crate::{
     config::Config,
     maps::Maps,
-    model::{Alphabet, Host, Link, Origin, Workspace},
+    model::{Alphabet, Destination, Host, Link, Origin, Workspace},
     outbound::{Guard, Outbound},
     rate_limit::{RateLimit, Subscriber},
-    store::Store,
+    store::{Gatherer, Store},
     tenants::Tenants,
 };
 
@@ -50,6 +49,7 @@ pub struct Links {
     tenants: Arc<Tenants>,
     maps: Arc<Maps>,
     creates: create::Creates,
+    shortenings: Gatherer<(), Destination, Option<Link>>,
     alphabet: Alphabet,
     anonymous_links: bool,
     anonymous_limit: Option<RateLimit<Subscriber>>,
@@ -71,7 +71,8 @@ impl Links {
             store,
             tenants,
             maps,
-            creates: Default::default(),
+            creates: Gatherer::default(),
+            shortenings: Gatherer::default(),
             alphabet: config.code_alphabet,
             anonymous_links: config.anonymous_links,
             anonymous_limit: config.rate_limit_anonymous.map(RateLimit::per_minute),

@@ -15,8 +15,9 @@ use crate::{
     store::{Collection, LinkRef, StoreResult, Table},
 };
 
-/// Longer than the writes between a reservation and its link can take.
 const LEASE: Duration = Duration::from_secs(10);
+/// Later than this after its reservation a link is not written, since the lease could end meanwhile.
+pub(super) const TIME_TO_WRITE: Duration = Duration::from_secs(6);
 pub(super) const WAIT: Duration = Duration::from_millis(15);
 
 /// What at most one link of a workspace may answer to.

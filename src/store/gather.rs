@@ -1,6 +1,11 @@
 //! Lets calls that arrive together make one trip to the store.
 
-use std::{collections::hash_map::Entry, hash::Hash, sync::Arc};
+use std::{
+    collections::hash_map::Entry,
+    hash::Hash,
+    sync::Arc,
+    thread::{self, ThreadId},
+};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -11,9 +16,10 @@ use super::{StoreError, StoreResult};
 const MAX_ITEMS: usize = 500;
 
 type Caller<O> = oneshot::Sender<StoreResult<O>>;
-type Queues<K, I, O> = Mutex<HashMap<K, Vec<(I, Caller<O>)>>>;
+type Queues<K, I, O> = Mutex<HashMap<(ThreadId, K), Vec<(I, Caller<O>)>>>;
 
-/// Items with one key go together. While a trip is under way the next gathers, so a lone call never
+/// Items with one key go together, on each thread apart, since a worker may stop before the others. While
+/// a trip is under way the next gathers, so a lone call never
 /// waits, and no call gets an answer that was read before it was made.
 pub struct Gatherer<K, I, O>(Arc<Queues<K, I, O>>);
 
@@ -51,7 +57,7 @@ impl<K: Clone + Eq + Hash + 'static, I: 'static, O: 'static> Gatherer<K, I, O> {
 
     async fn queue(&self, key: K, item: I, spawn: impl FnOnce(Shift<K, I, O>)) -> StoreResult<O> {
         let (sender, answer) = oneshot::channel();
-        let first = match self.0.lock().entry(key) {
+        let first = match self.0.lock().entry((thread::current().id(), key)) {
             Entry::Occupied(queue) => {
                 queue.into_mut().push((item, sender));
                 None
@@ -68,7 +74,7 @@ impl<K: Clone + Eq + Hash + 'static, I: 'static, O: 'static> Gatherer<K, I, O> {
 /// The task that serves a key's queue until it is empty.
 struct Shift<K: Eq + Hash, I, O> {
     queues: Arc<Queues<K, I, O>>,
-    key: Option<K>,
+    key: Option<(ThreadId, K)>,
 }
 
 impl<K: Eq + Hash, I, O> Shift<K, I, O> {
@@ -92,6 +98,7 @@ impl<K: Eq + Hash, I, O> Shift<K, I, O> {
     fn next_trip(&mut self) -> Option<(Vec<I>, Vec<Caller<O>>)> {
         let mut queues = self.queues.lock();
         let queue = queues.get_mut(self.key.as_ref()?)?;
+        queue.retain(|(_, caller)| !caller.is_closed());
         if queue.is_empty() {
             queues.remove(&self.key.take()?);
             return None;
@@ -100,7 +107,7 @@ impl<K: Eq + Hash, I, O> Shift<K, I, O> {
     }
 }
 
-/// Its worker may stop, and others must not go on waiting for it.
+/// After a panic, callers must not go on waiting for it.
 impl<K: Eq + Hash, I, O> Drop for Shift<K, I, O> {
     fn drop(&mut self) {
         self.key.take().map(|key| self.queues.lock().remove(&key));

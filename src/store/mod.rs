@@ -1,7 +1,7 @@
 //! Where links are kept: one interface, implemented on Redis and on SQL.
 //!
-//! The stores hold no rules, only records and a few atomic steps. Every step ends within
-//! [`DEADLINE`]. A write that failed may still have been applied, so each is safe to repeat. A call
+//! The stores hold no rules, only records and a few atomic steps. Every trip to a store ends
+//! within [`DEADLINE`], and a long list takes several. A write that failed may still have been applied, so each is safe to repeat. A call
 //! that takes a list answers in the same order; each item is atomic, and the list is not.
 
 mod error;
@@ -16,7 +16,6 @@ use std::{slice, time::Duration};
 
 use async_trait::async_trait;
 pub use error::{OpenError, StoreError};
-use futures_util::future::{join_all, try_join_all};
 pub use gather::Gatherer;
 pub use open::{OWN_COLLECTION, StoreSettings, open, open_cache, open_to_fill};
 pub use redis::{CachedLink, RedisAddress, RedisCache, RedisSettings};
@@ -78,15 +77,6 @@ pub trait LinkStore: Send + Sync {
 
     /// Shares each code if its entry is absent or as expected. Returns the entries' codes.
     async fn share_all(&self, shares: &[Share]) -> StoreResult<Vec<Code>>;
-
-    async fn shared_code(&self, url: &UrlDigest) -> StoreResult<Option<Code>> {
-        Ok(self.shared_codes(slice::from_ref(url)).await?.pop().flatten())
-    }
-
-    async fn share(&self, url: &UrlDigest, code: &Code, replacing: Option<&Code>) -> StoreResult<Code> {
-        let share = Share { url: url.clone(), code: code.clone(), replacing: replacing.cloned() };
-        self.share_all(&[share]).await?.pop().ok_or_else(|| StoreError::new("a share had no answer"))
-    }
 }
 
 #[async_trait]
@@ -95,16 +85,11 @@ pub trait ClickStore: Send + Sync {
         Lane::default()
     }
 
-    /// Adds the counts once, however often and however late the batch arrives. A link that is gone
-    /// or has another id is skipped. A writer sends a batch only after its last in that lane succeeded.
-    async fn add_clicks(&self, batch: &ClickBatch) -> StoreResult<()>;
+    /// Adds each batch's counts once, however often and however late it arrives. A link that is gone or has
+    /// another id is skipped. A writer sends a batch only after its last in that lane succeeded.
+    async fn add_clicks(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>>;
 
-    /// [`Self::add_clicks`] for one batch of each of many lanes.
-    async fn add_clicks_of_lanes(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>> {
-        join_all(batches.iter().map(|batch| self.add_clicks(batch))).await
-    }
-
-    /// Adds one click if the link has fewer than `cap`. False if not, or if the link is gone.
+    /// Adds one click if the link has fewer than `cap`. False if not, or if the link is gone. Each call is a click.
     async fn take_click(&self, link: &LinkRef, cap: u64) -> StoreResult<bool>;
 }
 
@@ -123,12 +108,7 @@ pub trait RecordStore: Send + Sync {
     ) -> StoreResult<Vec<(String, String)>>;
 
     /// For each prefix, the value of the first key that is longer and starts with it.
-    async fn firsts(&self, collection: &Collection, prefixes: &[String]) -> StoreResult<Vec<Option<String>>> {
-        let first = async |prefix: &String| {
-            Ok(self.scan(collection, prefix, &past(prefix), 1).await?.pop().map(|(_, value)| value))
-        };
-        try_join_all(prefixes.iter().map(first)).await
-    }
+    async fn firsts(&self, collection: &Collection, prefixes: &[String]) -> StoreResult<Vec<Option<String>>>;
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64>;
 
@@ -136,7 +116,7 @@ pub trait RecordStore: Send + Sync {
     async fn collections(&self) -> StoreResult<Vec<String>>;
 
     /// Changes each record that is as expected. True where it is now as wanted, whoever made it so.
-    /// The change feed is told if the collection is followed.
+    /// Of two swaps of one key the second may lose. The change feed is told if the collection is followed.
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>>;
 }
 

@@ -32,7 +32,7 @@ pub struct Collection {
     pub name: String,
     /// Whether the nodes hold it in memory, and so must hear of changes.
     pub is_followed: bool,
-    /// Whether a power cut may lose its writes, as long as no other write came after them.
+    /// Whether a power cut may lose what is added to it, as long as no other write came after them.
     pub is_preparatory: bool,
 }
 

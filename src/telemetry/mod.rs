@@ -14,11 +14,10 @@ use sentry::{
     ClientInitGuard, ClientOptions,
     integrations::log::{LogFilter, SentryLogger},
     protocol::{Event, Exception, Frame, Stacktrace},
+    types::Dsn,
 };
 
 pub use quiet::Quiet;
-
-use crate::config::Config;
 
 /// The log target of `ACCESS_LOG`'s lines.
 pub const ACCESS: &str = "access";
@@ -34,15 +33,15 @@ const LIBRARIES: [(&str, LevelFilter); 5] = [
 ];
 
 /// Call once. Dropping the guard sends the events that are still queued.
-pub fn init(config: &Config) -> Option<ClientInitGuard> {
-    init_log(&config.log_filter);
+pub fn init(log_filter: &str, sentry_dsn: Option<Dsn>) -> Option<ClientInitGuard> {
+    init_log(log_filter);
     // Set before Sentry's hook, which calls it.
     panic::set_hook(Box::new(|panic| {
         let place = panic.location().map(ToString::to_string);
         log::error!(target: "panic", cause = panic.payload_as_str(), at = place.as_deref(); "panicked");
     }));
     let mut options = ClientOptions::new().release(concat!("waypost@", env!("CARGO_PKG_VERSION")));
-    options.dsn = Some(config.sentry_dsn.clone()?);
+    options.dsn = Some(sentry_dsn?);
     Some(sentry::init(options))
 }
 

@@ -10,7 +10,6 @@ mod files;
 mod front;
 mod hosts;
 mod metrics;
-pub(crate) mod middleware;
 mod operator;
 mod pages;
 mod proxy;
@@ -18,6 +17,7 @@ mod qr;
 mod script_errors;
 mod server;
 mod status;
+pub(crate) mod url_map;
 mod visit;
 
 use std::{ops::Deref, sync::Arc};

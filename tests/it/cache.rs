@@ -55,6 +55,33 @@ async fn many_visitors_of_a_cold_path_make_one_load() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn links_in_use_are_read_again_before_they_are_too_old() {
+    let (store, links) = node().await;
+    let (cache, is_warm) =
+        (Arc::clone(links.cache()), || links.cache().warm(DomainId::ROOT, "sale").is_some());
+    tokio::spawn(async move { cache.keep_refreshing().await });
+    visit(&links, "sale").await;
+    store.put(link("sale", NEW));
+    tokio::time::sleep(200 * SECOND).await;
+    assert!(is_warm());
+    assert_eq!(visit(&links, "sale").await, NEW);
+
+    // A change that comes during the read is not undone by it.
+    let reads = store.contents().reads;
+    store.contents().delay = SECOND;
+    while store.contents().reads == reads {
+        tokio::time::sleep(SECOND / 4).await;
+    }
+    links.cache().forget(&key("sale"));
+    tokio::time::sleep(2 * SECOND).await;
+    assert!(!is_warm());
+
+    visit(&links, "sale").await;
+    tokio::time::sleep(1000 * SECOND).await;
+    assert!(!is_warm());
+}
+
+#[tokio::test(start_paused = true)]
 async fn hits_do_not_renew_the_maximum_age() {
     let (store, links) = node().await;
     visit(&links, "sale").await;
@@ -172,8 +199,8 @@ async fn a_generated_code_that_is_taken_is_drawn_again() {
         store.put(link(Code::from_number(number, Alphabet::Base58).as_str(), OLD));
     }
     let draft = Draft { url: NEW.to_owned(), ..Draft::default() };
-    let made = links
-        .shorten(&draft, [127, 0, 0, 1].into(), &Origin::parse("http://localhost").unwrap())
+    let made = tokio::task::LocalSet::new()
+        .run_until(links.shorten(&draft, [127, 0, 0, 1].into(), &Origin::parse("http://localhost").unwrap()))
         .await
         .unwrap();
     assert!(made.key.code.as_str().starts_with('3'), "{made:?}");

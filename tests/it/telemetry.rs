@@ -49,7 +49,8 @@ async fn a_server_error_reaches_sentry_with_nothing_of_the_request() {
 fn a_panic_reaches_sentry_and_the_log() {
     const AS_CHILD: &str = "WAYPOST_TEST_PANICS";
     if env::var_os(AS_CHILD).is_some() {
-        let _guard = waypost::telemetry::init(&Config::read(&env::vars_os().collect()).unwrap());
+        let config = Config::read(&env::vars_os().collect()).unwrap();
+        let _guard = waypost::telemetry::init(&config.log_filter, config.sentry_dsn);
         thread::spawn(|| panic!("on\npurpose")).join().unwrap_err();
         return;
     }

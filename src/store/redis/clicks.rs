@@ -2,7 +2,7 @@ use async_trait::async_trait;
 use deadpool_redis::redis::Cmd;
 use jiff::Timestamp;
 
-use super::{RedisStore, Script};
+use super::{RedisStore, script};
 use crate::store::{ClickBatch, ClickStore, Lane, LinkRef, StoreResult};
 
 #[async_trait]
@@ -11,18 +11,14 @@ impl ClickStore for RedisStore {
         Lane(self.redis.is_cluster().then(|| self.keys.slot_tag(&link.key)).flatten())
     }
 
-    async fn add_clicks(&self, batch: &ClickBatch) -> StoreResult<()> {
-        self.redis.query(&self.addition(batch)).await
-    }
-
-    async fn add_clicks_of_lanes(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>> {
+    async fn add_clicks(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>> {
         self.redis.query_each(&batches.iter().map(|batch| self.addition(batch)).collect::<Vec<_>>()).await
     }
 
     async fn take_click(&self, link: &LinkRef, cap: u64) -> StoreResult<bool> {
         let keys = (self.keys.link(&link.key), self.keys.click_receipt(&link.key, rand::random()));
         self.redis
-            .query(Script::TakeClick.on(keys).arg((link.id.0, cap, Timestamp::now().as_millisecond())))
+            .query(script::TAKE_CLICK.on(keys).arg((link.id.0, cap, Timestamp::now().as_millisecond())))
             .await
     }
 }
@@ -30,7 +26,7 @@ impl ClickStore for RedisStore {
 impl RedisStore {
     fn addition(&self, batch: &ClickBatch) -> Cmd {
         let links: Vec<_> = batch.counts.iter().map(|(link, _)| self.keys.link(&link.key)).collect();
-        let mut add = Script::AddClicks.on((self.keys.batch_marker(batch.writer, batch.lane.0), links));
+        let mut add = script::ADD_CLICKS.on((self.keys.batch_marker(batch.writer, batch.lane.0), links));
         add.arg((batch.number, ClickBatch::MEMORY.as_secs()));
         for (link, clicks) in &batch.counts {
             add.arg((

@@ -8,10 +8,11 @@ use deadpool_redis::redis::{
 use futures_util::future::{OptionFuture, join_all};
 
 use super::{
-    RedisAddress, Script,
+    RedisAddress,
     address::Kind,
     node::{Node, needs_new_connection},
     routes::{Routes, Table},
+    script,
 };
 use crate::store::{StoreError, StoreResult, within_deadline};
 
@@ -107,10 +108,16 @@ impl Connection {
             .map(Value::extract_error)
             .collect();
         answers.resize_with(commands.len(), || Err(io::Error::from(io::ErrorKind::NotConnected).into()));
-        let failed = answers.iter_mut().zip(commands).filter(|(answer, _)| answer.is_err());
-        let mut retries = failed.map(async |(answer, command)| *answer = Box::pin(self.send(command)).await);
-        // The first may load the scripts for all.
-        OptionFuture::from(retries.next()).await;
+        let failed =
+            answers.iter_mut().zip(commands).filter(|(answer, _)| answer.as_ref().is_err_and(is_passing));
+        let mut retries = failed.map(async |(answer, command)| {
+            *answer = Box::pin(self.send(command)).await;
+            answer.as_ref().err().filter(|error| needs_new_connection(error)).cloned()
+        });
+        // The first may load the scripts for all, or show that the server is gone.
+        if let Some(error) = OptionFuture::from(retries.next()).await.flatten() {
+            return Err(error.into());
+        }
         join_all(retries).await;
         Ok(answers)
     }
@@ -140,7 +147,7 @@ impl Connection {
                 }
                 (ErrorKind::Server(ServerErrorKind::TryAgain), _) => {}
                 (ErrorKind::Server(ServerErrorKind::NoScript), _) => {
-                    Value::Array(Box::pin(node.pipeline(&Script::load_all())).await?).extract_error()?;
+                    Value::Array(Box::pin(node.pipeline(&script::load_all())).await?).extract_error()?;
                 }
                 _ if needs_new_connection(error) && std::mem::take(&mut may_resend) => {
                     // With no answer, the old route is all there is.
@@ -160,6 +167,12 @@ async fn query_during_a_move(node: &Node, command: &Cmd) -> RedisResult<Value> {
     let mut both = pipe();
     both.cmd("ASKING").add_command(command.clone());
     node.pipeline(&both).await?.pop().unwrap_or(Value::Nil).extract_error()
+}
+
+fn is_passing(error: &RedisError) -> bool {
+    use ServerErrorKind::{Ask, Moved, NoScript, TryAgain};
+    needs_new_connection(error)
+        || matches!(error.kind(), ErrorKind::Server(Moved | Ask | TryAgain | NoScript))
 }
 
 fn key_of(command: &Cmd) -> &[u8] {

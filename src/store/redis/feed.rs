@@ -1,5 +1,7 @@
 //! The change feed is a stream whose entries have the ids `0-1`, `0-2` and so on.
 
+use std::sync::atomic::Ordering;
+
 use async_trait::async_trait;
 use deadpool_redis::redis::{Cmd, cmd};
 
@@ -9,9 +11,22 @@ use super::RedisStore;
 use crate::store::{Change, ChangeFeed, FEED_LENGTH, StoreError, StoreResult};
 
 impl RedisStore {
-    /// The write before this has happened, so a lost notice must not fail it. The caches'
-    /// maximum age mends the loss.
-    pub(super) async fn announce(&self, changes: Vec<Change>) {
+    /// Tells of what a write has changed. If it failed, or the notice does, all nodes are later told to read
+    /// everything anew. If this one dies first, the caches' maximum age mends it.
+    pub(super) async fn announce_after<T>(
+        &self,
+        written: StoreResult<T>,
+        changes: impl FnOnce(Option<&T>) -> Vec<Change>,
+    ) -> StoreResult<T> {
+        match (written.is_ok(), changes(written.as_ref().ok())) {
+            (_, changes) if changes.is_empty() => {}
+            (true, changes) => self.announce(changes).await,
+            (false, _) => self.owes_notice.store(true, Ordering::Relaxed),
+        }
+        written
+    }
+
+    async fn announce(&self, changes: Vec<Change>) {
         let add = |change: &Change| {
             let mut add = cmd("XADD");
             add.arg(self.keys.changes()).arg(("MAXLEN", "~", FEED_LENGTH)).arg((
@@ -22,6 +37,7 @@ impl RedisStore {
             add
         };
         if let Err(error) = self.redis.query_all::<()>(changes.iter().map(add)).await {
+            self.owes_notice.store(true, Ordering::Relaxed);
             error.report();
         }
     }
@@ -46,8 +62,13 @@ impl ChangeFeed for RedisStore {
     }
 
     async fn changes_from(&self, first: u64, limit: u16) -> StoreResult<Vec<(u64, Change)>> {
-        self.entries(cmd("XRANGE").arg(self.keys.changes()).arg((format!("0-{first}"), "+", "COUNT", limit)))
-            .await
+        let entries = self
+            .entries(cmd("XRANGE").arg(self.keys.changes()).arg((format!("0-{first}"), "+", "COUNT", limit)))
+            .await?;
+        if self.owes_notice.swap(false, Ordering::Relaxed) {
+            self.announce(vec![Change::Everything]).await;
+        }
+        Ok(entries)
     }
 
     async fn check(&self) -> StoreResult<()> {

@@ -2,7 +2,7 @@ use async_trait::async_trait;
 use deadpool_redis::redis::{Cmd, ToRedisArgs};
 use jiff::Timestamp;
 
-use super::{RedisStore, Script};
+use super::{RedisStore, script};
 use crate::{
     model::{Clicks, Code, Link, LinkId, LinkKey, Revision, WorkspaceId},
     store::{
@@ -51,22 +51,20 @@ impl LinkStore for RedisStore {
 
     async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>> {
         let puts = writes.iter().map(|write| self.putting(write)).collect::<StoreResult<Vec<_>>>()?;
-        let written = self.redis.query_each::<bool>(&puts).await;
-        // Also where the write failed, since it may have been applied.
-        let changed = writes.iter().zip(&written).filter(|(_, is_written)| !matches!(is_written, Ok(false)));
-        let changes = changed.filter_map(|(write, _)| write.change()).collect();
-        // With no answer at all, a notice would only wait out a second deadline.
-        if written.iter().any(Result::is_ok) {
-            self.announce(changes).await;
-        }
-        written.into_iter().collect()
+        let changes = |written: Option<&Vec<bool>>| {
+            let may_be_written =
+                writes.iter().enumerate().filter(|(place, _)| written.is_none_or(|written| written[*place]));
+            may_be_written.filter_map(|(_, write)| write.change()).collect()
+        };
+        self.announce_after(self.redis.query_all(puts).await, changes).await
     }
 
     async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()> {
-        let remove = |link: &LinkRef| Script::RemoveLink.on(self.keys.link(&link.key)).arg(link.id.0).take();
-        self.redis.query_all::<()>(links.iter().map(remove)).await?;
-        self.announce(links.iter().map(|link| Change::Link(link.key.clone())).collect()).await;
-        Ok(())
+        let remove = |link: &LinkRef| script::REMOVE_LINK.on(self.keys.link(&link.key)).arg(link.id.0).take();
+        let removed = self.redis.query_all::<()>(links.iter().map(remove)).await;
+        self.announce_after(removed, |_| links.iter().map(|link| Change::Link(link.key.clone())).collect())
+            .await
+            .map(drop)
     }
 
     async fn walk_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
@@ -83,7 +81,7 @@ impl LinkStore for RedisStore {
 
     async fn share_all(&self, shares: &[Share]) -> StoreResult<Vec<Code>> {
         let share = |Share { url, code, replacing }: &Share| {
-            Script::Share
+            script::SHARE
                 .on(self.keys.shared_code(url))
                 .arg((code.as_str(), replacing.as_ref().map(Code::as_str)))
                 .take()
@@ -108,7 +106,7 @@ impl RedisStore {
         let clicks =
             (("clicks", link.clicks.people), bots, time("last_clicked_at", link.clicks.last)).to_redis_args();
 
-        let mut put = Script::PutLink.on(self.keys.link(&link.key));
+        let mut put = script::PUT_LINK.on(self.keys.link(&link.key));
         put.arg(replacing.map_or_else(String::new, |revision| revision.0.to_string()))
             .arg((link.revision.0, link.id.0, clicks.len(), clicks))
             .arg((("url", &link.url), ("hash", link.key.code.as_str())))

@@ -16,12 +16,13 @@ mod routes;
 mod script;
 mod startup;
 
+use std::sync::atomic::AtomicBool;
+
 pub use address::RedisAddress;
 pub use cache::{CachedLink, RedisCache};
 use connection::Connection;
 use deadpool_redis::redis::cmd;
 use keys::Keys;
-use script::Script;
 
 use super::{StoreError, StoreResult, UrlDigest};
 
@@ -35,6 +36,8 @@ pub struct RedisSettings {
 pub(super) struct RedisStore {
     redis: Connection,
     keys: Keys,
+    /// A write or its notice has failed, and the write may have been applied all the same.
+    owes_notice: AtomicBool,
 }
 
 impl RedisStore {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use async_trait::async_trait;
 use deadpool_redis::redis::Cmd;
 
-use super::{RedisStore, Script};
+use super::{RedisStore, script};
 use crate::store::{Collection, RecordStore, StoreResult, Swap, past};
 
 /// Redis serves nobody else while a script runs.
@@ -29,14 +29,14 @@ impl RecordStore for RedisStore {
     ) -> StoreResult<Vec<(String, String)>> {
         let (keys, values): (Vec<String>, Vec<String>) = self
             .redis
-            .query(Script::Scan.on(self.keys.collection(collection)).arg((after, before, limit)))
+            .query(script::SCAN.on(self.keys.collection(collection)).arg((after, before, limit)))
             .await?;
         Ok(keys.into_iter().zip(values).collect())
     }
 
     async fn firsts(&self, collection: &Collection, prefixes: &[String]) -> StoreResult<Vec<Option<String>>> {
         let scan = |prefix: &String| {
-            Script::Scan.on(self.keys.collection(collection)).arg((prefix, past(prefix), 1)).take()
+            script::SCAN.on(self.keys.collection(collection)).arg((prefix, past(prefix), 1)).take()
         };
         let found: Vec<(Vec<String>, Vec<String>)> = self.redis.query_all(prefixes.iter().map(scan)).await?;
         Ok(found.into_iter().map(|(_, mut values)| values.pop()).collect())
@@ -59,14 +59,16 @@ impl RecordStore for RedisStore {
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
         let mut swapped = Vec::with_capacity(swaps.len());
         for swaps in swaps.chunks(SWAPS_IN_A_SCRIPT) {
-            let mut script = Script::Swap.on(self.keys.collection(collection));
+            let mut script = script::SWAP.on(self.keys.collection(collection));
             swaps.iter().for_each(|swap| _ = script.arg(&swap.key));
             swaps.iter().for_each(|swap| _ = script.arg(swap.expected.as_deref().unwrap_or("")));
             swaps.iter().for_each(|swap| _ = script.arg(swap.wanted.as_deref().unwrap_or("")));
-            let outcomes: Vec<bool> = self.redis.query(&script).await?;
-            let done = swaps.iter().zip(&outcomes).filter(|(_, is_done)| **is_done);
-            self.announce(done.filter_map(|(swap, _)| collection.change(&swap.key)).collect()).await;
-            swapped.extend(outcomes);
+            let changes = |swapped: Option<&Vec<bool>>| {
+                let may_be_done =
+                    swaps.iter().enumerate().filter(|(place, _)| swapped.is_none_or(|done| done[*place]));
+                may_be_done.filter_map(|(_, swap)| collection.change(&swap.key)).collect()
+            };
+            swapped.extend(self.announce_after(self.redis.query(&script).await, changes).await?);
         }
         Ok(swapped)
     }

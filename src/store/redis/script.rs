@@ -1,45 +1,43 @@
 //! The Lua scripts. Each is one atomic step, on keys of one slot.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use deadpool_redis::redis::{self, Cmd, Pipeline, ToRedisArgs, cmd};
 
-#[derive(Clone, Copy)]
-pub(super) enum Script {
-    AddClicks,
-    PutLink,
-    RemoveLink,
-    Scan,
-    Share,
-    Swap,
-    TakeClick,
+pub(super) struct Script {
+    text: &'static str,
+    hash: OnceLock<String>,
 }
 
-/// In the order of [`Script`].
-const TEXTS: [&str; 7] = [
-    include_str!("scripts/add_clicks.lua"),
-    include_str!("scripts/put_link.lua"),
-    include_str!("scripts/remove_link.lua"),
-    include_str!("scripts/scan.lua"),
-    include_str!("scripts/share.lua"),
-    include_str!("scripts/swap.lua"),
-    include_str!("scripts/take_click.lua"),
-];
+macro_rules! scripts {
+    ($($name:ident: $file:literal),+ $(,)?) => {
+        $(pub(super) static $name: Script = Script { text: include_str!($file), hash: OnceLock::new() };)+
+
+        /// For a server that has lost one, and so all.
+        pub(super) fn load_all() -> Pipeline {
+            let mut loads = Pipeline::new();
+            $(loads.cmd("SCRIPT").arg(("LOAD", $name.text));)+
+            loads
+        }
+    };
+}
+
+scripts! {
+    ADD_CLICKS: "scripts/add_clicks.lua",
+    PUT_LINK: "scripts/put_link.lua",
+    REMOVE_LINK: "scripts/remove_link.lua",
+    SCAN: "scripts/scan.lua",
+    SHARE: "scripts/share.lua",
+    SWAP: "scripts/swap.lua",
+    TAKE_CLICK: "scripts/take_click.lua",
+}
 
 impl Script {
     /// Its other arguments follow.
-    pub fn on(self, keys: impl ToRedisArgs) -> Cmd {
-        static HASHES: LazyLock<[String; TEXTS.len()]> =
-            LazyLock::new(|| TEXTS.map(|text| redis::Script::new(text).get_hash().to_owned()));
+    pub fn on(&self, keys: impl ToRedisArgs) -> Cmd {
+        let hash = self.hash.get_or_init(|| redis::Script::new(self.text).get_hash().to_owned());
         let (mut command, keys) = (cmd("EVALSHA"), keys.to_redis_args());
-        command.arg(&HASHES[self as usize]).arg(keys.len()).arg(keys);
+        command.arg(hash).arg(keys.len()).arg(keys);
         command
-    }
-
-    /// For a server that has lost one, and so all.
-    pub fn load_all() -> Pipeline {
-        let mut loads = Pipeline::new();
-        TEXTS.iter().for_each(|text| _ = loads.cmd("SCRIPT").arg(("LOAD", text)));
-        loads
     }
 }

@@ -22,7 +22,11 @@ impl RedisStore {
     }
 
     fn new(settings: &RedisSettings) -> StoreResult<Self> {
-        Ok(Self { redis: Connection::new(&settings.address)?, keys: Keys::new(&settings.key_prefix) })
+        Ok(Self {
+            redis: Connection::new(&settings.address)?,
+            keys: Keys::new(&settings.key_prefix),
+            owes_notice: false.into(),
+        })
     }
 
     /// Asks `INFO`, because hosted Redis has no `CONFIG`. Some has no `INFO` either, and a Redis

@@ -1,4 +1,5 @@
 use async_trait::async_trait;
+use futures_util::future::join_all;
 use jiff::Timestamp;
 use sqlx::{Connection, query};
 
@@ -19,7 +20,24 @@ const TAKE_CLICK: &str = "
 
 #[async_trait]
 impl ClickStore for SqlStore {
-    async fn add_clicks(&self, batch: &ClickBatch) -> StoreResult<()> {
+    async fn add_clicks(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>> {
+        join_all(batches.iter().map(|batch| self.add_batch(batch))).await
+    }
+
+    async fn take_click(&self, LinkRef { key, id }: &LinkRef, cap: u64) -> StoreResult<bool> {
+        on_pool!(&self.writers, |connection| {
+            let mut transaction = connection.begin_with(self.begin(true)).await?;
+            let take = query(TAKE_CLICK).bind(key.domain.0).bind(key.code.as_str()).bind(id.0);
+            let take = take.bind(cap.cast_signed()).bind(Timestamp::now().as_millisecond());
+            let is_taken = take.execute(&mut *transaction).await?.rows_affected() == 1;
+            transaction.commit().await?;
+            is_taken
+        })
+    }
+}
+
+impl SqlStore {
+    async fn add_batch(&self, batch: &ClickBatch) -> StoreResult<()> {
         let add = with_rows!(
             self,
             "UPDATE links
@@ -58,17 +76,6 @@ impl ClickStore for SqlStore {
                     .await?;
             }
             transaction.commit().await?;
-        })
-    }
-
-    async fn take_click(&self, LinkRef { key, id }: &LinkRef, cap: u64) -> StoreResult<bool> {
-        on_pool!(&self.writers, |connection| {
-            let mut transaction = connection.begin_with(self.begin(true)).await?;
-            let take = query(TAKE_CLICK).bind(key.domain.0).bind(key.code.as_str()).bind(id.0);
-            let take = take.bind(cap.cast_signed()).bind(Timestamp::now().as_millisecond());
-            let is_taken = take.execute(&mut *transaction).await?.rows_affected() == 1;
-            transaction.commit().await?;
-            is_taken
         })
     }
 }

@@ -105,7 +105,7 @@ async fn connect_sqlite(file: &Path) -> sqlx::Result<SqlStore> {
         Pool::Sqlite(pool.connect_lazy_with(options.clone()))
     };
     // One writer: callers queue in the pool, where SQLite's own lock would make them poll.
-    Ok(SqlStore { readers: pool(SQLITE_READERS), writers: pool(1), gatherers: Default::default() })
+    Ok(SqlStore { readers: pool(SQLITE_READERS), writers: pool(1), link_reads: Default::default() })
 }
 
 /// The switch ignores SQLite's busy timeout, so servers that start together must take turns.
@@ -135,5 +135,5 @@ async fn connect_postgres(options: &PgConnectOptions) -> sqlx::Result<SqlStore> 
             .after_connect(|connection, _| Box::pin(async { connection.execute(TIMEOUTS).await.map(drop) }))
             .connect_lazy_with(options.clone()),
     );
-    Ok(SqlStore { readers: pool.clone(), writers: pool, gatherers: Default::default() })
+    Ok(SqlStore { readers: pool.clone(), writers: pool, link_reads: Default::default() })
 }

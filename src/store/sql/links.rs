@@ -1,16 +1,16 @@
 use std::collections::{HashMap, HashSet};
 
 use async_trait::async_trait;
-use futures_util::future::try_join_all;
 use jiff::Timestamp;
 use sqlx::{Connection, QueryBuilder, query, query_as, query_scalar};
 
-use super::{ADVANCE, SqlStore, WRITES_IN_A_TRANSACTION, in_key_order};
+use super::{ADVANCE, SqlStore, WRITES_IN_A_TRANSACTION, in_key_order, is_usual_length};
 use crate::{
     model::{Clicks, Code, DomainId, Link, LinkId, LinkKey, Revision, WorkspaceId},
     store::{
         Change, LinkRef, LinkStore, LinkWrite, Share, StoreResult, UrlDigest,
         values::{damaged, details_text, stored_code, stored_details, stored_time},
+        within_deadline,
     },
 };
 
@@ -66,12 +66,16 @@ macro_rules! bind_link {
 #[async_trait]
 impl LinkStore for SqlStore {
     async fn next_counter(&self, count: u64) -> StoreResult<u64> {
-        self.gathered(
-            &self.gatherers.counter,
-            count,
-            |store, counts| async move { store.advance(&counts).await },
-        )
-        .await
+        on_pool!(&self.writers, |connection| {
+            let mut transaction = connection.begin_with(self.begin(false)).await?;
+            let before: i64 = query_scalar(ADVANCE)
+                .bind("codes")
+                .bind(count.cast_signed())
+                .fetch_one(&mut *transaction)
+                .await?;
+            transaction.commit().await?;
+            before.cast_unsigned() + 1
+        })
     }
 
     async fn counter(&self) -> StoreResult<u64> {
@@ -83,42 +87,16 @@ impl LinkStore for SqlStore {
     }
 
     async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
-        self.gathered(&self.gatherers.links, key.clone(), |store, keys| async move {
-            store.read_links(&keys).await
-        })
-        .await?
-    }
-
-    async fn put_link(&self, write: LinkWrite) -> StoreResult<bool> {
-        self.gathered(
-            &self.gatherers.puts,
-            write,
-            |store, writes| async move { store.put_links(&writes).await },
-        )
-        .await
-    }
-
-    async fn shared_code(&self, url: &UrlDigest) -> StoreResult<Option<Code>> {
-        let trip = |store: Self, urls: Vec<_>| async move { store.shared_codes(&urls).await };
-        self.gathered(&self.gatherers.shared_codes, url.clone(), trip).await
-    }
-
-    async fn share(&self, url: &UrlDigest, code: &Code, replacing: Option<&Code>) -> StoreResult<Code> {
-        let share = Share { url: url.clone(), code: code.clone(), replacing: replacing.cloned() };
-        self.gathered(
-            &self.gatherers.shares,
-            share,
-            |store, shares| async move { store.share_all(&shares).await },
-        )
-        .await
+        let store = self.clone();
+        let trip = move |keys: Vec<_>| {
+            let store = store.clone();
+            async move { store.read_links(&keys).await }
+        };
+        within_deadline(self.link_reads.call((), key.clone(), trip)).await?
     }
 
     async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
-        match keys {
-            // Such as a code and its lower-case form.
-            [_] | [_, _] => try_join_all(keys.iter().map(|key| self.link(key))).await,
-            _ => self.read_links(keys).await?.into_iter().collect(),
-        }
+        self.read_links(keys).await?.into_iter().collect()
     }
 
     async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>> {
@@ -138,6 +116,7 @@ impl LinkStore for SqlStore {
                     inserted = insert
                         .push(" ON CONFLICT DO NOTHING")
                         .build()
+                        .persistent(is_usual_length(new_count as usize))
                         .execute(&mut *transaction)
                         .await?
                         .rows_affected();
@@ -226,8 +205,13 @@ impl LinkStore for SqlStore {
                     row.push_bind(shares[place].url.as_str()).push_bind(shares[place].code.as_str());
                 });
                 insert.push(" ON CONFLICT DO NOTHING RETURNING url_md5, code");
-                let inserted: HashSet<(String, String)> =
-                    insert.build_query_as().fetch_all(&mut *transaction).await?.into_iter().collect();
+                let inserted: HashSet<(String, String)> = insert
+                    .build_query_as()
+                    .persistent(is_usual_length(places.len()))
+                    .fetch_all(&mut *transaction)
+                    .await?
+                    .into_iter()
+                    .collect();
                 for &place in places {
                     let Share { url, code, replacing } = &shares[place];
                     holders[place] = code.to_string();
@@ -247,21 +231,6 @@ impl LinkStore for SqlStore {
 }
 
 impl SqlStore {
-    /// The first number of each count.
-    async fn advance(&self, counts: &[u64]) -> StoreResult<Vec<u64>> {
-        let before: i64 = on_pool!(&self.writers, |connection| {
-            let mut transaction = connection.begin_with(self.begin(false)).await?;
-            let advance = query_scalar(ADVANCE).bind("codes").bind(counts.iter().sum::<u64>().cast_signed());
-            let before = advance.fetch_one(&mut *transaction).await?;
-            transaction.commit().await?;
-            before
-        })?;
-        Ok(counts
-            .iter()
-            .scan(before.cast_unsigned() + 1, |next, count| Some(std::mem::replace(next, *next + count)))
-            .collect())
-    }
-
     /// A damaged row fails alone.
     async fn read_links(&self, keys: &[LinkKey]) -> StoreResult<Vec<StoreResult<Option<Link>>>> {
         let mut links = vec![Ok(None); keys.len()];

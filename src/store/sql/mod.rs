@@ -48,7 +48,7 @@ macro_rules! announce {
             insert.push_values((before + 1..).zip($changes), |mut row, (number, change)| {
                 row.push_bind(number).push_bind(change.to_string());
             });
-            insert.build().execute(&mut *$transaction).await?;
+            insert.build().persistent(false).execute(&mut *$transaction).await?;
             let trim = sqlx::query("DELETE FROM changes WHERE number <= $1");
             trim.bind(before - $crate::store::FEED_LENGTH.cast_signed()).execute(&mut *$transaction).await?;
         }
@@ -67,8 +67,8 @@ use std::sync::Arc;
 pub use database::Database;
 use sqlx::{PgPool, Postgres, SqlitePool, pool::PoolConnection};
 
-use super::{Gatherer, LinkWrite, OpenError, Share, StoreError, StoreResult, UrlDigest, within_deadline};
-use crate::model::{Code, Link, LinkKey};
+use super::{Gatherer, OpenError, StoreError, StoreResult};
+use crate::model::{Link, LinkKey};
 
 /// Returns the value from before.
 const ADVANCE: &str = "UPDATE counters SET value = value + $2 WHERE name = $1 RETURNING value - $2";
@@ -100,17 +100,8 @@ impl Drop for Lease {
 pub(super) struct SqlStore {
     readers: Pool,
     writers: Pool,
-    gatherers: Arc<Gatherers>,
-}
-
-/// A query costs far more than one more row in it, and a commit far more than that.
-#[derive(Default)]
-struct Gatherers {
-    counter: Gatherer<(), u64, u64>,
-    links: Gatherer<(), LinkKey, StoreResult<Option<Link>>>,
-    puts: Gatherer<(), LinkWrite, bool>,
-    shared_codes: Gatherer<(), UrlDigest, Option<Code>>,
-    shares: Gatherer<(), Share, Code>,
+    /// A query costs far more than one more row in it.
+    link_reads: Arc<Gatherer<(), LinkKey, StoreResult<Option<Link>>>>,
 }
 
 impl SqlStore {
@@ -133,25 +124,17 @@ impl SqlStore {
         }
     }
 
-    async fn gathered<I: Send + 'static, O: Send + 'static, F>(
-        &self,
-        gatherer: &Gatherer<(), I, O>,
-        item: I,
-        trip: fn(Self, Vec<I>) -> F,
-    ) -> StoreResult<O>
-    where
-        F: Future<Output = StoreResult<Vec<O>>> + Send + 'static,
-    {
-        let store = self.clone();
-        within_deadline(gatherer.call((), item, move |items| trip(store.clone(), items))).await
-    }
-
     pub async fn holds_links(&self) -> StoreResult<bool> {
         on_pool!(&self.readers, |connection| sqlx::query("SELECT 1 FROM links LIMIT 1")
             .fetch_optional(connection)
             .await?
             .is_some())
     }
+}
+
+/// Whether a statement with this many rows is worth keeping prepared. Each length is another statement.
+fn is_usual_length(rows: usize) -> bool {
+    rows <= 4 || rows == WRITES_IN_A_TRANSACTION
 }
 
 /// The items' places, sorted by key. Transactions that lock rows in one order cannot deadlock.

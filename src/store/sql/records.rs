@@ -3,7 +3,7 @@ use std::collections::{HashMap, HashSet};
 use async_trait::async_trait;
 use sqlx::{Connection, QueryBuilder, query, query_as, query_scalar};
 
-use super::{Pool, SqlStore, WRITES_IN_A_TRANSACTION};
+use super::{Pool, SqlStore, WRITES_IN_A_TRANSACTION, is_usual_length};
 use crate::store::{Collection, RecordStore, StoreResult, Swap, past};
 
 const SCAN: &str = "SELECT name, value FROM records WHERE collection = $1 AND name > $2 AND name < $3 ORDER BY name LIMIT $4";
@@ -150,13 +150,14 @@ impl SqlStore {
         swaps: &[&Swap],
         lists_keys: bool,
     ) -> StoreResult<Option<HashSet<String>>> {
+        let is_synced = !collection.is_preparatory || swaps.iter().any(|swap| swap.wanted.is_none());
         let statement = |swap: &Swap| match (&swap.expected, &swap.wanted) {
             (None, Some(_)) => INSERT,
             (Some(_), Some(_)) => UPDATE,
             (_, None) => DELETE,
         };
         on_pool!(&self.writers, |connection| {
-            let mut transaction = connection.begin_with(self.begin(!collection.is_preparatory)).await?;
+            let mut transaction = connection.begin_with(self.begin(is_synced)).await?;
             if swaps.len() > 1 && matches!(self.writers, Pool::Postgres(_)) {
                 query(TAKE_TURN).bind(&collection.name).execute(&mut *transaction).await?;
             }
@@ -170,9 +171,15 @@ impl SqlStore {
                     });
                     write.push(before).push_bind(&collection.name).push(after);
                     if lists_keys {
-                        let list = write.push(" RETURNING name").build_query_scalar::<String>();
+                        let list =
+                            write.push(" RETURNING name").build_query_scalar::<String>().persistent(false);
                         written.extend(list.fetch_all(&mut *transaction).await?);
-                    } else if write.build().execute(&mut *transaction).await?.rows_affected()
+                    } else if write
+                        .build()
+                        .persistent(is_usual_length(items.len()))
+                        .execute(&mut *transaction)
+                        .await?
+                        .rows_affected()
                         == items.len() as u64
                     {
                         written.extend(items.iter().map(|swap| swap.key.clone()));

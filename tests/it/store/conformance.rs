@@ -9,7 +9,9 @@ use futures_util::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
 use waypost::{
     model::{Clicks, Code, Details, DomainId, Link, LinkId, LinkKey, WorkspaceId},
-    store::{Change, ClickBatch, Collection, FEED_LENGTH, Lane, LinkWrite, Store, Swap, Table, UrlDigest},
+    store::{
+        Change, ClickBatch, Collection, FEED_LENGTH, Lane, LinkWrite, Share, Store, Swap, Table, UrlDigest,
+    },
 };
 
 use crate::support::{backend::Backend, claim, key, link, remove};
@@ -77,8 +79,13 @@ async fn send(store: &dyn Store, whole: &ClickBatch) {
     let mut lanes: HashMap<_, Vec<_>> = HashMap::new();
     whole.counts.iter().for_each(|count| lanes.entry(store.lane(&count.0)).or_default().push(count.clone()));
     for (lane, counts) in lanes {
-        store.add_clicks(&ClickBatch { lane, counts, ..*whole }).await.unwrap();
+        store.add_clicks(&[&ClickBatch { lane, counts, ..*whole }]).await.remove(0).unwrap();
     }
+}
+
+async fn share(store: &dyn Store, code: &Code, replacing: Option<&Code>) -> Code {
+    let share = Share { url: UrlDigest::of(URL), code: code.clone(), replacing: replacing.cloned() };
+    store.share_all(&[share]).await.unwrap().remove(0)
 }
 
 fn time(millis: i64) -> Option<Timestamp> {
@@ -146,7 +153,7 @@ async fn the_index_changes_only_from_the_expected_code(backend: Backend) {
     let store = backend.open().await;
     let url = UrlDigest::of(URL);
     let [a, b, c] = ["a", "b", "c"].map(|code| Code::parse(code).unwrap());
-    assert_eq!(store.shared_code(&url).await.unwrap(), None);
+    assert_eq!(store.shared_codes(std::slice::from_ref(&url)).await.unwrap()[0], None);
     for (code, replacing, outcome) in [
         (&a, Some(&c), &a),
         (&a, None, &a),
@@ -155,8 +162,8 @@ async fn the_index_changes_only_from_the_expected_code(backend: Backend) {
         (&b, Some(&a), &b),
         (&b, Some(&a), &b),
     ] {
-        assert_eq!(store.share(&url, code, replacing).await.unwrap(), *outcome);
-        assert_eq!(store.shared_code(&url).await.unwrap().as_ref(), Some(outcome));
+        assert_eq!(share(&*store, code, replacing).await, *outcome);
+        assert_eq!(store.shared_codes(std::slice::from_ref(&url)).await.unwrap()[0].as_ref(), Some(outcome));
     }
     let other = UrlDigest::of("https://example.org/");
     assert_eq!(
@@ -169,11 +176,7 @@ async fn the_index_changes_only_from_the_expected_code(backend: Backend) {
             .collect::<Vec<_>>(),
         [false, true]
     );
-    let shares = ["x", "y"].map(|code| waypost::store::Share {
-        url: other.clone(),
-        code: key(code).code,
-        replacing: None,
-    });
+    let shares = ["x", "y"].map(|code| Share { url: other.clone(), code: key(code).code, replacing: None });
     assert_eq!(store.share_all(&shares).await.unwrap(), [key("x").code, key("x").code]);
 }
 
@@ -181,7 +184,7 @@ async fn racers_get_one_winner_and_no_number_twice(backend: Backend) {
     let outcomes = race(&backend, 24, async |store, n| {
         let url = format!("{URL}{n}");
         let won = claim(&*store, &link("prize", &url)).await.then_some(url);
-        let shared = store.share(&UrlDigest::of(URL), &key(&format!("c{n}")).code, None).await.unwrap();
+        let shared = share(&*store, &key(&format!("c{n}")).code, None).await;
         (won, shared, store.next_counter(2).await.unwrap())
     })
     .await;

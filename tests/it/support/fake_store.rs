@@ -120,11 +120,14 @@ impl ClickStore for FakeStore {
         Lane((self.contents().dead_lane == Some(link.key.code.as_str())).then_some(1))
     }
 
-    async fn add_clicks(&self, batch: &ClickBatch) -> StoreResult<()> {
-        if batch.lane != Lane::default() && self.contents().dead_lane.is_some() {
-            return Err(StoreError::timed_out());
-        }
-        self.answer(|contents| contents.batches.push(batch.clone())).await
+    async fn add_clicks(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>> {
+        let add = async |batch: &&ClickBatch| {
+            if batch.lane != Lane::default() && self.contents().dead_lane.is_some() {
+                return Err(StoreError::timed_out());
+            }
+            self.answer(|contents| contents.batches.push((*batch).clone())).await
+        };
+        futures_util::future::join_all(batches.iter().map(add)).await
     }
 
     async fn take_click(&self, _: &LinkRef, _: u64) -> StoreResult<bool> {
@@ -165,6 +168,19 @@ impl RecordStore for FakeStore {
             contents.records.keys().filter(|(name, _)| *name == collection.name).count() as u64
         })
         .await
+    }
+
+    async fn firsts(&self, collection: &Collection, prefixes: &[String]) -> StoreResult<Vec<Option<String>>> {
+        let mut firsts = Vec::new();
+        for prefix in prefixes {
+            firsts.push(
+                self.scan(collection, prefix, &waypost::store::past(prefix), 1)
+                    .await?
+                    .pop()
+                    .map(|(_, value)| value),
+            );
+        }
+        Ok(firsts)
     }
 
     async fn collections(&self) -> StoreResult<Vec<String>> {

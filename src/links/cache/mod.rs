@@ -1,5 +1,8 @@
 //! Links held in memory, so that a redirect needs no I/O.
 
+mod refresh;
+mod shared;
+
 use std::{
     collections::HashMap,
     sync::{
@@ -15,9 +18,10 @@ use futures_util::{
 };
 use parking_lot::Mutex;
 use quick_cache::{Equivalent, Weighter, sync::Cache};
+pub use shared::SharedCache;
 use tokio::time::{Instant, timeout_at};
 
-use super::{HeldLink, SharedCache};
+use super::HeldLink;
 use crate::{
     model::{DomainId, LinkKey},
     store::{DEADLINE, LinkStore, StoreError, StoreResult},
@@ -99,6 +103,7 @@ impl LinkCache {
     /// The link with exactly this code, if it can be served without asking the store.
     pub fn warm(&self, domain: DomainId, code: &str) -> Option<Arc<HeldLink>> {
         let entry = self.links.get(&BorrowedKey(domain, code))?;
+        entry.link.idle_refreshes.store(0, Ordering::Relaxed);
         self.is_fresh(entry.stamp, MAX_AGE).then_some(entry.link)
     }
 
