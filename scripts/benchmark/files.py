@@ -6,13 +6,13 @@ import os
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from statistics import quantiles
 from typing import Any
 
 import servers
-from processes import SERVER_CORE
+from processes import SERVER_CORE, Process
 from servers import DESTINATION, Api, Server
 
 UPLOADED, MOST = 100_000, 1_000_000
@@ -34,12 +34,16 @@ def command(waypost: Server, *words: str) -> tuple[float, float, str]:
     """Its seconds, its peak memory and its output. It shares the server's core."""
     start, pinned = time.perf_counter(), ["taskset", "-c", str(SERVER_CORE), servers.binary(), *words]
     settings = {"PATH": os.environ["PATH"], **waypost.settings}
-    with subprocess.Popen(pinned, cwd=waypost.folder, env=settings, stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise SystemExit(f"waypost {words[0]} failed: {output:.500}")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, output
+    printed, peak_mb = waypost.folder / "printed", 0.0
+    with printed.open("w") as output, subprocess.Popen(pinned, cwd=waypost.folder, env=settings, stdout=output) as run:
+        # Not from its exit status, whose peak includes this script's from before the exec.
+        while run.poll() is None:
+            with suppress(IndexError, OSError):
+                peak_mb = Process(0, run.pid, waypost.folder, settings, start).peak_mb()
+            time.sleep(0.02)
+    if run.returncode != 0:
+        raise SystemExit(f"waypost {words[0]} failed: {printed.read_text():.500}")
+    return time.perf_counter() - start, peak_mb, printed.read_text()
 
 
 def upload(waypost: Server, key: str, file: Path) -> tuple[float, Any, list[float]]:

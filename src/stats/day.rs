@@ -31,9 +31,9 @@ pub(super) struct Day {
 }
 
 impl Day {
-    pub fn add(&mut self, entries: &[Entry]) {
-        let people = || entries.iter().filter(|entry| !entry.is_bot);
-        self.bots += (entries.len() - people().count()) as u64;
+    pub fn add<'a>(&mut self, entries: impl Iterator<Item = &'a Entry> + Clone) {
+        let people = || entries.clone().filter(|entry| !entry.is_bot);
+        self.bots += entries.clone().filter(|entry| entry.is_bot).count() as u64;
         self.sketch.get_or_insert_with(Sketch::new).add(people().map(|entry| entry.visitor));
         for entry in people() {
             self.clicks += 1;

@@ -32,7 +32,7 @@ pub struct StatsWriter {
     journal: Arc<Journal>,
     last_mark: Mark,
     last_write: Instant,
-    gathered: HashMap<WorkspaceId, Vec<Entry>>,
+    gathered: HashMap<WorkspaceId, Vec<Run>>,
     /// A batch stays here, unchanged, until the store has all of it.
     batches: HashMap<WorkspaceId, Batch>,
     /// Of the gathered entries and the batches.
@@ -40,10 +40,16 @@ pub struct StatsWriter {
     reported_given_up: u64,
 }
 
+/// What one worker noted in a second, by [`place`]. Joining them would take twice the memory.
+type Run = Vec<Entry>;
+
+fn place(entry: &Entry) -> (u32, u64) {
+    (entry.quarter.day_number(), entry.link)
+}
+
 struct Batch {
     mark: Mark,
-    /// By day, and then by link.
-    entries: Vec<Entry>,
+    runs: Vec<Run>,
     is_written: bool,
 }
 
@@ -88,12 +94,11 @@ impl StatsWriter {
         self.last_write = Instant::now();
         self.gather();
         self.drop_written();
-        for (workspace, mut entries) in
+        for (workspace, runs) in
             self.gathered.extract_if(|workspace, _| !self.batches.contains_key(workspace)).collect::<Vec<_>>()
         {
-            entries.sort_unstable_by_key(|entry| (entry.quarter.day_number(), entry.link));
             self.last_mark.1 += 1;
-            self.batches.insert(workspace, Batch { mark: self.last_mark, entries, is_written: false });
+            self.batches.insert(workspace, Batch { mark: self.last_mark, runs, is_written: false });
         }
         let stats = &*self.stats;
         let writes = self.batches.iter_mut().map(async |(workspace, batch)| {
@@ -108,7 +113,9 @@ impl StatsWriter {
         for pages in self.journal.take() {
             self.bytes += pages.bytes;
             for (workspace, mut entries) in pages.by_workspace {
-                self.gathered.entry(workspace).or_default().append(&mut entries);
+                entries.sort_unstable_by_key(place);
+                entries.shrink_to_fit();
+                self.gathered.entry(workspace).or_default().push(entries);
             }
         }
         self.journal.set_full(self.bytes >= MAX_BYTES);
@@ -116,7 +123,7 @@ impl StatsWriter {
 
     fn drop_written(&mut self) {
         for (_, batch) in self.batches.extract_if(|_, batch| batch.is_written) {
-            self.bytes -= batch.entries.iter().map(Entry::bytes).sum::<usize>();
+            self.bytes -= batch.runs.iter().flatten().map(Entry::bytes).sum::<usize>();
         }
         self.journal.set_full(self.bytes >= MAX_BYTES);
     }
@@ -132,18 +139,22 @@ impl StatsWriter {
 }
 
 impl Stats {
-    async fn add(&self, workspace: WorkspaceId, Batch { mark, entries, .. }: &Batch) -> StoreResult<()> {
-        let days: Vec<_> =
-            entries.chunk_by(|one, next| one.quarter.day_number() == next.quarter.day_number()).collect();
+    async fn add(&self, workspace: WorkspaceId, Batch { mark, runs, .. }: &Batch) -> StoreResult<()> {
+        let mut parts: Vec<_> =
+            runs.iter().flat_map(|run| run.chunk_by(|one, next| place(one) == place(next))).collect();
+        parts.sort_by_cached_key(|part| place(&part[0]));
+        let days: Vec<_> = parts.chunk_by(|one, next| place(&one[0]).0 == place(&next[0]).0).collect();
         let (mut records, mut rankings) = (Vec::new(), HashMap::<_, Vec<_>>::default());
         for day in days {
-            let date = day[0].quarter.date();
-            let links = || day.chunk_by(|one, next| one.link == next.link);
+            let date = day[0][0].quarter.date();
+            let links = || day.chunk_by(|one, next| one[0].link == next[0].link);
             records.push((day_key(date, Subject::Workspace), day));
-            records.extend(links().map(|link| (day_key(date, Subject::Link(link[0].link)), link)));
+            records.extend(links().map(|link| (day_key(date, Subject::Link(link[0][0].link)), link)));
 
-            let clicks =
-                links().map(|link| (link[0].link, link.iter().filter(|entry| !entry.is_bot).count() as u64));
+            let people = |parts: &[&[Entry]]| {
+                parts.iter().copied().flatten().filter(|entry| !entry.is_bot).count() as u64
+            };
+            let clicks = links().map(|link| (link[0][0].link, people(link)));
             let clicks: Vec<_> = clicks.filter(|(_, clicks)| *clicks > 0).collect();
             for key in [date.to_string(), month_key(date)] {
                 rankings.entry(key).or_default().extend(&clicks);
@@ -155,7 +166,7 @@ impl Stats {
             let add = |place: usize, day: Option<Day>| {
                 let mut day = day.unwrap_or_default();
                 if day.marks.admit(*mark) {
-                    day.add(records[place].1);
+                    day.add(records[place].1.iter().copied().flatten());
                 }
                 Some(day)
             };

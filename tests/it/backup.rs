@@ -20,6 +20,8 @@ use crate::support::{
     tenant::{Tenant, path_of},
 };
 
+on_every_store!(a_backup_of_format_1_opens_whole);
+
 const URL: &str = "https://example.com/";
 const MAP: &str = "/domains/shop.example/map";
 
@@ -104,6 +106,29 @@ async fn a_backup_moves_everything_through_every_store() {
         assert_eq!(to.open().await.counter().await.unwrap(), counter);
         from = to;
     }
+}
+
+/// It has what the samples of the stores lack: an account, stats and a URL map.
+async fn a_backup_of_format_1_opens_whole(backend: Backend) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
+    assert_eq!(restore(&backend, &folder.join("tests/samples/format-1.backup")), "");
+    let server = Server::on(&backend);
+    let key = server.admin(&["create-key", "acme"])["api_key"].as_str().unwrap().to_owned();
+    let stats = Tenant { server: &server, name: "acme".to_owned(), key }
+        .get("/stats?from=2026-12-26&to=2026-12-26")
+        .await
+        .json();
+    assert_eq!(
+        json!([stats["clicks"], stats["visitors"], stats["referrers"], stats["links"][0]["clicks"]]),
+        json!([2, 1, [{"name": "example.org", "clicks": 2}], 2])
+    );
+    assert!(server.sign_in("owner").await.page("/app/w/acme").await.contains("Größe"));
+    for (path, expected) in
+        [("/sale", (302, URL)), ("/old-hat", (301, "/hat")), ("/blog/a", (301, "/news/a"))]
+    {
+        assert_eq!(server.get("shop.example", path).reply().await.redirect(), expected);
+    }
+    assert_eq!(server.clicks(&server.code_for(URL).await).await, Some(1));
 }
 
 #[tokio::test]
