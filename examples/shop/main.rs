@@ -97,11 +97,11 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let app = move || {
         App::new()
             .app_data(shop.clone())
-            .route("/", web::get().to(show_home))
-            .route("/catalog/product/{id}", web::get().to(show_product))
-            .route("/catalog/category/{id}", web::get().to(show_category))
-            .route("/catalog/brand/{id}", web::get().to(show_brand))
-            .route("/cms/{id}", web::get().to(show_cms_page))
+            .route("/", web::to(show_home))
+            .route("/catalog/product/{id}", web::to(show_product))
+            .route("/catalog/category/{id}", web::to(show_category))
+            .route("/catalog/brand/{id}", web::to(show_brand))
+            .route("/cms/{id}", web::to(show_cms_page))
             // Behind the proxy the paths arrive rewritten, and the map is only asked for links.
             .wrap(Condition::new(mode == "middleware", shop.map.clone()))
     };

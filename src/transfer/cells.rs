@@ -26,7 +26,7 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-const NO_TIME: &str = "is not a date or a time. Write it as 2024-03-01 10:00:00";
+const NO_TIME: &str = "is not a date or a time. Write it as YYYY-MM-DD HH:MM:SS";
 
 /// The end of a cell: a time of day, perhaps with `am` or `pm`, an offset, and the zone's name after it.
 static CLOCK: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -135,14 +135,14 @@ fn day(text: &str) -> Result<Date, String> {
         (Some((_, month)), &[year @ 100..=9999, day] | &[day, year]) => (year, month, day),
         (None, &[year @ 100..=9999, month, day]) => (year, month, day),
         (None, &[_, _, 0..100]) if text.contains('-') => {
-            return Err("is ambiguous: the year could be first or last. Write it as 2024-03-01".to_owned());
+            return Err("is ambiguous: the year could be first or last. Write it as YYYY-MM-DD".to_owned());
         }
         // No country writes the month first with dots.
         (None, &[day, month, year]) if text.contains('.') || day > 12 || day == month => (year, month, day),
         (None, &[month, day @ 13..=31, year]) => (year, month, day),
         (None, &[1..=12, 1..=12, _]) => {
             return Err(
-                "is ambiguous: it could be day-first or month-first. Write it as 2024-03-01".to_owned()
+                "is ambiguous: it could be day-first or month-first. Write it as YYYY-MM-DD".to_owned()
             );
         }
         _ => return Err(NO_TIME.to_owned()),

@@ -9,6 +9,7 @@ use crate::{error::Error, spreadsheet};
 
 /// Above the longest row that a link can have. A quote that is never closed ends here.
 const MAX_ROW_BYTES: usize = 4 << 20;
+const MAX_CELLS: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Split {
@@ -117,6 +118,11 @@ impl<R: Read> Records<R> {
                 "line {line} is not UTF-8 text. The file has another encoding, or is a workbook: save it as CSV UTF-8"
             ))
         })?;
+        if matches!(self.split, Split::At(_))
+            && self.record.iter().skip(MAX_CELLS).any(|cell| !cell.is_empty())
+        {
+            return Err(bad_file(format_args!("line {line} has more than the limit of {MAX_CELLS} cells")));
+        }
         let is_closed = |cell: &str| text.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
         let mut cells = self.record.iter().map(|cell| str::from_utf8(cell).unwrap_or_default());
         // A later stray quote closes the first, with rows between them.
@@ -135,14 +141,21 @@ impl<R: Read> Records<R> {
 
 fn cells_of(record: &csv::ByteRecord, text: &str, split: Split) -> Vec<String> {
     let trimmed = |record: &csv::ByteRecord| -> Vec<String> {
-        record.iter().map(|cell| spreadsheet::text_of(&String::from_utf8_lossy(cell)).to_owned()).collect()
+        record
+            .iter()
+            .take(MAX_CELLS)
+            .map(|cell| spreadsheet::text_of(&String::from_utf8_lossy(cell)).to_owned())
+            .collect()
     };
     let has_padded_quote = |cell: &[u8]| cell.starts_with(b" ") && cell.trim_ascii_start().starts_with(b"\"");
     match split {
         Split::Words if text.trim_start().starts_with('#') => Vec::new(),
-        Split::Words => {
-            text.split_whitespace().take_while(|word| !word.starts_with('#')).map(Into::into).collect()
-        }
+        Split::Words => text
+            .split_whitespace()
+            .take_while(|word| !word.starts_with('#'))
+            .take(MAX_CELLS)
+            .map(Into::into)
+            .collect(),
         // A spreadsheet fills each row up with empty cells.
         Split::Whole if text.starts_with('"') => {
             trimmed(record).iter().map(|cell| cell.trim_end_matches([';', '\t']).to_owned()).collect()

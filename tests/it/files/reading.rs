@@ -146,6 +146,7 @@ async fn a_file_that_cannot_be_understood_changes_nothing() {
         (format!("{good}a.example,\"Open\nb.example,\"B\"\n").into(), "line 602 opens a quote"),
         (format!("{good}a.example,\"Open\nb.example/b,B\nc.example,12\"\n").into(), "line 602 opens a quote"),
         ("https://example.com/a,boots\nhttps://example.com/b?c=1,hats\n".into(), "Its header needs"),
+        (format!("{good}{}", "a,".repeat(300_000)).into(), "limit of 500 cells"),
         (CLEAN.replace('\n', "").into(), "no column"),
         (format!("url\n{}", "a.example\n".repeat(100_001)).into(), "limit of 100000 rows"),
     ];

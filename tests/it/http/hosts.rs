@@ -89,7 +89,7 @@ async fn the_root_serves_its_files_from_the_binary() {
     let versioned = page.split('"').find(|part| part.starts_with("/static/landing.css?")).unwrap();
     assert!(server.get(ROOT, versioned).reply().await.header("Cache-Control").contains("immutable"));
     assert!(!server.visit("static/landing.css?other").await.header("Cache-Control").contains("immutable"));
-    for path in ["static/nothing.js", "metrics"] {
+    for path in ["static/nothing.js", "app/nothing"] {
         assert!(server.visit(path).await.expect(404).text.contains("Page not found"));
     }
 }

@@ -98,7 +98,14 @@ async fn top_links_add_up_the_days_and_months_of_a_year(backend: Backend) {
     ] {
         let url = Some(Some("https://example.com/".to_owned()));
         let input = LinkInput { url, code: Some(code.to_owned()), ..LinkInput::default() };
-        let link = service.links.create(&workspace, input, &config.root(3000)).await.unwrap().into_link();
+        let link = service
+            .links
+            .create_many(&workspace, vec![Ok(input)], &config.root(3000))
+            .await
+            .unwrap()
+            .remove(0)
+            .unwrap()
+            .into_link();
         for (date, clicks) in days {
             let one = click(link.details.position, time(&format!("{date}T12:00Z")), 0);
             recorder.record([vec![Entry { is_bot: true, ..one.clone() }], vec![one; clicks]].concat()).await;
