@@ -111,6 +111,7 @@ async fn a_replica_takes_over_from_a_frozen_primary() {
     };
     eventually(async || shards.iter().chain([&replica]).all(knows_all), true).await;
 
+    primary.wait_for_replica("SET {ufus:counter}mark 1");
     primary.child.signal(Signal::SIGSTOP);
     assert_eq!(replica.run("CLUSTER FAILOVER TAKEOVER"), "OK");
     eventually(async || server.shorten(json!({"long_url": "https://example.com/after"})).await.status, 200)

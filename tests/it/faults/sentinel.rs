@@ -26,8 +26,8 @@ async fn fails_over(signal: Signal) {
     let url = format!("redis+sentinel://:p%40ss@127.0.0.1:{},{}/main/3", free_port(), sentinel.address());
     let (load, mut unsynced) = (Load::on(&[("REDIS_URL", url)]).await, 0..0);
     load.during(async {
-        // Each node has one create under way, and the replica is a moment behind.
-        unsynced.start = load.made.borrow().len() - 8;
+        unsynced.start = load.made.borrow().len();
+        primary.wait_for_replica("AUTH p@ss\nSET mark 1");
         primary.child.signal(signal);
         eventually(async || sentinel.child.output().contains("+switch-master"), true).await;
         load.until_ready(200).await;

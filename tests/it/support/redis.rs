@@ -6,7 +6,10 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::child::{Child, free_port, program};
+use super::{
+    PATIENCE,
+    child::{Child, free_port, program},
+};
 
 pub struct Redis {
     pub child: Child,
@@ -87,6 +90,13 @@ impl Redis {
 
     pub fn url(&self) -> String {
         format!("redis://{}", self.address())
+    }
+
+    /// Until the replica has all that came before the commands of `write`. After its first sync, Redis may
+    /// send it nothing for a second.
+    pub fn wait_for_replica(&self, write: &str) {
+        let answers = self.run(&format!("{write}\nWAIT 1 {}", PATIENCE.as_millis()));
+        assert!(answers.ends_with("OK\n1"), "{answers}");
     }
 
     /// Runs commands, one a line, as typed into redis-cli.
