@@ -13,6 +13,7 @@ mod item;
 mod list;
 mod misses;
 mod pages;
+mod recent;
 mod redirects;
 mod resolve;
 mod view;
@@ -29,6 +30,7 @@ pub use list::Listing;
 pub use misses::Miss;
 use misses::MissTally;
 use pages::Pages;
+use recent::Recent;
 pub use redirects::RedirectInput;
 pub use resolve::Action;
 pub use view::Fault;
@@ -44,6 +46,7 @@ pub struct Maps {
     store: Arc<dyn Store>,
     tenants: Arc<Tenants>,
     pages: Pages,
+    recent: Recent,
     misses: MissTally,
 }
 
@@ -70,7 +73,8 @@ impl Size {
 
 impl Maps {
     pub fn new(store: Arc<dyn Store>, tenants: Arc<Tenants>) -> Self {
-        Self { pages: Pages::new(Arc::clone(&store)), store, tenants, misses: MissTally::default() }
+        let pages = Pages::new(Arc::clone(&store));
+        Self { store, tenants, pages, recent: Recent::new(), misses: MissTally::default() }
     }
 
     /// A domain need not be verified yet, so that its map can be ready before its visitors come.

@@ -226,16 +226,27 @@ fn with_query(target: &str, query: &str) -> String {
 impl Maps {
     /// `None` unless memory alone can tell.
     pub fn resolve_warm(&self, domain: DomainId, path: &str, query: &str) -> Option<Option<Action>> {
-        let view = View::new(self, domain, self.pages.held_head(domain)?, false);
-        view.resolve(Request { path, query, trial: None })
-            .now_or_never()?
-            .ok()
-            .map(|action| self.unless_blocked(action))
+        let head = self.pages.held_head(domain)?;
+        // Queries seldom repeat, and would only push paths out.
+        if query.is_empty()
+            && let Some(action) = self.recent.get(domain, path, &head)
+        {
+            return Some(self.unless_blocked(action));
+        }
+        let view = View::new(self, domain, head, false);
+        let action = view.resolve(Request { path, query, trial: None }).now_or_never()?.ok()?;
+        if query.is_empty() {
+            self.recent.insert(domain, path, &view.head, action.clone());
+        }
+        Some(self.unless_blocked(action))
     }
 
     pub async fn resolve(&self, domain: DomainId, path: &str, query: &str) -> Result<Option<Action>, Error> {
+        if let Some(action) = self.resolve_warm(domain, path, query) {
+            return Ok(action);
+        }
         let resolve = async |view: &View| view.resolve(Request { path, query, trial: None }).await;
-        Ok(self.unless_blocked(self.read(domain, false, resolve).await?))
+        Ok(self.unless_blocked(Box::pin(self.read(domain, false, resolve)).await?))
     }
 
     /// For each path, whether an entity or an exact redirect has it.

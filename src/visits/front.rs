@@ -40,11 +40,7 @@ impl Visits {
                 Err(error) => (doubt, may_be_a_link) = (Some(error), !self.links.cache().was_missing(&key)),
             }
         }
-        let resolved = match self.maps.resolve_warm(domain, path, query) {
-            Some(action) => Ok(Ok(action)),
-            None => timeout_at(give_up, Box::pin(self.maps.resolve(domain, path, query))).await,
-        };
-        match resolved {
+        match timeout_at(give_up, self.maps.resolve(domain, path, query)).await {
             // A wildcard must not take the visitors of a link that cannot be looked up.
             Ok(Ok(Some(action))) if !may_be_a_link || matches!(action, Action::Rewrite(_)) => {
                 return Route::Map(action);

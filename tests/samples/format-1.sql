@@ -16,6 +16,21 @@ CREATE TABLE click_writers (
     written_at BIGINT NOT NULL
 );
 INSERT INTO "click_writers" VALUES(4084100398204933143,1,1798233986949);
+CREATE TABLE collections (
+    name TEXT   PRIMARY KEY,
+    size BIGINT NOT NULL
+);
+INSERT INTO "collections" VALUES('plans',1);
+INSERT INTO "collections" VALUES('blocks',1);
+INSERT INTO "collections" VALUES('bans',1);
+INSERT INTO "collections" VALUES('workspace_names',1);
+INSERT INTO "collections" VALUES('workspaces',1);
+INSERT INTO "collections" VALUES('keys:6173355772936354285',1);
+INSERT INTO "collections" VALUES('claims',1);
+INSERT INTO "collections" VALUES('holders',1);
+INSERT INTO "collections" VALUES('links:6173355772936354285',2);
+INSERT INTO "collections" VALUES('plain_links:6173355772936354285',1);
+INSERT INTO "collections" VALUES('unique:6173355772936354285',1);
 CREATE TABLE counters (
     name  TEXT PRIMARY KEY,
     value BIGINT NOT NULL

@@ -35,11 +35,13 @@ impl RecordStore for RedisStore {
     }
 
     async fn firsts(&self, collection: &Collection, prefixes: &[String]) -> StoreResult<Vec<Option<String>>> {
-        let scan = |prefix: &String| {
-            script::SCAN.on(self.keys.collection(collection)).arg((prefix, past(prefix), 1)).take()
+        let order = self.keys.collection(collection).1;
+        let first = |prefix: &String| {
+            Cmd::zrangebylex_limit(&order, format!("({prefix}"), format!("({}", past(prefix)), 0, 1)
         };
-        let found: Vec<(Vec<String>, Vec<String>)> = self.redis.query_all(prefixes.iter().map(scan)).await?;
-        Ok(found.into_iter().map(|(_, mut values)| values.pop()).collect())
+        let found: Vec<Vec<String>> = self.redis.query_all(prefixes.iter().map(first)).await?;
+        let mut values = self.records(collection, &found.concat()).await?.into_iter();
+        Ok(found.iter().map(|keys| keys.first().and_then(|_| values.next().flatten())).collect())
     }
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64> {

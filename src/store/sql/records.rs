@@ -24,6 +24,9 @@ const DELETE: [&str; 2] = [
     " AND name IN (SELECT item_name FROM item) AND (name, value) IN (SELECT item_name, expected FROM item)",
 ];
 
+const RESIZE: &str = "INSERT INTO collections (name, size) VALUES ($1, $2)
+                      ON CONFLICT (name) DO UPDATE SET size = collections.size + $2";
+
 /// PostgreSQL locks a statement's rows in no fixed order, so lists of swaps take turns.
 const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(1, hashtext($1))";
 
@@ -92,13 +95,13 @@ impl RecordStore for SqlStore {
     }
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64> {
-        let count: i64 = on_pool!(&self.readers, |connection| {
-            query_scalar("SELECT COUNT(*) FROM records WHERE collection = $1")
+        let size: Option<i64> = on_pool!(&self.readers, |connection| {
+            query_scalar("SELECT size FROM collections WHERE name = $1")
                 .bind(&collection.name)
-                .fetch_one(connection)
+                .fetch_optional(connection)
                 .await?
         })?;
-        Ok(count.cast_unsigned())
+        Ok(size.unwrap_or(0).max(0).cast_unsigned())
     }
 
     /// One step of the index for each, where `DISTINCT` would read every record.
@@ -161,8 +164,9 @@ impl SqlStore {
             if swaps.len() > 1 && matches!(self.writers, Pool::Postgres(_)) {
                 query(TAKE_TURN).bind(&collection.name).execute(&mut *transaction).await?;
             }
-            let mut written: Vec<String> = Vec::new();
-            for kind @ [before, after] in [INSERT, UPDATE, DELETE] {
+            let (mut written, mut growth) = (Vec::<String>::new(), 0);
+            for (kind @ [before, after], growth_of_one) in [(INSERT, 1), (UPDATE, 0), (DELETE, -1)] {
+                let written_before = written.len();
                 let items: Vec<_> = swaps.iter().filter(|swap| statement(swap) == kind).collect();
                 if !items.is_empty() {
                     let mut write = QueryBuilder::new(ITEMS);
@@ -187,6 +191,10 @@ impl SqlStore {
                         return transaction.rollback().await.map(|()| None);
                     }
                 }
+                growth += growth_of_one * (written.len() - written_before) as i64;
+            }
+            if growth != 0 {
+                query(RESIZE).bind(&collection.name).bind(growth).execute(&mut *transaction).await?;
             }
             let changes: Vec<_> = written.iter().filter_map(|key| collection.change(key)).collect();
             announce!(transaction, changes);

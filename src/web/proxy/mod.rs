@@ -36,8 +36,8 @@ use crate::{
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
 /// Under the five seconds after which Apache and Node.js close an idle connection, so that no request races that.
 const IDLE_TIME: Duration = Duration::from_secs(4);
-/// In an answer. hyper's own 100 are too few for a site that sets many cookies.
-const MAX_HEADERS: usize = 500;
+/// In an answer. hyper's own 100 are too few for a site that sets many cookies, but it clears room for all each time.
+const MAX_HEADERS: usize = 250;
 
 type Client = legacy::Client<HttpsConnector<Connector>, Upload>;
 

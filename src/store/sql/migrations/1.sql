@@ -22,6 +22,12 @@ CREATE TABLE records (
     PRIMARY KEY (collection, name)
 );
 
+-- How many records each has, since COUNT reads them all.
+CREATE TABLE collections (
+    name TEXT   PRIMARY KEY,
+    size BIGINT NOT NULL
+);
+
 CREATE TABLE shared_codes (
     url_md5 TEXT PRIMARY KEY,
     code    TEXT NOT NULL
