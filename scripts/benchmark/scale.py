@@ -95,11 +95,14 @@ def a_million_links(store: str, seconds: int, folder: Path) -> list[str]:
             with (folder / "backup").open() as lines:
                 days = sum(line.startswith('{"record":["stats:') for line in lines)
         day_bytes = (stores.used_bytes(settings, folder) - link_bytes) / days
+        cached_bytes = stores.bytes_a_key(settings["REDIS_URL"]) if store == "postgres" else None
     (folder / "copy").mkdir()
     with servers.waypost(store, folder / "copy") as waypost:
         restore_seconds, restore_mb, _ = files.command(waypost, "restore", "../backup")
     print(f"\n## A million links on {store}\n")
     print(f"Stored: {link_bytes / MILLION:.0f} bytes a link, and {day_bytes:.0f} for a link's day of stats.")
+    if cached_bytes:
+        print(f"The Redis cache: {cached_bytes:.0f} bytes a link.")
     print(f"First redirect: {start_ms:.0f} ms after the start, in {idle_mb:.0f} MB.")
     print(f"Redirects a second: {warm.per_second:,.0f} on {LINKS:,} of them, {cold.per_second:,.0f} on all", end=" ")
     print(f"(p99 {cold.p99_ms:.0f} ms), in at most {peak_mb:.0f} MB.")

@@ -66,6 +66,11 @@ def redis_info(address: str, *group: str) -> str:
     return subprocess.check_output(["redis-cli", "-u", f"redis://{address}", *group, "INFO"], text=True)
 
 
+def bytes_a_key(url: str) -> float:
+    info = redis_info(url.split("//")[1])
+    return int(info.split("used_memory:")[1].split()[0]) / int(info.split("db0:keys=")[1].split(",")[0])
+
+
 def used_bytes(settings: dict[str, str], folder: Path) -> int:
     """Of memory in Redis, and of disk elsewhere, without logs."""
     if url := settings.get("DATABASE_URL"):
