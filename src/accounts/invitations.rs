@@ -107,13 +107,7 @@ impl Accounts {
     pub async fn offer(&self, token: &Token) -> Result<Offer, Error> {
         let workspace = match token.record().ok_or(Error::SpentLink)? {
             operators::RECORD => return self.operator_offer(token).await,
-            id => self
-                .tenants
-                .workspaces_by_id(&[WorkspaceId(id)])
-                .await?
-                .pop()
-                .flatten()
-                .ok_or(Error::SpentLink)?,
+            id => self.tenants.workspace_by_id(WorkspaceId(id)).await?.ok_or(Error::SpentLink)?,
         };
         let invitation = take(&mut self.team(workspace.id).await?, token)?;
         Ok(Offer { email: invitation.email, place: Some((workspace, invitation.role)) })

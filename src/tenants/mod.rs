@@ -3,19 +3,21 @@
 //! Whatever grants access is read from the store each time. Only visits use the [`Directory`].
 
 mod blocklist;
+mod claims;
+mod detours;
 mod directory;
 mod dns;
 mod domains;
 mod keys;
-mod origins;
 mod plans;
 mod tables;
 mod workspaces;
 
 use std::{net::SocketAddr, sync::Arc};
 
+pub use detours::DomainChanges;
 pub use directory::{Directory, TenantHost};
-pub use domains::{Domain, DomainChanges, LinkDomain};
+pub use domains::{Domain, LinkDomain};
 pub use keys::NewKey;
 pub use plans::Allowance;
 use tables::Tables;

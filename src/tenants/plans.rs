@@ -49,12 +49,12 @@ impl Tenants {
     }
 
     pub async fn set_plan(&self, workspace: WorkspaceId, plan: Option<Name>) -> Result<Workspace, Error> {
-        self.check_plan(plan.as_ref()).await?;
+        self.plan_named(plan.as_ref()).await?;
         self.change_workspace(workspace, |workspace| workspace.plan.clone_from(&plan)).await
     }
 
     pub async fn plan_of(&self, workspace: &Workspace) -> Result<Option<Plan>, Error> {
-        self.check_plan(workspace.plan.as_ref()).await
+        self.plan_named(workspace.plan.as_ref()).await
     }
 
     /// `used` is only awaited if there is a limit.
@@ -71,21 +71,12 @@ impl Tenants {
         }
     }
 
-    pub(super) async fn check_plan(&self, name: Option<&Name>) -> Result<Option<Plan>, Error> {
-        match name {
-            Some(name) => {
-                let built_in = (*name == Name::default_plan()).then(built_in_default);
-                Ok(Some(
-                    self.tables
-                        .plans()
-                        .get(name.as_str())
-                        .await?
-                        .or(built_in)
-                        .ok_or(Error::NoSuch("plan"))?,
-                ))
-            }
-            None => Ok(None),
-        }
+    pub(super) async fn plan_named(&self, name: Option<&Name>) -> Result<Option<Plan>, Error> {
+        let Some(name) = name else {
+            return Ok(None);
+        };
+        let built_in = (*name == Name::default_plan()).then(built_in_default);
+        self.tables.plans().get(name.as_str()).await?.or(built_in).map(Some).ok_or(Error::NoSuch("plan"))
     }
 }
 

@@ -21,7 +21,7 @@ impl Tenants {
         if RESERVED_NAMES.contains(&name.as_str()) || sites.workspace_host(&name).is_some_and(is_ours) {
             return Err(Error::taken("name", format_args!("'{name}' is a host of the service itself")));
         }
-        self.check_plan(plan.as_ref()).await?;
+        self.plan_named(plan.as_ref()).await?;
         let fresh = WorkspaceId(random_id());
         let named = self
             .tables
@@ -54,7 +54,11 @@ impl Tenants {
 
     pub async fn workspace(&self, name: &Name) -> Result<Workspace, Error> {
         let id = self.tables.workspace_names().get(name.as_str()).await?.ok_or(Error::NoSuch("workspace"))?;
-        self.workspaces_by_id(&[id]).await?.pop().flatten().ok_or(Error::NoSuch("workspace"))
+        self.workspace_by_id(id).await?.ok_or(Error::NoSuch("workspace"))
+    }
+
+    pub async fn workspace_by_id(&self, id: WorkspaceId) -> Result<Option<Workspace>, Error> {
+        Ok(self.workspaces_by_id(&[id]).await?.pop().flatten())
     }
 
     /// `None` for one that is deleted.

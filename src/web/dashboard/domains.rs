@@ -31,9 +31,12 @@ struct DomainPage<'a> {
 
 impl Insider {
     /// The one that the path names.
+    pub fn host(&self) -> Result<Host, Error> {
+        Host::parse(self.segment("host")).map_err(|_| Error::NoSuch("domain"))
+    }
+
     pub async fn domain(&self) -> Result<Domain, Error> {
-        let host = Host::parse(self.segment("host")).map_err(|_| Error::NoSuch("domain"))?;
-        self.state.tenants.domain(&self.workspace, &host).await
+        self.state.tenants.domain(&self.workspace, &self.host()?).await
     }
 }
 

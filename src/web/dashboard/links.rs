@@ -60,7 +60,7 @@ impl Insider {
     pub async fn link_hosts(&self) -> Result<Vec<String>, Error> {
         let mut domains = self.state.tenants.all_domains(&self.workspace).await?;
         domains.retain(|domain| domain.verified);
-        let (home, custom): (Vec<_>, Vec<_>) = domains.iter().partition(|domain| domain.proof.is_none());
+        let (custom, home): (Vec<_>, Vec<_>) = domains.iter().partition(|domain| domain.is_custom());
         let hosts = custom.iter().map(|domain| &domain.host).chain([self.root.host()]);
         Ok(hosts.chain(home.iter().map(|domain| &domain.host)).map(ToString::to_string).collect())
     }

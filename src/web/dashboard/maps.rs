@@ -57,8 +57,7 @@ impl MapPage<'_> {
 impl Insider {
     /// Of the domain that the path names.
     pub async fn map(&self) -> Result<Map<'_>, Error> {
-        let host = Host::parse(self.segment("host")).map_err(|_| Error::NoSuch("domain"))?;
-        self.state.maps.open(&self.workspace, &host, &self.root).await
+        self.state.maps.open(&self.workspace, &self.host()?, &self.root).await
     }
 }
 
