@@ -3,6 +3,7 @@
 
 mod access;
 mod account;
+mod breakdown;
 mod chart;
 mod cookie;
 mod domains;

@@ -7,16 +7,17 @@ use jiff::ToSpan;
 use super::{
     Answer,
     access::{Guest, Insider},
+    breakdown::{Card, Row, Side, lists, sides},
     chart::Chart,
     form::query,
     link_list::LinkView,
-    text, utm,
+    text,
 };
 use crate::{
     error::Error,
-    model::{Country, Role, now},
+    model::{Role, now},
     spreadsheet,
-    stats::{Counts, Interval, Period, PeriodInput, Report, Subject, parse_zone},
+    stats::{Counts, Interval, Period, PeriodInput, Subject, parse_zone},
     web::{files, qr::Qr},
 };
 
@@ -70,110 +71,6 @@ impl Headline {
     fn change(&self) -> Option<i64> {
         (self.before > 0).then(|| ((self.now as f64 / self.before as f64 - 1.0) * 100.0).round() as i64)
     }
-}
-
-/// The variants of an A/B test that are counted under one name. The API lets several share it.
-#[derive(Default)]
-struct Side {
-    name: String,
-    /// Where each leads and its planned share; empty if it was removed from the link.
-    settings: Vec<(String, f64)>,
-    clicks: u64,
-    share: f64,
-}
-
-struct Card {
-    title: &'static str,
-    rows: Vec<Row>,
-}
-
-#[derive(Default)]
-struct Row {
-    name: String,
-    /// The name is a country's code, which the page's script spells out.
-    flag: Option<String>,
-    path: Option<String>,
-    clicks: u64,
-    /// Of all clicks, and of the largest row's.
-    share: f64,
-    width: f64,
-}
-
-impl Card {
-    fn new(title: &'static str, total: u64, rows: impl Iterator<Item = Row>) -> Self {
-        let mut rows: Vec<_> = rows.collect();
-        let largest = rows.first().map_or(0, |row| row.clicks);
-        for row in &mut rows {
-            (row.share, row.width) = (text::percent(row.clicks, total), text::percent(row.clicks, largest));
-        }
-        Self { title, rows }
-    }
-
-    fn of_list(title: &'static str, Counts(counts): &Counts) -> Self {
-        let flag = |country: Country| {
-            country
-                .as_str()
-                .bytes()
-                .filter_map(|letter| char::from_u32(0x1f1e6 + u32::from(letter - b'A')))
-                .collect()
-        };
-        let row = |(name, clicks): &(String, u64)| Row {
-            flag: Country::parse(name).ok().filter(|_| title == "Countries").map(flag),
-            // A referrer's host can be any of our words.
-            name: match (title, name.as_str()) {
-                ("Sources", "qr") => "QR code".to_owned(),
-                ("Sources" | "Devices", _) | (_, "direct" | "unknown" | "other") => text::capitalized(name),
-                _ => name.clone(),
-            },
-            clicks: *clicks,
-            ..Row::default()
-        };
-        Self::new(title, counts.iter().map(|(_, clicks)| clicks).sum(), counts.iter().map(row))
-    }
-}
-
-fn lists(report: &Report) -> [(&'static str, &Counts); 6] {
-    let lists = &report.lists;
-    [
-        ("Referrers", &lists.referrers),
-        ("Countries", &lists.countries),
-        ("Devices", &lists.devices),
-        ("Browsers", &lists.browsers),
-        ("Systems", &lists.systems),
-        ("Sources", &lists.sources),
-    ]
-}
-
-/// The link's variants in their order, and then those that it had earlier in the period.
-fn sides(link: &LinkView, Counts(counts): &Counts) -> Vec<Side> {
-    let variants = &link.link.details.options.variants;
-    let total = counts.iter().map(|(_, clicks)| clicks).sum();
-    let weights = variants.iter().map(|variant| u64::from(variant.weight)).sum();
-    let mut sides: Vec<Side> = Vec::new();
-    for variant in variants {
-        let setting = (variant.url.clone(), text::percent(variant.weight.into(), weights));
-        side_named(&mut sides, variant.label()).settings.push(setting);
-    }
-    for (name, clicks) in counts {
-        // One with no name is counted under its URL, but other UTM tags make it no other variant.
-        let retagged = || {
-            let mut unnamed = variants.iter().filter(|one| one.name.as_deref().is_none_or(str::is_empty));
-            unnamed.find(|one| utm::stripped(one.label()) == utm::stripped(name))
-        };
-        let variant = variants.iter().find(|one| one.label() == name).or_else(retagged);
-        let side = side_named(&mut sides, variant.map_or(name, |one| one.label()));
-        side.clicks += clicks;
-        side.share = text::percent(side.clicks, total);
-    }
-    sides
-}
-
-fn side_named<'a>(sides: &'a mut Vec<Side>, name: &str) -> &'a mut Side {
-    let place = sides.iter().position(|side| side.name == name).unwrap_or_else(|| {
-        sides.push(Side { name: name.to_owned(), ..Side::default() });
-        sides.len() - 1
-    });
-    &mut sides[place]
 }
 
 fn zone_of(page: &Insider) -> Option<String> {
@@ -259,7 +156,9 @@ async fn render(mut page: Insider, link: Option<&LinkView>) -> Answer {
             Headline { label: "Bots", now: report.bot_clicks, before: before.bot_clicks },
         ],
         chart: Chart::new(&report.series, &period),
-        variants: link.map(|link| sides(link, &report.lists.variants)).unwrap_or_default(),
+        variants: link
+            .map(|view| sides(&view.link.details.options.variants, &report.lists.variants))
+            .unwrap_or_default(),
         cards: top
             .into_iter()
             .chain(lists(&report).map(|(title, counts)| Card::of_list(title, counts)))
