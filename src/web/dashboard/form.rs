@@ -118,7 +118,7 @@ pub(super) fn query<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> 
 }
 
 /// The field that an error is about, or `""`, and a sentence to put beside it.
-pub(in crate::web) fn blame(error: &Error) -> (&str, String) {
+pub(super) fn blame(error: &Error) -> (&str, String) {
     let (field, reason) = match error {
         Error::Invalid { field, reason } => (field.as_str(), reason),
         Error::Taken { field, reason } => (*field, reason),

@@ -1,66 +1,195 @@
-//! The landing page's form, for someone who is signed in.
+//! The landing page: the form, and the link that it made.
 
-use actix_web::{HttpRequest, web::Data};
+use actix_web::{
+    HttpRequest, HttpResponse,
+    http::{StatusCode, header::LOCATION},
+    web::{self, Data, Payload, Query, ServiceConfig},
+};
+use askama::Template;
 use serde::Deserialize;
 
-use super::{access::Guest, form::Form};
+use super::{
+    form::blame,
+    greeting::{self, Greeting, Sender},
+};
 use crate::{
     error::Error,
-    links::{Draft, LinkInput},
-    model::{Lifetime, Name, Role},
-    web::State,
+    links::Draft,
+    model::{DomainId, Link, Name, Origin},
+    web::{
+        State, body, client,
+        pages::{Facts, notice, render},
+        qr::Qr,
+        status,
+    },
 };
 
-pub(in crate::web) struct Greeting {
-    /// `None` if they may not make links in the workspace that they used last.
-    pub workspace: Option<Name>,
-    pub token: String,
+/// The values of `expires_in` that the form offers.
+const LIFETIMES: [(&str, &str); 6] = [
+    ("", "Never"),
+    ("3600", "In 1 hour"),
+    ("86400", "In 1 day"),
+    ("604800", "In 1 week"),
+    ("2592000", "In 30 days"),
+    ("31536000", "In 1 year"),
+];
+
+#[derive(Template)]
+#[template(path = "landing.html")]
+struct Landing {
+    root: Origin,
+    is_open: bool,
+    allows_signups: bool,
+    greeting: Option<Greeting>,
+    draft: Draft,
+    problem: Option<(Field, String)>,
+    made: Option<Made>,
 }
 
-impl Greeting {
-    /// `None` also while the store is away, so that the page still shows.
-    pub async fn of(request: &HttpRequest, state: &Data<State>) -> Option<Self> {
-        let session = Guest::new(request, state.clone(), Form::default()).ok()?.session().await.ok()??;
-        let places = state.accounts.places(session.account.id).await.ok()?;
-        let place = super::access::usual_place(&session, &places);
-        let place = place.filter(|(workspace, role)| *role >= Role::Member && !workspace.suspended);
-        Some(Self {
-            workspace: place.map(|(workspace, _)| workspace.name.clone()),
-            token: session.form_token(),
-        })
+/// Where a problem is shown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Field {
+    Url,
+    Code,
+    ExpiresIn,
+    WholeForm,
+}
+
+struct Made {
+    link: Link,
+    short_url: String,
+    qr: Option<Qr>,
+    facts: Facts,
+}
+
+#[derive(Deserialize)]
+struct Posted {
+    #[serde(flatten)]
+    draft: Draft,
+    #[serde(flatten)]
+    sender: Option<Sender>,
+}
+
+#[derive(Deserialize)]
+struct Shown {
+    link: String,
+}
+
+pub(super) fn routes(routes: &mut ServiceConfig) {
+    routes.service(
+        web::resource("/")
+            .route(web::get().to(show_landing))
+            .route(web::head().to(show_landing))
+            .route(web::post().to(shorten_from_form))
+            .default_service(web::to(async || {
+                notice(&Error::WrongMethod { allowed: "GET, HEAD, POST" }, DomainId::ROOT)
+            })),
+    );
+}
+
+async fn show_landing(request: HttpRequest, state: Data<State>) -> HttpResponse {
+    let mut page = Landing::new(&request, &state).await;
+    if let Ok(shown) = Query::<Shown>::from_query(request.query_string()) {
+        match state.links.inspect(&shown.link).await {
+            Ok(link) => page.made = Some(Made::new(link, &page.root)),
+            Err(error) => return page.refuse(&error),
+        }
+    }
+    render(HttpResponse::Ok(), &page)
+}
+
+/// Answers with a redirect, so that reloading the result shows its clicks and makes no new link.
+async fn shorten_from_form(request: HttpRequest, state: Data<State>, payload: Payload) -> HttpResponse {
+    let mut page = Landing::new(&request, &state).await;
+    let made = async {
+        let Posted { draft, sender } = body::parse(&request, payload).await?;
+        page.draft = draft;
+        // Phone keyboards add a space after a word.
+        page.draft.code = page.draft.code.trim().to_owned();
+        if let Some(sender) = sender {
+            return greeting::shorten(&request, &state, sender, &page.draft).await;
+        }
+        let link = state.links.shorten(&page.draft, client::address(&request, &state), &page.root).await?;
+        Ok(format!("/?link={}", link.key.code.escaped()))
+    };
+    match made.await {
+        Ok(result) => HttpResponse::SeeOther().insert_header((LOCATION, result)).finish(),
+        Err(Error::Unauthorized) => page.refuse(&Error::Forbidden("You were signed out. Sign in again.")),
+        Err(error) => page.refuse(&error),
     }
 }
 
-/// The hidden fields of the form.
-#[derive(Deserialize)]
-pub(in crate::web) struct Sender {
-    workspace: String,
-    #[serde(default)]
-    csrf: String,
+impl Landing {
+    async fn new(request: &HttpRequest, state: &Data<State>) -> Self {
+        let greeting = Greeting::of(request, state).await;
+        Self {
+            root: client::root(request, state),
+            is_open: state.links.allows_anonymous()
+                || greeting.as_ref().is_some_and(|one| one.workspace.is_some()),
+            allows_signups: state.accounts.allows_signups(),
+            greeting,
+            draft: Draft::default(),
+            problem: None,
+            made: None,
+        }
+    }
+
+    fn refuse(mut self, error: &Error) -> HttpResponse {
+        let (name, message) = blame(error);
+        let field = match error {
+            Error::Destination(_) => Field::Url,
+            Error::Code(_) | Error::CodeTaken => Field::Code,
+            Error::Lifetime(_) => Field::ExpiresIn,
+            _ => match name {
+                "url" => Field::Url,
+                "code" => Field::Code,
+                "expires_in" => Field::ExpiresIn,
+                _ => Field::WholeForm,
+            },
+        };
+        let mut response = status::refuse(error);
+        if field != Field::WholeForm {
+            response.status(StatusCode::UNPROCESSABLE_ENTITY);
+        }
+        self.problem = Some((field, message));
+        render(response, &self)
+    }
+
+    fn problem_at(&self, field: &Field) -> Option<&str> {
+        self.problem.as_ref().filter(|(at, _)| at == field).map(|(_, message)| message.as_str())
+    }
+
+    /// The field at fault, or else the URL, unless there is a result to look at.
+    fn has_focus(&self, field: &Field) -> bool {
+        match &self.problem {
+            Some((Field::WholeForm, _)) | None => *field == Field::Url && self.made.is_none(),
+            Some((at, _)) => at == field,
+        }
+    }
+
+    /// The workspace that the form makes links in, and the form's token.
+    fn workspace(&self) -> Option<(&Name, &str)> {
+        self.greeting
+            .as_ref()
+            .and_then(|greeting| Some((greeting.workspace.as_ref()?, greeting.token.as_str())))
+    }
+
+    fn shows_options(&self) -> bool {
+        !self.draft.code.is_empty() || !self.draft.expires_in.is_empty()
+    }
+
+    /// The usual choices, and the posted one if it is none of them.
+    fn lifetimes(&self) -> Vec<(&str, &str)> {
+        let posted = self.draft.expires_in.as_str();
+        let is_usual = LIFETIMES.iter().any(|(value, _)| *value == posted);
+        LIFETIMES.into_iter().chain((!is_usual).then_some((posted, posted))).collect()
+    }
 }
 
-/// Returns the address of the new link's page.
-pub(in crate::web) async fn shorten(
-    request: &HttpRequest,
-    state: &Data<State>,
-    sender: Sender,
-    draft: &Draft,
-) -> Result<String, Error> {
-    let mut form = Form::default();
-    form.set("csrf", sender.csrf);
-    let page = Guest::new(request, state.clone(), form)?
-        .person()
-        .await?
-        .enter(&sender.workspace, Role::Member)
-        .await?;
-    let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-    let lifetime = given(&draft.expires_in).map(|seconds| Lifetime::parse(&seconds)).transpose()?;
-    let input = LinkInput {
-        url: Some(Some(draft.url.clone())),
-        code: given(&draft.code),
-        expires_at: lifetime.map(|lifetime| Some(lifetime.end(crate::model::now()).to_string())),
-        ..LinkInput::default()
-    };
-    let link = state.links.create(&page.workspace, input, &page.root).await?.into_link();
-    Ok(page.path(format_args!("/links/{}?done=made", link.handle())))
+impl Made {
+    fn new(link: Link, root: &Origin) -> Self {
+        let short_url = root.short_url(&link.key.code);
+        let facts = Facts { clicks: Some(link.clicks.people), expires_at: link.expires_at };
+        Self { qr: Qr::of(&short_url), short_url, facts, link }
+    }
 }

@@ -1,5 +1,5 @@
-//! The pages under `/app`. Each handler starts as a [`Guest`], and gets at an account, a workspace
-//! or the operator's view only by the step that checks the right to it.
+//! The landing page, and the pages under `/app`. Each handler there starts as a [`Guest`], and gets at
+//! an account, a workspace or the operator's view only by the step that checks the right to it.
 
 mod access;
 mod account;
@@ -11,6 +11,7 @@ mod entrance;
 mod field;
 mod files;
 mod form;
+mod greeting;
 mod keys;
 mod landing;
 mod link_form;
@@ -33,9 +34,7 @@ use actix_web::{
     http::Method,
     web::{self, Data, Payload, ServiceConfig},
 };
-pub(super) use form::blame;
 use futures_util::future::LocalBoxFuture;
-pub(super) use landing::{Greeting, Sender, shorten};
 
 use super::{State, pages};
 use crate::error::Error;
@@ -108,6 +107,7 @@ routes! {
 }
 
 pub(super) fn routes(routes: &mut ServiceConfig) {
+    landing::routes(routes);
     for (path, handlers) in HANDLERS {
         let serve = move |request, payload, state| serve(handlers, request, payload, state);
         routes.service(web::resource([path.to_string(), format!("{path}/")]).to(serve));

@@ -1,6 +1,5 @@
-//! The HTML pages.
+//! How a page is sent, and the pages that know nobody's account.
 
-mod landing;
 mod visitor;
 
 use std::sync::LazyLock;
@@ -19,7 +18,6 @@ use sha2::{Digest, Sha256};
 pub(super) use visitor::{ask_password, failure, notice, preview, unknown_host, withheld};
 
 use super::assets::BASE_CSS;
-use crate::{error::Error, model::DomainId};
 
 /// The base style is inline, allowed by its hash, so that a page needs no other path on its host.
 /// There is no `form-action`: browsers apply it to the redirect that follows a link's password.
@@ -37,15 +35,6 @@ struct ApiReference;
 
 pub(super) fn routes(routes: &mut ServiceConfig) {
     routes.route("/app/api", web::get().to(async || render(HttpResponse::Ok(), &ApiReference)));
-    routes.service(
-        web::resource("/")
-            .route(web::get().to(landing::show_landing))
-            .route(web::head().to(landing::show_landing))
-            .route(web::post().to(landing::shorten_from_form))
-            .default_service(web::to(async || {
-                notice(&Error::WrongMethod { allowed: "GET, HEAD, POST" }, DomainId::ROOT)
-            })),
-    );
 }
 
 pub(super) fn render(mut response: HttpResponseBuilder, page: &impl Template) -> HttpResponse {
@@ -67,7 +56,7 @@ pub(super) fn render(mut response: HttpResponseBuilder, page: &impl Template) ->
 /// The line of facts under a link.
 #[derive(Template)]
 #[template(path = "parts/facts.html")]
-struct Facts {
-    clicks: Option<u64>,
-    expires_at: Option<Timestamp>,
+pub(super) struct Facts {
+    pub clicks: Option<u64>,
+    pub expires_at: Option<Timestamp>,
 }
