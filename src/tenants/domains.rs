@@ -111,6 +111,15 @@ impl Tenants {
         Ok(claims.iter().map(|claim| claim.id).collect())
     }
 
+    /// The hosts that the workspace can put links on. The first is the one that forms choose:
+    /// a custom domain, or else the root.
+    pub async fn link_hosts(&self, workspace: &Workspace, root: &Origin) -> Result<Vec<Host>, Error> {
+        let verified = self.all_domains(workspace).await?.into_iter().filter(|domain| domain.verified);
+        let (custom, home): (Vec<_>, Vec<_>) = verified.partition(Domain::is_custom);
+        let hosts = custom.into_iter().map(|domain| domain.host).chain([root.host().clone()]);
+        Ok(hosts.chain(home.into_iter().map(|domain| domain.host)).collect())
+    }
+
     /// The domain that a link's `domain` field names.
     pub async fn link_domain(
         &self,

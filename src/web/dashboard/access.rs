@@ -204,6 +204,10 @@ pub(super) fn usual_place<'a>(
     places.iter().find(|(workspace, _)| Some(&workspace.name) == last).or(places.first())
 }
 
+pub(super) fn may_edit(workspace: &Workspace, role: Role) -> bool {
+    role >= Role::Member && !workspace.suspended
+}
+
 impl Insider {
     /// Of a page of this workspace.
     pub fn path(&self, rest: impl std::fmt::Display) -> String {
@@ -211,7 +215,7 @@ impl Insider {
     }
 
     pub fn may_edit(&self) -> bool {
-        self.role >= Role::Member && !self.workspace.suspended
+        may_edit(&self.workspace, self.role)
     }
 
     pub fn may_manage(&self) -> bool {

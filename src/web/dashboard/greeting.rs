@@ -3,31 +3,40 @@
 use actix_web::{HttpRequest, web::Data};
 use serde::Deserialize;
 
-use super::{access::Guest, form::Form};
+use super::{
+    access::{Guest, may_edit, usual_place},
+    form::Form,
+};
 use crate::{
     error::Error,
     links::{Draft, LinkInput},
-    model::{Lifetime, Name, Role},
+    model::{Lifetime, Name, Origin, Role, now},
     web::State,
 };
 
 pub(super) struct Greeting {
     /// `None` if they may not make links in the workspace that they used last.
     pub workspace: Option<Name>,
+    /// What their links will begin with.
+    pub origin: Origin,
     pub token: String,
 }
 
 impl Greeting {
     /// `None` also while the store is away, so that the page still shows.
     pub async fn of(request: &HttpRequest, state: &Data<State>) -> Option<Self> {
-        let session = Guest::new(request, state.clone(), Form::default()).ok()?.session().await.ok()??;
+        let guest = Guest::new(request, state.clone(), Form::default()).ok()?;
+        let session = guest.session().await.ok()??;
         let places = state.accounts.places(session.account.id).await.ok()?;
-        let place = super::access::usual_place(&session, &places);
-        let place = place.filter(|(workspace, role)| *role >= Role::Member && !workspace.suspended);
-        Some(Self {
-            workspace: place.map(|(workspace, _)| workspace.name.clone()),
-            token: session.form_token(),
-        })
+        let mut greeting = Self { workspace: None, origin: guest.root.clone(), token: session.form_token() };
+        if let Some((workspace, role)) = usual_place(&session, &places)
+            && may_edit(workspace, *role)
+        {
+            let host = state.tenants.link_hosts(workspace, &guest.root).await.ok()?.into_iter().next()?;
+            (greeting.workspace, greeting.origin) =
+                (Some(workspace.name.clone()), guest.root.with_host(host));
+        }
+        Some(greeting)
     }
 }
 
@@ -57,8 +66,9 @@ pub(super) async fn shorten(
     let lifetime = given(&draft.expires_in).map(|seconds| Lifetime::parse(&seconds)).transpose()?;
     let input = LinkInput {
         url: Some(Some(draft.url.clone())),
+        domain: page.link_hosts().await?.into_iter().next(),
         code: given(&draft.code),
-        expires_at: lifetime.map(|lifetime| Some(lifetime.end(crate::model::now()).to_string())),
+        expires_at: lifetime.map(|lifetime| Some(lifetime.end(now()).to_string())),
         ..LinkInput::default()
     };
     let link = state.links.create(&page.workspace, input, &page.root).await?.into_link();

@@ -174,6 +174,11 @@ impl Landing {
             .and_then(|greeting| Some((greeting.workspace.as_ref()?, greeting.token.as_str())))
     }
 
+    /// What stands before a custom name.
+    fn prefix(&self) -> String {
+        self.greeting.as_ref().map_or(&self.root, |greeting| &greeting.origin).authority()
+    }
+
     fn shows_options(&self) -> bool {
         !self.draft.code.is_empty() || !self.draft.expires_in.is_empty()
     }

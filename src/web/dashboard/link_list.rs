@@ -95,6 +95,7 @@ struct LinkList<'a> {
     /// The query of the filters, and of the next page.
     filters: String,
     next: Option<String>,
+    hosts: &'a [String],
     domains: Vec<(String, String)>,
     actions: Vec<(String, String)>,
 }
@@ -142,6 +143,7 @@ async fn render(page: &Insider) -> Answer {
         next: after
             .map(|after| format!("{filters}{}after={after}", if filters.is_empty() { '?' } else { '&' })),
         filters,
+        hosts: &hosts,
         domains: choices(
             [("", "All domains")].into_iter().chain(hosts.iter().map(|host| (&**host, &**host))),
         ),

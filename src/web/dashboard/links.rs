@@ -56,13 +56,9 @@ impl Insider {
             .await
     }
 
-    /// The hosts that the workspace can put links on, its own domains first.
     pub async fn link_hosts(&self) -> Result<Vec<String>, Error> {
-        let mut domains = self.state.tenants.all_domains(&self.workspace).await?;
-        domains.retain(|domain| domain.verified);
-        let (custom, home): (Vec<_>, Vec<_>) = domains.iter().partition(|domain| domain.is_custom());
-        let hosts = custom.iter().map(|domain| &domain.host).chain([self.root.host()]);
-        Ok(hosts.chain(home.iter().map(|domain| &domain.host)).map(ToString::to_string).collect())
+        let hosts = self.state.tenants.link_hosts(&self.workspace, &self.root).await?;
+        Ok(hosts.iter().map(ToString::to_string).collect())
     }
 }
 

@@ -4,6 +4,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::support::{
+    between,
     person::{CONFIRMED, Person},
     server::{Ask, Server},
 };
@@ -69,4 +70,20 @@ async fn the_landing_form_makes_the_workspaces_links_for_those_who_may() {
     let made = owner.post("/", &fields).await.expect(303);
     assert_eq!(acme.listed("", "code").await, ["sale"]);
     owner.get(made.header("Location")).await.expect_page(200, "Your short link is ready.");
+}
+
+#[tokio::test]
+async fn the_short_forms_choose_a_verified_domain_of_the_workspace() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    let first_domain =
+        async || between(&owner.page("/app/w/acme").await, r#"name="domain" value=""#, "\"").to_owned();
+    acme.post("/domains", json!({"host": "claimed.acme.example"})).await.expect(201);
+    assert_eq!(first_domain().await, "sho.example");
+    acme.add_domain("go.acme.example").await;
+    assert_eq!(first_domain().await, "go.acme.example");
+
+    owner.get("/").await.expect_page(200, ">go.acme.example/<");
+    owner.post("/", &[("workspace", "acme"), ("url", "example.com"), ("code", "sale")]).await.expect(303);
+    assert_eq!(acme.listed("", "short_url").await, ["https://go.acme.example/sale"]);
 }
