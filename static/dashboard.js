@@ -60,7 +60,7 @@ function spellOutCountries() {
 }
 
 /**
- * A reload should neither repeat the notice, nor post again and make a second key.
+ * A reload should neither repeat the notice, nor ask to post again.
  * @returns {void}
  */
 function tidyHistory() {

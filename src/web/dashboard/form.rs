@@ -2,6 +2,7 @@
 
 use std::{cell::Cell, fmt::Display};
 
+use jiff::Timestamp;
 use url::form_urlencoded;
 
 use crate::error::Error;
@@ -70,6 +71,17 @@ impl Form {
         if !self.has(name) {
             self.set(name, value);
         }
+    }
+
+    /// For a form that is answered with a secret, and so is sent again by a reload: notes the newest
+    /// thing that its page lists.
+    pub fn note_newest(&mut self, times: impl Iterator<Item = Timestamp>) {
+        self.set("newest", times.max().unwrap_or_default());
+    }
+
+    /// Whether a thing with this time came after all that the form's page listed.
+    pub fn has_not_seen(&self, time: Timestamp) -> bool {
+        self.get("newest").parse().is_ok_and(|newest: Timestamp| newest < time)
     }
 
     /// `?` and those of these fields that are filled in, or nothing.

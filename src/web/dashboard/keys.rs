@@ -20,31 +20,38 @@ struct Keys<'a> {
     new_key: Option<String>,
 }
 
-async fn render(page: &Insider, new_key: Option<String>) -> Answer {
+async fn render(mut page: Insider, new_key: Option<String>) -> Answer {
     let keys = page.state.tenants.keys(page.workspace.id).await?;
+    page.form.note_newest(keys.iter().map(|key| key.created_at));
     let scopes = choices([("write", "Read and write"), ("read", "Read only")]);
-    page.show("API keys", &Keys { page, keys, scopes, new_key })
+    page.show("API keys", &Keys { page: &page, keys, scopes, new_key })
 }
 
 pub(super) async fn list_keys(guest: Guest) -> Answer {
-    render(&guest.insider(Role::Viewer).await?, None).await
+    render(guest.insider(Role::Viewer).await?, None).await
 }
 
 /// Answers with the page itself, since the key is kept nowhere that a redirect could find it.
 pub(super) async fn create_key(guest: Guest) -> Answer {
     let mut page = guest.insider(Role::Admin).await?;
-    let scope = if page.form.get("scope") == "write" { Scope::Write } else { Scope::Read };
-    let label = page.form.given("label").map(str::to_owned);
-    match page.state.tenants.create_key(page.workspace.id, scope, label).await {
+    let (tenants, form) = (&page.state.tenants, &page.form);
+    let scope = if form.get("scope") == "write" { Scope::Write } else { Scope::Read };
+    let label = form.given("label").map(str::to_owned);
+    let is_repeat =
+        |key: &ApiKey| key.scope == scope && key.label == label && form.has_not_seen(key.created_at);
+    let created = if tenants.keys(page.workspace.id).await?.iter().any(is_repeat) {
+        Err(Error::Conflict("This key is made already, and is not shown again. If you did not copy it, revoke it and create another.".to_owned()))
+    } else {
+        tenants.create_key(page.workspace.id, scope, label).await
+    };
+    match created {
         Ok(key) => {
             page.form.pairs.clear();
-            render(&page, Some(key.secret)).await
+            return render(page, Some(key.secret)).await;
         }
-        Err(error) => {
-            page.refuse(error);
-            render(&page, None).await
-        }
+        Err(error) => page.refuse(error),
     }
+    render(page, None).await
 }
 
 pub(super) async fn revoke_key(guest: Guest) -> Answer {

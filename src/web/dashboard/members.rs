@@ -33,7 +33,8 @@ impl Members<'_> {
 async fn render(mut page: Insider, invited: Option<Invited>) -> Answer {
     page.form.preset("role", Role::Member.name());
     let team = page.state.accounts.team(page.workspace.id).await?;
-    let invitations = team.open_invitations().cloned().collect();
+    let invitations: Vec<_> = team.open_invitations().cloned().collect();
+    page.form.note_newest(invitations.iter().map(|open| open.pass.expires_at));
     let members = page.state.accounts.with_addresses(team.members).await?;
     let roles = Role::ALL.into_iter().filter(|role| page.role.may_grant(*role));
     let roles = choices(roles.map(|role| (role.name(), text::capitalized(role.name()))));
@@ -63,17 +64,28 @@ pub(super) async fn list_members(guest: Guest) -> Answer {
 
 pub(super) async fn invite(guest: Guest) -> Answer {
     let mut page = guest.insider(Role::Admin).await?;
-    let (accounts, inviter) = (&page.state.accounts, &page.session.account);
-    match accounts.invite(&page.workspace, inviter, page.form.get("email"), role(&page)?, &page.root).await {
+    let (accounts, form) = (&page.state.accounts, &page.form);
+    let email = Email::parse(form.get("email")).ok().map(|email| email.folded());
+    let is_repeat =
+        |open: &Invitation| Some(open.email.folded()) == email && form.has_not_seen(open.pass.expires_at);
+    let invited = if accounts.team(page.workspace.id).await?.open_invitations().any(is_repeat) {
+        Err(Error::Conflict(
+            "This person is invited already, and that link still works. To replace it, invite them again."
+                .to_owned(),
+        ))
+    } else {
+        accounts
+            .invite(&page.workspace, &page.session.account, form.get("email"), role(&page)?, &page.root)
+            .await
+    };
+    match invited {
         Ok(invited) => {
             page.form.pairs.clear();
-            render(page, Some(invited)).await
+            return render(page, Some(invited)).await;
         }
-        Err(error) => {
-            page.refuse(error);
-            render(page, None).await
-        }
+        Err(error) => page.refuse(error),
     }
+    render(page, None).await
 }
 
 pub(super) async fn set_role(guest: Guest) -> Answer {

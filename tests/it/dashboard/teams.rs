@@ -153,6 +153,35 @@ async fn an_invitation_ends_with_its_senders_right_to_send_it() {
 }
 
 #[tokio::test]
+async fn a_reload_makes_no_second_key_and_replaces_no_invitation() {
+    let server = Server::start(&[]);
+    let (_, owner) = server.acme().await;
+    for (path, field, mark, counts) in [
+        ("/app/w/acme/keys", ("label", "Shop"), "<b>Shop</b>", [1, 2]),
+        ("/app/w/acme/members", ("email", "ann@example.com"), "<b>ann@", [1, 1]),
+    ] {
+        let send = async |page: &str| {
+            let newest = between(page, r#"name="newest" value=""#, "\"");
+            owner.post(path, &[field, ("role", "member"), ("newest", newest)]).await
+        };
+        let page = owner.page(path).await;
+        send(&page).await.expect(200);
+        let ids = async || {
+            let page = owner.page(path).await;
+            Vec::from_iter(
+                page.split(r#"name="id" "#).skip(1).map(|rest| between(rest, "\"", "\"").to_owned()),
+            )
+        };
+        let before = ids().await;
+        let reloaded = send(&page).await.expect(409).text;
+        assert_eq!(ids().await, before);
+        // The form that comes with the refusal is meant.
+        let meant = send(&reloaded).await.expect(200).text;
+        assert_eq!([reloaded, meant].map(|page| page.matches(mark).count()), counts);
+    }
+}
+
+#[tokio::test]
 async fn a_confirmation_names_what_it_destroys() {
     let server = Server::start(&[]);
     let (acme, owner) = server.acme().await;
