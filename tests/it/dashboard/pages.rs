@@ -54,7 +54,8 @@ const SIGNED_IN: &[&str] = &[
     "/app/w/acme/domains",
     "/app/w/acme/domains/links.spring-campaign.acme-corporation.example",
     "/app/w/acme/domains/links.spring-campaign.acme-corporation.example/map",
-    "/app/w/acme/domains/go.acme.example/map",
+    "/app/w/acme/domains/go.acme.example/map?edit=/blog/* > #cancel > form:not(.fresh) #from",
+    "/app/w/acme/domains/go.acme.example/map?edit=/blog/*",
     "/app/w/acme/domains/go.acme.example/map/entities?edit=product-with-a-long-name-42",
     "/app/w/acme/domains/go.acme.example/map/misses",
     "/app/w/acme/domains/go.acme.example/map/try?path=/blog/spring",
@@ -100,6 +101,8 @@ async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String)
     server.get("go.acme.example", &format!("{long}.php")).reply().await.expect(404);
     owner.post(map, &[("from", "/blog/*"), ("to", &url(":splat"))]).await.expect(303);
     owner.post(map, &[("from", &format!("{long}.html")), ("status", "410")]).await.expect(303);
+    // The entity hides this one.
+    owner.post(map, &[("from", &long), ("to", "/")]).await.expect(303);
     let entity = [("entity", "product-with-a-long-name-42"), ("path", &long), ("target", &long)];
     owner.post(&format!("{map}/entities"), &entity).await.expect(303);
 
