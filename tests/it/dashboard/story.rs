@@ -46,7 +46,8 @@ async fn run_a_campaign(script: bool) {
     browser.click("nav a[href$='/acme/members']").await;
     enter(&browser, "#email", "bob@example.com").await;
     let invitation = browser.text("#invitation").await;
-    assert_eq!(browser.element("[data-copy=invitation]").await.is_displayed().await.unwrap(), script);
+    let copy = browser.element("[data-copy=invitation]").await;
+    eventually(async || copy.is_displayed().await.unwrap(), script).await;
 
     browser.click("nav a[href$='/domains']").await;
     enter(&browser, "#host", "go.acme.example").await;
