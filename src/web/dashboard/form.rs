@@ -2,6 +2,7 @@
 
 use std::{cell::Cell, fmt::Display};
 
+use jiff::Timestamp;
 use url::form_urlencoded;
 
 use crate::error::Error;
@@ -72,6 +73,17 @@ impl Form {
         }
     }
 
+    /// For a form that is answered with a secret, and so is sent again by a reload: notes the newest
+    /// thing that its page lists.
+    pub fn note_newest(&mut self, times: impl Iterator<Item = Timestamp>) {
+        self.set("newest", times.max().unwrap_or_default());
+    }
+
+    /// Whether a thing with this time came after all that the form's page listed.
+    pub fn has_not_seen(&self, time: Timestamp) -> bool {
+        self.get("newest").parse().is_ok_and(|newest: Timestamp| newest < time)
+    }
+
     /// `?` and those of these fields that are filled in, or nothing.
     pub fn query(&self, names: &[&str]) -> String {
         query(names.iter().filter_map(|name| Some((*name, self.given(name)?))))
@@ -118,7 +130,7 @@ pub(super) fn query<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> 
 }
 
 /// The field that an error is about, or `""`, and a sentence to put beside it.
-pub(in crate::web) fn blame(error: &Error) -> (&str, String) {
+pub(super) fn blame(error: &Error) -> (&str, String) {
     let (field, reason) = match error {
         Error::Invalid { field, reason } => (field.as_str(), reason),
         Error::Taken { field, reason } => (*field, reason),
