@@ -1,7 +1,6 @@
 use std::{
     env,
     fs::{self, File},
-    net::TcpListener,
     path::{Path, PathBuf},
     process::{self, Command, ExitStatus, Stdio},
     sync::{
@@ -17,6 +16,7 @@ use nix::{
     unistd::Pid,
 };
 use tempfile::NamedTempFile;
+use tokio::net::TcpSocket;
 
 use super::{PATIENCE, POLL};
 
@@ -96,11 +96,20 @@ impl Drop for Child {
     }
 }
 
-/// Below the range that outgoing connections draw from, so it stays free until it is bound.
+/// Below the range that outgoing connections draw from, so it stays free until it is bound, and above
+/// 10080, which Chromium refuses.
 pub fn free_port() -> u16 {
     static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| AtomicU32::new(rand::random_range(0..10_000)));
-    let candidates = (0..10_000).map(|_| 10_000 + (NEXT.fetch_add(1, Ordering::Relaxed) % 10_000) as u16);
-    candidates.into_iter().find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+    // It does not listen, since a child that another test is starting would hold the port for a moment.
+    let is_free = |port: &u16| {
+        let probe = TcpSocket::new_v4().unwrap();
+        probe.set_reuseaddr(true).unwrap();
+        probe.bind(([127, 0, 0, 1], *port).into()).is_ok()
+    };
+    (0..10_000)
+        .map(|_| 11_000 + (NEXT.fetch_add(1, Ordering::Relaxed) % 10_000) as u16)
+        .find(is_free)
+        .unwrap()
 }
 
 /// A program on `PATH`, or in one of the folders `elsewhere`.
