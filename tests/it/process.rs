@@ -1,4 +1,4 @@
-//! Starting, stopping, and stores that fail under a running server.
+//! Starting, stopping, and a Redis that changes under a running server. Outages are in `faults`.
 
 use std::{
     collections::HashSet,
@@ -20,7 +20,6 @@ use tokio::{
 use crate::support::{
     backend::Backend,
     eventually, key,
-    postgres::Postgres,
     redis::Redis,
     remove,
     server::{Ask, ROOT, Server, read_head},
@@ -103,66 +102,6 @@ async fn a_stop_finishes_the_open_request_despite_repeated_signals() {
     stream.write_all(body.as_bytes()).await.unwrap();
     assert!(read_head(&mut stream).await.contains("200 OK"));
     assert!(server.child.wait_for_exit().success());
-}
-
-/// Clicks during the outage are counted once, although batches that timed out may arrive late.
-async fn survives<S>(url: (&str, &str), mut store: S, fail: impl Fn(&mut S), mend: impl Fn(&mut S)) {
-    let mut server = Server::start(&[url]);
-    let code = server.code_for(URL).await;
-    click(&server, &code, 1).await;
-    eventually(async || server.clicks(&code).await, Some(1)).await;
-
-    fail(&mut store);
-    click(&server, &code, 20).await;
-    let (cold, create, ready) = tokio::join!(
-        server.visit("cold"),
-        server.shorten(json!({"long_url": "example.org"})),
-        server.visit("readyz")
-    );
-    assert!(cold.text.contains("Back in a moment"));
-    for reply in [cold, create, ready] {
-        assert_ne!(reply.expect(503).header("Retry-After"), "");
-    }
-    server.visit("healthz").await.expect(200);
-    click(&server, &code, 20).await;
-
-    mend(&mut store);
-    eventually(async || server.clicks(&code).await, Some(41)).await;
-    assert!(server.child.stop(Signal::SIGTERM).success());
-    assert_eq!(server.child.output().matches("the store failed").count(), 1, "{}", server.child.output());
-    assert_eq!(Server::start(&[url]).clicks(&code).await, Some(41));
-}
-
-#[tokio::test]
-async fn warm_links_outlive_a_killed_redis() {
-    let redis = Redis::start(&["--appendfsync", "always"]);
-    survives(
-        ("REDIS_URL", &redis.url()),
-        redis,
-        |redis| _ = redis.child.stop(Signal::SIGKILL),
-        Redis::restart,
-    )
-    .await;
-}
-
-#[tokio::test]
-async fn warm_links_outlive_a_frozen_redis() {
-    let redis = Redis::start(&[]);
-    let signal = |signal| move |redis: &mut Redis| redis.child.signal(signal);
-    survives(("REDIS_URL", &redis.url()), redis, signal(Signal::SIGSTOP), signal(Signal::SIGCONT)).await;
-}
-
-#[tokio::test]
-async fn warm_links_outlive_a_killed_postgres() {
-    let postgres = Postgres::start();
-    let url = postgres.url();
-    survives(
-        ("DATABASE_URL", &url),
-        postgres,
-        |postgres| _ = postgres.child.stop(Signal::SIGQUIT),
-        Postgres::restart,
-    )
-    .await;
 }
 
 #[tokio::test]

@@ -43,6 +43,21 @@ fn bump(count: &Cell<u64>) {
     count.set(count.get() + 1);
 }
 
+/// What a node says while its store is away.
+async fn asks_callers_to_come_back(node: &Server) {
+    let (cold, create, ready) = tokio::join!(
+        node.visit("cold"),
+        node.shorten(json!({"long_url": "example.org"})),
+        node.visit("readyz")
+    );
+    assert!(cold.text.contains("Back in a moment"), "{cold:?}");
+    for reply in [cold, create, ready] {
+        assert_ne!(reply.expect(503).header("Retry-After"), "");
+    }
+    node.visit("healthz").await.expect(200);
+    assert!(node.child.output().contains("the store failed"), "{}", node.child.output());
+}
+
 impl Load {
     async fn on(settings: &[(&'static str, String)]) -> Self {
         let nodes = [start(settings), start(settings)];
@@ -129,8 +144,9 @@ impl Load {
     /// Where the store syncs, nothing is lost. Elsewhere clicks may be, and the links at the places `unsynced`.
     async fn check(mut self, unsynced: Option<std::ops::Range<usize>>) {
         for node in &mut self.nodes {
-            assert!(node.child.stop(Signal::SIGTERM).success(), "{}", node.child.output());
+            // Before the stop, at which a PostgreSQL connection may fail with the worker that opened it.
             assert!(node.child.output().matches("the store failed").count() <= 1, "{}", node.child.output());
+            assert!(node.child.stop(Signal::SIGTERM).success(), "{}", node.child.output());
         }
         let (server, made) = (start(&self.settings), self.made.take());
         for (place, (code, url)) in made.iter().enumerate() {
@@ -166,10 +182,14 @@ impl Load {
         self.during(async {
             fail(store).await;
             self.until_ready(503).await;
+            join_all(self.nodes.iter().map(asks_callers_to_come_back)).await;
             mend(store).await;
             self.until_ready(200).await;
         })
         .await;
+        // The clicks of the outage are written without a stop to force them.
+        let (tenant, path) = (self.tenant(&self.nodes[0]), path_of(&self.warm[0]));
+        eventually(async || tenant.get(&path).await.json()["clicks"].clone(), self.clicks[0].get()).await;
         self.check(None).await;
     }
 }
