@@ -66,7 +66,15 @@ async fn the_cache_answers_but_never_with_a_link_from_before_a_change() {
         links.push(tenant.link(json!({"url": "https://example.com/old"})).await);
         location(&writer, links.last().unwrap()).await;
     }
-    eventually(async || redis.run("DBSIZE"), "3").await;
+    // A node that finds the cache slow leaves it unfilled, and does not load that link again.
+    let fill = async || {
+        let node = start(&settings);
+        for link in &links {
+            location(&node, link).await;
+        }
+        redis.run("DBSIZE")
+    };
+    eventually(fill, "3").await;
     let entry = |key: &str| format!("SET {key} '{}'\n", redis.run(&format!("GET {key}")));
     let old_entries: String = redis.run("KEYS *").lines().map(entry).collect();
 
@@ -90,7 +98,7 @@ async fn the_cache_answers_but_never_with_a_link_from_before_a_change() {
 
     let cold = start(&settings);
     postgres.child.stop(Signal::SIGQUIT);
-    assert_eq!(location(&cold, &links[2]).await, "https://example.com/old");
+    eventually(async || location(&cold, &links[2]).await, "https://example.com/old").await;
 
     // It comes back with another past under the same change numbers, as a lagging standby would.
     postgres.restart();

@@ -55,6 +55,8 @@ async fn postgres_is_frozen() {
     load.survives(&mut postgres, signal(Signal::SIGSTOP), signal(Signal::SIGCONT)).await;
 }
 
+const BATCHES_TO_LOSE: u32 = 6;
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn redis_applies_writes_whose_answers_never_arrive() {
     let (redis, front) = (Redis::start(&[]), TcpListener::bind("127.0.0.1:0").await.unwrap());
@@ -69,14 +71,14 @@ async fn redis_applies_writes_whose_answers_never_arrive() {
     let (load, (is_lossy, _, lost_batches)) = (Load::on(&[("REDIS_URL", url)]).await, &*shared);
     load.during(async {
         is_lossy.store(true, Ordering::Relaxed);
-        eventually(async || lost_batches.load(Ordering::Relaxed) >= 6, true).await;
-        is_lossy.store(false, Ordering::Relaxed);
+        eventually(async || lost_batches.load(Ordering::Relaxed) >= BATCHES_TO_LOSE, true).await;
     })
     .await;
     load.check(None).await;
 }
 
 /// While lossy, it hangs up in place of the answer to each batch of clicks, and to every seventh other script.
+/// It ends that itself, since a longer spell could be logged as several outages.
 async fn relay(
     mut node: TcpStream,
     port: u16,
@@ -91,7 +93,9 @@ async fn relay(
                 let text = String::from_utf8_lossy(&up[..count]);
                 if is_lossy.load(Ordering::Relaxed) && text.contains("EVALSHA") {
                     let is_batch = text.contains(":batch:");
-                    lost_batches.fetch_add(is_batch.into(), Ordering::Relaxed);
+                    if is_batch && lost_batches.fetch_add(1, Ordering::Relaxed) + 1 >= BATCHES_TO_LOSE {
+                        is_lossy.store(false, Ordering::Relaxed);
+                    }
                     is_doomed |= is_batch || scripts.fetch_add(1, Ordering::Relaxed) % 7 == 0;
                 }
                 redis.write_all(&up[..count]).await?;

@@ -29,10 +29,12 @@ impl Redis {
         Self::launch("", Some(certificate.config()), flags)
     }
 
-    /// It calls the primary `main`, and has TLS if that does.
+    /// It calls the primary `main`, and has TLS if that does. A failover that finds the replica slow is
+    /// tried again after twice its timeout, which must be within a test's patience.
     pub fn start_sentinel(primary: &Self, lines: &str) -> Self {
         let watch = format!(
-            "sentinel monitor main 127.0.0.1 {} 1\nsentinel down-after-milliseconds main 1500\n",
+            "sentinel monitor main 127.0.0.1 {} 1\nsentinel down-after-milliseconds main 1500\n\
+             sentinel failover-timeout main 10000\n",
             primary.port
         );
         Self::launch(&format!("{watch}{lines}"), primary.tls.clone(), &["--sentinel"])
