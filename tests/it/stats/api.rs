@@ -13,7 +13,7 @@ use waypost::{
 use super::software::{CHROME, IPHONE};
 use crate::support::{
     backend::Backend,
-    eventually,
+    clear_of_midnight, eventually,
     server::{Ask, ROOT, Server},
     tenant::{Tenant, path_of},
 };
@@ -48,6 +48,7 @@ async fn each_breakdown_adds_up_to_the_clicks(backend: Backend) {
     let locked = acme.link(json!({"code": "locked", "password": "open sesame"})).await;
     assert_eq!(plain["last_clicked_at"], Value::Null);
 
+    clear_of_midnight().await;
     let start = jiff::Timestamp::now().as_second();
     for (query, agent, address, country, referrer) in [
         ("", CHROME, "203.0.113.1", "CH", "https://www.news.example/one?secret"),
@@ -109,6 +110,7 @@ async fn two_nodes_add_to_one_sum_and_a_stop_loses_none(backend: Backend) {
     let acme = reader.tenant("acme").await;
     let link = acme.link(json!({})).await;
     let mut nodes = [0, 1].map(|_| Server::on_with(&backend, &BEHIND_A_CDN));
+    clear_of_midnight().await;
     // Each visitor comes to both.
     let visit =
         |n: usize| nodes[n % 2].follow(&link, "").header("X-Forwarded-For", format!("203.0.113.{}", n / 2));

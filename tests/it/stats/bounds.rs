@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::{Value, json};
 use waypost::{
     model::WorkspaceId,
     stats::{Entry, Subject},
@@ -70,6 +71,15 @@ async fn a_flood_of_referrers_keeps_the_record_small_the_sum_right_and_a_large_o
 async fn visitors_are_exact_while_few_and_within_three_percent_when_many() {
     let (store, mut recorder) = recorder();
     let now = time(NOW);
+    // The error depends on each record's random salt, so the test chooses that.
+    recorder.record([click(1, now, 0)]).await;
+    for (salt, key) in ["2030-12-31/all", "2030-12-31/000000000001"].into_iter().enumerate() {
+        let records = &mut store.contents().records;
+        let text = records.get_mut(&("stats:1".to_owned(), key.to_owned())).unwrap();
+        let mut day: Value = text.parse().unwrap();
+        day["sketch"] = json!({"salt": salt, "hashes": ""});
+        *text = day.to_string();
+    }
     // Each round brings all the earlier visitors back.
     for (visitors, leeway) in [(300, 0), (5000, 150), (50_000, 1500)] {
         recorder.record((0..visitors).map(|visitor| click(1, now, visitor))).await;

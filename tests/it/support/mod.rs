@@ -21,7 +21,7 @@ use std::{
 };
 
 use waypost::{
-    model::{Code, DomainId, Link, LinkKey},
+    model::{Code, DomainId, Link, LinkKey, now},
     store::{LinkWrite, Store},
 };
 
@@ -58,6 +58,14 @@ pub async fn eventually<T: PartialEq<E> + Debug, E: Debug>(mut read: impl AsyncF
             return;
         }
         assert!(start.elapsed() < PATIENCE, "expected {expected:?}, last saw {seen:?}");
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+/// Visitors are counted anew on each UTC day, so visits that count as one must not straddle midnight.
+pub async fn clear_of_midnight() {
+    const DAY: u64 = 24 * 60 * 60;
+    while DAY - now().as_second().cast_unsigned() % DAY < PATIENCE.as_secs() {
         tokio::time::sleep(POLL).await;
     }
 }
