@@ -51,8 +51,13 @@ async fn copy_fills_the_clipboard_also_on_plain_http() {
     for host in ["127.0.0.1", "plain.example"] {
         browser.goto(&format!("http://{host}:{}/", server.port)).await.unwrap();
         let short_url = shorten(&browser, "example.com/copied").await;
-        browser.element("#copy:focus").await.send_keys(&Key::Enter).await.unwrap();
-        eventually(async || browser.text("#copy").await, "Copied").await;
+        let button = browser.element("#copy:focus").await;
+        // The page notes the new caption, since it soon takes that back.
+        let watch = "new MutationObserver(() => (window.firstCaption ??= document.querySelector('#copy').innerText.trim()))
+            .observe(document.querySelector('#copy'), {childList: true, subtree: true})";
+        browser.evaluate(watch).await;
+        button.send_keys(&Key::Enter).await.unwrap();
+        eventually(async || browser.evaluate("window.firstCaption").await, "Copied").await;
         browser.element("#url").await.send_keys(&format!("{}v", Key::Control)).await.unwrap();
         assert_eq!(browser.value("#url").await, short_url);
     }

@@ -14,11 +14,13 @@ use crate::support::{
 on_every_store!(links_are_deleted_once_they_have_been_expired_for_long);
 
 async fn links_are_deleted_once_they_have_been_expired_for_long(backend: Backend) {
-    let nodes = [(); 2].map(|()| Server::on_with(&backend, &[("DELETE_EXPIRED_AFTER", "30")]));
-    let tenant = nodes[0].tenant("acme").await;
+    let maker = Server::on(&backend);
+    let tenant = maker.tenant("acme").await;
     let ended = |days: i64| json!({"expires_at": jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days)});
     let (recent, lasting) = (tenant.link(ended(29)).await, tenant.link(json!({})).await);
     let old = join_all((0..20).map(|_| tenant.link(ended(31)))).await;
+    // Only now, so that the first walk meets every link. The next may be minutes away.
+    let nodes = [(); 2].map(|()| Server::on_with(&backend, &[("DELETE_EXPIRED_AFTER", "30")]));
     eventually(async || tenant.get("/workspace").await.json()["links"]["used"].clone(), 2).await;
     tenant.get(&path_of(&old[0])).await.expect(404);
     for (link, status) in [(&old[0], 404), (&recent, 410), (&lasting, 302)] {

@@ -37,6 +37,8 @@ async fn a_server_error_reaches_sentry_with_nothing_of_the_request() {
     for _ in 0..3 {
         shorten("https://example.com/private").await.expect(503);
     }
+    // A stop gives the queue only two seconds.
+    eventually(async || sentry.bodies().is_empty(), false).await;
     server.child.stop(Signal::SIGTERM);
 
     let [event] = sentry.bodies().try_into().unwrap();

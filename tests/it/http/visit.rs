@@ -1,6 +1,7 @@
 use nix::sys::signal::Signal;
 use reqwest::Method;
 use serde_json::json;
+use waypost::model::now;
 
 use crate::support::{
     backend::Backend,
@@ -68,18 +69,31 @@ async fn only_real_visits_are_counted() {
     assert_eq!(Server::on(&backend).clicks("sale").await, Some(2));
 }
 
+/// A link that has redirected, and ends soon. One that a stall outlasts gives way to a longer one.
+async fn warm_brief_link(server: &Server) -> String {
+    for seconds in [2, 8, 32] {
+        let asked = now();
+        let code =
+            server.shorten(json!({"long_url": URL, "expires_in": seconds})).await.expect(200).field("hash");
+        let reply = server.visit(&code).await;
+        if reply.status == 302 {
+            return code;
+        }
+        assert!(reply.status == 410 && now().duration_since(asked).as_secs() >= seconds, "{reply:?}");
+    }
+    panic!("no link lasted until its first visit");
+}
+
 #[tokio::test]
 async fn a_warm_link_expires_and_then_hides_its_destination() {
     let server = Server::start(&[]);
-    server.shorten(json!({"long_url": URL, "code": "brief", "expires_in": 2})).await.expect(200);
-    server.visit("brief").await.expect(302);
-    eventually(async || server.visit("brief").await.status, 410).await;
-    for reply in
-        [server.visit("brief").await, server.visit("brief+").await, server.visit("?link=brief").await]
-    {
+    let code = warm_brief_link(&server).await;
+    eventually(async || server.visit(&code).await.status, 410).await;
+    for path in [code.clone(), format!("{code}+"), format!("?link={code}")] {
+        let reply = server.visit(&path).await;
         assert!(reply.text.contains("has expired") && !reply.text.contains("a%20b"), "{}", reply.text);
     }
-    server.get(API, "/burst/brief").reply().await.expect(410);
+    server.get(API, &format!("/burst/{code}")).reply().await.expect(410);
 }
 
 #[tokio::test]

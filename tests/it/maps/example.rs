@@ -61,7 +61,7 @@ async fn browse_and_rename(mode: &str) {
         ("Acme", "/acme/"),
         ("Blue widget", "/blue-widget/SKU12345/p/"),
     ] {
-        browser.find(Locator::LinkText(name)).await.unwrap().click().await.unwrap();
+        browser.wait().for_element(Locator::LinkText(name)).await.unwrap().click().await.unwrap();
         eventually(&place, json!([name.replace("Home", "The Widget Shop"), format!("{root}{path}")])).await;
     }
 
