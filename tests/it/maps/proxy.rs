@@ -1,18 +1,28 @@
 //! Each test plays both the visitor and the origin on bare sockets, so it sees every byte and sets their order.
 
+use std::{future::pending, sync::Arc, time::Duration};
+
 use nix::sys::signal::Signal;
 use serde_json::json;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
-    time::timeout,
+    time::{self, timeout},
+};
+use waypost::{
+    config::Config,
+    model::{Email, Host, Name, Origin},
+    service::Service,
+    web::{self, State},
 };
 
 use super::{SHOP, Shop, header};
 use crate::support::{
     PATIENCE,
     backend::Backend,
+    child::free_port,
     eventually,
+    fake_store::FakeStore,
     mock_http::MockHttp,
     server::{Server, read_head},
 };
@@ -64,7 +74,9 @@ struct Site<'a> {
 
 impl<'a> Site<'a> {
     async fn on(server: &'a Server) -> Self {
-        let (acme, origin) = (server.tenant("acme").await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+        // Once a test has closed this port, no other test's server is given it.
+        let origin = TcpListener::bind(("127.0.0.1", free_port())).await.unwrap();
+        let acme = server.tenant("acme").await;
         let address = origin.local_addr().unwrap().to_string();
         server.admin(&["add-domain", "acme", SHOP, "--origin", &format!("http://{address}")]);
         // The server follows changes in order, so with a later host it has the origin too.
@@ -312,6 +324,56 @@ async fn an_origin_that_fails_is_502_and_redirects_go_on() {
     shop.entity("hat", "/navy-hat").await;
     assert_eq!([shop.visit("/navy-hat").await, shop.visit("/blue-hat").await], ["502", "301 /navy-hat"]);
     assert_eq!(server.child.output().matches("an origin did not answer").count(), 1);
+}
+
+/// The server runs in this process, so that the test can move its one worker's clock.
+#[actix_web::test]
+async fn a_slow_origin_is_waited_for_and_a_silent_one_is_504() {
+    let settings =
+        [("BIND", "127.0.0.1"), ("PORT", "0"), ("WORKERS", "1"), ("BASE_URL", "https://sho.example")];
+    let (config, store) = (Config::read(&settings.into_iter().collect()).unwrap(), FakeStore::with([]));
+    let (service, _) = Service::start(&config, store.clone(), None).await.unwrap();
+    let (name, owner) = (Name::parse("acme").unwrap(), Email::parse("owner@example.com").unwrap());
+    let acme = service.tenants.create_workspace(name, owner, None).await.unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let origin = Origin::parse(&format!("http://{}", listener.local_addr().unwrap())).unwrap();
+    service
+        .tenants
+        .add_domain(&acme, &Host::parse(SHOP).unwrap(), Some(origin), &config.root(0))
+        .await
+        .unwrap();
+    let state = State::new(&config, service, Arc::default(), Arc::default(), None);
+    let (server, address) = web::listen(&config, state, pending(), Duration::ZERO).unwrap();
+    let handle = server.handle();
+    actix_web::rt::spawn(server);
+
+    let open = async |request| {
+        let mut visitor = Peer(TcpStream::connect(address).await.unwrap());
+        visitor.ask(request, &[]).await;
+        let mut origin = Peer(timeout(PATIENCE, listener.accept()).await.unwrap().unwrap().0);
+        origin.head().await;
+        (visitor, origin)
+    };
+    let (mut patient, mut slow) = open("GET /slow").await;
+    let (mut stranded, silent) = open("GET /silent").await;
+    let worker = store.contents().last_reader.clone().unwrap();
+    let skip = async |seconds| {
+        let jump = async move {
+            time::pause();
+            time::advance(Duration::from_secs(seconds)).await;
+            time::resume();
+        };
+        worker.spawn(jump).await.unwrap();
+    };
+
+    skip(10).await;
+    slow.answer("200 OK", &["Content-Length: 0"]).await;
+    assert_eq!(&patient.head().await[9..12], "200");
+    // Heroku's router would give up now.
+    skip(20).await;
+    assert_eq!(&stranded.head().await[9..12], "504");
+    assert_eq!(silent.rest().await, "");
+    handle.stop(false).await;
 }
 
 #[tokio::test]

@@ -9,6 +9,7 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
+use tokio::runtime::Handle;
 use waypost::{
     model::{Code, Link, LinkKey},
     store::{
@@ -28,6 +29,8 @@ pub struct Contents {
     pub changes: Vec<(u64, Change)>,
     pub counter: u64,
     pub reads: usize,
+    /// The runtime that last read links, through which a test reaches a worker's clock.
+    pub last_reader: Option<Handle>,
     /// Every batch that arrived, whether or not its answer did.
     pub batches: Vec<ClickBatch>,
     /// Between doing the work and answering.
@@ -83,6 +86,7 @@ impl LinkStore for FakeStore {
     async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
         self.answer(|contents| {
             contents.reads += 1;
+            contents.last_reader = Some(Handle::current());
             keys.iter().map(|key| contents.links.get(key).cloned()).collect()
         })
         .await
