@@ -85,7 +85,7 @@ impl Maps {
         root: &'a Origin,
     ) -> Result<Map<'a>, Error> {
         let domain = self.tenants.domain(workspace, host).await?;
-        if domain.proof.is_none() {
+        if !domain.is_custom() {
             return Err(Error::invalid("domain", "only a custom domain has a URL map"));
         }
         Ok(Map { maps: self, workspace, root, domain: domain.id, host: domain.host })

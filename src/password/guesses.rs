@@ -40,6 +40,7 @@ impl<K: Eq + Hash> Guesses<K> {
     pub async fn check(&self, target: K, address: IpAddr, password: String, hash: &str) -> Result<(), Error> {
         let guesser = (target, address.into());
         self.check_limit(&guesser)?;
+        // Held until a wrong guess is counted.
         let turn = Turn::wait().await?;
         // Again, since guesses sent together all passed before any was known to be wrong.
         self.check_limit(&guesser)?;

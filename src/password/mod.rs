@@ -2,6 +2,8 @@
 
 mod guesses;
 
+use std::sync::Arc;
+
 use argon2::{
     Argon2, Params,
     password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
@@ -18,21 +20,21 @@ use crate::error::Error;
 static TURNS: Semaphore = Semaphore::const_new(2);
 
 /// The right to do one hash.
-pub struct Turn(SemaphorePermit<'static>);
+pub struct Turn(Arc<SemaphorePermit<'static>>);
 
 impl Turn {
     pub async fn wait() -> Result<Self, Error> {
-        TURNS.acquire().await.map(Self).map_err(Error::internal)
+        TURNS.acquire().await.map(|permit| Self(permit.into())).map_err(Error::internal)
     }
 
-    pub async fn hash(self, password: String) -> Result<String, Error> {
+    pub async fn hash(&self, password: String) -> Result<String, Error> {
         self.run(move || {
             Ok(Argon2::default().hash_password(&bytes(&password)).map_err(Error::internal)?.to_string())
         })
         .await
     }
 
-    pub async fn verify(self, password: String, hash: String) -> Result<bool, Error> {
+    pub async fn verify(&self, password: String, hash: String) -> Result<bool, Error> {
         self.run(move || {
             let hash = PasswordHash::new(&hash).map_err(Error::internal)?;
             Ok(Argon2::default().verify_password(&bytes(&password), &hash).is_ok())
@@ -40,13 +42,14 @@ impl Turn {
         .await
     }
 
-    /// The turn goes with the work, so that it lasts even if the caller leaves.
+    /// The work shares the turn, so that it lasts even if the caller leaves.
     async fn run<T: Send + 'static>(
-        self,
+        &self,
         work: impl FnOnce() -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
+        let permit = Arc::clone(&self.0);
         let with_turn = move || {
-            let _turn = self.0;
+            let _permit = permit;
             work()
         };
         spawn_blocking(with_turn).await.map_err(Error::internal)?

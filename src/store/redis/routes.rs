@@ -143,11 +143,11 @@ impl Routes {
         let names = |table: &Table| {
             table.primaries.iter().map(|node| node.address.to_string()).collect::<Vec<_>>().join(",")
         };
-        let before = names(&self.table.read());
-        if !before.is_empty() && before != names(&table) {
-            log::warn!(primaries = names(&table).as_str(); "Redis has other primaries now");
-        }
+        let (before, after) = (names(&self.table.read()), names(&table));
         *self.table.write() = Arc::new(Table { shares, ..table });
+        if !before.is_empty() && before != after {
+            log::warn!(primaries = after.as_str(); "Redis has other primaries now");
+        }
         Ok(())
     }
 

@@ -134,6 +134,7 @@ async fn connect_postgres(options: &PgConnectOptions) -> sqlx::Result<SqlStore> 
             .max_connections(POSTGRES_CONNECTIONS)
             .after_connect(|connection, _| Box::pin(async { connection.execute(TIMEOUTS).await.map(drop) }))
             .connect_lazy_with(options.clone()),
+        tokio::runtime::Handle::current(),
     );
     Ok(SqlStore { readers: pool.clone(), writers: pool, link_reads: Default::default() })
 }

@@ -18,7 +18,7 @@ impl ChangeFeed for SqlStore {
         const START: &str = "SELECT CAST(EXTRACT(EPOCH FROM pg_postmaster_start_time()) * 1000000 AS BIGINT)";
         match self.readers {
             Pool::Sqlite(_) => Ok(0),
-            Pool::Postgres(_) => {
+            Pool::Postgres(..) => {
                 on_pool!(&self.readers, |connection| query_scalar(START).fetch_one(connection).await?)
             }
         }

@@ -42,6 +42,6 @@ macro_rules! migrate {
 pub(super) async fn run(pool: &Pool) -> sqlx::Result<i64> {
     match pool {
         Pool::Sqlite(pool) => migrate!(pool, "BEGIN IMMEDIATE", "COLLATE BINARY"),
-        Pool::Postgres(pool) => migrate!(pool, LOCK, BYTEWISE),
+        Pool::Postgres(pool, _) => migrate!(pool, LOCK, BYTEWISE),
     }
 }

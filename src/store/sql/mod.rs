@@ -10,8 +10,8 @@ macro_rules! on_pool {
                     let $name = &mut *pool.acquire().await?;
                     Ok($body)
                 }
-                $crate::store::sql::Pool::Postgres(pool) => {
-                    let mut lease = $crate::store::sql::Lease { connection: pool.acquire().await?.into() };
+                $crate::store::sql::Pool::Postgres(pool, home) => {
+                    let mut lease = $crate::store::sql::Lease::take(pool, home).await?;
                     let $name = &mut **lease.connection.as_mut().ok_or(sqlx::Error::PoolClosed)?;
                     let outcome = async { Ok($body) }.await;
                     lease.connection.take();
@@ -29,7 +29,7 @@ macro_rules! with_rows {
     ($store:expr, $before:literal, $after:literal) => {
         match $store.readers {
             $crate::store::sql::Pool::Sqlite(_) => concat!($before, "json_each($1) AS item", $after),
-            $crate::store::sql::Pool::Postgres(_) => {
+            $crate::store::sql::Pool::Postgres(..) => {
                 concat!($before, "jsonb_array_elements(CAST($1 AS jsonb)) AS item", $after)
             }
         }
@@ -62,10 +62,11 @@ mod links;
 mod migrate;
 mod records;
 
-use std::sync::Arc;
+use std::{future::poll_fn, pin::pin, sync::Arc};
 
 pub use database::Database;
 use sqlx::{PgPool, Postgres, SqlitePool, pool::PoolConnection};
+use tokio::runtime::Handle;
 
 use super::{Gatherer, OpenError, StoreError, StoreResult};
 use crate::model::{Link, LinkKey};
@@ -79,13 +80,27 @@ const WRITES_IN_A_TRANSACTION: usize = 500;
 #[derive(Clone)]
 enum Pool {
     Sqlite(SqlitePool),
-    Postgres(PgPool),
+    /// With the runtime that opened the store.
+    Postgres(PgPool, Handle),
 }
 
 /// Closes a connection whose call was given up. The pool would wait for it to answer, for minutes if
 /// its server is gone, and have no room for one to the server that took over.
 struct Lease {
     connection: Option<PoolConnection<Postgres>>,
+}
+
+impl Lease {
+    /// A socket dies with the runtime that opened it. So it is not the caller's: one worker stops
+    /// while another still uses the pool.
+    async fn take(pool: &PgPool, home: &Handle) -> sqlx::Result<Self> {
+        let mut acquire = pin!(pool.acquire());
+        let at_home = poll_fn(|context| {
+            let _entered = home.enter();
+            acquire.as_mut().poll(context)
+        });
+        Ok(Self { connection: Some(at_home.await?) })
+    }
 }
 
 impl Drop for Lease {
@@ -119,8 +134,8 @@ impl SqlStore {
         match (&self.writers, is_synced) {
             (Pool::Sqlite(_), true) => "PRAGMA synchronous = FULL; BEGIN",
             (Pool::Sqlite(_), false) => "PRAGMA synchronous = NORMAL; BEGIN",
-            (Pool::Postgres(_), true) => "BEGIN",
-            (Pool::Postgres(_), false) => "BEGIN; SET LOCAL synchronous_commit = off",
+            (Pool::Postgres(..), true) => "BEGIN",
+            (Pool::Postgres(..), false) => "BEGIN; SET LOCAL synchronous_commit = off",
         }
     }
 

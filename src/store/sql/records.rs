@@ -161,7 +161,7 @@ impl SqlStore {
         };
         on_pool!(&self.writers, |connection| {
             let mut transaction = connection.begin_with(self.begin(is_synced)).await?;
-            if swaps.len() > 1 && matches!(self.writers, Pool::Postgres(_)) {
+            if swaps.len() > 1 && matches!(self.writers, Pool::Postgres(..)) {
                 query(TAKE_TURN).bind(&collection.name).execute(&mut *transaction).await?;
             }
             let (mut written, mut growth) = (Vec::<String>::new(), 0);

@@ -144,9 +144,8 @@ impl Load {
     /// Where the store syncs, nothing is lost. Elsewhere clicks may be, and the links at the places `unsynced`.
     async fn check(mut self, unsynced: Option<std::ops::Range<usize>>) {
         for node in &mut self.nodes {
-            // Before the stop, at which a PostgreSQL connection may fail with the worker that opened it.
-            assert!(node.child.output().matches("the store failed").count() <= 1, "{}", node.child.output());
             assert!(node.child.stop(Signal::SIGTERM).success(), "{}", node.child.output());
+            assert!(node.child.output().matches("the store failed").count() <= 1, "{}", node.child.output());
         }
         let (server, made) = (start(&self.settings), self.made.take());
         for (place, (code, url)) in made.iter().enumerate() {
