@@ -107,7 +107,9 @@ fn cut(items: Page) -> Vec<Page> {
             room = share;
         }
         room = room.saturating_sub(item.bytes(&key));
-        pages.last_mut().into_iter().for_each(|page| page.push((key.clone(), item.clone())));
+        if let Some(page) = pages.last_mut() {
+            page.push((key, item));
+        }
     }
     pages
 }

@@ -1,6 +1,6 @@
 //! Listing and searching a map, in the order of its keys.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use tokio::time::Instant;
@@ -25,9 +25,7 @@ impl Map<'_> {
     pub async fn entities(&self, text: &str, cursor: &str, limit: u16) -> Result<Listing<Entity>, Error> {
         let has_text = matcher(text);
         let pick = |name: &str, item: &Item| match item {
-            Item::Entity(path, Some(target)) if has_text([name, path, target]) => {
-                Some(Entity { name: name.into(), path: Arc::clone(path), target: Arc::clone(target) })
-            }
+            Item::Entity(path, Some(target)) if has_text([name, path, target]) => Entity::of(name, item),
             _ => None,
         };
         self.list(ENTITIES, cursor, limit, pick).await

@@ -11,9 +11,11 @@ mod entities;
 mod entries;
 mod item;
 mod list;
+mod loops;
 mod misses;
 mod pages;
 mod redirects;
+mod replacement;
 mod resolve;
 mod view;
 

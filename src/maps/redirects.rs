@@ -1,4 +1,4 @@
-//! Redirects: what one may be, and that none closes a loop.
+//! Redirects: what one may be, and writing one.
 
 use std::sync::Arc;
 
@@ -7,10 +7,9 @@ use url::{Position, Url};
 use utoipa::ToSchema;
 
 use super::{
-    Action, Draft, Fault, Map, Redirect,
-    entities::pause,
-    item::{Item, PAIR_MARK, REDIRECTS, exact_key, path_key, redirect_key},
-    resolve::{Request, SPLAT, Trial},
+    Draft, Fault, Map, Redirect,
+    item::{Item, exact_key, path_key, redirect_key},
+    resolve::SPLAT,
     view::View,
 };
 use crate::{
@@ -22,16 +21,7 @@ use crate::{
 };
 
 const GONE: u16 = 410;
-/// Browsers give up here, so a longer chain is as bad as a loop.
-const MAX_HOPS: usize = 20;
 const MAX_PAIRS: usize = 10;
-/// Stands for whatever a wildcard matches.
-const ANYTHING: &str = "~any~";
-/// Each wildcard may have so many, also when its change has none to spare.
-const FEWEST_STARTS: usize = 32;
-
-/// A key, and what a draft's changes hold for it.
-type Edit = (String, Option<Option<Item>>);
 
 #[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -181,14 +171,6 @@ impl Redirect {
         self.only_mends() || self.is_wildcard() && !self.has_splat()
     }
 
-    /// An address that it matches.
-    fn sample(&self) -> String {
-        match self.from.strip_suffix("/*") {
-            Some(prefix) => path::escape(&format!("{prefix}/{ANYTHING}")).into_owned(),
-            None => path::escape(&self.from).into_owned(),
-        }
-    }
-
     /// Whether it changes nothing but letter case or a trailing slash.
     pub(super) fn only_mends(&self) -> bool {
         let key = |url| exact_key(path::split(url).0);
@@ -239,87 +221,5 @@ impl Draft<'_> {
         self.size.redirects -= 1;
         self.wildcards -= u64::from(old.is_wildcard());
         Ok(())
-    }
-
-    /// Trades the edits for what the draft has, so a second call undoes the first.
-    fn toggle(&mut self, edits: &mut [Edit]) {
-        for (key, change) in edits {
-            *change = match change.take() {
-                Some(item) => self.view.changes.insert(key.as_str().into(), item),
-                None => self.view.changes.remove(key.as_str()),
-            };
-        }
-    }
-
-    /// Makes the edits to this redirect, or gives the first hops of the loop that they would close.
-    async fn edit_unless_it_loops(
-        &mut self,
-        redirect: &Redirect,
-        edits: &mut [Edit],
-    ) -> Result<Option<String>, Fault> {
-        self.toggle(edits);
-        for trial in [Trial::WithoutEntities, Trial::Strict] {
-            for (done, start) in self.starts(redirect, trial).await?.iter().enumerate() {
-                pause(done + 1).await;
-                let hops = self.hops(start, trial).await?;
-                let Some(last) = hops.get(MAX_HOPS) else {
-                    continue;
-                };
-                // A loop that is there without the edits is not theirs, and visitors are kept out of it.
-                let onward = self.hops(last, trial).await?;
-                self.toggle(edits);
-                let is_old = self.hops(start, trial).await? == hops
-                    || onward.len() > MAX_HOPS && self.hops(last, trial).await? == onward;
-                if !is_old {
-                    let end = (1..4).find(|end| hops[..*end].contains(&hops[*end])).unwrap_or(4);
-                    return Ok(Some(hops[..=end].join(" -> ").replace(ANYTHING, "*")));
-                }
-                self.toggle(edits);
-            }
-        }
-        Ok(None)
-    }
-
-    /// Where to look for a loop through this redirect. One may exist for one query or one splat only,
-    /// through another redirect at a path that this one leads to.
-    async fn starts(&mut self, redirect: &Redirect, trial: Trial) -> Result<Vec<String>, Fault> {
-        let mut starts = vec![redirect.sample()];
-        if redirect.is_wildcard() {
-            starts.push(starts[0].replace(ANYTHING, ""));
-            self.spare_starts = self.spare_starts.max(FEWEST_STARTS);
-        }
-        for hop in self.hops(&starts[0], trial).await?.iter().skip(1) {
-            let (path, mut after) = (path::split(hop).0, Box::from(REDIRECTS));
-            let prefix = match path.split_once(ANYTHING) {
-                Some((prefix, _)) => exact_key(prefix),
-                None => format!("{}{PAIR_MARK}", exact_key(path)),
-            };
-            while self.spare_starts > 0
-                && let Some((key, Item::Redirect(other))) = self.view.next(&prefix, &after).await?
-            {
-                starts.push(other.sample());
-                self.spare_starts -= 1;
-                after = key;
-            }
-        }
-        Ok(starts)
-    }
-
-    /// The addresses that a browser would ask this domain for, until it stops or has had too many.
-    async fn hops(&self, start: &str, trial: Trial) -> Result<Vec<String>, Fault> {
-        let mut hops = vec![start.to_owned()];
-        while let Some(last) = hops.last().filter(|_| hops.len() <= MAX_HOPS) {
-            let (path, query) = path::split(last);
-            let Some(Action::Redirect { location, .. }) =
-                self.view.resolve(Request { path, query, trial: Some(trial) }).await?
-            else {
-                break;
-            };
-            match self.map.local(str::from_utf8(&location).unwrap_or("")) {
-                next if next.starts_with('/') => hops.push(next.to_owned()),
-                _ => break,
-            }
-        }
-        Ok(hops)
     }
 }

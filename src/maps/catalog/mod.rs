@@ -11,7 +11,7 @@ use template::Template;
 
 use super::{
     Draft, Entity, EntityInput, Map,
-    entities::{Kept, given_twice},
+    replacement::{Kept, given_twice},
 };
 use crate::{error::Error, model::Host};
 
