@@ -86,15 +86,34 @@ impl Contents {
     }
 }
 
+/// Every link of a store, some at a time.
+struct Walk<'a> {
+    store: &'a dyn Store,
+    cursor: Option<String>,
+}
+
+impl<'a> Walk<'a> {
+    fn over(store: &'a dyn Store) -> Self {
+        Self { store, cursor: Some(String::new()) }
+    }
+
+    /// At least one link, or `None` at the end.
+    async fn next(&mut self) -> StoreResult<Option<Vec<Link>>> {
+        let mut links = Vec::new();
+        while let Some(at) = self.cursor.take_if(|_| links.is_empty()) {
+            (links, self.cursor) = self.store.walk_links(&at).await?;
+        }
+        Ok(Some(links).filter(|links| !links.is_empty()))
+    }
+}
+
 /// Links come before records, so whatever a link in the file belongs to is in it too.
 pub async fn back_up(store: &dyn Store, sink: Sink<'_>) -> Result<Contents, BackupError> {
     let mut file = Writer { sink, checksum: Sha256::new(), contents: Contents::default() };
     file.write([Line::WaypostBackup(FORMAT)])?;
-    let mut cursor = Some(String::new());
-    while let Some(at) = cursor {
-        let (links, next) = store.walk_links(&at).await?;
+    let mut walk = Walk::over(store);
+    while let Some(links) = walk.next().await? {
         file.write(link_lines(store, &links).await?)?;
-        cursor = next;
     }
     for name in store.collections().await? {
         if name == OWN_COLLECTION || links::is_index(&name) {

@@ -7,7 +7,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use super::{BackupError, Contents, Line};
+use super::{BackupError, Contents, Line, Walk};
 use crate::{
     links,
     model::Link,
@@ -195,24 +195,15 @@ impl Batch {
 }
 
 async fn is_in_use(store: &dyn Store) -> StoreResult<bool> {
-    let mut cursor = Some(String::new());
-    while let Some(at) = cursor {
-        let (links, next) = store.walk_links(&at).await?;
-        if !links.is_empty() {
-            return Ok(true);
-        }
-        cursor = next;
-    }
-    Ok(store.count(&Collection::plain(tenants::WORKSPACES)).await? > 0)
+    Ok(Walk::over(store).next().await?.is_some()
+        || store.count(&Collection::plain(tenants::WORKSPACES)).await? > 0)
 }
 
 /// Of what the restore of another backup left.
 async fn empty(store: &dyn Store) -> StoreResult<()> {
-    let mut cursor = Some(String::new());
-    while let Some(at) = cursor {
-        let (links, next) = store.walk_links(&at).await?;
+    let mut walk = Walk::over(store);
+    while let Some(links) = walk.next().await? {
         store.remove_links(&links.iter().map(LinkRef::from).collect::<Vec<_>>()).await?;
-        cursor = next;
     }
     for name in store.collections().await?.iter().filter(|name| *name != OWN_COLLECTION) {
         Table::<()>::new(store, Collection::plain(name)).clear().await?;
