@@ -2,6 +2,7 @@ use std::{
     fs::{self, File},
     path::Path,
     process::Output,
+    sync::LazyLock,
 };
 
 use nix::sys::signal::Signal;
@@ -24,6 +25,11 @@ on_every_store!(a_backup_of_format_1_opens_whole);
 
 const URL: &str = "https://example.com/";
 const MAP: &str = "/domains/shop.example/map";
+/// With fixed days, since midnight may come between two views.
+static STATS: LazyLock<String> = LazyLock::new(|| {
+    let today = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date();
+    format!("/stats?from={}&to={today}", today.yesterday().unwrap())
+});
 
 fn run(settings: &[(&str, String)], words: &[&str], input: Option<&Path>) -> Output {
     let folder = TempDir::new().unwrap();
@@ -65,6 +71,8 @@ async fn fill(server: &Server) -> String {
     server.name("named", URL).await;
     server.code_for(URL).await;
     eventually(async || tenant.get("/stats").await.json()["clicks"].clone(), 1).await;
+    // The link's total has a writer of its own.
+    eventually(async || tenant.get(&path_of(&link)).await.json()["clicks"].clone(), 1).await;
     tenant.key
 }
 
@@ -75,7 +83,7 @@ async fn view(server: &Server, key: &str) -> Vec<String> {
     for path in [
         "/links?limit=1000",
         "/links?external_id=e",
-        "/stats",
+        &STATS,
         "/domains",
         "/workspace",
         &format!("{MAP}/export"),

@@ -165,7 +165,7 @@ async fn an_entity_stays_as_it_is_while_its_row_is_in_doubt() {
         assert!(!is_done && seen == json!(counts) && said.contains(cause), "{flags:?}: {seen} {said}");
     }
     assert!(run(&["--only", "product-4"]).0);
-    assert_eq!(shop.resolve("/cap/p").await, "rewrite /product/3?width=9.5");
+    eventually(async || shop.resolve("/cap/p").await, "rewrite /product/3?width=9.5").await;
 }
 
 #[tokio::test]
