@@ -1,10 +1,10 @@
 //! The commands that move everything out of a store, and into one.
 
-use std::{fs::File, io, path::Path};
+use std::path::Path;
 
 use super::{
     Outcome,
-    files::{Output, about, input},
+    files::{Output, input},
     open_store, print, progress,
 };
 use crate::{
@@ -31,15 +31,7 @@ pub(super) async fn back_up(path: &Path, config: &Config) -> Outcome {
 }
 
 pub(super) async fn restore(path: &Path, config: &Config) -> Outcome {
-    let file = if path.is_file() {
-        File::open(path).map_err(about(path))?
-    } else {
-        // It is checked whole before the store is touched, and a pipe cannot be read twice.
-        let mut copy = tempfile::tempfile().map_err(about(&std::env::temp_dir()))?;
-        io::copy(&mut input(path)?, &mut copy).map_err(about(path))?;
-        copy
-    };
-    let backup = Backup::check(file)?;
+    let backup = Backup::check(input(path)?)?;
     let bar = progress::bar(backup.contents.links + backup.contents.records, "links and records");
     let contents =
         backup.restore(&*store::open_to_fill(&config.store).await?, |count| bar.inc(count)).await?;

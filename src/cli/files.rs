@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{Cursor, Read, Write, stdin, stdout},
+    io::{self, Read, Write, stdin, stdout},
     path::{Path, PathBuf},
 };
 
@@ -35,14 +35,7 @@ impl Import {
         domain: Option<Host>,
         import: impl AsyncFn(&mut Sheet<C>, &Run) -> Result<transfer::Outcome, Error>,
     ) -> Outcome {
-        // A pipe cannot be read twice.
-        let mut sheet = if self.file.is_file() {
-            Sheet::open(File::open(&self.file).map_err(about(&self.file))?, None).await?
-        } else {
-            let mut bytes = Vec::new();
-            input(&self.file)?.read_to_end(&mut bytes).map_err(about(&self.file))?;
-            Sheet::open(Cursor::new(bytes), None).await?
-        };
+        let mut sheet = Sheet::open(input(&self.file)?, None).await?;
         let bar = progress::bar(sheet.row_count, "rows");
         let outcome =
             import(&mut sheet, &Run { is_dry: self.dry_run, domain, progress: &|rows| bar.inc(rows) })
@@ -71,12 +64,20 @@ pub(super) async fn export(mut export: Export, path: &Path) -> Outcome {
     Ok(file.finish()?)
 }
 
-pub(super) fn about(path: &Path) -> impl Fn(std::io::Error) -> String {
+fn about(path: &Path) -> impl Fn(io::Error) -> String {
     move |error| format!("{}: {error}", path.display())
 }
 
-pub(super) fn input(path: &Path) -> Result<Box<dyn Read>, String> {
-    Ok(if path == "-" { Box::new(stdin()) } else { Box::new(File::open(path).map_err(about(path))?) })
+/// It is checked whole before the store is touched. A pipe cannot be read twice, so that is copied.
+pub(super) fn input(path: &Path) -> Result<File, String> {
+    let open = || File::open(path).map_err(about(path));
+    if path != "-" && path.is_file() {
+        return open();
+    }
+    let mut pipe: Box<dyn Read> = if path == "-" { Box::new(stdin()) } else { Box::new(open()?) };
+    let mut copy = tempfile::tempfile().map_err(about(&std::env::temp_dir()))?;
+    io::copy(&mut pipe, &mut copy).map_err(about(path))?;
+    Ok(copy)
 }
 
 /// A file gets its name only once it is whole, so a failure leaves an earlier one as it was.
