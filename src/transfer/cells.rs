@@ -119,7 +119,8 @@ fn spelled_time(text: &str) -> Result<Timestamp, String> {
 }
 
 fn day(text: &str) -> Result<Date, String> {
-    if let Ok(day) = text.parse() {
+    // The parser also takes a time after the date, and drops it.
+    if let (Ok(day), ..=10) = (text.parse(), text.len()) {
         return Ok(day);
     }
     let place_in =

@@ -27,12 +27,13 @@ pub trait Column: Copy + PartialEq + Send + 'static {
     /// The first is anyone's, and its names count in the others too.
     const FORMATS: &'static [Format<Self>];
     const BARE: &'static [Bare<Self>];
-    /// What makes a row a header.
+    /// What makes a row a header, in the order of a file with none.
     const REQUIRED: &'static [Self];
     /// For a file that has no such header.
     const EXPECTED: &'static str;
 }
 
+#[derive(Clone)]
 pub(super) struct Layout<C> {
     pub split: Split,
     /// 0 if there is no header.
@@ -72,6 +73,42 @@ impl<C: Column> Layout<C> {
         let (_, bare) = best.ok_or_else(|| fault.unwrap_or_else(unknown))?;
         let columns = bare.columns.iter().map(|(name, column)| ((*name).to_owned(), Some(*column)));
         Ok(Self { split: bare.split, header_line: 0, columns: columns.collect() })
+    }
+
+    pub fn place(&self, column: C) -> Option<usize> {
+        self.columns.iter().position(|(_, meaning)| *meaning == Some(column))
+    }
+
+    /// As the file's header has it.
+    pub fn name_of(&self, column: C) -> Option<String> {
+        Some(format!("{:.60}", self.columns[self.place(column)?].0))
+    }
+
+    /// Has a row's error name the file's column in place of our field.
+    pub fn reword(&self, error: Error, column_of: impl Fn(&str) -> Option<C>) -> Error {
+        let (field, reason) = match &error {
+            Error::Invalid { field, reason } => (field.as_str(), reason),
+            Error::Taken { field, reason } => (*field, reason),
+            _ => return error,
+        };
+        let (field, item) = field.split_at(field.find('[').unwrap_or(field.len()));
+        match column_of(field).and_then(|column| self.name_of(column)) {
+            Some(name) => Error::invalid(name + item, reason),
+            None => error,
+        }
+    }
+
+    /// A title above the header is no row, but data up there must not vanish. Sorting a sheet may put it there.
+    pub fn is_row(&self, record: &Record) -> bool {
+        let fits = |cells: &[String]| C::BARE.iter().any(|bare| (bare.fits)(cells));
+        let cell = |column: &C| Some(record.cell(self.place(*column)?).to_owned());
+        match self.header_line {
+            0 => !record.is_comment(),
+            header if record.line < header => {
+                fits(&record.cells) || fits(&C::REQUIRED.iter().filter_map(cell).collect::<Vec<_>>())
+            }
+            header => record.line > header,
+        }
     }
 
     fn under(header: Record, split: Split, format: &Format<C>) -> Result<Self, Error> {

@@ -3,6 +3,7 @@
 use LinkColumn::*;
 
 use super::{
+    cells,
     layout::{Bare, Column, Format},
     records::Split,
 };
@@ -104,5 +105,9 @@ fn is_one_url(cells: &[String]) -> bool {
         Err(DestinationError::Scheme { .. }) => url.contains("://"),
         outcome => outcome.is_ok(),
     };
-    is_url && !url.contains(char::is_whitespace) && rest.iter().all(String::is_empty)
+    // 25.03.2024 passes for an IP address.
+    is_url
+        && !url.contains(char::is_whitespace)
+        && rest.iter().all(String::is_empty)
+        && cells::time(url).is_err()
 }

@@ -1,11 +1,15 @@
 //! From a file's rows to links.
 
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 
 use super::{
     LinkColumn::{self, *},
     Outcome, Run, Sheet, cells,
+    link_formats::ANYONE,
     sheet::Row,
 };
 use crate::{
@@ -24,9 +28,16 @@ type LinkRow<'a> = Row<'a, LinkColumn>;
 /// Where a row's link is to be.
 #[derive(Default)]
 struct Address {
-    host: Option<String>,
-    code: Option<String>,
+    host: Option<Given>,
+    code: Option<Given>,
 }
+
+/// A text, and the column that gave it.
+type Given = (String, LinkColumn);
+
+/// The first line that has each code. Codes are hashed, so that a million take little room.
+#[derive(Default)]
+struct FirstLines(HashMap<u64, u64>);
 
 impl Service {
     pub async fn import_links(
@@ -44,30 +55,38 @@ impl Service {
             false => None,
         };
         let mut passwords_left = if sheet.is_limited { MAX_PASSWORDS_IN_BULK } else { usize::MAX };
+        let (layout, mut first_lines) = (sheet.layout.clone(), FirstLines::default());
         let (mut rows, mut outcome) = (sheet.rows()?.peekable(), Outcome::default());
         while rows.peek().is_some() {
-            let (mut lines, mut links) = (Vec::new(), Vec::new());
+            let (mut places, mut links) = (Vec::new(), Vec::new());
             for row in rows.by_ref().take(ROWS_AT_ONCE) {
                 let row = row?;
                 match self.links_in(&row, run, root, &mut passwords_left) {
-                    Ok(found) => links.extend(found.into_iter().map(Ok)),
-                    Err(error) => links.push(Err(error)),
+                    Ok(found) => {
+                        for (address, link) in found {
+                            places.push((row.line(), address));
+                            links.push(Ok(link));
+                        }
+                    }
+                    Err(error) => {
+                        places.push((row.line(), Address::default()));
+                        links.push(Err(error));
+                    }
                 }
-                lines.resize(links.len(), row.line());
                 (run.progress)(1);
             }
             let results = self.links.import(workspace, links, root, rehearsal.as_mut()).await?;
-            for (line, result) in lines.into_iter().zip(results) {
+            for ((line, address), result) in places.into_iter().zip(results) {
                 if let Ok(Created::New(link)) = &result {
                     outcome.note_example(|| {
                         let short_url = self.links.origin_of(link, workspace, root).short_url(&link.key.code);
                         (short_url, link.url.clone())
                     });
                 }
-                outcome.count(
-                    line,
-                    result.map(|created| matches!(created, Created::New(_))).map_err(with_advice),
-                )?;
+                let is_new =
+                    first_lines.note(line, &address, result).map(|link| matches!(link, Created::New(_)));
+                let reword = |error| layout.reword(with_advice(error), |field| address.column_of(field));
+                outcome.count(line, is_new.map_err(reword))?;
             }
             tokio::task::yield_now().await;
         }
@@ -80,7 +99,7 @@ impl Service {
         run: &Run,
         root: &Origin,
         passwords_left: &mut usize,
-    ) -> Result<Vec<Imported>, Error> {
+    ) -> Result<Vec<(Address, Imported)>, Error> {
         row.check_shape()?;
         let mut link = imported(row)?;
         if link.input.password.is_some() {
@@ -91,19 +110,19 @@ impl Service {
                 )
             })?;
         }
-        let mut links: Vec<Imported> = Vec::new();
-        for Address { host, code } in addresses(row)? {
-            link.input.code = code;
-            link.input.domain = match &run.domain {
-                Some(domain) => Some(domain.to_string()),
-                None => host.filter(|host| !self.is_root(host, root)),
-            };
-            let is_here = |other: &Imported| {
+        let mut links: Vec<(Address, Imported)> = Vec::new();
+        for mut address in addresses(row)? {
+            address.host.take_if(|(host, _)| run.domain.is_some() || self.is_root(host, root));
+            let text = |given: &Option<Given>| given.as_ref().map(|(text, _)| text.clone());
+            link.input.code = text(&address.code);
+            link.input.domain = run.domain.as_ref().map(Host::to_string).or(text(&address.host));
+            let is_here = |(_, other): &(_, Imported)| {
                 other.input.code == link.input.code && other.input.domain == link.input.domain
             };
             if !links.iter().any(is_here) {
-                links.push(link.clone());
-                link.clicks = model::Clicks::default();
+                links.push((address, link.clone()));
+                // With the same id, the row's next link would be taken for this one.
+                (link.clicks, link.input.external_id) = (model::Clicks::default(), None);
             }
         }
         Ok(links)
@@ -115,6 +134,32 @@ impl Service {
             Some(site) => matches!(site, Site::Root | Site::Alias | Site::Www),
             None => host.is_loopback() && root.host().is_loopback(),
         })
+    }
+}
+
+impl FirstLines {
+    /// Notes a code that is in, and says so if that is why another row cannot have it.
+    fn note(
+        &mut self,
+        line: u64,
+        address: &Address,
+        result: Result<Created, Error>,
+    ) -> Result<Created, Error> {
+        let Some(Ok(code)) = address.code.as_ref().map(|(code, _)| model::Code::parse(code)) else {
+            return result;
+        };
+        let host = address.host.as_ref().and_then(|(host, _)| Host::parse(host).ok());
+        let key = self.0.hasher().hash_one((host, &code));
+        match (&result, self.0.get(&key)) {
+            (Ok(_), None) => _ = self.0.insert(key, line),
+            (Err(Error::Taken { field: "code", .. }), Some(first)) => {
+                let reason =
+                    format_args!("'{code}' is in the file twice. Line {first} has it, with another URL.");
+                return Err(Error::taken("code", reason));
+            }
+            _ => {}
+        }
+        result
     }
 }
 
@@ -186,12 +231,12 @@ pub(super) fn tags_cell(all: &[String]) -> String {
 }
 
 fn addresses(row: &LinkRow) -> Result<Vec<Address>, Error> {
-    let mut main = row.get(ShortUrl).map(Address::of).unwrap_or_default();
+    let mut main = row.get(ShortUrl).map(|url| Address::of(url, ShortUrl)).unwrap_or_default();
     match (row.get(Code).map(code_in), &main.code) {
-        (Some(code), Some(path)) if is_spoiled(&code, path) => {
+        (Some(code), Some((path, _))) if is_spoiled(&code, path) => {
             return Err(row.refusal(Code, "is not the code in the short URL. Empty the one that is wrong"));
         }
-        (Some(code), _) => main.code = Some(code),
+        (Some(code), _) => main.code = Some((code, Code)),
         (None, None) if main.host.is_some() => {
             return Err(row.refusal(ShortUrl, "has no code. For the bare domain, set its root URL"));
         }
@@ -199,13 +244,13 @@ fn addresses(row: &LinkRow) -> Result<Vec<Address>, Error> {
     }
     // Shlink has a word for its own host.
     let domain = row.get(Domain).filter(|domain| *domain != "DEFAULT");
-    let host = main
-        .host
-        .take()
-        .or_else(|| domain.map(|domain| Address::of(domain).host.unwrap_or(domain.to_owned())));
+    let host = main.host.take().or_else(|| {
+        domain.map(|domain| Address::of(domain, Domain).host.unwrap_or((domain.to_owned(), Domain)))
+    });
     let custom =
         row.get(CustomUrls).unwrap_or("").split([',', ';', '|', ' ', '\n']).filter(|url| !url.is_empty());
-    let mut all: Vec<_> = custom.map(Address::of).filter(|address| address.code.is_some()).collect();
+    let mut all: Vec<_> =
+        custom.map(|url| Address::of(url, CustomUrls)).filter(|address| address.code.is_some()).collect();
     if all.is_empty() || main.code.is_some() {
         all.push(main);
     }
@@ -229,12 +274,24 @@ fn code_in(path: &str) -> String {
 
 impl Address {
     /// A short URL with or without its scheme, or just its path.
-    fn of(url: &str) -> Self {
+    fn of(url: &str, column: LinkColumn) -> Self {
         let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
         let (host, path) = match rest.split_once('/').unwrap_or((rest, "")) {
-            (host, path) if rest != url || host.contains(['.', ':']) => (Some(host.to_owned()), path),
+            (host, path) if rest != url || host.contains(['.', ':']) => {
+                (Some((host.to_owned(), column)), path)
+            }
             _ => (None, rest),
         };
-        Self { host, code: Some(code_in(model::path::split(path).0)).filter(|code| !code.is_empty()) }
+        let code = code_in(model::path::split(path).0);
+        Self { host, code: (!code.is_empty()).then_some((code, column)) }
+    }
+
+    /// Where this field of the link came from.
+    fn column_of(&self, field: &str) -> Option<LinkColumn> {
+        match field {
+            "code" => Some(self.code.as_ref()?.1),
+            "domain" => Some(self.host.as_ref()?.1),
+            _ => ANYONE.iter().find(|(name, _)| *name == field).map(|(_, column)| *column),
+        }
     }
 }

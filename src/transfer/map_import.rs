@@ -1,5 +1,7 @@
 //! From a file's rows to a URL map.
 
+use tokio::task::coop::consume_budget;
+
 use super::{
     MapColumn::{self, *},
     Outcome, Run, Sheet, cells,
@@ -10,9 +12,6 @@ use crate::{
     maps::{Arrivals, Draft, EntityInput, Entry, Fault, Map, RedirectInput},
     model::{Host, path},
 };
-
-/// Between them, the thread serves its other requests.
-const ROWS_AT_ONCE: usize = 200;
 
 /// The values of [`Kind`].
 pub(super) const ENTITY: &str = "entity";
@@ -26,19 +25,21 @@ impl Map<'_> {
     /// All good rows show at once.
     pub async fn import(&self, sheet: &mut Sheet<MapColumn>, run: &Run<'_>) -> Result<Outcome, Error> {
         let (mut entries, mut faults) = (Vec::new(), Vec::new());
-        for (done, row) in sheet.rows()?.enumerate() {
+        for row in sheet.rows()? {
             let row = row?;
             match self.entry(&row) {
                 Ok(entry) => entries.push((row.line(), entry)),
-                Err(error) => faults.push((row.line(), error.to_string())),
+                Err(error) => faults.push((row.line(), error)),
             }
-            pause(done).await;
+            consume_budget().await;
         }
+        (run.progress)(faults.len() as u64);
+        let reword = |error| sheet.layout.reword(error, column_of);
         entries.sort_by_key(|(_, entry)| entry.turn());
         let add_all = async |draft: &mut Draft| {
             draft.load_whole().await?;
             let (mut outcome, mut arrivals) = (Outcome::default(), Arrivals::default());
-            for (done, (line, entry)) in entries.iter().enumerate() {
+            for (line, entry) in &entries {
                 match draft.add(entry, &mut arrivals).await {
                     Ok(is_new) => {
                         if let Some(example) = example(entry).filter(|_| is_new) {
@@ -46,11 +47,11 @@ impl Map<'_> {
                         }
                         outcome.count(*line, Ok(is_new))?;
                     }
-                    Err(Fault::Refused(error)) => outcome.count(*line, Err(error))?,
+                    Err(Fault::Refused(error)) => outcome.count(*line, Err(reword(error)))?,
                     Err(fault) => return Err(fault),
                 }
                 (run.progress)(1);
-                pause(done).await;
+                consume_budget().await;
             }
             if run.is_dry {
                 draft.discard();
@@ -58,7 +59,7 @@ impl Map<'_> {
             Ok(outcome)
         };
         let mut outcome = self.change(add_all).await?;
-        faults.iter().for_each(|(line, detail)| outcome.fail(*line, detail));
+        faults.into_iter().try_for_each(|(line, error)| outcome.count(line, Err(reword(error))))?;
         outcome.errors.sort_by_key(|error| error.line);
         Ok(outcome)
     }
@@ -156,6 +157,16 @@ impl Map<'_> {
     }
 }
 
+fn column_of(field: &str) -> Option<MapColumn> {
+    match field {
+        "from" | "path" => Some(From),
+        "to" | "target" => Some(To),
+        "status" => Some(Status),
+        "entity" => Some(Entity),
+        _ => None,
+    }
+}
+
 fn example(entry: &Entry) -> Option<(&str, &str)> {
     match entry {
         Entry::Entity(entity) | Entry::OneOfFamily(entity) => Some((&entity.path, &entity.target)),
@@ -177,11 +188,5 @@ fn status(cell: &str) -> Result<u16, String> {
             .ok()
             .and_then(|number| number.try_into().ok())
             .ok_or("is not a status such as 301".to_owned()),
-    }
-}
-
-async fn pause(rows_done: usize) {
-    if rows_done.is_multiple_of(ROWS_AT_ONCE) {
-        tokio::task::yield_now().await;
     }
 }

@@ -50,13 +50,35 @@ impl Record {
 struct Kept<R> {
     text: DecodeReaderBytes<R, Vec<u8>>,
     bytes: Vec<u8>,
-    /// Where the next record begins.
-    start: usize,
+    /// How many of `bytes` are passed.
+    passed: usize,
+    /// How many came before `bytes`.
+    dropped: u64,
+    lines: Lines,
+}
+
+impl<R> Kept<R> {
+    /// Up to this position in the text.
+    fn pass_to(&mut self, end: u64) -> &[u8] {
+        let bytes = &self.bytes[self.passed..(end - self.dropped) as usize];
+        self.passed += bytes.len();
+        self.lines.pass(bytes);
+        bytes
+    }
+
+    /// Returns the line after them.
+    fn pass_line_ends(&mut self) -> u64 {
+        let count = self.bytes[self.passed..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+        self.pass_to(self.dropped + (self.passed + count) as u64);
+        self.lines.ended + 1
+    }
 }
 
 impl<R: Read> Read for Kept<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.bytes.drain(..std::mem::take(&mut self.start));
+        // Empty lines are no part of the row after them.
+        self.pass_line_ends();
+        self.dropped += self.bytes.drain(..std::mem::take(&mut self.passed)).len() as u64;
         if self.bytes.len() > MAX_ROW_BYTES {
             return Err(io::Error::other("a row is past the limit of 4 MiB. Is a quote not closed?"));
         }
@@ -70,7 +92,6 @@ pub(super) struct Records<R> {
     reader: csv::Reader<Kept<R>>,
     split: Split,
     record: csv::ByteRecord,
-    lines: Lines,
 }
 
 #[derive(Default)]
@@ -80,39 +101,37 @@ struct Lines {
 }
 
 impl Lines {
-    /// The line that these bytes end on.
-    fn pass(&mut self, bytes: &[u8]) -> u64 {
+    fn pass(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             self.ended += u64::from(byte == b'\r' || byte == b'\n' && !self.is_after_return);
             self.is_after_return = byte == b'\r';
         }
-        self.ended + 1
     }
 }
 
 impl<R: Read> Records<R> {
     pub fn new(file: R, split: Split) -> Self {
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-        let reader = split.reader(Kept { text, bytes: Vec::new(), start: 0 });
-        Self { reader, split, record: csv::ByteRecord::new(), lines: Lines::default() }
+        let reader =
+            split.reader(Kept { text, bytes: Vec::new(), passed: 0, dropped: 0, lines: Lines::default() });
+        Self { reader, split, record: csv::ByteRecord::new() }
     }
 
-    /// Also an empty one.
+    /// It may be empty, if its padding is of a rarer kind.
     fn read(&mut self) -> Result<Option<Record>, Error> {
-        let before = self.reader.position().byte();
-        let unreadable =
-            |error| bad_file(format_args!("cannot be read at line {}: {error}", self.lines.ended + 1));
-        if !self.reader.read_byte_record(&mut self.record).map_err(unreadable)? {
-            return Ok(None);
-        }
-        let length = (self.reader.position().byte() - before) as usize;
-        let kept = self.reader.get_mut();
-        let bytes = &kept.bytes[kept.start..][..length];
-        kept.start += length;
-
-        let (gap, bytes) = bytes.split_at(bytes.iter().take_while(|byte| b"\r\n".contains(byte)).count());
-        let line = self.lines.pass(gap);
-        self.lines.pass(bytes);
+        let (line, bytes) = loop {
+            let outcome = self.reader.read_byte_record(&mut self.record);
+            let (end, kept) = (self.reader.position().byte(), self.reader.get_mut());
+            let line = kept.pass_line_ends();
+            if !outcome.map_err(|error| bad_file(format_args!("cannot be read at line {line}: {error}")))? {
+                return Ok(None);
+            }
+            let bytes = kept.pass_to(end);
+            // A spreadsheet may save millions of blank rows, so they cost no allocation.
+            if !self.record.as_slice().trim_ascii().is_empty() {
+                break (line, bytes);
+            }
+        };
         let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
             bad_file(format_args!(
                 "line {line} is not UTF-8 text. The file has another encoding, or is a workbook: save it as CSV UTF-8"

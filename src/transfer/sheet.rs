@@ -18,7 +18,7 @@ impl<T: Read + Seek + Send + 'static> Source for T {}
 
 pub struct Sheet<C> {
     file: Box<dyn Source>,
-    layout: Layout<C>,
+    pub(super) layout: Layout<C>,
     pub row_count: u64,
     /// A file from a tenant has limits, and one from the operator none.
     pub(super) is_limited: bool,
@@ -53,15 +53,9 @@ impl<C: Column> Sheet<C> {
     pub(super) fn rows(&mut self) -> Result<impl Iterator<Item = Result<Row<'_, C>, Error>>, Error> {
         self.file.rewind().map_err(bad_file)?;
         let layout = &self.layout;
-        let is_row = |record: &Record| match layout.header_line {
-            0 => !record.is_comment(),
-            // A title is no row, but data up there must not vanish.
-            header if record.line < header => C::BARE.iter().any(|bare| (bare.fits)(&record.cells)),
-            header => record.line > header,
-        };
         let records = Records::new(&mut self.file, layout.split);
         Ok(records
-            .filter(move |record| record.as_ref().map_or(true, is_row))
+            .filter(move |record| record.as_ref().map_or(true, |record| layout.is_row(record)))
             .map(move |record| record.map(|record| Row { layout, record })))
     }
 
@@ -113,12 +107,12 @@ impl<C: Column> Row<'_, C> {
 
     /// Whether the file has this column.
     pub fn has(&self, column: C) -> bool {
-        self.place(column).is_some()
+        self.layout.place(column).is_some()
     }
 
     /// `None` for an empty cell.
     pub fn get(&self, column: C) -> Option<&str> {
-        Some(self.record.cell(self.place(column)?)).filter(|cell| !cell.is_empty())
+        Some(self.record.cell(self.layout.place(column)?)).filter(|cell| !cell.is_empty())
     }
 
     /// A database's dump may spell an empty cell out.
@@ -132,13 +126,11 @@ impl<C: Column> Row<'_, C> {
             .transpose()
     }
 
-    /// It names the column as the file does.
+    /// It names the column as the file does, so it has no field for [`Layout::reword`] to take for ours.
     pub fn refusal(&self, column: C, reason: &str) -> Error {
-        let name = self.place(column).map_or("", |place| &self.layout.columns[place].0);
-        Error::invalid(
-            name,
-            format_args!("'{:.80}' {reason}", self.get(column).unwrap_or("").escape_debug().to_string()),
-        )
+        let name = self.layout.name_of(column).unwrap_or_default();
+        let cell = self.get(column).unwrap_or("").escape_debug().to_string();
+        Error::Malformed(format!("{name}: '{cell:.80}' {reason}"))
     }
 
     /// Refuses a row whose cells cannot be told from its header.
@@ -162,9 +154,5 @@ impl<C: Column> Row<'_, C> {
 
     fn has_extra_cells(&self) -> bool {
         self.extra_cells().iter().any(|cell| !cell.is_empty())
-    }
-
-    fn place(&self, column: C) -> Option<usize> {
-        self.layout.columns.iter().position(|(_, meaning)| *meaning == Some(column))
     }
 }

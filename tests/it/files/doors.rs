@@ -38,7 +38,7 @@ async fn the_commands_import_and_export() {
     assert_eq!(counts(&["import", "acme", "links.csv", "--failed", "failed.csv"]), (false, [1, 0, 1]));
     let failed = fs::read_to_string(path("failed.csv")).unwrap();
     assert!(
-        failed.contains("Code,URL,Title,import_problem\nhats,nonsense,'=<b>Hats</b>,\"Line 5: url:"),
+        failed.contains("Code,URL,Title,import_problem\nhats,nonsense,'=<b>Hats</b>,\"Line 5: URL:"),
         "{failed}"
     );
     fs::write(path("failed.csv"), failed.replace("nonsense", "example.com/hats")).unwrap();
@@ -53,6 +53,13 @@ async fn the_commands_import_and_export() {
     assert!(run(&["export", "acme", "all.csv"]).status.success());
     assert_eq!(run(&["export", "acme"]).stdout, fs::read(path("all.csv")).unwrap());
     assert_eq!(counts(&["import", "acme", "all.csv", "--domain", "shop.example"]), (true, [2, 0, 0]));
+
+    let piped = server
+        .beside()
+        .args(["import", "acme", "-"])
+        .stdin(fs::File::open(path("all.csv")).unwrap())
+        .output();
+    assert_eq!(serde_json::from_slice::<Value>(&piped.unwrap().stdout).unwrap()["unchanged"], 2);
 
     fs::write(path("_redirects"), "/old /new\n").unwrap();
     assert_eq!(counts(&["map", "import", "shop.example", "_redirects"]), (true, [1, 0, 0]));
@@ -126,7 +133,7 @@ async fn a_messy_spreadsheet_is_uploaded_in_a_browser() {
         browser.click("#preview").await;
 
         assert_eq!([browser.text("#created").await, browser.text("#failed").await], ["1", "1"]);
-        assert!(browser.text(".problems tbody").await.starts_with("5 url: That is not a URL"));
+        assert!(browser.text(".problems tbody").await.starts_with("5 URL: That is not a URL"));
         assert!(browser.text(".examples").await.contains("example.com/boots"));
         assert!(tenant.all_links().await.is_empty());
         if script {

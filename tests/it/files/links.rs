@@ -67,7 +67,13 @@ async fn a_dry_run_foretells_the_import_and_a_rerun_adds_nothing(backend: Backen
     assert_eq!(tenant.all_links().await.len(), 1);
     let real = tenant.upload("/links/import", &file).await;
     assert_eq!(real.counts(), [502, 5, 5]);
-    real.expect_errors(&[(3, "taken"), (4, "taken"), (9, "reserved"), (10, "not allowed"), (512, "taken")]);
+    real.expect_errors(&[
+        (3, "'mine' is in the file twice. Line 2 has it"),
+        (4, "taken"),
+        (9, "reserved"),
+        (10, "not allowed"),
+        (512, "twice. Line 12 has it"),
+    ]);
     assert_eq!(dry.json(), real.json());
     assert_eq!(tenant.upload("/links/import", &file).await.counts(), [0, 507, 5]);
     assert_eq!(tenant.get(&path_of(&mine)).await.json(), mine);
@@ -146,6 +152,36 @@ async fn each_vendor_is_told_by_its_header() {
         (3, "not the code in the short URL"),
         (4, "no code"),
     ]);
+}
+
+#[tokio::test]
+async fn an_error_names_the_column_as_the_file_does() {
+    let server = Server::start(&[]);
+    let tenant = server.tenant("acme").await;
+    let file = format!(
+        "Link,Custom Link,Slug,Long URL,Tags\n,,a,nonsense\n,,b c,a.example\n/app,,,a.example\n\
+         bit.example/d,,,a.example\n/e,/f+,,a.example\n,,g,a.example,{}\n\
+         acme.sho.example/e,,,b.example\nACME.sho.example/e,,,c.example",
+        "x".repeat(65)
+    );
+    tenant.upload("/links/import", file).await.expect_errors(&[
+        (2, "Long URL: That is not a URL"),
+        (3, "Slug: A custom name cannot"),
+        (4, "Link: The name 'app' is reserved"),
+        (5, "Link: bit.example is not a domain of this workspace. Add and verify it"),
+        (6, "Custom Link: A custom name cannot"),
+        (7, "Tags[0]: must have"),
+        (9, "Link: 'e' is in the file twice. Line 8 has it"),
+    ]);
+}
+
+#[tokio::test]
+async fn a_row_with_an_external_id_keeps_both_its_codes() {
+    let server = Server::start(&[]);
+    let tenant = server.tenant("acme").await;
+    let file = "Link,Custom Link,Long URL,external_id\nbit.example/3xY,bit.example/nice,example.com,7";
+    assert_eq!(tenant.import(file).await.counts(), [2, 0, 0]);
+    assert_eq!(tenant.import(file).await.counts(), [0, 2, 0]);
 }
 
 #[tokio::test]

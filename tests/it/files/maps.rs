@@ -71,13 +71,14 @@ type Case = (&'static str, &'static [(u64, &'static str)], &'static [(&'static s
 #[rustfmt::skip]
 const SYSTEMS: &[Case] = &[
     ("Old;New;Status\nhttps://www.shop.example/a?x=1;/b;302\n/gone;;410\nhttps://other.example/c;/d\nno-slash;/d\n/b;/b\n",
-     &[(4, "is on other.example"), (5, "slash"), (6, "loop")], &[("/a?x=1", "302 /b"), ("/gone", "410")]),
+     &[(4, "Old: is on other.example"), (5, "Old: must be a path"), (6, "New: this would close a loop")], &[("/a?x=1", "302 /b"), ("/gone", "410")]),
     ("/bare one,/new\r/bare2,https://example.com/,307\r", &[], &[("/bare one", "301 /new"), ("/bare2", "307 https://example.com/")]),
     ("from,to,type\nhttps://shop.example?p=1,/t,302\n/t2,/t,page\n/t3,/t/:name\n", &[(4, "placeholder")], &[("/?p=1", "302 /t"), ("/t2", "301 /t")]),
-    ("Redirect from,Redirect to\n/shopify,/new\n/shopify,/other\n", &[(3, "has a redirect already")], &[("/shopify", "301 /new")]),
+    ("A,/above,/new\nnote,from,to\nZ,/below,/new\n", &[(1, "above the header")], &[("/below", "301 /new")]),
+    ("Redirect from,Redirect to\n/shopify,/new\n/shopify,/other\n", &[(3, "Redirect from: /shopify has a redirect already")], &[("/shopify", "301 /new")]),
     ("source,target,regex,code,type,hits,title,status\n/wp,/new,0,302,url,3,,active\n^/wp/(.*),/$1,1,301,url,0,,active\n\
-      /off,/new,0,301,url,0,,disabled\n/wp-gone,/,0,410,error,0,,active\n",
-     &[(3, "regex"), (4, "disabled")], &[("/wp", "302 /new"), ("/off", "none"), ("/wp-gone", "410")]),
+      /off,/new,0,301,url,0,,disabled\n/wp-gone,/,0,410,error,0,,active\n/a,/b,0,303,url,0,,active\n/a,/b,0,301,url,0,,odd\n",
+     &[(3, "regex"), (4, "disabled"), (6, "code: must be 301"), (7, "status: 'odd'")], &[("/wp", "302 /new"), ("/off", "none"), ("/wp-gone", "410")]),
     ("# moved, \"for good\n/n,1    /new\n/n2/*\t\t/news/:splat  302! # why\n\n/n/:year /y/:year\n/store id=:id /blog/:id 301\n\
       /app/* /index.html 200\n/de /de/home 302 Language=de\n",
      &[(5, "placeholder"), (6, "conditions"), (7, "rewrite"), (8, "conditions")],
@@ -88,7 +89,7 @@ const SYSTEMS: &[Case] = &[
       2,product,7,boots.html,catalog/product/view/id/7,0,1\n3,product,7,men/boots.html,catalog/product/view/id/7/category/3,0,1\n\
       4,product,7,boots.html,catalog/product/view/id/7,0,2\n5,product,7,stiefel.html,catalog/product/view/id/7,0,2\n\
       6,category,3,boots.html,catalog/category/view/id/3,0,2\n",
-     &[(7, "is the path of product-7")],
+     &[(7, "request_path: /boots.html is the path of product-7")],
      &[("/was.html", "301 /boots.html"), ("/men/boots.html", "rewrite /catalog/product/view/id/7/category/3")]),
 ];
 

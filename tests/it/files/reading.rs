@@ -104,7 +104,7 @@ async fn times_and_counts_are_read_in_many_spellings() {
     }
 
     let file = "url;created;clicks\na.example;01/02/2024\nb.example;2024-02-30\nc.example;;1.5\nd.example;NULL;-1\n\
-                e.example;24-03-01\nf.example;2024030110\ng.example;;0.500\n";
+                e.example;24-03-01\nf.example;2024030110\ng.example;;0.500\nh.example;20240301T100000\n";
     tenant.import(file).await.expect_errors(&[
         (2, "created: '01/02/2024' is ambiguous: it could be day-first or month-first"),
         (3, "not a date"),
@@ -113,6 +113,7 @@ async fn times_and_counts_are_read_in_many_spellings() {
         (6, "the year could be first or last"),
         (7, "in the future"),
         (8, "whole number"),
+        (9, "not a date"),
     ]);
 }
 
@@ -130,6 +131,19 @@ async fn lines_count_as_in_an_editor() {
             (11, "white space"),
         ]);
     }
+}
+
+#[tokio::test]
+async fn no_row_is_lost_above_the_header_or_among_blank_lines() {
+    let server = Server::start(&[]);
+    let tenant = server.tenant("acme").await;
+    let sorted = "Saved on,25.03.2024\nboots,example.com/boots\ncode,url\nhats,example.com/hats\n";
+    tenant.import(sorted).await.expect_errors(&[(2, "above the header")]);
+
+    // More bytes than a row may have.
+    let gap = format!("{}{}", "\r\n".repeat(2_200_000), " ,\t\n".repeat(10));
+    let reply = tenant.import(format!("code,url\n{gap}a,nonsense\n")).await;
+    reply.expect_errors(&[(2_200_012, "not a URL")]);
 }
 
 #[tokio::test]
