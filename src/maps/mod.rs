@@ -11,10 +11,12 @@ mod entities;
 mod entries;
 mod item;
 mod list;
+mod loops;
 mod misses;
 mod pages;
 mod recent;
 mod redirects;
+mod replacement;
 mod resolve;
 mod view;
 
