@@ -127,6 +127,7 @@ fn execute(command: Command) -> Outcome {
             runtime.block_on(carry_out(task, &config)).map_err(|error| match error.downcast_ref() {
                 // The operator may know the cause, which a visitor is not told.
                 Some(crate::error::Error::Store(cause)) => format!("the store failed: {cause}").into(),
+                Some(crate::error::Error::Internal(cause)) => cause.as_str().into(),
                 _ => error,
             })
         }

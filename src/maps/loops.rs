@@ -5,12 +5,10 @@ use tokio::task::coop::consume_budget;
 use super::{
     Action, Draft, Fault, Redirect,
     item::{Item, PAIR_MARK, REDIRECTS, exact_key},
-    resolve::{Request, Trial},
+    resolve::{MAX_HOPS, Request, Trial},
 };
 use crate::model::path;
 
-/// Browsers give up here, so a longer chain is as bad as a loop.
-const MAX_HOPS: usize = 20;
 /// Stands for whatever a wildcard matches.
 const ANYTHING: &str = "~any~";
 /// Each wildcard may have so many, also when its change has none to spare.

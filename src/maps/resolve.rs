@@ -19,7 +19,8 @@ pub(super) const SPLAT: &str = ":splat";
 /// Of a request. Further ones are carried along, but not matched.
 const MAX_PAIRS: usize = 64;
 const MAX_SEGMENTS: usize = 64;
-const HOPS_AHEAD: usize = 20;
+/// Browsers give up here, so a longer chain is as bad as a loop.
+pub(super) const MAX_HOPS: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -131,7 +132,7 @@ impl View<'_> {
             return Ok(true);
         }
         let mut next = Some(action.clone());
-        for _ in 0..HOPS_AHEAD {
+        for _ in 0..MAX_HOPS {
             let Some(Action::Redirect { location, .. }) = next else {
                 return Ok(true);
             };
@@ -187,7 +188,7 @@ impl Redirect {
         let Some(to) = &self.to else {
             return Some(Action::Gone);
         };
-        let action = match to.split_once(SPLAT).filter(|_| self.from.ends_with("/*")) {
+        let action = match to.split_once(SPLAT).filter(|_| self.is_wildcard()) {
             Some((before, _)) if before.contains('?') => redirect(
                 self.status,
                 &to.replace(SPLAT, &splat.replace('&', "%26").replace('+', "%2B")),
