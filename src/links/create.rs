@@ -313,13 +313,20 @@ impl Progress {
     }
 
     pub fn settle_on(&mut self, candidate: &Candidate, existing: Link) {
-        let outcome = if existing.url == candidate.link.url {
-            Ok(Created::Existing(existing))
-        } else {
+        let taken = |other| {
             Err(Error::taken(
                 "external_id",
-                format_args!("the link {} has it, with another url.", existing.handle()),
+                format_args!("the link {} has it, with another {other}.", existing.handle()),
             ))
+        };
+        // A row's code is an address that is out there already.
+        let must_keep_code = candidate.is_imported && matches!(candidate.code, CodeChoice::Custom);
+        let outcome = if existing.url != candidate.link.url {
+            taken("url")
+        } else if must_keep_code && existing.key != candidate.link.key {
+            taken("code or domain")
+        } else {
+            Ok(Created::Existing(existing))
         };
         self.settled.push((candidate.place, outcome));
     }

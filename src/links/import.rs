@@ -1,9 +1,10 @@
 //! Links that had a life elsewhere. They are made as any other, but a second try finds the first.
 
+use std::hash::{BuildHasher, Hash};
+
 use foldhash::{HashMap, fast::FixedState};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
-use std::hash::{BuildHasher, Hash};
 
 use super::{
     Created, LinkInput, Links,
@@ -48,10 +49,13 @@ impl Rehearsal {
         let link = &candidate.link;
         let (url, name) = (fingerprint(&link.url), candidate.name.as_ref().map(fingerprint));
         let code = matches!(candidate.code, CodeChoice::Custom).then(|| fingerprint(&link.key));
+        let id_taken =
+            |other| Error::taken("external_id", format_args!("an earlier row has it, with another {other}."));
         match (name.and_then(|name| self.made.get(&name)), code.and_then(|code| self.made.get(&code))) {
-            (Some(other), _) | (_, Some(other)) if *other == url => Ok(Created::Existing(candidate.link)),
-            (Some(_), _) => Err(Error::taken("external_id", "an earlier row has it, with another url.")),
-            (_, Some(_)) => Err(candidate.code_taken()),
+            (Some(other), _) if *other != url => Err(id_taken("url")),
+            (Some(_), of_code) if code.is_some() && of_code != Some(&url) => Err(id_taken("code or domain")),
+            (None, Some(other)) if *other != url => Err(candidate.code_taken()),
+            (Some(_), _) | (_, Some(_)) => Ok(Created::Existing(candidate.link)),
             (None, None) => {
                 self.allowance.take_one()?;
                 let likeness = link.is_plain().then(|| fingerprint(UniqueName::for_reuse(link)));
@@ -102,9 +106,9 @@ impl Links {
 impl Candidate {
     fn with_past(mut self, past: Imported) -> Result<Self, Error> {
         let link = &mut self.link;
-        if let Some(hash) = past.password_hash {
-            password::check_imported(&hash).map_err(|reason| Error::invalid("password_hash", reason))?;
-            link.details.options.password_hash = Some(hash);
+        if let Some(hash) = &past.password_hash {
+            password::check_imported(hash).map_err(|reason| Error::invalid("password_hash", reason))?;
+            link.details.options.password_hash = Some(hash.clone());
         }
         link.created_at = past.created_at.or(link.created_at);
         link.details.updated_at = past.updated_at;
@@ -115,7 +119,8 @@ impl Candidate {
             && link.details.external_id.is_none()
         {
             let mut options = link.details.options.clone();
-            options.password_hash = options.password_hash.map(|_| String::new());
+            // A hash made now has a new salt each time.
+            options.password_hash = past.password_hash.or(past.input.password.flatten());
             let row = serde_json::json!([link.workspace, link.url, link.expires_at, options]).to_string();
             let number = Sha256::digest(row).iter().take(8).fold(0, |all, byte| all << 8 | u128::from(*byte));
             link.key.code = Code::from_number(number, crate::model::Alphabet::Base58);

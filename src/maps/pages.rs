@@ -98,7 +98,9 @@ impl Pages {
 
     pub async fn reload(&self, domain: DomainId) -> StoreResult<Arc<Head>> {
         let start = Instant::now();
-        let head = Arc::new(self.head_table(domain).get(HEAD).await?.unwrap_or_default());
+        let head = self.head_table(domain).get(HEAD).await?.unwrap_or_default();
+        // What was resolved on the held one stays good.
+        let head = self.held_head(domain).filter(|held| **held == head).unwrap_or_else(|| head.into());
         let mut heads = self.heads.write();
         // A read that began earlier must not overtake.
         if heads.get(&domain).is_none_or(|(other, _)| *other <= start) {

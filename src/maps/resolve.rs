@@ -243,11 +243,15 @@ impl Maps {
     }
 
     pub async fn resolve(&self, domain: DomainId, path: &str, query: &str) -> Result<Option<Action>, Error> {
-        if let Some(action) = self.resolve_warm(domain, path, query) {
-            return Ok(action);
+        match self.resolve_warm(domain, path, query) {
+            Some(action) => Ok(action),
+            None => Box::pin(self.resolve_anew(domain, path, query)).await,
         }
+    }
+
+    async fn resolve_anew(&self, domain: DomainId, path: &str, query: &str) -> Result<Option<Action>, Error> {
         let resolve = async |view: &View| view.resolve(Request { path, query, trial: None }).await;
-        Ok(self.unless_blocked(Box::pin(self.read(domain, false, resolve)).await?))
+        Ok(self.unless_blocked(self.read(domain, false, resolve).await?))
     }
 
     /// For each path, whether an entity or an exact redirect has it.
@@ -291,6 +295,7 @@ impl Map<'_> {
             return Err(Error::invalid("path", "must begin with a slash"));
         }
         let (path, query) = path::split(&url);
-        self.maps.resolve(self.domain, path, query).await
+        // Not remembered: until the domain is verified, a redirect to it seems to leave it.
+        self.maps.resolve_anew(self.domain, path, query).await
     }
 }

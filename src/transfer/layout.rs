@@ -105,7 +105,8 @@ impl<C: Column> Layout<C> {
         match self.header_line {
             0 => !record.is_comment(),
             header if record.line < header => {
-                fits(&record.cells) || fits(&C::REQUIRED.iter().filter_map(cell).collect::<Vec<_>>())
+                let required: Vec<_> = C::REQUIRED.iter().filter_map(cell).collect();
+                fits(&record.cells) || fits(&required) || are_addresses(&required)
             }
             header => record.line > header,
         }
@@ -135,6 +136,13 @@ impl<C: Column> Layout<C> {
             columns: header.cells.into_iter().zip(meanings).collect(),
         })
     }
+}
+
+/// Looser than for a file with no header: a URL may have a space, and Magento's paths have no first slash.
+fn are_addresses(cells: &[String]) -> bool {
+    let is_one_thing = |cell: &String| cell.split_once(' ').is_none_or(|(start, _)| start.contains('/'));
+    let is_address = |cell: &String| cell.contains(['/', '.']) && cell.contains(char::is_alphabetic);
+    cells.iter().all(is_one_thing) && cells.iter().any(is_address)
 }
 
 /// Under the wrong delimiter a sound file may seem broken, so a fault only ends the sample.

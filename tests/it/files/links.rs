@@ -209,3 +209,16 @@ async fn an_import_obeys_the_plan_the_blocklist_and_the_cost_of_a_hash() {
     }
     assert_eq!(tenant.all_links().await.len(), 2);
 }
+
+#[tokio::test]
+async fn rows_that_differ_in_code_or_password_are_not_taken_for_one() {
+    let server = Server::start(&[]);
+    let tenant = server.tenant("acme").await;
+    let file = "code,url,external_id,password\ne1,example.com,sku\ne2,example.com,sku\n,example.com,sku\n\
+                ,example.org,,alice's\n,example.org,,bob's\n,example.org,,bob's\n";
+    for (query, counts) in [("?dry_run=true", [3, 2, 1]), ("", [3, 2, 1]), ("", [0, 5, 1])] {
+        let reply = tenant.upload(&format!("/links/import{query}"), file).await;
+        assert_eq!(reply.counts(), counts);
+        reply.expect_errors(&[(3, "with another code")]);
+    }
+}

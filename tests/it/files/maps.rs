@@ -75,6 +75,8 @@ const SYSTEMS: &[Case] = &[
     ("/bare one,/new\r/bare2,https://example.com/,307\r", &[], &[("/bare one", "301 /new"), ("/bare2", "307 https://example.com/")]),
     ("from,to,type\nhttps://shop.example?p=1,/t,302\n/t2,/t,page\n/t3,/t/:name\n", &[(4, "placeholder")], &[("/?p=1", "302 /t"), ("/t2", "301 /t")]),
     ("A,/above,/new\nnote,from,to\nZ,/below,/new\n", &[(1, "above the header")], &[("/below", "301 /new")]),
+    ("Saved,25.03.2024\ncap.html,hat.html,301\nrequest_path,target_path,redirect_type\nbag.html,sack.html,301\n",
+     &[(2, "above the header")], &[("/bag.html", "301 /sack.html")]),
     ("Redirect from,Redirect to\n/shopify,/new\n/shopify,/other\n", &[(3, "Redirect from: /shopify has a redirect already")], &[("/shopify", "301 /new")]),
     ("source,target,regex,code,type,hits,title,status\n/wp,/new,0,302,url,3,,active\n^/wp/(.*),/$1,1,301,url,0,,active\n\
       /off,/new,0,301,url,0,,disabled\n/wp-gone,/,0,410,error,0,,active\n/a,/b,0,303,url,0,,active\n/a,/b,0,301,url,0,,odd\n",

@@ -137,8 +137,9 @@ async fn lines_count_as_in_an_editor() {
 async fn no_row_is_lost_above_the_header_or_among_blank_lines() {
     let server = Server::start(&[]);
     let tenant = server.tenant("acme").await;
-    let sorted = "Saved on,25.03.2024\nboots,example.com/boots\ncode,url\nhats,example.com/hats\n";
-    tenant.import(sorted).await.expect_errors(&[(2, "above the header")]);
+    let sorted = "Saved on,25.03.2024\nboots,example.com/boots\ncap,https://example.com/red cap.pdf\n\
+                  code,url\nhats,example.com/hats\n";
+    tenant.import(sorted).await.expect_errors(&[(2, "above the header"), (3, "above the header")]);
 
     // More bytes than a row may have.
     let gap = format!("{}{}", "\r\n".repeat(2_200_000), " ,\t\n".repeat(10));

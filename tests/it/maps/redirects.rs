@@ -129,6 +129,23 @@ async fn a_redirect_gives_way_when_an_entitys_change_closes_a_loop() {
 }
 
 #[tokio::test]
+async fn a_path_tried_before_its_domain_is_verified_leads_no_visitor_into_a_loop() {
+    let server = Server::start(&[]);
+    let shop = Shop(server.tenant("acme").await);
+    shop.0.post("/domains", json!({"host": SHOP})).await.expect(201);
+    shop.entity("belt", "/a").await;
+    shop.entity("belt", "/b").await;
+    shop.redirect("/b", "https://shop.example/a").await;
+    shop.delete("/entities/belt").await.expect(204);
+    // The first loads the page.
+    for _ in 0..2 {
+        shop.resolve("/a").await;
+    }
+    shop.0.add_domain(SHOP).await;
+    shop.expect(&[("/a", "none")]).await;
+}
+
+#[tokio::test]
 async fn a_redirect_is_refused_only_for_a_loop_of_its_own() {
     let server = Server::start(&[]);
     let shop = Shop::on(&server).await;
