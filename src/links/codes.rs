@@ -31,7 +31,7 @@ impl Links {
             |link: &Link| Some(LinkKey { domain: link.key.domain, code: link.key.code.lower_case()? });
         let keys: Vec<_> =
             links.iter().flat_map(|link| [link.key.clone()].into_iter().chain(lower_key(link))).collect();
-        let mut found = self.store.links(&keys).await?.into_iter();
+        let mut found = self.store.likely_absent_links(&keys).await?.into_iter();
 
         let mut barred = self.barred(links).await?.into_iter();
 

@@ -50,6 +50,11 @@ pub trait LinkStore: Send + Sync {
 
     async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>>;
 
+    /// The same, for keys that are mostly free.
+    async fn likely_absent_links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
+        self.links(keys).await
+    }
+
     /// Stores each link if its key holds what the write expects. True where the key now holds
     /// that revision, from this call or an earlier one. A link keeps its stored clicks for as
     /// long as it keeps its id.

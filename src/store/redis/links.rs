@@ -25,6 +25,9 @@ const FIELDS: [&str; 10] = [
     "last_clicked_at",
 ];
 
+/// A run of a script costs as much as the link that it writes.
+const LINKS_IN_A_SCRIPT: usize = 50;
+
 type Text = Option<String>;
 type Number = Option<i64>;
 type Values = (Text, Text, Text, Number, Number, Number, Number, Number, Number, Number);
@@ -45,18 +48,31 @@ impl LinkStore for RedisStore {
         keys.iter().zip(found).map(|(key, values)| link_in(values, key)).collect()
     }
 
+    /// A read of a missing link still sends ten fields, and gets ten answers.
+    async fn likely_absent_links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
+        let exist: Vec<bool> =
+            self.redis.query_all(keys.iter().map(|key| Cmd::exists(self.keys.link(key)))).await?;
+        let present: Vec<_> =
+            keys.iter().zip(&exist).filter(|(_, exists)| **exists).map(|(key, _)| key.clone()).collect();
+        let mut found = self.links(&present).await?.into_iter();
+        Ok(exist.into_iter().map(|exists| exists.then(|| found.next()).flatten().flatten()).collect())
+    }
+
     async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
         link_in(self.redis.query(&self.reading(key)).await?, key)
     }
 
     async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>> {
-        let puts = writes.iter().map(|write| self.putting(write)).collect::<StoreResult<Vec<_>>>()?;
+        let together = if self.redis.is_cluster() { 1 } else { LINKS_IN_A_SCRIPT };
+        let puts =
+            writes.chunks(together).map(|writes| self.putting(writes)).collect::<StoreResult<Vec<_>>>()?;
+        let written = self.redis.query_all::<Vec<bool>>(puts).await.map(|written| written.concat());
         let changes = |written: Option<&Vec<bool>>| {
             let may_be_written =
                 writes.iter().enumerate().filter(|(place, _)| written.is_none_or(|written| written[*place]));
             may_be_written.filter_map(|(_, write)| write.change()).collect()
         };
-        self.announce_after(self.redis.query_all(puts).await, changes).await
+        self.announce_after(written, changes).await
     }
 
     async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()> {
@@ -100,20 +116,23 @@ impl RedisStore {
         Cmd::hmget(self.keys.link(key), &FIELDS)
     }
 
-    fn putting(&self, LinkWrite { link, replacing }: &LinkWrite) -> StoreResult<Cmd> {
+    fn putting(&self, writes: &[LinkWrite]) -> StoreResult<Cmd> {
         let time = |field, time: Option<Timestamp>| time.map(|time| (field, time.as_millisecond()));
-        let bots = (link.clicks.bots > 0).then_some(("bot_clicks", link.clicks.bots));
-        let clicks =
-            (("clicks", link.clicks.people), bots, time("last_clicked_at", link.clicks.last)).to_redis_args();
-
-        let mut put = script::PUT_LINK.on(self.keys.link(&link.key));
-        put.arg(replacing.map_or_else(String::new, |revision| revision.0.to_string()))
-            .arg((link.revision.0, link.id.0, clicks.len(), clicks))
-            .arg((("url", &link.url), ("hash", link.key.code.as_str())))
-            .arg((link.revision.0 != link.id.0).then_some(("revision", link.revision.0)))
-            .arg(link.workspace.map(|workspace| ("workspace", workspace.0)))
-            .arg((time("created_at", link.created_at), time("expires_at", link.expires_at)))
-            .arg(details_text(&link.details)?.map(|details| ("details", details)));
+        let keys: Vec<_> = writes.iter().map(|write| self.keys.link(&write.link.key)).collect();
+        let mut put = script::PUT_LINKS.on(keys);
+        for LinkWrite { link, replacing } in writes {
+            let bots = (link.clicks.bots > 0).then_some(("bot_clicks", link.clicks.bots));
+            let clicks = (("clicks", link.clicks.people), bots, time("last_clicked_at", link.clicks.last))
+                .to_redis_args();
+            put.arg(replacing.map_or_else(String::new, |revision| revision.0.to_string()))
+                .arg((link.revision.0, link.id.0, clicks.len(), clicks))
+                .arg((("url", &link.url), ("hash", link.key.code.as_str())))
+                .arg((link.revision.0 != link.id.0).then_some(("revision", link.revision.0)))
+                .arg(link.workspace.map(|workspace| ("workspace", workspace.0)))
+                .arg((time("created_at", link.created_at), time("expires_at", link.expires_at)))
+                .arg(details_text(&link.details)?.map(|details| ("details", details)))
+                .arg("");
+        }
         Ok(put)
     }
 }

@@ -24,7 +24,7 @@ macro_rules! scripts {
 
 scripts! {
     ADD_CLICKS: "scripts/add_clicks.lua",
-    PUT_LINK: "scripts/put_link.lua",
+    PUT_LINKS: "scripts/put_links.lua",
     REMOVE_LINK: "scripts/remove_link.lua",
     SCAN: "scripts/scan.lua",
     SHARE: "scripts/share.lua",

@@ -326,6 +326,7 @@ async fn a_long_list_of_links_is_answered_in_order(backend: Backend) {
     let expected: Vec<_> =
         stored.into_iter().enumerate().map(|(n, link)| (n >= 300).then_some(link)).collect();
     assert_eq!(store.links(&keys).await.unwrap(), expected);
+    assert_eq!(store.likely_absent_links(&keys).await.unwrap(), expected);
     assert_eq!(store.links(&[]).await.unwrap(), []);
 }
 
