@@ -16,27 +16,21 @@ pub mod config;
 #[doc(hidden)]
 pub mod error;
 #[doc(hidden)]
-pub mod follower;
-mod housekeeping;
-mod json;
+pub mod jobs;
 #[doc(hidden)]
 pub mod links;
-mod mail;
 #[doc(hidden)]
 pub mod maps;
 #[doc(hidden)]
 pub mod model;
 #[doc(hidden)]
-pub mod outbound;
-mod password;
-mod rate_limit;
-#[doc(hidden)]
 pub mod service;
-mod spreadsheet;
 #[doc(hidden)]
 pub mod stats;
 #[doc(hidden)]
 pub mod store;
+#[doc(hidden)]
+pub mod support;
 #[doc(hidden)]
 pub mod telemetry;
 #[doc(hidden)]
@@ -48,7 +42,7 @@ pub mod visits;
 #[doc(hidden)]
 pub mod web;
 
-pub use web::url_map::{UrlMap, UrlMapError};
+pub use web::redirect::url_map::{UrlMap, UrlMapError};
 
 /// The Redis client picks no TLS provider itself. This does nothing if one is set already.
 fn choose_tls_provider() {

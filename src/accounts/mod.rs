@@ -20,12 +20,14 @@ use tables::Tables;
 use crate::{
     config::Config,
     error::Error,
-    mail::Mailer,
     model::{Account, AccountId, Email, now, random_id},
-    password::Guesses,
-    rate_limit::{RateLimit, Subscriber},
     stats::parse_zone,
     store::Store,
+    support::{
+        mail::Mailer,
+        password::Guesses,
+        rate_limit::{RateLimit, Subscriber},
+    },
     tenants::Tenants,
 };
 

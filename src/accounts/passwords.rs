@@ -8,7 +8,7 @@ use super::{Accounts, Session, parse_email};
 use crate::{
     error::Error,
     model::{Account, AccountId, Email, Origin, Pass, Token},
-    password::Turn,
+    support::password::Turn,
 };
 
 pub const MIN_PASSWORD_CHARS: usize = 8;

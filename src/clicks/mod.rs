@@ -1,7 +1,7 @@
 //! Clicks are tallied in memory by the workers, and written out in batches by one task.
 
-mod tally;
+mod buffer;
 mod writer;
 
-pub use tally::{Tally, WorkerTally};
+pub use buffer::{Tally, WorkerTally};
 pub use writer::{ClickWriter, UnwrittenClicks};

@@ -8,7 +8,7 @@ use std::{
 
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::{Tally, tally::Counts};
+use super::{Tally, buffer::Counts};
 use crate::{
     model::random_id,
     store::{ClickBatch, ClickStore, Lane, StoreResult},

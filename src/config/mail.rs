@@ -2,8 +2,8 @@ use lettre::message::Mailbox;
 
 use super::{ConfigError, Env};
 use crate::{
-    mail::{Mailer, Transport},
     model::Origin,
+    support::mail::{Mailer, Transport},
 };
 
 pub(super) fn read(env: &Env, base_url: Option<&Origin>) -> Result<Option<Mailer>, ConfigError> {

@@ -17,9 +17,9 @@ use jiff::SignedDuration;
 use sentry::types::Dsn;
 
 use crate::{
-    mail::Mailer,
     model::{Alphabet, Email, Host, Origin, Schemes},
     store::StoreSettings,
+    support::mail::Mailer,
 };
 
 const MAX_WORKERS: usize = 512;

@@ -10,9 +10,11 @@ use utoipa::ToSchema;
 use super::Links;
 use crate::{
     error::Error,
-    json::{AtMost, Object, Sent, sent},
     model::{Code, Host, Lifetime, Link, Origin, RedirectStatus, Rule, Variant, now, to_milliseconds},
-    password::Turn,
+    support::{
+        json::{AtMost, Object, Sent, sent},
+        password::Turn,
+    },
 };
 
 /// The largest whole number that JavaScript keeps exact.

@@ -1,45 +1,40 @@
 //! Making, changing and finding links.
 
-mod anonymous;
-mod bans;
 mod cache;
-mod candidate;
 mod change;
-mod codes;
 mod create;
-mod everyones;
 mod expiry;
-mod held;
-mod import;
 mod index;
 mod input;
-mod list;
 mod lookup;
+mod moderation;
 mod purge;
-mod reports;
+mod search;
 mod unique;
 
 use std::sync::Arc;
 
-pub use anonymous::Draft;
-pub use bans::Ban;
+pub use cache::HeldLink;
 pub use cache::{LinkCache, SharedCache};
+pub use create::anonymous::Draft;
+pub use create::import::{Imported, Rehearsal};
 pub use create::{Created, MAX_IN_BULK, MAX_PASSWORDS_IN_BULK};
-pub use everyones::Located;
-pub use held::HeldLink;
-pub use import::{Imported, Rehearsal};
 pub use index::{index_again, is_index};
 pub use input::{LinkInput, MAX_RULES, MAX_VARIANTS};
-pub use list::{Filter, Page, Stretch};
-pub use reports::Report;
+pub use moderation::bans::Ban;
+pub use moderation::reports::Report;
+pub use moderation::search::Located;
+pub use search::{Filter, Page, Stretch};
 
 use crate::{
     config::Config,
     maps::Maps,
     model::{Alphabet, Destination, Host, Link, Origin, Workspace},
-    outbound::{Guard, Outbound},
-    rate_limit::{RateLimit, Subscriber},
     store::{Gatherer, Store},
+    support::{
+        outbound::{Guard, Outbound},
+        rate_limit::{RateLimit, Subscriber},
+    },
     tenants::Tenants,
 };
 

@@ -4,8 +4,8 @@
 //! of one entity or of a million, writes new pages and then swaps the head. So it is atomic on every
 //! store, and a page in memory is never stale.
 
+mod backup;
 mod catalog;
-mod copy;
 mod draft;
 mod entities;
 mod entries;
@@ -14,16 +14,16 @@ mod list;
 mod loops;
 mod misses;
 mod pages;
-mod recent;
 mod redirects;
 mod replacement;
 mod resolve;
+mod resolve_cache;
 mod view;
 
 use std::sync::Arc;
 
+pub use backup::MapCopy;
 pub use catalog::{Catalog, Synced};
-pub use copy::MapCopy;
 pub use draft::Draft;
 pub use entities::{Entity, EntityInput};
 pub use entries::{Arrivals, Entry};
@@ -32,9 +32,9 @@ pub use list::Listing;
 pub use misses::Miss;
 use misses::MissTally;
 use pages::Pages;
-use recent::Recent;
 pub use redirects::RedirectInput;
 pub use resolve::Action;
+use resolve_cache::Recent;
 pub use view::Fault;
 
 use crate::{

@@ -3,10 +3,10 @@
 //! Workers note each click in a journal. One task adds those to the sums of each UTC day, which are
 //! ordinary records: one for each link that was clicked, and one for the workspace.
 
+mod buffer;
+mod click;
+mod compaction;
 mod day;
-mod entry;
-mod journal;
-mod merging;
 mod period;
 mod ranking;
 mod report;
@@ -16,9 +16,9 @@ mod writer;
 
 use std::sync::Arc;
 
+pub use buffer::{Journal, WorkerJournal};
+pub use click::{Device, Entry, Quarter, Software, System, UNKNOWN};
 pub use day::{Counts, Lists};
-pub use entry::{Device, Entry, Quarter, Software, System, UNKNOWN};
-pub use journal::{Journal, WorkerJournal};
 pub use period::{Interval, Period, PeriodInput, parse_zone};
 pub use report::{Point, Report};
 pub use tables::Subject;

@@ -8,7 +8,7 @@ use jiff::{
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::entry::utc_date;
+use super::click::utc_date;
 use crate::error::Error;
 
 const USUAL_DAYS: i32 = 30;

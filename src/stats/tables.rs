@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::{Stats, day::Day, merging::Progress, ranking::Ranking};
+use super::{Stats, compaction::Progress, day::Day, ranking::Ranking};
 use crate::{
     model::WorkspaceId,
     store::{Collection, StoreResult, Table},

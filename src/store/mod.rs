@@ -4,8 +4,8 @@
 //! within [`DEADLINE`], and a long list takes several. A write that failed may still have been applied, so each is safe to repeat. A call
 //! that takes a list answers in the same order; each item is atomic, and the list is not.
 
+mod batcher;
 mod error;
-mod gather;
 mod open;
 mod redis;
 mod sql;
@@ -15,8 +15,8 @@ mod values;
 use std::{slice, time::Duration};
 
 use async_trait::async_trait;
+pub use batcher::Gatherer;
 pub use error::{OpenError, StoreError};
-pub use gather::Gatherer;
 pub use open::{OWN_COLLECTION, StoreSettings, open, open_cache, open_to_fill};
 pub use redis::{CachedLink, RedisAddress, RedisCache, RedisSettings};
 pub use sql::Database;

@@ -4,8 +4,8 @@
 //! and no breadcrumbs, so it never sees a body, a header or a visitor's address.
 
 pub mod counters;
+mod log_throttle;
 mod logfmt;
-mod quiet;
 
 use std::{io::Write, panic};
 
@@ -17,7 +17,7 @@ use sentry::{
     types::Dsn,
 };
 
-pub use quiet::Quiet;
+pub use log_throttle::Quiet;
 
 /// The log target of `ACCESS_LOG`'s lines.
 pub const ACCESS: &str = "access";

@@ -3,10 +3,7 @@
 //! Whatever grants access is read from the store each time. Only visits use the [`Directory`].
 
 mod blocklist;
-mod claims;
-mod detours;
 mod directory;
-mod dns;
 mod domains;
 mod keys;
 mod plans;
@@ -15,8 +12,8 @@ mod workspaces;
 
 use std::{net::SocketAddr, sync::Arc};
 
-pub use detours::DomainChanges;
 pub use directory::{Directory, TenantHost};
+pub use domains::settings::DomainChanges;
 pub use domains::{Domain, LinkDomain};
 pub use keys::NewKey;
 pub use plans::Allowance;
@@ -28,9 +25,8 @@ pub use workspaces::check_not_suspended;
 use crate::{
     config::Config,
     model::{ApiKey, Destination, DestinationError, Host, Location, Origin, Schemes, Workspace},
-    outbound::Guard,
-    rate_limit::RateLimit,
     store::{Gatherer, Store},
+    support::{outbound::Guard, rate_limit::RateLimit},
 };
 
 pub struct Tenants {

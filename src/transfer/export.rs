@@ -19,7 +19,7 @@ use crate::{
     maps::{Entry, Map},
     model::{Link, Origin, Workspace},
     service::Service,
-    spreadsheet::Writer,
+    support::spreadsheet::Writer,
 };
 
 /// The parts of a CSV file, each with the number of rows in it.

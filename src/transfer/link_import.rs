@@ -14,10 +14,10 @@ use super::{
 };
 use crate::{
     error::Error,
-    json::AtMost,
     links::{Created, Imported, LinkInput, MAX_PASSWORDS_IN_BULK, Rehearsal},
     model::{self, Host, Origin, Site, Workspace},
     service::Service,
+    support::json::AtMost,
 };
 
 /// Between them, the thread serves its other requests.

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use super::bad_file;
-use crate::{error::Error, spreadsheet};
+use crate::{error::Error, support::spreadsheet};
 
 /// Above the longest row that a link can have. A quote that is never closed ends here.
 const MAX_ROW_BYTES: usize = 4 << 20;

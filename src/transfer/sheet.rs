@@ -7,7 +7,7 @@ use super::{
     layout::{Column, Layout},
     records::{Record, Records, Split},
 };
-use crate::{error::Error, spreadsheet};
+use crate::{error::Error, support::spreadsheet};
 
 /// Added to a file of failed rows. No format knows it, so the mended file can keep it.
 const PROBLEM: &str = "import_problem";

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexBuilder};
 use sha2::{Digest, Sha256};
 
-use super::memo::Memo;
+use super::header_cache::Memo;
 use crate::stats::{Device, Software, System, UNKNOWN};
 
 /// How programs describe themselves and browsers do not.

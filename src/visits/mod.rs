@@ -1,20 +1,20 @@
 //! What a visit to a short link gets, and whether it is a click.
 
 mod agent;
-mod count;
-mod front;
+mod custom_domain;
 mod geoip;
-mod memo;
+mod header_cache;
+mod recorder;
 mod routing;
 
 use std::{net::IpAddr, sync::Arc};
 
 pub use agent::Agent;
 use bytes::Bytes;
-use count::Click;
-pub use count::Counter;
-pub use front::Route;
+pub use custom_domain::Route;
 pub use geoip::GeoIp;
+use recorder::Click;
+pub use recorder::Counter;
 pub use routing::first_language;
 
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
     links::{HeldLink, Links},
     maps::Maps,
     model::{Code, Country, DomainId, Host, LinkId, Location, Variant, forward},
-    password::Guesses,
+    support::password::Guesses,
     tenants::Directory,
 };
 

@@ -7,7 +7,13 @@ use actix_web::{
     web::{self, Data, Payload, ServiceConfig},
 };
 
-use super::{State, api, assets, client, dashboard, front, operator, pages, script_errors, visit};
+use super::{
+    State, api, dashboard,
+    http::{client, html},
+    ops::{health, script_errors},
+    redirect::{custom_domain, pages, short_link},
+    site::{assets, landing},
+};
 use crate::{
     error::Error,
     model::{Code, DomainId, Site},
@@ -23,10 +29,11 @@ pub(super) fn routes(routes: &mut ServiceConfig, state: &Data<State>) {
     routes
         // First, because every path there is the tenant's.
         .service(on(|site| matches!(site, Site::Tenant(_))).default_service(web::to(tenants_path)))
-        .configure(operator::routes)
+        .configure(health::routes)
         .service(
             on(|site| site == Site::Root)
-                .configure(pages::routes)
+                .configure(html::routes)
+                .configure(landing::routes)
                 .configure(dashboard::routes)
                 .configure(assets::routes)
                 .configure(script_errors::routes)
@@ -49,7 +56,9 @@ async fn tenants_path(
     counter: Data<Counter>,
 ) -> HttpResponse {
     match state.directory.tenant(client::host(request.head())) {
-        Some(host) if host.is_custom => front::answer(&host, &request, payload, &state, &counter).await,
+        Some(host) if host.is_custom => {
+            custom_domain::answer(&host, &request, payload, &state, &counter).await
+        }
         _ => Box::pin(any_other_path(request, payload, state, counter)).await,
     }
 }
@@ -64,7 +73,7 @@ async fn any_other_path(
     match (site, site.domain(), Code::is_product_path(client::path(request.head()))) {
         (Site::Www, ..) | (Site::Alias, _, true) => move_to_root(&request, &state),
         (Site::Root, _, true) => pages::notice(&Error::NoSuchRoute, DomainId::ROOT),
-        (_, Some(domain), _) => visit::answer(domain, &request, payload, &state, &counter).await,
+        (_, Some(domain), _) => short_link::answer(domain, &request, payload, &state, &counter).await,
         (_, None, _) => pages::unknown_host(),
     }
 }

@@ -1,29 +1,19 @@
 //! Everything that speaks HTTP. Handlers parse a request, call a feature and present the result.
 
-mod access_log;
 mod api;
-mod assets;
-mod body;
-mod client;
 mod dashboard;
-mod files;
-mod front;
 mod hosts;
-mod metrics;
-mod operator;
-mod pages;
-mod proxy;
-mod qr;
-mod script_errors;
+pub(crate) mod http;
+pub(crate) mod ops;
+pub(crate) mod redirect;
 mod server;
-mod status;
-pub(crate) mod url_map;
-mod visit;
+pub(crate) mod site;
 
 use std::{ops::Deref, sync::Arc};
 
 use actix_web::http::header::HeaderName;
 pub use dashboard::ROUTES as DASHBOARD_ROUTES;
+use ops::{metrics, script_errors};
 pub use server::{listen, local_url};
 
 use crate::{

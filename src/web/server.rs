@@ -16,14 +16,16 @@ use actix_web::{
 use futures_util::{TryFutureExt, future::Either};
 
 use super::{
-    State, access_log, hosts,
-    metrics::{Kind, Metrics},
-    proxy::Proxy,
-    visit,
+    State, hosts,
+    ops::{
+        access_log,
+        metrics::{Kind, Metrics},
+    },
+    redirect::{proxy::Proxy, short_link},
 };
 use crate::{
     config::{Bind, Config},
-    outbound::Guard,
+    support::outbound::Guard,
     visits::Counter,
 };
 
@@ -51,7 +53,7 @@ pub fn listen(
             // A warm link is answered here, before any routing.
             .wrap_fn(move |request, router| {
                 let clock = metrics.as_ref().map(|metrics| (metrics, Instant::now()));
-                if let Some(response) = visit::answer_warm(request.request(), &state, &counter) {
+                if let Some(response) = short_link::answer_warm(request.request(), &state, &counter) {
                     clock.inspect(|(metrics, start)| {
                         metrics.count(Kind::Warm, response.status().as_u16(), start.elapsed())
                     });

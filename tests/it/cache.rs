@@ -7,10 +7,9 @@ use tokio::time::{Instant, advance, sleep};
 use waypost::{
     config::Config,
     error::Error,
-    follower::FeedFollower,
     links::{Created, Draft, Filter, LinkCache, LinkInput, Links},
     model::{Alphabet, Code, DomainId, Email, Name, Origin, Site},
-    service::Service,
+    service::{Service, feed_follower::FeedFollower},
     store::{Change, DEADLINE},
 };
 

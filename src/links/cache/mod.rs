@@ -1,5 +1,6 @@
 //! Links held in memory, so that a redirect needs no I/O.
 
+mod cached_link;
 mod refresh;
 mod shared;
 
@@ -12,6 +13,7 @@ use std::{
     time::Duration,
 };
 
+pub use cached_link::HeldLink;
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
@@ -21,7 +23,6 @@ use quick_cache::{Equivalent, Weighter, sync::Cache};
 pub use shared::SharedCache;
 use tokio::time::{Instant, timeout_at};
 
-use super::HeldLink;
 use crate::{
     model::{DomainId, LinkKey},
     store::{DEADLINE, LinkStore, StoreError, StoreResult},

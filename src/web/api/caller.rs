@@ -12,9 +12,12 @@ use utoipa::ToSchema;
 use super::problem::Problem;
 use crate::{
     error::Error,
-    json,
     model::{Origin, Scope, Workspace},
-    web::{State, body, client},
+    support::json,
+    web::{
+        State,
+        http::{body, client},
+    },
 };
 
 const USUAL_PAGE: u16 = 50;

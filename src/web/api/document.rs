@@ -14,7 +14,7 @@ use super::{
     problem::{self, ProblemBody, Reply},
     stats, workspace,
 };
-use crate::{error::Error, model::RedirectStatus, web::operator};
+use crate::{error::Error, model::RedirectStatus, web::ops::health};
 
 /// One list makes both the routes and their part of the document, so neither can lack one.
 macro_rules! workspace_api {
@@ -69,7 +69,7 @@ workspace_api! {
 struct Doc;
 
 static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
-    let parts = [WorkspaceDoc::openapi(), open::Doc::openapi(), operator::Doc::openapi()];
+    let parts = [WorkspaceDoc::openapi(), open::Doc::openapi(), health::Doc::openapi()];
     let mut document = json!(parts.into_iter().fold(Doc::openapi(), |all, part| all.merge_from(part)));
     document["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
     split_link_input(&mut document);

@@ -15,7 +15,7 @@ use crate::{
     error::Error,
     model::Host,
     transfer::{Outcome, Run},
-    web::files,
+    web::http::files,
 };
 
 #[derive(Deserialize, IntoParams)]

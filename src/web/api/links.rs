@@ -14,10 +14,10 @@ use super::{
 };
 use crate::{
     error::Error,
-    json::{self, AtMost},
     links::{Created, Filter, LinkInput, MAX_IN_BULK},
     model::{Link, LinkHandle, Rule, Variant},
-    web::{body::MAX_FILE_BYTES, qr::QrFormat},
+    support::json::{self, AtMost},
+    web::http::{body::MAX_FILE_BYTES, qr::QrFormat},
 };
 
 #[derive(Serialize, ToSchema)]

@@ -14,9 +14,9 @@ use super::{
 };
 use crate::{
     error::Error,
-    json::{self, AtMost, Object},
     maps::{Action, EntityInput, Map, Miss, Redirect, RedirectInput},
-    web::body::{MAX_FILE_BYTES, MAX_FILE_ROWS},
+    support::json::{self, AtMost, Object},
+    web::http::body::{MAX_FILE_BYTES, MAX_FILE_ROWS},
 };
 
 const MAX_IDS: usize = 1000;

@@ -29,7 +29,7 @@ use actix_web::{
 };
 use serde::Serialize;
 
-use super::status;
+use super::http::status;
 use crate::error::Error;
 
 pub(super) type Answer = Result<HttpResponse, Refusal>;
@@ -127,7 +127,7 @@ pub(super) fn ok(fields: impl Serialize) -> Answer {
 /// An error in the format of ufus. Its body has no room for the reason, which goes in a header.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub(super) struct Refusal(#[from] Error);
+pub(crate) struct Refusal(#[from] Error);
 
 impl ResponseError for Refusal {
     fn status_code(&self) -> StatusCode {

@@ -13,7 +13,10 @@ use crate::{
     error::Error,
     links::Draft,
     model::Link,
-    web::{State, body, client},
+    web::{
+        State,
+        http::{body, client},
+    },
 };
 
 /// The two forms of a request to shorten. Each has its own answer.

@@ -4,7 +4,7 @@ use actix_web::{HttpResponse, ResponseError, http::StatusCode};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{error::Error, web::status};
+use crate::{error::Error, web::http::status};
 
 pub(super) const MEDIA_TYPE: &str = "application/problem+json";
 

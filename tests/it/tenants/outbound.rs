@@ -1,7 +1,7 @@
 //! `CHECK_DESTINATIONS` and its guard. Every request here is aimed at a mock on loopback.
 
 use serde_json::json;
-use waypost::outbound::Guard;
+use waypost::support::outbound::Guard;
 
 use crate::support::{child::free_port, mock_http::MockHttp, server::Server};
 

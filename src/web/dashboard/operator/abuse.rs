@@ -11,10 +11,12 @@ use crate::{
     model::{Block, Host, Link},
     web::dashboard::{
         Answer,
-        access::{Guest, Person},
-        link_list::locations,
-        shell::{done, see},
-        text,
+        auth::access::{Guest, Person},
+        links::list::locations,
+        ui::{
+            shell::{done, see},
+            text,
+        },
     },
 };
 
@@ -24,7 +26,7 @@ const BANS: &str = "/app/operator/bans";
 const BLOCKS: &str = "/app/operator/blocks";
 
 #[derive(Template)]
-#[template(path = "app/operator/links.html")]
+#[template(path = "dashboard/operator/links.html")]
 struct Search<'a> {
     page: &'a Person,
     found: Vec<Located>,
@@ -34,7 +36,7 @@ struct Search<'a> {
 }
 
 #[derive(Template)]
-#[template(path = "app/operator/reports.html")]
+#[template(path = "dashboard/operator/reports.html")]
 struct Reports<'a> {
     page: &'a Person,
     reports: Vec<(Report, Located)>,
@@ -42,14 +44,14 @@ struct Reports<'a> {
 }
 
 #[derive(Template)]
-#[template(path = "app/operator/bans.html")]
+#[template(path = "dashboard/operator/bans.html")]
 struct Bans<'a> {
     page: &'a Person,
     bans: Vec<Ban>,
 }
 
 #[derive(Template)]
-#[template(path = "app/operator/blocks.html")]
+#[template(path = "dashboard/operator/blocks.html")]
 struct Blocks<'a> {
     page: &'a Person,
     blocks: Vec<Block>,

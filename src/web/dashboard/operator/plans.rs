@@ -5,14 +5,13 @@ use crate::{
     model::{Name, Plan},
     web::dashboard::{
         Answer,
-        access::{Guest, Person},
-        shell::done,
-        text,
+        auth::access::{Guest, Person},
+        ui::{shell::done, text},
     },
 };
 
 #[derive(Template)]
-#[template(path = "app/operator/plans.html")]
+#[template(path = "dashboard/operator/plans.html")]
 struct Plans<'a> {
     page: &'a Person,
     plans: Vec<Plan>,

@@ -6,16 +6,15 @@ use crate::{
     model::{Email, Name, Workspace},
     web::dashboard::{
         Answer,
-        access::{Guest, Person},
-        shell::done,
-        text,
+        auth::access::{Guest, Person},
+        ui::{shell::done, text},
     },
 };
 
 const PAGE: usize = 50;
 
 #[derive(Template)]
-#[template(path = "app/operator/workspaces.html")]
+#[template(path = "dashboard/operator/workspaces.html")]
 struct Workspaces<'a> {
     page: &'a Person,
     /// Each with its number of links.

@@ -1,0 +1,101 @@
+//! The features, put together on one store. The server and the commands both start here.
+
+pub mod feed_follower;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{
+    accounts::Accounts,
+    config::Config,
+    error::Error,
+    links::{Links, SharedCache},
+    maps::Maps,
+    model::{Plan, Sites, Workspace},
+    stats::Stats,
+    store::{RedisCache, Store},
+    tenants::{Directory, Tenants},
+};
+use feed_follower::FeedFollower;
+
+#[derive(Clone)]
+pub struct Service {
+    pub store: Arc<dyn Store>,
+    pub directory: Arc<Directory>,
+    pub tenants: Arc<Tenants>,
+    pub links: Arc<Links>,
+    pub maps: Arc<Maps>,
+    pub stats: Arc<Stats>,
+    pub accounts: Arc<Accounts>,
+}
+
+/// How much of its plan a workspace uses.
+#[derive(Serialize, ToSchema)]
+pub struct Usages {
+    pub links: Usage,
+    pub domains: Usage,
+    /// With the open invitations.
+    pub members: Usage,
+    pub map_entries: Usage,
+}
+
+#[derive(Clone, Copy, Serialize, ToSchema)]
+pub struct Usage {
+    pub used: u64,
+    /// `null` is no limit.
+    #[schema(required)]
+    pub limit: Option<u64>,
+}
+
+impl Service {
+    /// What is in memory stays as it was at this moment until the follower is run. Only who runs it may use a `cache`.
+    pub async fn start(
+        config: &Config,
+        store: Arc<dyn Store>,
+        cache: Option<Arc<RedisCache>>,
+    ) -> Result<(Self, FeedFollower), Box<dyn std::error::Error>> {
+        let unreadable = |cause| format!("cannot read from the store: {cause}");
+        let place = store.latest_change().await.map_err(unreadable)?;
+        let shared = match cache {
+            Some(redis) => Some(SharedCache::start(redis, &*store, place).await.map_err(unreadable)?),
+            None => None,
+        };
+        let sites = Sites::new(config.base_url.clone(), &config.root_aliases);
+        let directory = Arc::new(Directory::new(Arc::clone(&store), sites));
+        let tenants = Arc::new(Tenants::new(config, Arc::clone(&store), Arc::clone(&directory)));
+        let maps = Arc::new(Maps::new(Arc::clone(&store), Arc::clone(&tenants)));
+        let links = Arc::new(Links::new(
+            config,
+            Arc::clone(&store),
+            Arc::clone(&tenants),
+            Arc::clone(&maps),
+            shared,
+        )?);
+        let stats = Arc::new(Stats::new(store.clone()));
+        let accounts = Arc::new(Accounts::new(config, Arc::clone(&store), Arc::clone(&tenants)));
+        let follower = FeedFollower::start(
+            Arc::clone(&store),
+            place,
+            Arc::clone(links.cache()),
+            Arc::clone(&directory),
+            Arc::clone(&maps),
+        )
+        .await
+        .map_err(unreadable)?;
+        Ok((Self { store, directory, tenants, links, maps, stats, accounts }, follower))
+    }
+
+    pub async fn usage(&self, workspace: &Workspace) -> Result<Usages, Error> {
+        let plan = self.tenants.plan_of(workspace).await?;
+        let usage =
+            |used, limit: fn(&Plan) -> Option<u64>| Usage { used, limit: plan.as_ref().and_then(limit) };
+        Ok(Usages {
+            links: usage(self.links.count(workspace.id).await?, |plan| plan.links),
+            domains: usage(self.tenants.domain_count(workspace.id).await?, |plan| plan.domains),
+            members: usage(self.accounts.team(workspace.id).await?.seats(), |plan| plan.members),
+            map_entries: usage(self.maps.entry_count(workspace.id).await?, |plan| plan.map_entries),
+        })
+    }
+}

@@ -1,0 +1,8 @@
+//! Helpers that several features share. None of them knows a feature.
+
+pub mod json;
+pub mod mail;
+pub mod outbound;
+pub mod password;
+pub mod rate_limit;
+pub mod spreadsheet;

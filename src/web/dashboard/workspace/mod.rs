@@ -1,0 +1,8 @@
+//! The pages for a workspace's settings, domains, URL maps, keys, members and files.
+
+pub(crate) mod domains;
+pub(crate) mod keys;
+pub(crate) mod maps;
+pub(crate) mod members;
+pub(crate) mod settings;
+pub(crate) mod transfer;

@@ -1,0 +1,61 @@
+//! The one place where errors become statuses.
+
+use actix_web::{
+    HttpResponse, HttpResponseBuilder,
+    http::{
+        StatusCode,
+        header::{ALLOW, CACHE_CONTROL, RETRY_AFTER, WWW_AUTHENTICATE},
+    },
+};
+
+use crate::error::Error;
+
+const SECONDS_AFTER_AN_OUTAGE: u64 = 5;
+
+pub(crate) fn of(error: &Error) -> StatusCode {
+    match error {
+        Error::Destination(_) | Error::Code(_) | Error::Lifetime(_) | Error::Malformed(_) => {
+            StatusCode::BAD_REQUEST
+        }
+        Error::Unauthorized => StatusCode::UNAUTHORIZED,
+        Error::AnonymousLinksOff
+        | Error::Forbidden(_)
+        | Error::QuotaExceeded { .. }
+        | Error::WrongPassword => StatusCode::FORBIDDEN,
+        Error::NoSuchLink | Error::NoSuchRoute | Error::NoSuch(_) => StatusCode::NOT_FOUND,
+        Error::WrongMethod { .. } => StatusCode::METHOD_NOT_ALLOWED,
+        Error::CodeTaken | Error::Taken { .. } | Error::Conflict(_) => StatusCode::CONFLICT,
+        Error::Removed
+        | Error::SpentLink
+        | Error::Expired
+        | Error::Disabled
+        | Error::UsedUp
+        | Error::Stopped
+        | Error::Unopenable => StatusCode::GONE,
+        Error::Invalid { .. } => StatusCode::UNPROCESSABLE_ENTITY,
+        Error::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        Error::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+        Error::RateLimited { .. } => StatusCode::TOO_MANY_REQUESTS,
+        Error::OriginDown => StatusCode::BAD_GATEWAY,
+        Error::OriginSilent => StatusCode::GATEWAY_TIMEOUT,
+        Error::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
+    }
+}
+
+/// The status and headers of a refusal, whatever its body. Our own failures are logged here.
+pub(crate) fn refuse(error: &Error) -> HttpResponseBuilder {
+    let mut response = HttpResponse::build(of(error));
+    response.insert_header((CACHE_CONTROL, "no-store"));
+    match error {
+        Error::RateLimited { wait, .. } => _ = response.insert_header((RETRY_AFTER, wait.as_secs() + 1)),
+        Error::WrongMethod { allowed } => _ = response.insert_header((ALLOW, *allowed)),
+        Error::Store(cause) => {
+            cause.report();
+            response.insert_header((RETRY_AFTER, SECONDS_AFTER_AN_OUTAGE));
+        }
+        Error::Unauthorized => _ = response.insert_header((WWW_AUTHENTICATE, "Bearer")),
+        Error::Internal(cause) => log::error!(cause = cause.as_str(); "a request failed"),
+        _ => {}
+    }
+    response
+}

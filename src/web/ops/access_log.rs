@@ -1,0 +1,29 @@
+use std::time::Instant;
+
+use actix_web::{
+    body::MessageBody,
+    dev::{ServiceRequest, ServiceResponse},
+    middleware::Next,
+};
+
+use crate::{telemetry::ACCESS, web::http::client};
+
+/// Leaves out the query and the visitor's address, since logs travel to other companies.
+pub(crate) async fn log_request<B: MessageBody>(
+    request: ServiceRequest,
+    next: Next<B>,
+) -> actix_web::Result<ServiceResponse<B>> {
+    let start = Instant::now();
+    let response = next.call(request).await?;
+    let head = response.request().head();
+    log::info!(
+        target: ACCESS,
+        method = head.method.as_str(),
+        host = client::host(head),
+        path = head.uri.path(),
+        status = response.status().as_u16(),
+        ms:% = format_args!("{:.3}", start.elapsed().as_secs_f64() * 1000.0);
+        "request"
+    );
+    Ok(response)
+}

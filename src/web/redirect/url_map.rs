@@ -1,0 +1,214 @@
+//! A URL map inside another actix-web app. This is the crate's one promised interface.
+
+use std::{collections::BTreeMap, ffi::OsString, fmt, future::ready, rc::Rc, sync::Arc};
+
+use actix_web::{
+    HttpResponse,
+    body::{EitherBody, MessageBody},
+    dev::{self, ServiceRequest, ServiceResponse, Transform},
+    http::{
+        StatusCode, Uri,
+        header::{HeaderName, HeaderValue},
+    },
+};
+use futures_util::future::LocalBoxFuture;
+use tokio::{task::AbortHandle, time::timeout};
+
+use super::short_link;
+use crate::{
+    config::Config,
+    error::Error,
+    maps::{Action, Maps},
+    model::{DomainId, Host},
+    service::Service,
+    store::{self, DEADLINE, StoreError},
+    web::http::status,
+};
+
+const ORIGINAL_URL: HeaderName = HeaderName::from_static("x-original-url");
+
+/// One domain's URL map, as middleware for an actix-web `App`.
+///
+/// It rewrites an entity's path to its target before the app's own routing, answers the map's
+/// redirects, and counts the app's 404s as misses. The address as it was received is in the header
+/// `X-Original-URL`. It reads Waypost's store directly and follows changes within a second, so no
+/// Waypost server need be running. It does not look at `Host`, and serves no short links.
+///
+/// While the store is away, the parts of the map in memory keep working. Any other path reaches the
+/// app as it is, and a 404 for it becomes 503.
+///
+/// ```no_run
+/// use actix_web::{App, HttpServer, web};
+/// use waypost::UrlMap;
+///
+/// async fn product(id: web::Path<u32>, map: web::Data<UrlMap>) -> actix_web::Result<String> {
+///     let name = format!("product-{id}");
+///     let paths = map.paths([&name]).await?;
+///     Ok(format!("Product {id} is at {:?}", paths.get(&name)))
+/// }
+///
+/// #[actix_web::main]
+/// async fn main() -> Result<(), Box<dyn std::error::Error>> {
+///     let map = UrlMap::open("shop.example", [("REDIS_URL", "redis://127.0.0.1:6379")]).await?;
+///     let app = move || {
+///         App::new()
+///             .app_data(web::Data::new(map.clone()))
+///             .route("/catalog/product/{id}", web::get().to(product))
+///             .wrap(map.clone())
+///     };
+///     Ok(HttpServer::new(app).bind(("127.0.0.1", 8080))?.run().await?)
+/// }
+/// ```
+#[derive(Clone)]
+pub struct UrlMap(Arc<Shared>);
+
+struct Shared {
+    maps: Arc<Maps>,
+    domain: DomainId,
+    follower: AbortHandle,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.follower.abort();
+    }
+}
+
+/// Why a [`UrlMap`] could not be opened or read. Returned from a handler, it answers 503.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UrlMapError(String);
+
+impl UrlMapError {
+    fn new(cause: impl fmt::Display) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+impl actix_web::ResponseError for UrlMapError {
+    fn status_code(&self) -> StatusCode {
+        StatusCode::SERVICE_UNAVAILABLE
+    }
+}
+
+impl UrlMap {
+    /// Opens the map of a verified custom domain.
+    ///
+    /// `settings` name Waypost's store, as its server's environment does: `REDIS_URL`, `DATABASE_URL`
+    /// or `DATA_DIR`, and perhaps `KEY_PREFIX` and `REDIS_TLS_VERIFY`. The app's own environment is not
+    /// read, since its `DATABASE_URL` is likely another database.
+    ///
+    /// Call it once, on a Tokio runtime that lasts as long as the app, and clone the result.
+    pub async fn open<K: Into<OsString>, V: Into<OsString>>(
+        domain: &str,
+        settings: impl IntoIterator<Item = (K, V)>,
+    ) -> Result<Self, UrlMapError> {
+        crate::choose_tls_provider();
+        let config = Config::read(&settings.into_iter().collect()).map_err(UrlMapError::new)?;
+        let store = store::open(&config.store).await.map_err(UrlMapError::new)?;
+        let (Service { maps, tenants, .. }, mut follower) =
+            Service::start(&config, store, None).await.map_err(UrlMapError::new)?;
+        let host = Host::parse(domain).map_err(|error| UrlMapError::new(format_args!("{domain} {error}")))?;
+        let domain = tenants.holder_of(&host).await.map_err(UrlMapError::new)?.domain;
+        let counted = Arc::clone(&maps);
+        let follower =
+            tokio::spawn(
+                async move { tokio::join!(follower.keep_following(), counted.keep_writing_misses()) },
+            );
+        Ok(Self(Arc::new(Shared { maps, domain, follower: follower.abort_handle() })))
+    }
+
+    /// The public path of each of these entities, as it was written, for links in the app's pages.
+    /// An entity that the map lacks is left out.
+    pub async fn paths(
+        &self,
+        entities: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<BTreeMap<String, String>, UrlMapError> {
+        let names: Vec<_> = entities.into_iter().collect();
+        self.0.maps.paths(self.0.domain, &names).await.map_err(UrlMapError::new)
+    }
+
+    async fn serve<B>(
+        &self,
+        mut request: ServiceRequest,
+        app: &impl dev::Service<ServiceRequest, Response = ServiceResponse<B>, Error = actix_web::Error>,
+    ) -> actix_web::Result<ServiceResponse<EitherBody<B>>> {
+        let (Shared { maps, domain, .. }, received) = (&*self.0, request.uri().clone());
+        let resolved =
+            timeout(DEADLINE, maps.resolve(*domain, received.path(), received.query().unwrap_or(""))).await;
+        let resolved = resolved.unwrap_or_else(|_| Err(StoreError::timed_out().into()));
+        let answer = match &resolved {
+            Ok(Some(Action::Redirect { status, location })) => {
+                Some(short_link::map_redirect(*status, location.clone(), *domain))
+            }
+            Ok(Some(Action::Gone)) => Some(super::pages::notice(&Error::Removed, *domain)),
+            Ok(Some(Action::Rewrite(target))) => {
+                let uri: Uri = target.parse().map_err(actix_web::error::ErrorBadRequest)?;
+                request.match_info_mut().get_mut().update(&uri);
+                request.head_mut().uri = uri;
+                None
+            }
+            Ok(None) | Err(_) => None,
+        };
+        if let Some(answer) = answer {
+            return Ok(request.into_response(answer).map_into_right_body());
+        }
+        let original =
+            HeaderValue::from_str(received.path_and_query().map_or("/", |original| original.as_str()))?;
+        request.headers_mut().insert(ORIGINAL_URL, original);
+        let response = app.call(request).await?;
+        match resolved {
+            _ if response.status() != StatusCode::NOT_FOUND => {}
+            Ok(_) => maps.count_miss(*domain, received.path()),
+            Err(error) => {
+                let answer: HttpResponse = status::refuse(&error).finish();
+                return Ok(response.into_response(answer).map_into_right_body());
+            }
+        }
+        Ok(response.map_into_left_body())
+    }
+}
+
+impl fmt::Debug for UrlMap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("UrlMap").finish_non_exhaustive()
+    }
+}
+
+impl<S, B> Transform<S, ServiceRequest> for UrlMap
+where
+    S: dev::Service<ServiceRequest, Response = ServiceResponse<B>, Error = actix_web::Error> + 'static,
+    B: MessageBody + 'static,
+{
+    type Response = ServiceResponse<EitherBody<B>>;
+    type Error = actix_web::Error;
+    type Transform = Mapped<S>;
+    type InitError = ();
+    type Future = std::future::Ready<Result<Mapped<S>, ()>>;
+
+    fn new_transform(&self, app: S) -> Self::Future {
+        ready(Ok(Mapped { map: self.clone(), app: Rc::new(app) }))
+    }
+}
+
+pub struct Mapped<S> {
+    map: UrlMap,
+    app: Rc<S>,
+}
+
+impl<S, B> dev::Service<ServiceRequest> for Mapped<S>
+where
+    S: dev::Service<ServiceRequest, Response = ServiceResponse<B>, Error = actix_web::Error> + 'static,
+    B: MessageBody + 'static,
+{
+    type Response = ServiceResponse<EitherBody<B>>;
+    type Error = actix_web::Error;
+    type Future = LocalBoxFuture<'static, actix_web::Result<Self::Response>>;
+
+    dev::forward_ready!(app);
+
+    fn call(&self, request: ServiceRequest) -> Self::Future {
+        let (map, app) = (self.map.clone(), Rc::clone(&self.app));
+        Box::pin(async move { map.serve(request, &*app).await })
+    }
+}

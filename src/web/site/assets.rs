@@ -1,0 +1,90 @@
+//! The files of `static/`, built into the binary.
+
+use std::{future::ready, sync::LazyLock};
+
+use actix_web::{
+    HttpRequest, HttpResponse, guard,
+    http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS},
+    web::{self, ServiceConfig},
+};
+use sha2::{Digest, Sha256};
+
+/// The style that every page begins with.
+pub(crate) const BASE_CSS: &str = include_str!("../../../static/base.css");
+
+struct Asset {
+    path: &'static str,
+    content_type: &'static str,
+    bytes: &'static [u8],
+}
+
+macro_rules! asset {
+    ($folder:literal, $name:literal, $content_type:literal) => {
+        Asset {
+            path: concat!($folder, $name),
+            content_type: $content_type,
+            bytes: include_bytes!(concat!("../../../static/", $name)),
+        }
+    };
+}
+
+static ASSETS: [Asset; 12] = [
+    asset!("/", "robots.txt", "text/plain; charset=utf-8"),
+    asset!("/", "favicon.ico", "image/x-icon"),
+    asset!("/static/", "logo.svg", "image/svg+xml"),
+    asset!("/static/", "landing.css", "text/css; charset=utf-8"),
+    asset!("/static/", "shell.css", "text/css; charset=utf-8"),
+    asset!("/static/", "forms.css", "text/css; charset=utf-8"),
+    asset!("/static/", "views.css", "text/css; charset=utf-8"),
+    asset!("/static/", "dashboard.js", "text/javascript; charset=utf-8"),
+    asset!("/static/", "api.css", "text/css; charset=utf-8"),
+    asset!("/static/", "api.js", "text/javascript; charset=utf-8"),
+    asset!("/static/", "page.js", "text/javascript; charset=utf-8"),
+    asset!("/static/", "report-errors.js", "text/javascript; charset=utf-8"),
+];
+
+/// A query that changes whenever a file does. Pages add it, so browsers can keep files for good.
+pub(crate) static VERSION: LazyLock<String> = LazyLock::new(|| {
+    let digest = ASSETS.iter().fold(Sha256::new(), |digest, asset| digest.chain_update(asset.bytes));
+    hex::encode(&digest.finalize()[..6])
+});
+
+pub(crate) fn exists(path: &str) -> bool {
+    ASSETS.iter().any(|asset| asset.path == path)
+}
+
+pub(crate) fn routes(routes: &mut ServiceConfig) {
+    routes.route(
+        "/static/swagger/{file:swagger-ui\\.css|swagger-ui-bundle\\.js}",
+        web::get().to(serve_swagger),
+    );
+    for asset in &ASSETS {
+        let reading = guard::Any(guard::Get()).or(guard::Head());
+        routes.service(
+            web::resource(asset.path).guard(reading).to(move |request| ready(serve_asset(asset, &request))),
+        );
+    }
+}
+
+fn serve_asset(asset: &Asset, request: &HttpRequest) -> HttpResponse {
+    // During a deploy, an old node may be asked for the new version.
+    let is_this_version = request.query_string() == *VERSION;
+    let lifetime =
+        if is_this_version { "public, max-age=31536000, immutable" } else { "public, max-age=300" };
+    HttpResponse::Ok()
+        .content_type(asset.content_type)
+        .insert_header((CACHE_CONTROL, lifetime))
+        .insert_header((X_CONTENT_TYPE_OPTIONS, "nosniff"))
+        .body(asset.bytes)
+}
+
+/// The two files of Swagger UI that the API's page needs.
+async fn serve_swagger(name: web::Path<String>) -> HttpResponse {
+    match utoipa_swagger_ui::serve(&name, utoipa_swagger_ui::Config::default().into()) {
+        Ok(Some(file)) => HttpResponse::Ok()
+            .content_type(format!("{}; charset=utf-8", file.content_type))
+            .insert_header((CACHE_CONTROL, "public, max-age=3600"))
+            .body(file.bytes.into_owned()),
+        _ => HttpResponse::NotFound().finish(),
+    }
+}
