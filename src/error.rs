@@ -61,14 +61,14 @@ pub enum Error {
     #[error("The site behind this address cannot be reached. Try again in a moment.")]
     OriginDown,
     #[error("The site behind this address took too long to answer. Try again in a moment.")]
-    OriginSilent,
+    OriginTimeout,
     /// An invitation or a reset link.
     #[error("This link has been used, has expired, or was not copied whole. Ask for a new one.")]
-    SpentLink,
+    InvalidToken,
     #[error("That password is not right.")]
     WrongPassword,
     #[error("This link leads to an address that cannot be opened.")]
-    Unopenable,
+    UnusableDestination,
     #[error("The link store is out of reach, or is full. Try again in a moment.")]
     Store(#[from] StoreError),
     /// A fault of ours. The cause is for the log.

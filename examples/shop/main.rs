@@ -85,7 +85,8 @@ async fn show_cms_page(shop: Data<Shop>, id: Path<i64>) -> actix_web::Result<Htm
 /// both the shop's database and Waypost's.
 #[actix_web::main]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let (folder, mode) = (env::var("DATA_DIR")?, env::args().nth(1).unwrap_or_default());
+    let folder = env::var("DATA_DIR")?;
+    let mode = env::args().nth(1).unwrap_or_default();
     let file = SqliteConnectOptions::new().filename(format!("{folder}/shop.db")).create_if_missing(true);
     let database = SqlitePool::connect_with(file).await?;
     if mode == "seed" {

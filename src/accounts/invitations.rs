@@ -7,7 +7,9 @@ use jiff::SignedDuration;
 use super::{Accounts, Session, operators, parse_email, teams::check_grant};
 use crate::{
     error::Error,
-    model::{Account, AccountId, Email, Invitation, Origin, Pass, Role, Team, Token, Workspace, WorkspaceId},
+    model::{
+        Account, AccountId, Email, Invitation, Origin, Role, Team, Token, TokenHash, Workspace, WorkspaceId,
+    },
 };
 
 pub(super) const LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -15,18 +17,18 @@ pub(super) const MAILS_A_MINUTE: NonZeroU32 = NonZeroU32::new(20).unwrap();
 /// Members and invitations, whatever the plan: they are one record.
 const MAX_SEATS: u64 = 1000;
 
-pub struct Invited {
+pub struct SentInvitation {
     pub email: Email,
     pub link: String,
     pub is_mailed: bool,
 }
 
 /// What a link would make of whoever uses it.
-pub struct Offer {
+pub struct InvitationOffer {
     /// Whom it was meant for.
     pub email: Email,
     /// `None` for the operator's link.
-    pub place: Option<(Workspace, Role)>,
+    pub membership: Option<(Workspace, Role)>,
 }
 
 pub(super) fn link(root: &Origin, token: &Token) -> String {
@@ -42,10 +44,10 @@ impl Accounts {
         email: &str,
         role: Role,
         root: &Origin,
-    ) -> Result<Invited, Error> {
+    ) -> Result<SentInvitation, Error> {
         let email = parse_email(email)?;
         self.mail_limit.check(&inviter.id)?;
-        let members = self.with_addresses(self.team(workspace.id).await?.members).await?;
+        let members = self.with_emails(self.team(workspace.id).await?.members).await?;
         if members.iter().any(|(_, known)| known.folded() == email.folded()) {
             return Err(Error::taken("email", "this person is a member already"));
         }
@@ -75,7 +77,7 @@ impl Accounts {
             );
             is_mailed = mailer.send(&email, &format!("Join {} on Waypost", workspace.name), text).await;
         }
-        Ok(Invited { email, link: link(root, &token), is_mailed })
+        Ok(SentInvitation { email, link: link(root, &token), is_mailed })
     }
 
     /// The operator's own invitation, which no plan limits. It is not mailed.
@@ -104,18 +106,18 @@ impl Accounts {
     }
 
     /// Looking does not use the link up, since mail scanners open links too.
-    pub async fn offer(&self, token: &Token) -> Result<Offer, Error> {
-        let workspace = match token.record().ok_or(Error::SpentLink)? {
+    pub async fn offer(&self, token: &Token) -> Result<InvitationOffer, Error> {
+        let workspace = match token.record().ok_or(Error::InvalidToken)? {
             operators::RECORD => return self.operator_offer(token).await,
-            id => self.tenants.workspace_by_id(WorkspaceId(id)).await?.ok_or(Error::SpentLink)?,
+            id => self.tenants.workspace_by_id(WorkspaceId(id)).await?.ok_or(Error::InvalidToken)?,
         };
         let invitation = take(&mut self.team(workspace.id).await?, token)?;
-        Ok(Offer { email: invitation.email, place: Some((workspace, invitation.role)) })
+        Ok(InvitationOffer { email: invitation.email, membership: Some((workspace, invitation.role)) })
     }
 
-    pub async fn accept(&self, token: &Token, account: AccountId) -> Result<Offer, Error> {
+    pub async fn accept(&self, token: &Token, account: AccountId) -> Result<InvitationOffer, Error> {
         let offer = self.offer(token).await?;
-        match &offer.place {
+        match &offer.membership {
             Some((workspace, _)) => {
                 self.add_member(workspace.id, account, |team| Ok(take(team, token)?.role)).await?
             }
@@ -135,13 +137,13 @@ impl Accounts {
         token: &Token,
         email: &str,
         password: &str,
-    ) -> Result<(Session, Offer), Error> {
+    ) -> Result<(Session, InvitationOffer), Error> {
         self.offer(token).await?;
         let session = self.register(email, password).await?;
         match self.accept(token, session.account.id).await {
             Ok(offer) => Ok((session, offer)),
             // One link must not make several accounts by racing itself.
-            Err(error @ Error::SpentLink) => self.erase(&session.account).await.and(Err(error)),
+            Err(error @ Error::InvalidToken) => self.erase(&session.account).await.and(Err(error)),
             Err(error) => Err(error),
         }
     }
@@ -154,7 +156,7 @@ impl Accounts {
         by: Option<AccountId>,
         check: impl Fn(&mut Team) -> Result<(), Error>,
     ) -> Result<Token, Error> {
-        let (pass, token) = Pass::issue(workspace.0, LIFETIME);
+        let (pass, token) = TokenHash::issue(workspace.0, LIFETIME);
         let add = |team: &mut Team| {
             check(team)?;
             if team.seats() >= MAX_SEATS {
@@ -170,6 +172,6 @@ impl Accounts {
 }
 
 fn take(team: &mut Team, token: &Token) -> Result<Invitation, Error> {
-    let place = team.invitations.iter().position(|invitation| invitation.pass.admits(token));
-    Ok(team.invitations.remove(place.ok_or(Error::SpentLink)?))
+    let place = team.invitations.iter().position(|invitation| invitation.pass.matches(token));
+    Ok(team.invitations.remove(place.ok_or(Error::InvalidToken)?))
 }

@@ -12,7 +12,7 @@ mod teams;
 
 use std::{net::IpAddr, sync::Arc};
 
-pub use invitations::{Invited, Offer};
+pub use invitations::{InvitationOffer, SentInvitation};
 pub use passwords::MIN_PASSWORD_CHARS;
 pub use sessions::{SESSION_LIFETIME, Session};
 use tables::Tables;
@@ -25,8 +25,8 @@ use crate::{
     store::Store,
     support::{
         mail::Mailer,
-        password::Guesses,
-        rate_limit::{RateLimit, Subscriber},
+        password::PasswordChecker,
+        rate_limit::{ClientNetwork, RateLimit},
     },
     tenants::Tenants,
 };
@@ -37,8 +37,8 @@ pub struct Accounts {
     mailer: Option<Mailer>,
     signups: bool,
     /// By the address that was typed, whether or not an account has it.
-    guesses: Guesses<String>,
-    stranger_limit: Option<RateLimit<Subscriber>>,
+    guesses: PasswordChecker<String>,
+    stranger_limit: Option<RateLimit<ClientNetwork>>,
     write_limit: Option<RateLimit<AccountId>>,
     /// Mail goes to people who did not ask for it, so its limit has no setting.
     mail_limit: RateLimit<AccountId>,
@@ -51,7 +51,7 @@ impl Accounts {
             tenants,
             mailer: config.mailer.clone(),
             signups: config.signups,
-            guesses: Guesses::default(),
+            guesses: PasswordChecker::default(),
             stranger_limit: config.rate_limit_anonymous.map(RateLimit::per_minute),
             write_limit: config.rate_limit_key.map(RateLimit::per_minute),
             mail_limit: RateLimit::per_minute(invitations::MAILS_A_MINUTE),
@@ -67,7 +67,7 @@ impl Accounts {
     }
 
     /// Counts a form that anyone may send.
-    pub fn limit_stranger(&self, address: IpAddr) -> Result<(), Error> {
+    pub fn limit_anonymous(&self, address: IpAddr) -> Result<(), Error> {
         self.stranger_limit.as_ref().map_or(Ok(()), |limit| limit.check(&address.into()))
     }
 

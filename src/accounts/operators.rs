@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accounts, Offer,
+    Accounts, InvitationOffer,
     invitations::{LIFETIME, link},
 };
 use crate::{
     error::Error,
-    model::{AccountId, Email, Origin, Pass, Token},
+    model::{AccountId, Email, Origin, Token, TokenHash},
 };
 
 /// In a token, where others have a workspace's id, which is never 0.
@@ -20,13 +20,13 @@ const MAX_INVITATIONS: usize = 50;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Operators {
     accounts: Vec<AccountId>,
-    invitations: Vec<(Pass, Email)>,
+    invitations: Vec<(TokenHash, Email)>,
 }
 
 impl Operators {
     fn invited(&self, token: &Token) -> Result<Email, Error> {
-        let found = self.invitations.iter().find(|(pass, _)| pass.admits(token));
-        found.map(|(_, email)| email.clone()).ok_or(Error::SpentLink)
+        let found = self.invitations.iter().find(|(pass, _)| pass.matches(token));
+        found.map(|(_, email)| email.clone()).ok_or(Error::InvalidToken)
     }
 }
 
@@ -40,7 +40,7 @@ impl Accounts {
     }
 
     pub async fn operator_link(&self, email: &Email, root: &Origin) -> Result<String, Error> {
-        let (pass, token) = Pass::issue(RECORD, LIFETIME);
+        let (pass, token) = TokenHash::issue(RECORD, LIFETIME);
         let add = |operators: &mut Operators| {
             operators.invitations.insert(0, (pass.clone(), email.clone()));
             operators.invitations.truncate(MAX_INVITATIONS);
@@ -57,8 +57,8 @@ impl Accounts {
         self.dismiss_operator(account.id).await
     }
 
-    pub(super) async fn operator_offer(&self, token: &Token) -> Result<Offer, Error> {
-        Ok(Offer { email: self.operators().await?.invited(token)?, place: None })
+    pub(super) async fn operator_offer(&self, token: &Token) -> Result<InvitationOffer, Error> {
+        Ok(InvitationOffer { email: self.operators().await?.invited(token)?, membership: None })
     }
 
     pub(super) async fn appoint_operator(&self, token: &Token, account: AccountId) -> Result<(), Error> {

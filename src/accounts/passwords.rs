@@ -7,8 +7,8 @@ use jiff::SignedDuration;
 use super::{Accounts, Session, parse_email};
 use crate::{
     error::Error,
-    model::{Account, AccountId, Email, Origin, Pass, Token},
-    support::password::Turn,
+    model::{Account, AccountId, Email, Origin, Token, TokenHash},
+    support::password::HashPermit,
 };
 
 pub const MIN_PASSWORD_CHARS: usize = 8;
@@ -24,7 +24,7 @@ pub(super) async fn hash_new(password: &str) -> Result<String, Error> {
             format_args!("must have {MIN_PASSWORD_CHARS} to {MAX_PASSWORD_CHARS} characters"),
         ));
     }
-    Turn::wait().await?.hash(password.to_owned()).await
+    HashPermit::wait().await?.hash(password.to_owned()).await
 }
 
 impl Accounts {
@@ -42,7 +42,8 @@ impl Accounts {
 
     /// Answers the same, and as soon, whether or not an account has the address.
     pub fn mail_reset_link(self: &Arc<Self>, email: &str) -> Result<(), Error> {
-        let (accounts, email) = (Arc::clone(self), parse_email(email)?);
+        let accounts = Arc::clone(self);
+        let email = parse_email(email)?;
         let mailer = self.mailer.clone().ok_or(Error::Forbidden("This service sends no mail."))?;
         tokio::spawn(async move {
             match accounts.issue_reset(&email, &mailer.root, false).await {
@@ -67,15 +68,17 @@ impl Accounts {
     }
 
     /// Whose password the link would set.
-    pub async fn resettable(&self, token: &Token) -> Result<Account, Error> {
-        let id = token.record().ok_or(Error::SpentLink)?;
+    pub async fn account_for_reset(&self, token: &Token) -> Result<Account, Error> {
+        let id = token.record().ok_or(Error::InvalidToken)?;
         let account = self.tables.accounts().get(&id.to_string()).await?;
-        account.filter(|account| is_reset_by(account, token)).ok_or(Error::SpentLink)
+        account.filter(|account| is_reset_by(account, token)).ok_or(Error::InvalidToken)
     }
 
     pub async fn reset_password(&self, token: &Token, password: &str) -> Result<Session, Error> {
-        self.set_password(self.resettable(token).await?.id, password, |stored| is_reset_by(stored, token))
-            .await
+        self.set_password(self.account_for_reset(token).await?.id, password, |stored| {
+            is_reset_by(stored, token)
+        })
+        .await
     }
 
     pub(super) async fn check_password(
@@ -102,7 +105,7 @@ impl Accounts {
         insists: bool,
     ) -> Result<(Email, String), Error> {
         let id = self.find(email).await?.ok_or(Error::NoSuch("account"))?.id;
-        let (pass, token) = Pass::issue(id.0, RESET_LIFETIME);
+        let (pass, token) = TokenHash::issue(id.0, RESET_LIFETIME);
         let add = |account: &mut Account| {
             if !insists && account.resets.iter().filter(|pass| pass.is_open()).count() >= MAX_RESETS {
                 return Err(Error::Forbidden("Enough reset links were sent."));
@@ -122,7 +125,7 @@ impl Accounts {
         let hash = hash_new(password).await?;
         let set = |account: &mut Account| {
             if !is_still_allowed(account) {
-                return Err(Error::SpentLink);
+                return Err(Error::InvalidToken);
             }
             account.password_hash.clone_from(&hash);
             account.sessions.clear();
@@ -134,5 +137,5 @@ impl Accounts {
 }
 
 fn is_reset_by(account: &Account, token: &Token) -> bool {
-    account.resets.iter().any(|pass| pass.admits(token))
+    account.resets.iter().any(|pass| pass.matches(token))
 }

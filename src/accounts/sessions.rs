@@ -7,7 +7,7 @@ use jiff::{SignedDuration, tz::TimeZone};
 use super::{Accounts, parse_email};
 use crate::{
     error::Error,
-    model::{Account, AccountId, Pass, Token},
+    model::{Account, AccountId, Token, TokenHash},
     stats::parse_zone,
 };
 
@@ -58,13 +58,13 @@ impl Accounts {
             return Ok(None);
         };
         let account = self.tables.accounts().get(&id.to_string()).await?;
-        let account = account.filter(|account| account.sessions.iter().any(|pass| pass.admits(&token)));
+        let account = account.filter(|account| account.sessions.iter().any(|pass| pass.matches(&token)));
         Ok(account.map(|account| Session { account, token }))
     }
 
     pub async fn sign_out(&self, session: &Session) -> Result<(), Error> {
         let end = |account: &mut Account| {
-            account.sessions.retain(|pass| !pass.admits(&session.token));
+            account.sessions.retain(|pass| !pass.matches(&session.token));
             Ok(())
         };
         self.change(session.account.id, end).await.map(drop)
@@ -76,7 +76,7 @@ impl Accounts {
         id: AccountId,
         first: impl Fn(&mut Account) -> Result<(), Error>,
     ) -> Result<Session, Error> {
-        let (pass, token) = Pass::issue(id.0, SESSION_LIFETIME);
+        let (pass, token) = TokenHash::issue(id.0, SESSION_LIFETIME);
         let open =
             |account: &mut Account| first(account).map(|()| pass.add_to(&mut account.sessions, MAX_DEVICES));
         Ok(Session { account: self.change(id, open).await?, token })

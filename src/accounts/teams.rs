@@ -15,11 +15,11 @@ const MAX_OWNED: usize = 25;
 impl Accounts {
     pub async fn create_workspace(&self, account: &Account, name: &str) -> Result<Workspace, Error> {
         let name = Name::parse(name.trim()).map_err(|error| Error::invalid("name", error))?;
-        let places = self.places(account.id).await?;
+        let memberships = self.memberships(account.id).await?;
         if !self.signups && !self.is_operator(account.id).await? {
             return Err(Error::Forbidden("On this service only the operator makes workspaces."));
         }
-        if places.iter().filter(|(_, role)| *role == Role::Owner).count() >= MAX_OWNED {
+        if memberships.iter().filter(|(_, role)| *role == Role::Owner).count() >= MAX_OWNED {
             return Err(Error::Conflict(format!("One person can own at most {MAX_OWNED} workspaces.")));
         }
         let workspace =
@@ -29,15 +29,15 @@ impl Accounts {
     }
 
     /// The person's workspaces by name, with their role in each.
-    pub async fn places(&self, account: AccountId) -> Result<Vec<(Workspace, Role)>, Error> {
+    pub async fn memberships(&self, account: AccountId) -> Result<Vec<(Workspace, Role)>, Error> {
         let ids = self.tables.memberships().values(&memberships_prefix(account)).await?;
         let keys: Vec<_> = ids.iter().map(WorkspaceId::to_string).collect();
         let teams = self.tables.teams().get_many(&keys).await?;
         let found = self.tenants.workspaces_by_id(&ids).await?.into_iter().zip(teams);
-        let mut places: Vec<_> =
+        let mut memberships: Vec<_> =
             found.filter_map(|(workspace, team)| Some((workspace?, team?.role_of(account)?))).collect();
-        places.sort_by(|(one, _), (other, _)| one.name.as_str().cmp(other.name.as_str()));
-        Ok(places)
+        memberships.sort_by(|(one, _), (other, _)| one.name.as_str().cmp(other.name.as_str()));
+        Ok(memberships)
     }
 
     /// Where the person will start next time.
@@ -56,7 +56,7 @@ impl Accounts {
         Ok(self.tables.teams().get(&workspace.to_string()).await?.unwrap_or_default())
     }
 
-    pub async fn with_addresses(&self, members: Vec<Member>) -> Result<Vec<(Member, Email)>, Error> {
+    pub async fn with_emails(&self, members: Vec<Member>) -> Result<Vec<(Member, Email)>, Error> {
         let keys: Vec<_> = members.iter().map(|member| member.account.to_string()).collect();
         let accounts = self.tables.accounts().get_many(&keys).await?;
         Ok(members
@@ -110,8 +110,9 @@ impl Accounts {
     }
 
     pub(super) async fn leave_all(&self, account: AccountId) -> Result<(), Error> {
-        let (places, mut alone) = (self.places(account).await?, Vec::new());
-        for (workspace, _) in places.iter().filter(|(_, role)| *role == Role::Owner) {
+        let memberships = self.memberships(account).await?;
+        let mut alone = Vec::new();
+        for (workspace, _) in memberships.iter().filter(|(_, role)| *role == Role::Owner) {
             let members = self.team(workspace.id).await?.members;
             if members.iter().filter(|member| member.role == Role::Owner).count() == 1 {
                 alone.push(workspace.name.as_str());
@@ -123,7 +124,7 @@ impl Accounts {
                 alone.join(", ")
             )));
         }
-        for (workspace, _) in &places {
+        for (workspace, _) in &memberships {
             self.set_role(workspace.id, account, account, None).await?;
         }
         Ok(())

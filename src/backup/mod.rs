@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     links, maps,
     model::{DomainId, Link},
-    store::{Collection, FORMAT, OWN_COLLECTION, Store, StoreError, StoreResult, UrlDigest, past},
+    store::{Collection, FORMAT, OWN_COLLECTION, Store, StoreError, StoreResult, UrlDigest, prefix_end},
 };
 
 /// Some records are large.
@@ -101,7 +101,7 @@ impl<'a> Walk<'a> {
     async fn next(&mut self) -> StoreResult<Option<Vec<Link>>> {
         let mut links = Vec::new();
         while let Some(at) = self.cursor.take_if(|_| links.is_empty()) {
-            (links, self.cursor) = self.store.walk_links(&at).await?;
+            (links, self.cursor) = self.store.scan_links(&at).await?;
         }
         Ok(Some(links).filter(|links| !links.is_empty()))
     }
@@ -119,15 +119,16 @@ pub async fn back_up(store: &dyn Store, sink: Sink<'_>) -> Result<Contents, Back
         if name == OWN_COLLECTION || links::is_index(&name) {
             continue;
         }
-        if let Some(mut copy) = maps::MapCopy::of(&name) {
+        if let Some(mut copy) = maps::MapBackup::of(&name) {
             while let Some(records) = copy.next(store).await? {
                 file.records(&name, records)?;
             }
             continue;
         }
-        let (collection, mut after) = (Collection::plain(&name), Some(String::new()));
+        let collection = Collection::plain(&name);
+        let mut after = Some(String::new());
         while let Some(key) = after {
-            let records = store.scan(&collection, &key, &past(""), RECORDS_AT_ONCE).await?;
+            let records = store.scan(&collection, &key, &prefix_end(""), RECORDS_AT_ONCE).await?;
             after = records.last().map(|(key, _)| key.clone());
             file.records(&name, records)?;
         }
@@ -140,7 +141,7 @@ pub async fn back_up(store: &dyn Store, sink: Sink<'_>) -> Result<Contents, Back
 async fn link_lines<'a>(store: &dyn Store, links: &'a [Link]) -> StoreResult<impl Iterator<Item = Line<'a>>> {
     let may_be_shared = |link: &&Link| link.workspace.is_none() && link.key.domain == DomainId::ROOT;
     let urls: Vec<_> = links.iter().filter(may_be_shared).map(|link| UrlDigest::of(&link.url)).collect();
-    let codes = store.shared_codes(&urls).await?;
+    let codes = store.codes_for_urls(&urls).await?;
     let shared: HashMap<_, _> = links.iter().filter(may_be_shared).map(|link| &link.key).zip(codes).collect();
     Ok(links.iter().map(move |link| match shared.get(&link.key) {
         Some(Some(code)) if *code == link.key.code => Line::SharedLink(Cow::Borrowed(link)),

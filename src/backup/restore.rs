@@ -12,8 +12,8 @@ use crate::{
     links,
     model::Link,
     store::{
-        Collection, FORMAT, LinkRef, LinkWrite, OWN_COLLECTION, Share, Store, StoreResult, Swap, Table,
-        UrlDigest,
+        Collection, FORMAT, LinkRef, LinkWrite, OWN_COLLECTION, Store, StoreResult, Swap, Table, UrlDigest,
+        UrlIndexWrite,
     },
     tenants,
 };
@@ -55,9 +55,11 @@ impl Backup {
             contents: Contents::default(),
         };
         backup.rewind()?;
-        let (mut checksum, mut text) = (Sha256::new(), Vec::new());
+        let mut checksum = Sha256::new();
+        let mut text = Vec::new();
         for number in 1_u64.. {
-            let (line, is_whole) = (backup.read_line(&mut text)?, text.ends_with(b"\n"));
+            let line = backup.read_line(&mut text)?;
+            let is_whole = text.ends_with(b"\n");
             match (number, line) {
                 (1, Some(Line::WaypostBackup(format))) if format > FORMAT => {
                     return Err(refusal(format_args!("has format {format}, which needs a newer Waypost")));
@@ -103,7 +105,8 @@ impl Backup {
         store.next_counter(self.counter.saturating_sub(store.counter().await?)).await?;
 
         self.rewind()?;
-        let (mut text, mut batch) = (Vec::new(), Batch::default());
+        let mut text = Vec::new();
+        let mut batch = Batch::default();
         while let Some(line) = self.read_line(&mut text)? {
             if !batch.has_room_for(&line) {
                 progress(std::mem::take(&mut batch).write(store).await?);
@@ -132,7 +135,7 @@ impl Backup {
 #[derive(Default)]
 struct Batch {
     links: Vec<Link>,
-    shares: Vec<Share>,
+    shares: Vec<UrlIndexWrite>,
     collection: String,
     records: Vec<Swap>,
     bytes: usize,
@@ -150,7 +153,7 @@ impl Batch {
         match line {
             Line::Link(link) => self.links.push(link.into_owned()),
             Line::SharedLink(link) => {
-                self.shares.push(Share {
+                self.shares.push(UrlIndexWrite {
                     url: UrlDigest::of(&link.url),
                     code: link.key.code.clone(),
                     replacing: None,
@@ -175,11 +178,13 @@ impl Batch {
         links::index_again(store, &self.links).await?;
 
         // What a store had before, such as an operator's invitation, gives way.
-        let holders = store.share_all(&self.shares).await?;
+        let holders = store.put_url_index(&self.shares).await?;
         let lost = self.shares.into_iter().zip(holders).filter(|(share, holder)| share.code != *holder);
         store
-            .share_all(
-                &lost.map(|(share, holder)| Share { replacing: Some(holder), ..share }).collect::<Vec<_>>(),
+            .put_url_index(
+                &lost
+                    .map(|(share, holder)| UrlIndexWrite { replacing: Some(holder), ..share })
+                    .collect::<Vec<_>>(),
             )
             .await?;
         let collection = Collection::plain(&self.collection);

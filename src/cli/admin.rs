@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     error::Error,
-    links::Located,
+    links::LinkWithOwner,
     model::{ApiKey, Email, Host, Link, Name, Origin, Plan, Role, Scope, Workspace},
     service::Service,
     tenants::NewKey,
@@ -161,7 +161,7 @@ pub(super) async fn run(
         json!({"workspace": name, "host": host, "owner": owner, "plan": plan, "suspended": suspended, "created_at": created_at})
     };
     let describe_link = async |link: Link| {
-        let Located { link, workspace, short_url } = links.locate(link, root).await?;
+        let LinkWithOwner { link, workspace, short_url } = links.with_owner(link, root).await?;
         let options = &link.details.options;
         Ok::<_, Error>(json!({
             "short_url": short_url,
@@ -209,7 +209,7 @@ pub(super) async fn run(
         Command::AddDomain { workspace, host, origin } => {
             let domain =
                 tenants.add_domain(&tenants.workspace(&workspace).await?, &host, origin, root).await?;
-            let origin = domain.detours.origin.map(|origin| origin.address.to_string());
+            let origin = domain.settings.origin.map(|origin| origin.address.to_string());
             json!({"workspace": workspace, "host": host, "verified": true, "origin": origin, "cname": tenants.domain_target(root)})
         }
         Command::DefinePlan { name, links, domains, members, map_entries, origins } => {
@@ -221,7 +221,9 @@ pub(super) async fn run(
         Command::SetPlan { workspace, plan } => {
             describe(tenants.set_plan(id(&workspace).await?, plan).await?)
         }
-        Command::ShowLink { short_url } => describe_link(links.look_at(&short_url, root).await?).await?,
+        Command::ShowLink { short_url } => {
+            describe_link(links.find_by_short_url(&short_url, root).await?).await?
+        }
         Command::Ban { short_url } => describe_link(links.ban(&short_url, root).await?).await?,
         Command::Unban { short_url } => match links.unban(&short_url, root).await? {
             Some(link) => describe_link(link).await?,

@@ -9,11 +9,11 @@ use std::{
 use clap::Args;
 use futures_util::TryStreamExt;
 
-use super::{Outcome, print, progress};
+use super::{CommandResult, print, progress};
 use crate::{
     error::Error,
     model::Host,
-    transfer::{self, Column, Export, Run, Sheet},
+    transfer::{self, Column, Export, ImportOptions, Sheet},
 };
 
 #[derive(Args)]
@@ -33,13 +33,15 @@ impl Import {
     pub async fn run<C: Column>(
         self,
         domain: Option<Host>,
-        import: impl AsyncFn(&mut Sheet<C>, &Run) -> Result<transfer::Outcome, Error>,
-    ) -> Outcome {
+        import: impl AsyncFn(&mut Sheet<C>, &ImportOptions) -> Result<transfer::ImportResult, Error>,
+    ) -> CommandResult {
         let mut sheet = Sheet::open(input(&self.file)?, None).await?;
         let bar = progress::bar(sheet.row_count, "rows");
-        let outcome =
-            import(&mut sheet, &Run { is_dry: self.dry_run, domain, progress: &|rows| bar.inc(rows) })
-                .await?;
+        let outcome = import(
+            &mut sheet,
+            &ImportOptions { is_dry_run: self.dry_run, domain, progress: &|rows| bar.inc(rows) },
+        )
+        .await?;
         bar.finish_and_clear();
         print(&outcome)?;
         let failed = outcome.failed;
@@ -55,8 +57,9 @@ impl Import {
     }
 }
 
-pub(super) async fn export(mut export: Export, path: &Path) -> Outcome {
-    let (mut file, rows) = (Output::create(path)?, progress::counter("rows"));
+pub(super) async fn export(mut export: Export, path: &Path) -> CommandResult {
+    let mut file = Output::create(path)?;
+    let rows = progress::counter("rows");
     while let Some((part, count)) = export.try_next().await? {
         file.write(&part)?;
         rows.inc(count);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
-use super::{Outcome, files, print, progress};
+use super::{CommandResult, files, print, progress};
 use crate::{
     error::Error,
     maps::{Catalog, Synced},
@@ -41,7 +41,7 @@ pub(super) enum Command {
     },
 }
 
-pub(super) async fn run(command: Command, service: &Service, root: &Origin) -> Outcome {
+pub(super) async fn run(command: Command, service: &Service, root: &Origin) -> CommandResult {
     match command {
         Command::Sync { catalog, only, force } => sync(&catalog, only, force, service, root).await,
         Command::Import { host, import } => {
@@ -57,8 +57,15 @@ pub(super) async fn run(command: Command, service: &Service, root: &Origin) -> O
     }
 }
 
-async fn sync(file: &Path, only: Option<String>, force: bool, service: &Service, root: &Origin) -> Outcome {
-    let (catalog, rows) = (Catalog::read(file)?, progress::counter("rows"));
+async fn sync(
+    file: &Path,
+    only: Option<String>,
+    force: bool,
+    service: &Service,
+    root: &Origin,
+) -> CommandResult {
+    let catalog = Catalog::read(file)?;
+    let rows = progress::counter("rows");
     let workspace = service.tenants.workspace_of(&catalog.domain).await?;
     let map = service.maps.open(&workspace, &catalog.domain, root).await?;
     let synced = match only {
@@ -77,7 +84,7 @@ async fn sync(file: &Path, only: Option<String>, force: bool, service: &Service,
 }
 
 /// For `CATALOG`. A map from an earlier sync is better than no shop, so only an empty one stops the start.
-pub(super) async fn sync_at_start(file: &Path, service: &Service, root: &Origin) -> Outcome {
+pub(super) async fn sync_at_start(file: &Path, service: &Service, root: &Origin) -> CommandResult {
     let domain = Catalog::domain_in(file).map_err(|cause| {
         format!("CATALOG: {cause}. With no domain to check, the server stops in case the map is empty")
     })?;

@@ -81,7 +81,7 @@ enum Task {
 }
 
 /// A command's failure is only ever printed.
-type Outcome = Result<(), Box<dyn Error>>;
+type CommandResult = Result<(), Box<dyn Error>>;
 
 pub fn run() -> ExitCode {
     crate::choose_tls_provider();
@@ -110,7 +110,7 @@ fn in_one_line(error: &clap::Error) -> String {
     format!("{}. Try --help", cause.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
-fn execute(command: Command) -> Outcome {
+fn execute(command: Command) -> CommandResult {
     let config = Config::read(&std::env::vars_os().collect())?;
     let runtime = actix_web::rt::System::new();
     match command {
@@ -134,7 +134,7 @@ fn execute(command: Command) -> Outcome {
     }
 }
 
-async fn carry_out(task: Task, config: &Config) -> Outcome {
+async fn carry_out(task: Task, config: &Config) -> CommandResult {
     let (service, _) = Service::start(config, open_store(config).await?, None).await?;
     let root = config.root(config.port);
     match task {
@@ -164,7 +164,7 @@ async fn open_store(config: &Config) -> Result<Arc<dyn Store>, Box<dyn Error>> {
     Ok(store)
 }
 
-fn print(result: &impl serde::Serialize) -> Outcome {
+fn print(result: &impl serde::Serialize) -> CommandResult {
     let mut out = BufWriter::new(stdout());
     serde_json::to_writer_pretty(&mut out, result)?;
     Ok(writeln!(out).and_then(|()| out.flush())?)

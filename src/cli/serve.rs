@@ -12,12 +12,12 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Outcome, map, open_store};
+use super::{CommandResult, map, open_store};
 use crate::{
-    clicks::{ClickWriter, Tally},
+    clicks::{TotalsBuffer, TotalsWriter},
     config::Config,
     service::Service,
-    stats::{Journal, StatsWriter},
+    stats::{ClickBuffer, StatsWriter},
     store,
     visits::GeoIp,
     web::{self, State},
@@ -29,7 +29,7 @@ const TIME_TO_STOP: Duration = Duration::from_secs(21);
 
 const SIGXFSZ: i32 = 25;
 
-pub(super) async fn serve(config: &Config) -> Outcome {
+pub(super) async fn serve(config: &Config) -> CommandResult {
     if config.on_dyno && config.store.file().is_some() {
         log::warn!("DATABASE_URL names a file on a dyno's disk, which is wiped daily with every link on it");
     }
@@ -42,12 +42,12 @@ pub(super) async fn serve(config: &Config) -> Outcome {
     if let Some(catalog) = &config.catalog {
         map::sync_at_start(catalog, &service, &config.root(config.port)).await?;
     }
-    let tally = Arc::new(Tally::default());
-    let mut writer = ClickWriter::new(service.store.clone(), Arc::clone(&tally));
-    let journal = Arc::new(Journal::default());
-    let mut stats_writer = StatsWriter::new(Arc::clone(&service.stats), Arc::clone(&journal));
+    let totals_buffer = Arc::new(TotalsBuffer::default());
+    let mut writer = TotalsWriter::new(service.store.clone(), Arc::clone(&totals_buffer));
+    let click_buffer = Arc::new(ClickBuffer::default());
+    let mut stats_writer = StatsWriter::new(Arc::clone(&service.stats), Arc::clone(&click_buffer));
 
-    let state = State::new(config, service.clone(), tally, journal, geoip);
+    let state = State::new(config, service.clone(), totals_buffer, click_buffer, geoip);
     let signalled = Arc::new(OnceLock::new());
     let (server, address) =
         web::listen(config, state, stop_signal(Arc::clone(&signalled))?, TIME_FOR_REQUESTS)?;
@@ -76,7 +76,8 @@ pub(super) async fn serve(config: &Config) -> Outcome {
 
 /// A store that takes no writes is no reason not to redirect.
 async fn offer_operator_link(config: &Config, service: &Service, port: u16) {
-    let (Some(email), accounts) = (&config.owner_email, &service.accounts) else {
+    let accounts = &service.accounts;
+    let Some(email) = &config.owner_email else {
         return;
     };
     if accounts.has_operator().await.is_ok_and(|has_one| !has_one) {

@@ -34,40 +34,40 @@ impl Counts {
 }
 
 /// The clicks that have not been handed to the writer yet.
-pub struct Tally {
+pub struct TotalsBuffer {
     max_links: usize,
-    workers: Mutex<Vec<WorkerTally>>,
+    workers: Mutex<Vec<WorkerTotalsBuffer>>,
     /// Handed to the writer, and not confirmed by the store.
     pub(super) with_writer: AtomicU64,
 }
 
 /// One worker's share. Only the writer's swap and a scrape ever meet its lock.
 #[derive(Clone)]
-pub struct WorkerTally {
+pub struct WorkerTotalsBuffer {
     max_links: usize,
     counts: Arc<Mutex<Counts>>,
 }
 
-impl Default for Tally {
+impl Default for TotalsBuffer {
     fn default() -> Self {
         Self::with_limit(MAX_LINKS)
     }
 }
 
-impl Tally {
+impl TotalsBuffer {
     pub fn with_limit(max_links: usize) -> Self {
         Self { max_links, workers: Mutex::default(), with_writer: AtomicU64::new(0) }
     }
 
-    pub fn add_worker(&self) -> WorkerTally {
-        let worker = WorkerTally { max_links: self.max_links, counts: Arc::default() };
+    pub fn add_worker(&self) -> WorkerTotalsBuffer {
+        let worker = WorkerTotalsBuffer { max_links: self.max_links, counts: Arc::default() };
         self.workers.lock().push(worker.clone());
         worker
     }
 
     /// People's clicks that the store does not have yet.
     pub fn waiting(&self) -> u64 {
-        let of_worker = |worker: &WorkerTally| {
+        let of_worker = |worker: &WorkerTotalsBuffer| {
             worker.counts.lock().by_link.values().map(|clicks| clicks.people).sum::<u64>()
         };
         self.workers.lock().iter().map(of_worker).sum::<u64>() + self.with_writer.load(Ordering::Relaxed)
@@ -84,7 +84,7 @@ impl Tally {
     }
 }
 
-impl WorkerTally {
+impl WorkerTotalsBuffer {
     pub fn count(&self, link: &LinkRef, clicks: Clicks) {
         self.counts.lock().add(link, clicks, self.max_links);
     }

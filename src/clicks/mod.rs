@@ -3,5 +3,5 @@
 mod buffer;
 mod writer;
 
-pub use buffer::{Tally, WorkerTally};
-pub use writer::{ClickWriter, UnwrittenClicks};
+pub use buffer::{TotalsBuffer, WorkerTotalsBuffer};
+pub use writer::{TotalsWriter, UnwrittenClicks};

@@ -8,11 +8,11 @@ use std::{
 
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::{Tally, buffer::Counts};
+use super::{TotalsBuffer, buffer::Counts};
 use crate::{
     model::random_id,
-    store::{ClickBatch, ClickStore, Lane, StoreResult},
-    telemetry::{Quiet, counters},
+    store::{ClickBatch, ClickStore, Partition, StoreResult},
+    telemetry::{LogThrottle, counters},
 };
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -25,29 +25,29 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// Small enough that a batch holds up the store's other callers for a few milliseconds only.
 const LINKS_IN_A_BATCH: usize = 500;
 
-static QUIET: Quiet = Quiet::new();
+static LOG_THROTTLE: LogThrottle = LogThrottle::new();
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("stopped with up to {0} clicks unwritten, because the store did not take them")]
 pub struct UnwrittenClicks(pub u64);
 
-pub struct ClickWriter {
+pub struct TotalsWriter {
     store: Arc<dyn ClickStore>,
-    tally: Arc<Tally>,
+    totals_buffer: Arc<TotalsBuffer>,
     id: i64,
     last_batch: i64,
     links_last_time: usize,
     /// A batch stays here, unchanged, until the store confirms it.
-    waiting: HashMap<Lane, VecDeque<ClickBatch>>,
+    waiting: HashMap<Partition, VecDeque<ClickBatch>>,
     /// Newer clicks of the lanes that are failing. Here they add up without growing.
     held_back: Counts,
 }
 
-impl ClickWriter {
-    pub fn new(store: Arc<dyn ClickStore>, tally: Arc<Tally>) -> Self {
+impl TotalsWriter {
+    pub fn new(store: Arc<dyn ClickStore>, totals_buffer: Arc<TotalsBuffer>) -> Self {
         Self {
             store,
-            tally,
+            totals_buffer,
             id: random_id(),
             last_batch: 0,
             links_last_time: 0,
@@ -87,12 +87,13 @@ impl ClickWriter {
     /// Each lane goes its own way, so a dead Cluster node holds up only its own links' clicks.
     pub async fn write(&mut self) -> StoreResult<()> {
         self.make_batches();
-        self.tally.with_writer.store(self.unwritten(), Ordering::Relaxed);
-        let (mut lanes, mut outcome) = (Vec::from_iter(self.waiting.values_mut()), Ok(()));
-        while !lanes.is_empty() {
-            let firsts: Vec<_> = lanes.iter().filter_map(|batches| batches.front()).collect();
+        self.totals_buffer.with_writer.store(self.unwritten(), Ordering::Relaxed);
+        let mut partitions = Vec::from_iter(self.waiting.values_mut());
+        let mut outcome = Ok(());
+        while !partitions.is_empty() {
+            let firsts: Vec<_> = partitions.iter().filter_map(|batches| batches.front()).collect();
             let mut results = self.store.add_clicks(&firsts).await.into_iter();
-            lanes.retain_mut(|batches| match results.next() {
+            partitions.retain_mut(|batches| match results.next() {
                 Some(Ok(())) => batches.pop_front().is_some() && !batches.is_empty(),
                 failure => {
                     outcome = failure.unwrap_or(Ok(()));
@@ -100,34 +101,40 @@ impl ClickWriter {
                 }
             });
         }
-        self.tally.with_writer.store(self.unwritten(), Ordering::Relaxed);
+        self.totals_buffer.with_writer.store(self.unwritten(), Ordering::Relaxed);
         outcome
     }
 
     fn make_batches(&mut self) {
         self.waiting.retain(|_, batches| !batches.is_empty());
-        self.tally.empty_into(&mut self.held_back);
+        self.totals_buffer.empty_into(&mut self.held_back);
         let Counts { by_link, dropped } = mem::take(&mut self.held_back);
         self.links_last_time = by_link.len();
-        counters::CLICKS_GIVEN_UP.add(dropped);
-        if dropped > 0 && QUIET.may_speak() {
+        counters::CLICKS_DROPPED.add(dropped);
+        if dropped > 0 && LOG_THROTTLE.allow() {
             log::error!(clicks = dropped; "clicks were not counted, because the tally was full");
         }
-        let mut lanes: HashMap<Lane, Vec<_>> = HashMap::new();
+        let mut partitions: HashMap<Partition, Vec<_>> = HashMap::new();
         for (link, clicks) in by_link {
-            match self.store.lane(&link) {
-                lane if self.waiting.contains_key(&lane) => _ = self.held_back.by_link.insert(link, clicks),
-                lane => lanes.entry(lane).or_default().push((link, clicks)),
+            match self.store.partition(&link) {
+                partition if self.waiting.contains_key(&partition) => {
+                    _ = self.held_back.by_link.insert(link, clicks)
+                }
+                partition => partitions.entry(partition).or_default().push((link, clicks)),
             }
         }
-        for (lane, mut counts) in lanes {
+        for (partition, mut counts) in partitions {
             // In key order, a batch touches neighbouring rows, and nodes lock rows in the same order.
             counts.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
             for chunk in counts.chunks(LINKS_IN_A_BATCH) {
                 self.last_batch += 1;
-                let batch =
-                    ClickBatch { lane, writer: self.id, number: self.last_batch, counts: chunk.to_vec() };
-                self.waiting.entry(lane).or_default().push_back(batch);
+                let batch = ClickBatch {
+                    partition,
+                    writer: self.id,
+                    number: self.last_batch,
+                    counts: chunk.to_vec(),
+                };
+                self.waiting.entry(partition).or_default().push_back(batch);
             }
         }
     }

@@ -37,11 +37,11 @@ impl Service {
         let mut outcome = Ok(());
         for workspace in self.tenants.workspaces_at_any_stage().await? {
             outcome = outcome.and(match workspace.stage {
-                Stage::Open => self
+                Stage::Active => self
                     .maps
                     .sweep(workspace.id)
                     .await
-                    .and(self.stats.merge_old_days(workspace.id, now()).await.map_err(Error::Store)),
+                    .and(self.stats.compact_old_days(workspace.id, now()).await.map_err(Error::Store)),
                 Stage::Deleted => self.purge(&workspace).await,
                 Stage::Purged => Ok(()),
             });

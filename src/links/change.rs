@@ -65,12 +65,12 @@ impl Links {
 
     /// The code stays the workspace's, so nobody else can take over the link's traffic.
     pub async fn delete(&self, workspace: WorkspaceId, handle: LinkHandle) -> Result<(), Error> {
-        while !self.bury(&self.get(workspace, handle).await?).await? {}
+        while !self.soft_delete(&self.get(workspace, handle).await?).await? {}
         Ok(())
     }
 
     /// False if another write came first.
-    pub(super) async fn bury(&self, link: &Link) -> StoreResult<bool> {
+    pub(super) async fn soft_delete(&self, link: &Link) -> StoreResult<bool> {
         let is_deleted = self.replace(link, &link.tombstone()).await?;
         if let Some(workspace) = link.workspace.filter(|_| is_deleted) {
             self.remove_entries(workspace, &[link]).await?;
@@ -86,7 +86,7 @@ impl Links {
         let is_written =
             self.store.put_link(LinkWrite { link: new.clone(), replacing: Some(old.revision) }).await;
         // Also after an error, since the write may have been applied.
-        self.cache.forget(&new.key);
+        self.cache.invalidate(&new.key);
         if !is_written? {
             return Ok(false);
         }

@@ -22,7 +22,9 @@ impl Links {
         let mut rest = SHORTEST_BREAK;
         loop {
             sleep(rest).await;
-            let (began, mut cursor, mut failures) = (Instant::now(), Some(String::new()), 0);
+            let began = Instant::now();
+            let mut cursor = Some(String::new());
+            let mut failures = 0;
             while let Some(at) = cursor.as_deref().filter(|_| failures < MAX_FAILURES) {
                 let step_began = Instant::now();
                 match self.delete_expired_from(at, grace).await {
@@ -43,11 +45,11 @@ impl Links {
     }
 
     async fn delete_expired_from(&self, cursor: &str, grace: SignedDuration) -> StoreResult<Option<String>> {
-        let (links, next) = self.store.walk_links(cursor).await?;
+        let (links, next) = self.store.scan_links(cursor).await?;
         for link in
             links.iter().filter(|link| link.expires_at.is_some_and(|end| now().duration_since(end) >= grace))
         {
-            self.bury(link).await?;
+            self.soft_delete(link).await?;
         }
         Ok(next)
     }

@@ -93,9 +93,9 @@ impl Links {
         workspace: WorkspaceId,
         links: &[&Link],
     ) -> StoreResult<Vec<Option<Link>>> {
-        let (table, prefixes) =
-            (self.plain_links(workspace), links.iter().map(|link| likeness(link)).collect::<Vec<_>>());
-        let firsts = table.firsts(&prefixes).await?;
+        let table = self.plain_links(workspace);
+        let prefixes = links.iter().map(|link| likeness(link)).collect::<Vec<_>>();
+        let firsts = table.first_by_prefix(&prefixes).await?;
         let found =
             self.follow_entries(workspace, &firsts.iter().flatten().cloned().collect::<Vec<_>>()).await?;
         let found: HashMap<_, _> = found.into_iter().map(|link| (link.id, link)).collect();

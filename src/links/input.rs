@@ -12,8 +12,8 @@ use crate::{
     error::Error,
     model::{Code, Host, Lifetime, Link, Origin, RedirectStatus, Rule, Variant, now, to_milliseconds},
     support::{
-        json::{AtMost, Object, Sent, sent},
-        password::Turn,
+        json::{AtMost, Object, Patch, patch},
+        password::HashPermit,
     },
 };
 
@@ -28,9 +28,9 @@ pub const MAX_RULES: usize = 50;
 #[schema(example = json!({"url": "https://example.com/spring", "title": "Spring sale", "tags": ["print"]}))]
 pub struct LinkInput {
     /// The destination, up to 16,384 bytes. A new link needs it.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = String, required = false, min_length = 1)]
-    pub url: Sent<String>,
+    pub url: Patch<String>,
     /// A custom code. It cannot be changed later.
     #[schema(min_length = 1, max_length = 128)]
     pub code: Option<String>,
@@ -43,59 +43,59 @@ pub struct LinkInput {
     /// new link that is itself plain and has no `code`, `code_length` or `external_id`.
     pub reuse: Option<bool>,
     /// Your own id, unique in the workspace. Sending it again with the same `url` answers with the same link.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, min_length = 1, max_length = 255)]
-    pub external_id: Sent<String>,
-    #[serde(default, deserialize_with = "sent")]
+    pub external_id: Patch<String>,
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, max_length = 500)]
-    pub title: Sent<String>,
+    pub title: Patch<String>,
     /// Each of 1 to 64 characters.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<Vec<String>>, max_items = 20)]
-    pub tags: Sent<AtMost<String, 20>>,
+    pub tags: Patch<AtMost<String, 20>>,
     /// A link that is not enabled answers 410. Default: true.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<bool>)]
-    pub enabled: Sent<bool>,
+    pub enabled: Patch<bool>,
     /// 301, 302 (the default), 307 or 308.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<u16>)]
-    pub redirect_status: Sent<RedirectStatus>,
+    pub redirect_status: Patch<RedirectStatus>,
     /// Until then the link answers as if it did not exist.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, format = DateTime)]
-    pub starts_at: Sent<String>,
-    #[serde(default, deserialize_with = "sent")]
+    pub starts_at: Patch<String>,
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, format = DateTime)]
-    pub expires_at: Sent<String>,
+    pub expires_at: Patch<String>,
     /// In place of `expires_at`: seconds from now.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<u32>, minimum = 1, maximum = 3_153_600_000_u32)]
-    pub expires_in: Sent<u32>,
+    pub expires_in: Patch<u32>,
     /// The link ends when `clicks` reaches this.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<u64>, minimum = 1)]
-    pub max_clicks: Sent<u64>,
+    pub max_clicks: Patch<u64>,
     /// Visitors must type it first. Only its hash is stored.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
-    pub password: Sent<String>,
+    pub password: Patch<String>,
     /// Where visitors go once the link is expired, disabled or used up.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>)]
-    pub fallback_url: Sent<String>,
+    pub fallback_url: Patch<String>,
     /// Add the visit's query to the destination. Default: true.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<bool>)]
-    pub forward_query: Sent<bool>,
+    pub forward_query: Patch<bool>,
     /// Split the visitors that no rule matches, in place of `url`.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<Vec<Variant>>, max_items = 10)]
-    pub variants: Sent<AtMost<Object<Variant>, MAX_VARIANTS>>,
+    pub variants: Patch<AtMost<Object<Variant>, MAX_VARIANTS>>,
     /// Tried in order.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<Vec<Rule>>, max_items = 50)]
-    pub rules: Sent<AtMost<Object<Rule>, MAX_RULES>>,
+    pub rules: Patch<AtMost<Object<Rule>, MAX_RULES>>,
 }
 
 impl LinkInput {
@@ -108,12 +108,12 @@ impl LinkInput {
     }
 
     /// Apart from the other fields, since it is slow and need not be repeated.
-    pub(super) async fn password_hash(&self) -> Result<Sent<String>, Error> {
+    pub(super) async fn password_hash(&self) -> Result<Patch<String>, Error> {
         let Some(Some(password)) = &self.password else {
             return Ok(self.password.clone());
         };
         text("password", password, 1..=256)?;
-        Ok(Some(Some(Turn::wait().await?.hash(password.clone()).await?)))
+        Ok(Some(Some(HashPermit::wait().await?.hash(password.clone()).await?)))
     }
 }
 
@@ -131,12 +131,15 @@ impl Links {
             let destination =
                 self.tenants.destination(text, root).map_err(|error| Error::invalid(field, error))?;
             let path = destination.url().path().strip_prefix('/').unwrap_or("");
-            if Host::of(destination.url()).as_ref() == Some(host) && Code::spellings(path).contains(&code) {
+            if Host::of(destination.url()).as_ref() == Some(host)
+                && Code::candidates_for_path(path).contains(&code)
+            {
                 return Err(Error::invalid(field, "is this link's own address"));
             }
             Ok(destination.text().to_owned())
         };
-        let (details, lifetime) = (&mut link.details, |seconds: &u32| Lifetime::parse(&seconds.to_string()));
+        let details = &mut link.details;
+        let lifetime = |seconds: &u32| Lifetime::parse(&seconds.to_string());
         let options = &mut details.options;
 
         match &input.url {
@@ -207,7 +210,7 @@ impl Links {
 /// `null` puts a field back to its default.
 fn set<T: Default, V>(
     field: &mut T,
-    sent: &Sent<V>,
+    sent: &Patch<V>,
     check: impl FnOnce(&V) -> Result<T, Error>,
 ) -> Result<(), Error> {
     if let Some(value) = sent {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use url::Url;
 
-use super::{HeldLink, Links};
+use super::{CachedLink, Links};
 use crate::{
     error::Error,
     model::{Code, DomainId, Link, LinkKey, Origin},
@@ -15,12 +15,12 @@ use crate::{
 
 impl Links {
     /// The first of the path's spellings that is a link, or ever was. The path has no leading slash.
-    pub async fn find(&self, domain: DomainId, path: &str) -> Result<Arc<HeldLink>, Error> {
-        let give_up = Instant::now() + DEADLINE;
+    pub async fn find(&self, domain: DomainId, path: &str) -> Result<Arc<CachedLink>, Error> {
+        let deadline = Instant::now() + DEADLINE;
         let mut nothing = Error::NoSuchLink;
-        for code in Code::spellings(path) {
+        for code in Code::candidates_for_path(path) {
             let key = LinkKey { domain, code };
-            match self.cache.get(&key, give_up).await {
+            match self.cache.get(&key, deadline).await {
                 Ok(Some(link)) => return Ok(link),
                 Ok(None) => {}
                 // An old miss is enough to move on to a warm link, but never to say 404.
@@ -32,14 +32,15 @@ impl Links {
     }
 
     /// On a custom domain: `None` if the key never had a link, and else whether that link shows.
-    pub async fn presence(&self, key: &LinkKey, give_up: Instant) -> StoreResult<Option<bool>> {
-        let link = self.cache.get_announced(key, give_up).await?;
+    pub async fn presence(&self, key: &LinkKey, deadline: Instant) -> StoreResult<Option<bool>> {
+        let link = self.cache.get_announced(key, deadline).await?;
         Ok(link.map(|link| !matches!(self.check_live(&link), Err(Error::NoSuchLink))))
     }
 
     /// Whether the link redirects at this moment, but for a password or a cap.
-    pub fn check_live(&self, link: &HeldLink) -> Result<(), Error> {
-        let (options, directory) = (link.options(), self.tenants.directory());
+    pub fn check_live(&self, link: &CachedLink) -> Result<(), Error> {
+        let options = link.options();
+        let directory = self.tenants.directory();
         link.workspace.map_or(Ok(()), |workspace| directory.check_served(workspace))?;
         if options.banned || link.location.as_ref().is_some_and(|location| directory.is_blocked(location)) {
             Err(Error::Stopped)
@@ -61,12 +62,12 @@ impl Links {
             return Err(Error::NoSuchLink);
         }
         self.check_live(&held)?;
-        held.location.as_ref().ok_or(Error::Unopenable)?;
+        held.location.as_ref().ok_or(Error::UnusableDestination)?;
         self.current(&held).await
     }
 
     /// The link as the store has it now, with its clicks.
-    pub async fn current(&self, held: &HeldLink) -> Result<Link, Error> {
+    pub async fn current(&self, held: &CachedLink) -> Result<Link, Error> {
         self.store
             .link(&held.target.key)
             .await?
@@ -75,7 +76,7 @@ impl Links {
     }
 
     /// Counts a click in the store at once, unless the cap is reached.
-    pub async fn take_click(&self, held: &HeldLink, cap: u64) -> Result<(), Error> {
+    pub async fn take_click(&self, held: &CachedLink, cap: u64) -> Result<(), Error> {
         if self.store.take_click(&held.target, cap).await? { Ok(()) } else { Err(Error::UsedUp) }
     }
 

@@ -14,26 +14,26 @@ mod unique;
 
 use std::sync::Arc;
 
-pub use cache::HeldLink;
+pub use cache::CachedLink;
 pub use cache::{LinkCache, SharedCache};
-pub use create::anonymous::Draft;
-pub use create::import::{Imported, Rehearsal};
+pub use create::anonymous::AnonymousLinkInput;
+pub use create::import::{DryRun, Imported};
 pub use create::{Created, MAX_IN_BULK, MAX_PASSWORDS_IN_BULK};
 pub use index::{index_again, is_index};
 pub use input::{LinkInput, MAX_RULES, MAX_VARIANTS};
 pub use moderation::bans::Ban;
 pub use moderation::reports::Report;
-pub use moderation::search::Located;
-pub use search::{Filter, Page, Stretch};
+pub use moderation::search::LinkWithOwner;
+pub use search::{Filter, KeyRange, Page};
 
 use crate::{
     config::Config,
     maps::Maps,
     model::{Alphabet, Destination, Host, Link, Origin, Workspace},
-    store::{Gatherer, Store},
+    store::{Batcher, Store},
     support::{
         outbound::{Guard, Outbound},
-        rate_limit::{RateLimit, Subscriber},
+        rate_limit::{ClientNetwork, RateLimit},
     },
     tenants::Tenants,
 };
@@ -44,10 +44,10 @@ pub struct Links {
     tenants: Arc<Tenants>,
     maps: Arc<Maps>,
     creates: create::Creates,
-    shortenings: Gatherer<(), Destination, Option<Link>>,
+    shortenings: Batcher<(), Destination, Option<Link>>,
     alphabet: Alphabet,
     anonymous_links: bool,
-    anonymous_limit: Option<RateLimit<Subscriber>>,
+    anonymous_limit: Option<RateLimit<ClientNetwork>>,
     /// There with `CHECK_DESTINATIONS`.
     checker: Option<Outbound>,
 }
@@ -66,8 +66,8 @@ impl Links {
             store,
             tenants,
             maps,
-            creates: Gatherer::default(),
-            shortenings: Gatherer::default(),
+            creates: Batcher::default(),
+            shortenings: Batcher::default(),
             alphabet: config.code_alphabet,
             anonymous_links: config.anonymous_links,
             anonymous_limit: config.rate_limit_anonymous.map(RateLimit::per_minute),

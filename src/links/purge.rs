@@ -55,12 +55,13 @@ impl Links {
             let page = listing.page("", "", DELETED_AT_ONCE as u16).await?;
             let entries: Vec<_> = page.iter().map(|(_, entry)| entry.clone()).collect();
             let links = self.follow_entries(workspace.id, &entries).await?;
-            let bury = |link: &Link| LinkWrite { link: link.tombstone(), replacing: Some(link.revision) };
+            let soft_delete =
+                |link: &Link| LinkWrite { link: link.tombstone(), replacing: Some(link.revision) };
             if page.is_empty() {
                 break;
             } else if !self
                 .store
-                .put_links(&links.iter().map(bury).collect::<Vec<_>>())
+                .put_links(&links.iter().map(soft_delete).collect::<Vec<_>>())
                 .await?
                 .contains(&false)
             {

@@ -38,13 +38,13 @@ pub struct Page {
 }
 
 /// A part of a workspace's list, between two of its keys.
-pub struct Stretch {
+pub struct KeyRange {
     after: String,
     last: String,
 }
 
 /// A [`Filter`], ready to compare.
-struct Sieve<'a> {
+struct CompiledFilter<'a> {
     external_id: Option<&'a str>,
     tag: Option<String>,
     lower_text: Option<String>,
@@ -52,7 +52,7 @@ struct Sieve<'a> {
     code: Option<Code>,
 }
 
-impl Sieve<'_> {
+impl CompiledFilter<'_> {
     fn is_on_domain(&self, key: &LinkKey) -> bool {
         self.domain.is_none_or(|domain| domain == key.domain)
     }
@@ -89,28 +89,30 @@ impl Links {
     pub async fn at_positions(&self, workspace: WorkspaceId, positions: &[u64]) -> Result<Vec<Link>, Error> {
         let prefixes: Vec<_> = positions.iter().map(|position| position_prefix(*position)).collect();
         let entries: Vec<_> =
-            self.listing(workspace).firsts(&prefixes).await?.into_iter().flatten().collect();
+            self.listing(workspace).first_by_prefix(&prefixes).await?.into_iter().flatten().collect();
         Ok(self.follow_entries(workspace, &entries).await?)
     }
 
     /// The whole list in parts, oldest first. It can only be read from the newest, so this walks it once.
-    pub async fn stretches(&self, workspace: WorkspaceId) -> Result<Vec<Stretch>, Error> {
-        let (mut stretches, mut after) = (Vec::new(), String::new());
+    pub async fn key_ranges(&self, workspace: WorkspaceId) -> Result<Vec<KeyRange>, Error> {
+        let mut key_ranges = Vec::new();
+        let mut after = String::new();
         while let Some((last, _)) = self.listing(workspace).page("", &after, STRETCH).await?.pop() {
-            stretches.push(Stretch { after: std::mem::replace(&mut after, last.clone()), last });
+            key_ranges.push(KeyRange { after: std::mem::replace(&mut after, last.clone()), last });
         }
-        stretches.reverse();
-        Ok(stretches)
+        key_ranges.reverse();
+        Ok(key_ranges)
     }
 
     /// Oldest first.
-    pub async fn in_stretch(&self, workspace: WorkspaceId, stretch: &Stretch) -> Result<Vec<Link>, Error> {
-        let (mut links, mut after) = (Vec::new(), stretch.after.clone());
+    pub async fn in_key_range(&self, workspace: WorkspaceId, range: &KeyRange) -> Result<Vec<Link>, Error> {
+        let mut links = Vec::new();
+        let mut after = range.after.clone();
         // It may have grown meanwhile.
-        while after < stretch.last {
+        while after < range.last {
             let mut page = self.listing(workspace).page("", &after, STRETCH).await?;
-            after = page.last().map_or(&stretch.last, |(key, _)| key).clone();
-            page.retain(|(key, _)| *key <= stretch.last);
+            after = page.last().map_or(&range.last, |(key, _)| key).clone();
+            page.retain(|(key, _)| *key <= range.last);
             let entries: Vec<_> = page.into_iter().map(|(_, entry)| entry).collect();
             links.extend(self.follow_entries(workspace, &entries).await?);
         }
@@ -156,7 +158,7 @@ impl Links {
         workspace: &Workspace,
         filter: &'a Filter,
         root: &Origin,
-    ) -> Result<Option<Sieve<'a>>, Error> {
+    ) -> Result<Option<CompiledFilter<'a>>, Error> {
         let (Ok(code), Ok(host)) = (
             filter.code.as_deref().map(Code::parse).transpose(),
             filter.domain.as_deref().map(Host::parse).transpose(),
@@ -171,7 +173,7 @@ impl Links {
                 domain => Some(domain?.id),
             },
         };
-        Ok(Some(Sieve {
+        Ok(Some(CompiledFilter {
             external_id: filter.external_id.as_deref(),
             tag: filter.tag.as_ref().map(|tag| tag.nfc().collect()),
             lower_text: filter.text.as_deref().map(folded),
@@ -181,7 +183,11 @@ impl Links {
     }
 
     /// The few links that can pass, if the filter names them. That needs no walk through the list.
-    async fn look_up(&self, workspace: &Workspace, sieve: &Sieve<'_>) -> Result<Option<Vec<Link>>, Error> {
+    async fn look_up(
+        &self,
+        workspace: &Workspace,
+        sieve: &CompiledFilter<'_>,
+    ) -> Result<Option<Vec<Link>>, Error> {
         if let Some(id) = sieve.external_id {
             return Ok(Some(
                 match self.standings(workspace.id, &[&UniqueName::of_external_id(id)]).await?.pop() {
@@ -202,11 +208,13 @@ impl Links {
     async fn search(
         &self,
         workspace: WorkspaceId,
-        sieve: &Sieve<'_>,
+        sieve: &CompiledFilter<'_>,
         mut after: String,
         limit: u16,
     ) -> Result<(Vec<Link>, Option<LinkHandle>), Error> {
-        let (start, mut links, mut step) = (Instant::now(), Vec::new(), limit + 1);
+        let start = Instant::now();
+        let mut links = Vec::new();
+        let mut step = limit + 1;
         loop {
             let page = self.listing(workspace).page("", &after, step).await?;
             let last = page.last().filter(|_| page.len() == usize::from(step)).map(|(key, _)| key.clone());

@@ -6,7 +6,7 @@ use super::pages::{HEAD, Head, PAGES_AT_ONCE, PageId, domain_of};
 use crate::store::{Collection, Store, StoreError, StoreResult};
 
 /// Gives every page of one head, and then that head. Pages of earlier heads may be among them, and are swept later.
-pub struct MapCopy {
+pub struct MapBackup {
     collection: Collection,
     /// As it is stored, and the keys of its pages that are still to read.
     head: Option<(String, Vec<String>)>,
@@ -15,7 +15,7 @@ pub struct MapCopy {
     outdated: Option<String>,
 }
 
-impl MapCopy {
+impl MapBackup {
     /// `None` if the collection is no map.
     pub fn of(collection: &str) -> Option<Self> {
         let copy = Self {
@@ -34,7 +34,7 @@ impl MapCopy {
             None if self.copied.contains(HEAD) => return Ok(None),
             None => match store.records(&self.collection, &[HEAD.to_owned()]).await?.pop().flatten() {
                 None => return Ok(None),
-                head if head == self.outdated => return Err(StoreError::new(super::Fault::NoPage)),
+                head if head == self.outdated => return Err(StoreError::new(super::MapError::NoPage)),
                 Some(head) => {
                     let pages = serde_json::from_str::<Head>(&head)?.pages;
                     let keys = pages.iter().map(|(_, id)| PageId::key(id));

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use tokio::{sync::Mutex, time::Instant};
 
 use super::{
-    Fault, Map, Size,
+    Map, MapError, Size,
     item::Item,
     pages::{Head, PAGE_BYTES, Page, PageId},
     view::View,
@@ -39,7 +39,7 @@ impl Draft<'_> {
     }
 
     /// For a change that touches much of the map.
-    pub async fn load_whole(&mut self) -> Result<(), Fault> {
+    pub async fn load_all_pages(&mut self) -> Result<(), MapError> {
         Ok(self.view.pin_all().await?)
     }
 
@@ -63,10 +63,13 @@ impl Draft<'_> {
     }
 
     /// The new head, the pages that it needs, and those that it no longer does.
-    async fn into_pages(mut self) -> Result<(Head, Vec<(PageId, Page)>, Vec<PageId>), Fault> {
+    async fn into_pages(mut self) -> Result<(Head, Vec<(PageId, Page)>, Vec<PageId>), MapError> {
         let mut changes = mem::take(&mut self.view.changes).into_iter().peekable();
-        let (old, mut ids) = (&self.view.head.pages, PageId::series());
-        let (mut listed, mut written, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
+        let old = &self.view.head.pages;
+        let mut ids = PageId::series();
+        let mut listed = Vec::new();
+        let mut written = Vec::new();
+        let mut replaced = Vec::new();
         for place in 0..old.len().max(1) {
             let is_here = |(key, _): &(Box<str>, _)| old.get(place + 1).is_none_or(|(next, _)| key < next);
             if !changes.peek().is_some_and(is_here) {
@@ -74,7 +77,8 @@ impl Draft<'_> {
                 continue;
             }
             let stored = self.view.page(place).await?.unwrap_or_default();
-            let (mut stored, mut items) = (stored.iter().peekable(), Page::new());
+            let mut stored = stored.iter().peekable();
+            let mut items = Page::new();
             while let Some((key, item)) = changes.next_if(is_here) {
                 items.extend(std::iter::from_fn(|| stored.next_if(|(other, _)| *other < key)).cloned());
                 stored.next_if(|(other, _)| *other == key);
@@ -99,8 +103,9 @@ impl Draft<'_> {
 /// Into pages of about equal size, none of them empty.
 fn cut(items: Page) -> Vec<Page> {
     let total: usize = items.iter().map(|(key, item)| item.bytes(key)).sum();
-    let (share, mut pages, mut room) =
-        (total.div_ceil(total.div_ceil(PAGE_BYTES).max(1)), Vec::<Page>::new(), 0);
+    let share = total.div_ceil(total.div_ceil(PAGE_BYTES).max(1));
+    let mut pages = Vec::<Page>::new();
+    let mut room = 0;
     for (key, item) in items {
         if room == 0 {
             pages.push(Page::new());
@@ -117,13 +122,16 @@ fn cut(items: Page) -> Vec<Page> {
 impl Map<'_> {
     /// Runs `work` on a draft of the present map and commits it, starting over if another writer came
     /// first. A draft with no change writes nothing.
-    pub async fn change<T>(&self, work: impl AsyncFn(&mut Draft) -> Result<T, Fault>) -> Result<T, Error> {
-        let (maps, domain) = (self.maps, self.domain);
+    pub async fn change<T>(&self, work: impl AsyncFn(&mut Draft) -> Result<T, MapError>) -> Result<T, Error> {
+        let maps = self.maps;
+        let domain = self.domain;
         let plan = maps.tenants.plan_of(self.workspace).await?;
         let _turn = TURNS[domain.0.unsigned_abs() as usize % TURNS.len()].lock().await;
-        let (begun, mut own_hold) = (Instant::now(), None);
+        let begun = Instant::now();
+        let mut own_hold = None;
         loop {
-            let (start, head) = (Instant::now(), maps.pages.reload(domain).await?);
+            let start = Instant::now();
+            let head = maps.pages.reload(domain).await?;
             if head.held_until != own_hold && head.held_until.is_some_and(|until| now() < until) {
                 if begun.elapsed() > PATIENCE {
                     return Err(StoreError::new("a long change of a URL map kept another waiting").into());
@@ -152,8 +160,8 @@ impl Map<'_> {
             };
             match attempt.await {
                 Ok(Some(value)) => return Ok(value),
-                Err(Fault::Refused(error)) => return Err(error),
-                Err(Fault::NoPage) => _ = maps.head_after(domain, &head).await?,
+                Err(MapError::Refused(error)) => return Err(error),
+                Err(MapError::NoPage) => _ = maps.head_after(domain, &head).await?,
                 Ok(None) => {}
             }
             if start.elapsed() > LONG {
@@ -167,11 +175,12 @@ impl Map<'_> {
     }
 
     /// False if another writer came first.
-    async fn commit(&self, draft: Draft<'_>) -> Result<bool, Fault> {
+    async fn commit(&self, draft: Draft<'_>) -> Result<bool, MapError> {
         if draft.view.changes.is_empty() {
             return Ok(true);
         }
-        let (pages, old) = (&self.maps.pages, Arc::clone(&draft.view.head));
+        let pages = &self.maps.pages;
+        let old = Arc::clone(&draft.view.head);
         let (head, written, mut touched) = draft.into_pages().await?;
         touched.extend(written.iter().map(|(id, _)| *id));
         pages.write(self.domain, written).await?;

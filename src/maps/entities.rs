@@ -6,7 +6,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{
-    Draft, Fault, Map, Maps, RedirectInput,
+    Draft, Map, MapError, Maps, RedirectInput,
     item::{Item, entity_key, path_key},
     view::View,
 };
@@ -68,7 +68,7 @@ impl Entity {
 }
 
 impl View<'_> {
-    pub async fn entity(&self, name: &str) -> Result<Option<Entity>, Fault> {
+    pub async fn entity(&self, name: &str) -> Result<Option<Entity>, MapError> {
         Ok(self.get(&entity_key(name)).await?.and_then(|item| Entity::of(name, &item)))
     }
 }
@@ -78,12 +78,12 @@ pub(super) fn path_taken(path: &str, holder: &str) -> Error {
 }
 
 impl Draft<'_> {
-    pub async fn entity(&self, name: &str) -> Result<Option<Entity>, Fault> {
+    pub async fn entity(&self, name: &str) -> Result<Option<Entity>, MapError> {
         self.view.entity(name).await
     }
 
     /// False if nothing changed.
-    pub async fn put_entity(&mut self, entity: &Entity) -> Result<bool, Fault> {
+    pub async fn put_entity(&mut self, entity: &Entity) -> Result<bool, MapError> {
         let old = self.entity(&entity.name).await?;
         if old.as_ref() == Some(entity) {
             return Ok(false);
@@ -102,11 +102,11 @@ impl Draft<'_> {
     }
 
     /// Takes an entity out, and leaves all the paths that it has had to `heir`.
-    async fn bequeath(&mut self, old: &Entity, heir: &Arc<str>) -> Result<(), Fault> {
+    async fn bequeath(&mut self, old: &Entity, heir: &Arc<str>) -> Result<(), MapError> {
         self.take_out(old);
         self.set(entity_key(&old.name), None);
         // Nothing lists an entity's earlier paths.
-        self.load_whole().await?;
+        self.load_all_pages().await?;
         for place in 0..self.view.head.pages.len() {
             for (key, item) in self.view.page(place).await?.unwrap_or_default().iter() {
                 if matches!(item, Item::Path(name, _) if *name == old.name) {

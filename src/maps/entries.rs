@@ -5,17 +5,17 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{
-    Draft, Entity, Fault, Maps, Redirect,
+    Draft, Entity, MapError, Maps, Redirect,
     entities::path_taken,
     item::{Item, entity_key, exact_key, path_key, redirect_key},
     view::View,
 };
 use crate::{error::Error, model::DomainId};
 
-pub enum Entry {
+pub enum MapEntry {
     Entity(Entity),
     /// An entity that takes `-2`, `-3` and so on after its name if that is in use.
-    OneOfFamily(Entity),
+    EntityWithSuffix(Entity),
     Redirect(Redirect),
     /// An entity's name, and a path that it had.
     OldPath(Arc<str>, Arc<str>),
@@ -23,11 +23,11 @@ pub enum Entry {
     LastPath(Arc<str>, Arc<str>),
 }
 
-impl Entry {
+impl MapEntry {
     /// In this order, no entry of a sound map stands in the way of another.
     pub fn turn(&self) -> u8 {
         match self {
-            Self::Entity(_) | Self::OneOfFamily(_) => 0,
+            Self::Entity(_) | Self::EntityWithSuffix(_) => 0,
             Self::Redirect(redirect) if !redirect.is_wildcard() => 1,
             Self::Redirect(_) => 2,
             Self::OldPath(..) | Self::LastPath(..) => 3,
@@ -37,23 +37,23 @@ impl Entry {
 
 /// The last number that each family of entities has used.
 #[derive(Default)]
-pub struct Arrivals(HashMap<Arc<str>, u64>);
+pub struct NameSuffixes(HashMap<Arc<str>, u64>);
 
 impl Draft<'_> {
     /// False if the map has it already.
-    pub async fn add(&mut self, entry: &Entry, arrivals: &mut Arrivals) -> Result<bool, Fault> {
+    pub async fn add(&mut self, entry: &MapEntry, suffixes: &mut NameSuffixes) -> Result<bool, MapError> {
         match entry {
-            Entry::Entity(entity) => self.add_entity(entity).await,
-            Entry::OneOfFamily(entity) => {
-                let name = self.name_in_family(entity, arrivals).await?;
+            MapEntry::Entity(entity) => self.add_entity(entity).await,
+            MapEntry::EntityWithSuffix(entity) => {
+                let name = self.name_in_family(entity, suffixes).await?;
                 self.add_entity(&Entity { name, ..entity.clone() }).await
             }
-            Entry::Redirect(redirect) => self.add_redirect(redirect).await,
-            Entry::OldPath(name, path) => match self.view.get(&path_key(path)).await? {
+            MapEntry::Redirect(redirect) => self.add_redirect(redirect).await,
+            MapEntry::OldPath(name, path) => match self.view.get(&path_key(path)).await? {
                 Some(Item::Path(holder, _)) if holder != *name => Err(path_taken(path, &holder).into()),
                 known => Ok(self.set_if(known.is_none(), path_key(path), Item::Path(Arc::clone(name), None))),
             },
-            Entry::LastPath(name, path) => {
+            MapEntry::LastPath(name, path) => {
                 let is_new = self.view.get(&entity_key(name)).await?.is_none();
                 Ok(self.set_if(is_new, entity_key(name), Item::Entity(Arc::clone(path), None)))
             }
@@ -67,7 +67,7 @@ impl Draft<'_> {
         is_new
     }
 
-    async fn add_entity(&mut self, entity: &Entity) -> Result<bool, Fault> {
+    async fn add_entity(&mut self, entity: &Entity) -> Result<bool, MapError> {
         let Entity { name, path, .. } = entity;
         if let Some(old) = self.entity(name).await? {
             let taken = || {
@@ -89,7 +89,11 @@ impl Draft<'_> {
         }
     }
 
-    async fn name_in_family(&self, entity: &Entity, arrivals: &mut Arrivals) -> Result<Arc<str>, Fault> {
+    async fn name_in_family(
+        &self,
+        entity: &Entity,
+        suffixes: &mut NameSuffixes,
+    ) -> Result<Arc<str>, MapError> {
         let is_of_family = |name: &str| {
             let rest = name.strip_prefix(&*entity.name);
             rest.is_some_and(|rest| {
@@ -103,14 +107,14 @@ impl Draft<'_> {
         }
         let mut name = Arc::clone(&entity.name);
         while self.entity(&name).await?.is_some() {
-            let number = arrivals.0.entry(Arc::clone(&entity.name)).or_insert(1);
+            let number = suffixes.0.entry(Arc::clone(&entity.name)).or_insert(1);
             name = format!("{}-{}", entity.name, *number + 1).into();
             *number += u64::from(self.entity(&name).await?.is_some());
         }
         Ok(name)
     }
 
-    async fn add_redirect(&mut self, redirect: &Redirect) -> Result<bool, Fault> {
+    async fn add_redirect(&mut self, redirect: &Redirect) -> Result<bool, MapError> {
         match self.redirect(&redirect.from).await? {
             Some(old) if old.to == redirect.to && old.status == redirect.status => return Ok(false),
             Some(old) => return Err(redirect_exists(&old).into()),
@@ -122,7 +126,7 @@ impl Draft<'_> {
         self.put_redirect(redirect.clone()).await
     }
 
-    async fn check_no_old_path(&self, path: &str) -> Result<(), Fault> {
+    async fn check_no_old_path(&self, path: &str) -> Result<(), MapError> {
         if let Some(Item::Path(name, None)) = self.view.get(&path_key(path)).await?
             && let Some(entity) = self.entity(&name).await?
         {
@@ -144,7 +148,7 @@ impl Maps {
         &self,
         domain: DomainId,
         after: &str,
-    ) -> Result<(Vec<Entry>, Option<String>), Error> {
+    ) -> Result<(Vec<MapEntry>, Option<String>), Error> {
         let read = async |view: &View| {
             let mut place = view.head.place_of(after);
             while let Some(page) = view.page(place).await? {
@@ -162,13 +166,13 @@ impl Maps {
 }
 
 /// `name` is the item's key without its kind.
-fn entry(name: &str, item: &Item) -> Option<Entry> {
+fn entry(name: &str, item: &Item) -> Option<MapEntry> {
     Some(match item.clone() {
-        Item::Entity(path, Some(target)) => Entry::Entity(Entity { name: name.into(), path, target }),
-        Item::Entity(path, None) => Entry::LastPath(name.into(), path),
+        Item::Entity(path, Some(target)) => MapEntry::Entity(Entity { name: name.into(), path, target }),
+        Item::Entity(path, None) => MapEntry::LastPath(name.into(), path),
         Item::Path(_, Some(_)) => return None,
-        Item::Path(entity, None) => Entry::OldPath(entity, unfolded(name).into()),
-        Item::Redirect(redirect) => Entry::Redirect(Arc::unwrap_or_clone(redirect)),
+        Item::Path(entity, None) => MapEntry::OldPath(entity, unfolded(name).into()),
+        Item::Redirect(redirect) => MapEntry::Redirect(Arc::unwrap_or_clone(redirect)),
     })
 }
 

@@ -54,7 +54,9 @@ impl Map<'_> {
             BASE64_URL_SAFE_NO_PAD.decode(cursor).ok().and_then(|bytes| String::from_utf8(bytes).ok());
         let after = after.ok_or_else(|| Error::invalid("cursor", "is not a next_cursor of this list"))?;
         let list = async |view: &View| {
-            let (start, mut items, mut last) = (Instant::now(), Vec::new(), None);
+            let start = Instant::now();
+            let mut items = Vec::new();
+            let mut last = None;
             let mut place = view.head.place_of(after.as_str().max(kind));
             'pages: while let Some(page) = view.page(place).await? {
                 for (key, item) in page.iter().filter(|(key, _)| **key > *after && **key >= *kind) {

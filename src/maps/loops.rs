@@ -3,7 +3,7 @@
 use tokio::task::coop::consume_budget;
 
 use super::{
-    Action, Draft, Fault, Redirect,
+    Action, Draft, MapError, Redirect,
     item::{Item, PAIR_MARK, REDIRECTS, exact_key},
     resolve::{MAX_HOPS, Request, Trial},
 };
@@ -43,7 +43,7 @@ impl Draft<'_> {
         &mut self,
         redirect: &Redirect,
         edits: &mut [Edit],
-    ) -> Result<Option<String>, Fault> {
+    ) -> Result<Option<String>, MapError> {
         self.toggle(edits);
         for trial in [Trial::WithoutEntities, Trial::Strict] {
             for start in &self.starts(redirect, trial).await? {
@@ -69,14 +69,15 @@ impl Draft<'_> {
 
     /// Where to look for a loop through this redirect. One may exist for one query or one splat only,
     /// through another redirect at a path that this one leads to.
-    async fn starts(&mut self, redirect: &Redirect, trial: Trial) -> Result<Vec<String>, Fault> {
+    async fn starts(&mut self, redirect: &Redirect, trial: Trial) -> Result<Vec<String>, MapError> {
         let mut starts = vec![redirect.sample()];
         if redirect.is_wildcard() {
             starts.push(starts[0].replace(ANYTHING, ""));
             self.spare_starts = self.spare_starts.max(FEWEST_STARTS);
         }
         for hop in self.hops(&starts[0], trial).await?.iter().skip(1) {
-            let (path, mut after) = (path::split(hop).0, Box::from(REDIRECTS));
+            let path = path::split(hop).0;
+            let mut after = Box::from(REDIRECTS);
             let prefix = match path.split_once(ANYTHING) {
                 Some((prefix, _)) => exact_key(prefix),
                 None => format!("{}{PAIR_MARK}", exact_key(path)),
@@ -93,7 +94,7 @@ impl Draft<'_> {
     }
 
     /// The addresses that a browser would ask this domain for, until it stops or has had too many.
-    async fn hops(&self, start: &str, trial: Trial) -> Result<Vec<String>, Fault> {
+    async fn hops(&self, start: &str, trial: Trial) -> Result<Vec<String>, MapError> {
         let mut hops = vec![start.to_owned()];
         while let Some(last) = hops.last().filter(|_| hops.len() <= MAX_HOPS) {
             let (path, query) = path::split(last);

@@ -22,11 +22,11 @@ mod view;
 
 use std::sync::Arc;
 
-pub use backup::MapCopy;
+pub use backup::MapBackup;
 pub use catalog::{Catalog, Synced};
 pub use draft::Draft;
 pub use entities::{Entity, EntityInput};
-pub use entries::{Arrivals, Entry};
+pub use entries::{MapEntry, NameSuffixes};
 pub use item::Redirect;
 pub use list::Listing;
 pub use misses::Miss;
@@ -34,8 +34,8 @@ use misses::MissTally;
 use pages::Pages;
 pub use redirects::RedirectInput;
 pub use resolve::Action;
-use resolve_cache::Recent;
-pub use view::Fault;
+use resolve_cache::ResolveCache;
+pub use view::MapError;
 
 use crate::{
     error::Error,
@@ -48,7 +48,7 @@ pub struct Maps {
     store: Arc<dyn Store>,
     tenants: Arc<Tenants>,
     pages: Pages,
-    recent: Recent,
+    recent: ResolveCache,
     misses: MissTally,
 }
 
@@ -76,7 +76,7 @@ impl Size {
 impl Maps {
     pub fn new(store: Arc<dyn Store>, tenants: Arc<Tenants>) -> Self {
         let pages = Pages::new(Arc::clone(&store));
-        Self { store, tenants, pages, recent: Recent::new(), misses: MissTally::default() }
+        Self { store, tenants, pages, recent: ResolveCache::new(), misses: MissTally::default() }
     }
 
     /// A domain need not be verified yet, so that its map can be ready before its visitors come.

@@ -196,7 +196,8 @@ impl Pages {
     }
 
     async fn stored_ids(&self, domain: DomainId) -> StoreResult<Vec<PageId>> {
-        let (mut ids, mut after) = (Vec::new(), String::new());
+        let mut ids = Vec::new();
+        let mut after = String::new();
         loop {
             let records = self.table::<Unread>(domain).page("", &after, PAGES_AT_ONCE as u16).await?;
             ids.extend(records.iter().filter_map(|(key, _)| key.parse().ok().map(PageId)));

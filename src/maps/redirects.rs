@@ -7,7 +7,7 @@ use url::{Position, Url};
 use utoipa::ToSchema;
 
 use super::{
-    Draft, Fault, Map, Redirect,
+    Draft, Map, MapError, Redirect,
     item::{Item, exact_key, path_key, redirect_key},
     resolve::SPLAT,
     view::View,
@@ -112,7 +112,8 @@ impl Map<'_> {
 
     /// As [`Self::put_redirect`], but it takes the place of the redirect from `old`, if there is one.
     pub async fn replace_redirect(&self, old: &str, input: &RedirectInput) -> Result<Redirect, Error> {
-        let (key, redirect) = (redirect_key(old), self.parse_redirect(input)?);
+        let key = redirect_key(old);
+        let redirect = self.parse_redirect(input)?;
         let replace = async |draft: &mut Draft| {
             if key != redirect_key(&redirect.from) && draft.redirect(old).await?.is_some() {
                 if draft.redirect(&redirect.from).await?.is_some() {
@@ -128,7 +129,7 @@ impl Map<'_> {
     }
 
     /// For each redirect, the entity that answers in its place.
-    pub async fn hiders(&self, redirects: &[Redirect]) -> Result<Vec<Option<Arc<str>>>, Error> {
+    pub async fn overriding_entities(&self, redirects: &[Redirect]) -> Result<Vec<Option<Arc<str>>>, Error> {
         let look_up = async |view: &View| {
             let mut names = Vec::new();
             for Redirect { from, .. } in redirects {
@@ -179,13 +180,14 @@ impl Redirect {
 }
 
 impl Draft<'_> {
-    pub async fn redirect(&self, from: &str) -> Result<Option<Arc<Redirect>>, Fault> {
+    pub async fn redirect(&self, from: &str) -> Result<Option<Arc<Redirect>>, MapError> {
         self.view.redirect_at(&redirect_key(from)).await
     }
 
     /// False if nothing changed. After a refusal the draft is as it was.
-    pub async fn put_redirect(&mut self, redirect: Redirect) -> Result<bool, Fault> {
-        let (key, redirect) = (redirect_key(&redirect.from), Arc::new(redirect));
+    pub async fn put_redirect(&mut self, redirect: Redirect) -> Result<bool, MapError> {
+        let key = redirect_key(&redirect.from);
+        let redirect = Arc::new(redirect);
         let old = self.view.redirect_at(&key).await?;
         // A redirect that is asked for replaces the automatic one from an entity's old path.
         let path = path_key(&redirect.from);
@@ -212,7 +214,7 @@ impl Draft<'_> {
         Ok(true)
     }
 
-    async fn delete_redirect(&mut self, key: &str) -> Result<(), Fault> {
+    async fn delete_redirect(&mut self, key: &str) -> Result<(), MapError> {
         let old = self.view.redirect_at(key).await?.ok_or(Error::NoSuch("redirect"))?;
         // It may have stood in front of a wildcard that leads back here.
         if let Some(hops) = self.edit_unless_it_loops(&old, &mut [(key.to_owned(), Some(None))]).await? {

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use tokio::task::coop::consume_budget;
 
 use super::{
-    Draft, Entity, EntityInput, Fault, Map,
+    Draft, Entity, EntityInput, Map, MapError,
     entities::path_taken,
     item::{ENTITIES, path_key},
 };
@@ -41,8 +41,8 @@ impl Draft<'_> {
         rows: &[Entity],
         kept: &Kept,
         how_to_force: Option<&str>,
-    ) -> Result<Replaced, Fault> {
-        self.load_whole().await?;
+    ) -> Result<Replaced, MapError> {
+        self.load_all_pages().await?;
         let mut old = HashMap::default();
         for place in 0..self.view.head.pages.len() {
             for (key, item) in self.view.page(place).await?.unwrap_or_default().iter() {
@@ -53,7 +53,8 @@ impl Draft<'_> {
         }
         let (wanted, faults) = settle(rows, kept, &old).await;
 
-        let (before, after) = (old.len(), wanted.len());
+        let before = old.len();
+        let after = wanted.len();
         if let Some(force) = how_to_force
             && (after == 0 || after * 2 < before)
         {
@@ -90,7 +91,8 @@ async fn settle<'a>(
     kept: &Kept,
     old: &'a HashMap<Arc<str>, Entity>,
 ) -> (HashMap<&'a str, &'a Entity>, Vec<(usize, Error)>) {
-    let (mut faults, mut first) = (Vec::new(), HashMap::<&str, usize>::default());
+    let mut faults = Vec::new();
+    let mut first = HashMap::<&str, usize>::default();
     let mut faulty: HashSet<_> = kept.names.iter().map(String::as_str).collect();
     for (place, row) in rows.iter().enumerate() {
         if rows[*first.entry(&row.name).or_insert(place)] != *row {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 
 use super::{
-    Fault, Map, Maps, Redirect,
+    Map, MapError, Maps, Redirect,
     item::{Item, PAIR_MARK, WILDCARD_MARK, entity_key, exact_key, pair, path_key, sorted_pairs},
     view::View,
 };
@@ -53,9 +53,9 @@ pub(super) enum Trial {
 }
 
 impl View<'_> {
-    pub async fn resolve(&self, request: Request<'_>) -> Result<Option<Action>, Fault> {
-        let (has_redirects, mut key) =
-            (self.head.redirects > 0 || !self.changes.is_empty(), exact_key(request.path));
+    pub async fn resolve(&self, request: Request<'_>) -> Result<Option<Action>, MapError> {
+        let has_redirects = self.head.redirects > 0 || !self.changes.is_empty();
+        let mut key = exact_key(request.path);
         // Once one redirect is passed over, those behind it must not lead back into its loop.
         let mut is_wary = false;
         if has_redirects
@@ -85,7 +85,7 @@ impl View<'_> {
             return Ok(None);
         }
         let exact = async |key: &str| {
-            Ok::<_, Fault>(
+            Ok::<_, MapError>(
                 self.redirect_at(key).await?.and_then(|rule| rule.fire(request, request.query, "")),
             )
         };
@@ -127,7 +127,7 @@ impl View<'_> {
 
     /// A sync cannot be refused for a loop that it closes, and an import cannot look for every one. Such
     /// a loop needs a query, a splat or the earlier path of an entity that has left, so those look ahead.
-    async fn ends(&self, action: &Action, request: Request<'_>) -> Result<bool, Fault> {
+    async fn ends(&self, action: &Action, request: Request<'_>) -> Result<bool, MapError> {
         if request.trial.is_some() {
             return Ok(true);
         }
@@ -144,7 +144,7 @@ impl View<'_> {
         Ok(false)
     }
 
-    pub async fn redirect_at(&self, key: &str) -> Result<Option<Arc<Redirect>>, Fault> {
+    pub async fn redirect_at(&self, key: &str) -> Result<Option<Arc<Redirect>>, MapError> {
         Ok(match self.get(key).await? {
             Some(Item::Redirect(redirect)) => Some(redirect),
             _ => None,
@@ -152,8 +152,9 @@ impl View<'_> {
     }
 
     /// The redirect whose pairs are all in the request, and of those the one with the most.
-    async fn by_query(&self, key: &str, request: Request<'_>) -> Result<Option<Action>, Fault> {
-        let (mut pairs, mut best) = (None, None);
+    async fn by_query(&self, key: &str, request: Request<'_>) -> Result<Option<Action>, MapError> {
+        let mut pairs = None;
+        let mut best = None;
         // Each is the start of a key, how many of the sorted pairs it has passed, and how many it has.
         let mut open = vec![(key.to_owned(), 0, 0)];
         while let Some((start, passed, depth)) = open.pop() {

@@ -15,9 +15,9 @@ type Key = (DomainId, Box<str>);
 /// It holds only for the head that it was resolved on, so a change needs to forget nothing.
 type Entry = (Weak<Head>, Option<Action>);
 
-pub(super) struct Recent(Cache<Key, Entry, ByBytes>);
+pub(super) struct ResolveCache(Cache<Key, Entry, ByBytes>);
 
-impl Recent {
+impl ResolveCache {
     pub fn new() -> Self {
         Self(Cache::with_weighter(CAPACITY_BYTES as usize / ENTRY_BYTES, CAPACITY_BYTES, ByBytes))
     }

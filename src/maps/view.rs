@@ -17,7 +17,7 @@ use crate::{
 
 /// Why work on a view stopped.
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
+pub enum MapError {
     /// A page is not in memory and may not be loaded, or a later change has removed it.
     #[error("a page of a URL map is missing")]
     NoPage,
@@ -25,7 +25,7 @@ pub enum Fault {
     Refused(#[from] Error),
 }
 
-impl From<StoreError> for Fault {
+impl From<StoreError> for MapError {
     fn from(error: StoreError) -> Self {
         Self::Refused(error.into())
     }
@@ -56,7 +56,7 @@ impl<'a> View<'a> {
         }
         let rest = location.split_once("://")?.1;
         let (host, path) = rest.split_at(rest.find('/')?);
-        (self.maps.tenants.directory().tenant(host)?.holder.domain == self.domain).then_some(path)
+        (self.maps.tenants.directory().tenant(host)?.claim.domain == self.domain).then_some(path)
     }
 
     /// For work that touches much of the map.
@@ -67,7 +67,7 @@ impl<'a> View<'a> {
     }
 
     /// `None` past the last.
-    pub async fn page(&self, place: usize) -> Result<Option<Arc<Page>>, Fault> {
+    pub async fn page(&self, place: usize) -> Result<Option<Arc<Page>>, MapError> {
         let Some((_, id)) = self.head.pages.get(place) else {
             return Ok(None);
         };
@@ -75,13 +75,13 @@ impl<'a> View<'a> {
             Some(page) => Ok(Some(page)),
             // Boxed, so that the futures of warm look-ups stay small.
             None if self.may_load => {
-                Box::pin(self.maps.pages.page(self.domain, *id)).await?.map(Some).ok_or(Fault::NoPage)
+                Box::pin(self.maps.pages.page(self.domain, *id)).await?.map(Some).ok_or(MapError::NoPage)
             }
-            None => Err(Fault::NoPage),
+            None => Err(MapError::NoPage),
         }
     }
 
-    pub async fn get(&self, key: &str) -> Result<Option<Item>, Fault> {
+    pub async fn get(&self, key: &str) -> Result<Option<Item>, MapError> {
         if let Some(changed) = self.changes.get(key) {
             return Ok(changed.clone());
         }
@@ -92,7 +92,7 @@ impl<'a> View<'a> {
     }
 
     /// The first item past `after` whose key starts with `prefix`.
-    pub async fn next(&self, prefix: &str, after: &str) -> Result<Option<(Box<str>, Item)>, Fault> {
+    pub async fn next(&self, prefix: &str, after: &str) -> Result<Option<(Box<str>, Item)>, MapError> {
         let start = if after < prefix { Bound::Included(prefix) } else { Bound::Excluded(after) };
         let mut added = self
             .changes
@@ -126,7 +126,7 @@ impl Maps {
         &self,
         domain: DomainId,
         is_current: bool,
-        work: impl AsyncFn(&View) -> Result<T, Fault>,
+        work: impl AsyncFn(&View) -> Result<T, MapError>,
     ) -> Result<T, Error> {
         let mut head = match self.pages.held_head(domain).filter(|_| !is_current) {
             Some(head) => head,
@@ -135,8 +135,8 @@ impl Maps {
         loop {
             match work(&View::new(self, domain, Arc::clone(&head), true)).await {
                 Ok(value) => return Ok(value),
-                Err(Fault::Refused(error)) => return Err(error),
-                Err(Fault::NoPage) => head = self.head_after(domain, &head).await?,
+                Err(MapError::Refused(error)) => return Err(error),
+                Err(MapError::NoPage) => head = self.head_after(domain, &head).await?,
             }
         }
     }
@@ -145,6 +145,6 @@ impl Maps {
     pub(super) async fn head_after(&self, domain: DomainId, old: &Head) -> StoreResult<Arc<Head>> {
         Some(self.pages.reload(domain).await?)
             .filter(|head| **head != *old)
-            .ok_or_else(|| StoreError::new(Fault::NoPage))
+            .ok_or_else(|| StoreError::new(MapError::NoPage))
     }
 }

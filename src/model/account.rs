@@ -24,8 +24,8 @@ pub struct Account {
     pub email: Email,
     pub password_hash: String,
     /// One for each device that is signed in, newest first.
-    pub sessions: Vec<Pass>,
-    pub resets: Vec<Pass>,
+    pub sessions: Vec<TokenHash>,
+    pub resets: Vec<TokenHash>,
     /// An IANA name.
     pub time_zone: Option<String>,
     pub last_workspace: Option<Name>,
@@ -91,7 +91,7 @@ pub struct Member {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Invitation {
-    pub pass: Pass,
+    pub pass: TokenHash,
     /// Whom it was meant for. The link alone decides who joins.
     pub email: Email,
     pub role: Role,
@@ -99,7 +99,7 @@ pub struct Invitation {
     pub by: Option<AccountId>,
 }
 
-/// A secret in a cookie or a link. It begins with the id of the record that holds its [`Pass`].
+/// A secret in a cookie or a link. It begins with the id of the record that holds its [`TokenHash`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Token(pub String);
 
@@ -116,12 +116,12 @@ impl Token {
 
 /// What is stored of a [`Token`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pass {
+pub struct TokenHash {
     pub sha256: String,
     pub expires_at: Timestamp,
 }
 
-impl Pass {
+impl TokenHash {
     pub fn issue(record: i64, lifetime: SignedDuration) -> (Self, Token) {
         let token = Token(format!("{record:x}_{}", bs58::encode(rand::random::<[u8; 24]>()).into_string()));
         (Self { sha256: token.digest(""), expires_at: now() + lifetime }, token)
@@ -131,7 +131,7 @@ impl Pass {
         now() < self.expires_at
     }
 
-    pub fn admits(&self, token: &Token) -> bool {
+    pub fn matches(&self, token: &Token) -> bool {
         self.is_open() && self.sha256 == token.digest("")
     }
 

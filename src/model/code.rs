@@ -120,7 +120,7 @@ impl Code {
     }
 
     /// The codes that a visited path may mean, likeliest first. The path is still percent-encoded.
-    pub fn spellings(path: &str) -> Vec<Self> {
+    pub fn candidates_for_path(path: &str) -> Vec<Self> {
         let Ok(exact) = percent_decode_str(path).decode_utf8() else {
             return Vec::new();
         };

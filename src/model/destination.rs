@@ -72,7 +72,7 @@ pub enum DestinationError {
     #[error("Links to that host are blocked on this service.")]
     Blocked,
     #[error("That address does not answer, or is not on the public internet.")]
-    Unanswered,
+    Unreachable,
 }
 
 impl Destination {

@@ -68,7 +68,7 @@ impl Host {
     }
 
     /// Whether this names a machine, which may run another service on each port.
-    pub fn is_machine(&self) -> bool {
+    pub fn is_ip_or_localhost(&self) -> bool {
         self.is_loopback() || self.ip().is_some()
     }
 

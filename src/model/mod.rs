@@ -13,7 +13,7 @@ mod query;
 mod site;
 mod tenant;
 
-pub use account::{Account, AccountId, Invitation, Member, Pass, Role, Team, Token};
+pub use account::{Account, AccountId, Invitation, Member, Role, Team, Token, TokenHash};
 pub use code::{Alphabet, Code, CodeError};
 pub use destination::{Destination, DestinationError, Location, Schemes};
 pub use host::{Host, HostError};
@@ -24,8 +24,8 @@ pub use origin::{Origin, OriginError};
 pub use query::forward;
 pub use site::{Site, Sites};
 pub use tenant::{
-    ApiKey, Block, Claim, Detours, DomainId, Email, Holder, Name, NameError, Plan, Scope, Stage, Upstream,
-    Workspace, WorkspaceId,
+    ActiveClaim, ApiKey, Block, Claim, DomainId, DomainSettings, Email, Name, NameError, Plan, ProxyOrigin,
+    Scope, Stage, Workspace, WorkspaceId,
 };
 
 /// Never 0, which stands for the root domain and for a link of ufus.

@@ -34,7 +34,7 @@ pub struct Options {
 
 impl Options {
     /// Whether the destination is only for those who get past a password or a cap.
-    pub fn is_guarded(&self) -> bool {
+    pub fn has_password_or_cap(&self) -> bool {
         self.password_hash.is_some() || self.max_clicks.is_some()
     }
 

@@ -73,7 +73,8 @@ pub fn decode(path: &str) -> Cow<'_, str> {
     if path.bytes().all(|byte| byte.is_ascii() && byte != b'%') {
         return path.into();
     }
-    let (mut bytes, mut rest) = (Vec::with_capacity(path.len()), path.as_bytes());
+    let mut bytes = Vec::with_capacity(path.len());
+    let mut rest = path.as_bytes();
     while let [first, after @ ..] = rest {
         let mut escaped = [0];
         let is_escape = *first == b'%'
@@ -92,7 +93,8 @@ pub fn decode(path: &str) -> Cow<'_, str> {
 
 /// Adds the form that paths are compared in: decoded, in lower case, with no slash at the end.
 pub fn fold_onto(key: &mut String, path: &str) {
-    let (decoded, start) = (decode(path.strip_suffix('/').unwrap_or(path)), key.len());
+    let decoded = decode(path.strip_suffix('/').unwrap_or(path));
+    let start = key.len();
     if decoded.is_ascii() {
         key.push_str(&decoded);
         key[start..].make_ascii_lowercase();

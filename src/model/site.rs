@@ -55,7 +55,7 @@ impl Sites {
     }
 
     /// What a host serves that is neither ours nor a tenant's.
-    pub fn any_other(&self) -> Site {
+    pub fn default_site(&self) -> Site {
         if self.base_url.is_none() { Site::Root } else { Site::Unknown }
     }
 
@@ -85,6 +85,6 @@ impl Sites {
         let is_ours = host == *root.host()
             || host.is_loopback() && root.host().is_loopback()
             || self.named.get(&host).is_some_and(|site| *site != Site::Api);
-        is_ours && (!host.is_machine() || url.port_or_known_default() == Some(root.port()))
+        is_ours && (!host.is_ip_or_localhost() || url.port_or_known_default() == Some(root.port()))
     }
 }

@@ -104,7 +104,8 @@ pub struct Workspace {
     pub stage: Stage,
     /// The domain of the workspace's own host, and that host's settings.
     pub home: DomainId,
-    pub detours: Detours,
+    #[serde(rename = "detours")]
+    pub settings: DomainSettings,
     pub created_at: Timestamp,
 }
 
@@ -112,7 +113,8 @@ pub struct Workspace {
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
     #[default]
-    Open,
+    #[serde(rename = "open")]
+    Active,
     /// Nothing of it answers any more, and its data is being removed.
     Deleted,
     /// Only this record is left, which keeps the name from being used again.
@@ -121,11 +123,11 @@ pub enum Stage {
 
 /// Where a domain sends the visits that are not for a link.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Detours {
+pub struct DomainSettings {
     pub root_url: Option<String>,
     pub not_found_url: Option<String>,
     /// It takes the place of both.
-    pub origin: Option<Upstream>,
+    pub origin: Option<ProxyOrigin>,
     /// Whether the origin gets the public `Host`.
     #[serde(default)]
     pub preserve_host: bool,
@@ -133,13 +135,13 @@ pub struct Detours {
 
 /// The site behind a custom domain.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Upstream {
+pub struct ProxyOrigin {
     pub address: Origin,
     /// The operator set it, so it may be a private address.
     pub is_trusted: bool,
 }
 
-/// A workspace's claim on a custom domain. Many may claim a host; a [`Holder`] says whose it is.
+/// A workspace's claim on a custom domain. Many may claim a host; a [`ActiveClaim`] says whose it is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
     pub id: DomainId,
@@ -147,20 +149,21 @@ pub struct Claim {
     pub host: Host,
     /// What the TXT record must hold.
     pub proof: String,
-    pub detours: Detours,
+    #[serde(rename = "detours")]
+    pub settings: DomainSettings,
     pub created_at: Timestamp,
 }
 
 /// The claim that a host serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Holder {
+pub struct ActiveClaim {
     pub workspace: WorkspaceId,
     pub domain: DomainId,
 }
 
 impl Claim {
-    pub fn as_holder(&self) -> Holder {
-        Holder { workspace: self.workspace, domain: self.id }
+    pub fn as_active(&self) -> ActiveClaim {
+        ActiveClaim { workspace: self.workspace, domain: self.id }
     }
 }
 

@@ -62,8 +62,8 @@ impl FeedFollower {
     pub async fn catch_up(&mut self) -> StoreResult<()> {
         let cache = Arc::clone(&self.cache);
         let shared = cache.shared.as_ref();
-        let era = if shared.is_some() { self.feed.era().await? } else { 0 };
-        let is_same_era = shared.is_none_or(|shared| shared.begin_round(era));
+        let database_start = if shared.is_some() { self.feed.database_start().await? } else { 0 };
+        let is_same_era = shared.is_none_or(|shared| shared.begin_round(database_start));
         loop {
             // Reading the last seen change again shows whether the feed was trimmed past it or reset.
             let mut changes = self.feed.changes_from(self.place, PAGE).await?;
@@ -71,7 +71,7 @@ impl FeedFollower {
                 changes.first().map_or(self.place == 0, |(first, _)| *first == self.place.max(1));
             if !kept_place || !is_same_era {
                 let latest = self.feed.latest_change().await?;
-                shared.inspect(|shared| shared.start_over(era, latest));
+                shared.inspect(|shared| shared.start_over(database_start, latest));
                 self.distrust_everything().await?;
                 self.place = latest;
                 return Ok(());
@@ -82,14 +82,14 @@ impl FeedFollower {
             // Links first, since a record may be on a Cluster node that is dead.
             for (_, change) in &changes {
                 if let Change::Link(key) = change {
-                    cache.forget_announced(key);
+                    cache.invalidate_from_feed(key);
                 }
             }
-            let (reached, mut changed_collections) =
-                (changes.last().map_or(self.place, |(last, _)| *last), HashSet::new());
+            let reached = changes.last().map_or(self.place, |(last, _)| *last);
+            let mut changed_collections = HashSet::new();
             for (_, change) in changes {
                 match change {
-                    change if change.is_of_everything() => self.distrust_everything().await?,
+                    change if change.invalidates_everything() => self.distrust_everything().await?,
                     Change::Record { collection, key } => {
                         self.directory.refresh(&collection, &key).await?;
                         changed_collections.insert(collection);

@@ -11,7 +11,7 @@ use std::{
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::Entry;
+use super::Click;
 use crate::model::WorkspaceId;
 
 /// For one worker between two visits of the writer, which may be busy for seconds.
@@ -19,35 +19,35 @@ const MAX_WORKER_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
 pub(super) struct Pages {
-    pub by_workspace: HashMap<WorkspaceId, Vec<Entry>>,
+    pub by_workspace: HashMap<WorkspaceId, Vec<Click>>,
     pub bytes: usize,
 }
 
 #[derive(Default)]
-pub struct Journal {
+pub struct ClickBuffer {
     workers: Mutex<Vec<Arc<Mutex<Pages>>>>,
     /// Set by the writer while it holds all that it may.
     is_full: AtomicBool,
-    given_up: AtomicU64,
+    dropped: AtomicU64,
 }
 
 /// One worker's share. Only the writer, once a second, ever meets its lock.
 #[derive(Clone)]
-pub struct WorkerJournal {
+pub struct WorkerClickBuffer {
     pages: Arc<Mutex<Pages>>,
-    journal: Arc<Journal>,
+    click_buffer: Arc<ClickBuffer>,
 }
 
-impl Journal {
-    pub fn add_worker(self: &Arc<Self>) -> WorkerJournal {
+impl ClickBuffer {
+    pub fn add_worker(self: &Arc<Self>) -> WorkerClickBuffer {
         let pages = Arc::default();
         self.workers.lock().push(Arc::clone(&pages));
-        WorkerJournal { pages, journal: Arc::clone(self) }
+        WorkerClickBuffer { pages, click_buffer: Arc::clone(self) }
     }
 
     /// Clicks since the start that count in their link's total, and are missing from the stats.
-    pub fn given_up(&self) -> u64 {
-        self.given_up.load(Ordering::Relaxed)
+    pub fn dropped(&self) -> u64 {
+        self.dropped.load(Ordering::Relaxed)
     }
 
     pub(super) fn set_full(&self, is_full: bool) {
@@ -59,11 +59,11 @@ impl Journal {
     }
 }
 
-impl WorkerJournal {
-    pub fn add(&self, workspace: WorkspaceId, entry: Entry) {
+impl WorkerClickBuffer {
+    pub fn add(&self, workspace: WorkspaceId, entry: Click) {
         let mut pages = self.pages.lock();
-        if pages.bytes >= MAX_WORKER_BYTES || self.journal.is_full.load(Ordering::Relaxed) {
-            self.journal.given_up.fetch_add(1, Ordering::Relaxed);
+        if pages.bytes >= MAX_WORKER_BYTES || self.click_buffer.is_full.load(Ordering::Relaxed) {
+            self.click_buffer.dropped.fetch_add(1, Ordering::Relaxed);
             return;
         }
         pages.bytes += entry.bytes();

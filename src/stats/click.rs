@@ -11,21 +11,21 @@ pub const UNKNOWN: &str = "unknown";
 
 /// The texts are behind thin pointers, since hundreds of thousands of these wait at a time.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct Click {
     /// The link's position in its workspace.
     pub link: u64,
     pub quarter: Quarter,
     pub is_bot: bool,
     pub visitor: VisitorHash,
-    pub software: Software,
+    pub user_agent_info: UserAgentInfo,
     pub country: Option<Country>,
     pub referrer: Option<Arc<String>>,
     /// Whether it came through our QR code.
-    pub is_scan: bool,
+    pub is_qr_scan: bool,
     pub variant: Option<Box<String>>,
 }
 
-impl Entry {
+impl Click {
     /// Roughly. A referrer that entries share is counted for each.
     pub(super) fn bytes(&self) -> usize {
         let texts = self.referrer.as_deref().into_iter().chain(self.variant.as_deref());
@@ -70,7 +70,7 @@ pub(super) fn utc_date(time: Timestamp) -> Date {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Software {
+pub struct UserAgentInfo {
     pub device: Device,
     pub system: System,
     pub browser: &'static str,

@@ -24,7 +24,7 @@ pub(super) struct Progress {
 
 impl Stats {
     /// Safe to repeat, and on several nodes at once.
-    pub async fn merge_old_days(&self, workspace: WorkspaceId, now: Timestamp) -> StoreResult<()> {
+    pub async fn compact_old_days(&self, workspace: WorkspaceId, now: Timestamp) -> StoreResult<()> {
         let ago = |days: i32| utc_date(now).saturating_sub(days.days());
         let wanted = Progress { sketches: ago(DAYS_WITH_SKETCH), quarters: ago(DAYS_WITH_QUARTERS) };
         let key = workspace.to_string();
@@ -49,7 +49,9 @@ impl Stats {
         end: Date,
         change: impl Fn(&mut Day),
     ) -> StoreResult<()> {
-        let (days, mut after, end) = (self.days(workspace), first.to_string(), end.to_string());
+        let days = self.days(workspace);
+        let mut after = first.to_string();
+        let end = end.to_string();
         loop {
             let page = days.page("", &after, RECORDS_AT_ONCE).await?;
             let mut keys: Vec<_> = page.into_iter().map(|(key, _)| key).filter(|key| *key < end).collect();

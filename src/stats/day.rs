@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, UNKNOWN, tables::Marks, visitors::Sketch};
+use super::{Click, UNKNOWN, tables::AppliedBatches, visitors::Sketch};
 use crate::model::{Country, is_default};
 
 /// In one list of one day. Visitors can make up any number of referrers.
@@ -26,12 +26,12 @@ pub(super) struct Day {
     #[serde(skip_serializing_if = "is_default")]
     pub quarters: BTreeMap<u8, u64>,
     pub lists: Lists,
-    #[serde(skip_serializing_if = "is_default")]
-    pub marks: Marks,
+    #[serde(skip_serializing_if = "is_default", rename = "marks")]
+    pub applied_batches: AppliedBatches,
 }
 
 impl Day {
-    pub fn add<'a>(&mut self, entries: impl Iterator<Item = &'a Entry> + Clone) {
+    pub fn add<'a>(&mut self, entries: impl Iterator<Item = &'a Click> + Clone) {
         let people = || entries.clone().filter(|entry| !entry.is_bot);
         self.bots += entries.clone().filter(|entry| entry.is_bot).count() as u64;
         self.sketch.get_or_insert_with(Sketch::new).add(people().map(|entry| entry.visitor));
@@ -55,7 +55,7 @@ impl Day {
 
     pub fn merge_quarters(&mut self) {
         self.quarters.clear();
-        self.marks = Marks::default();
+        self.applied_batches = AppliedBatches::default();
     }
 }
 
@@ -73,13 +73,13 @@ pub struct Lists {
 }
 
 impl Lists {
-    fn add(&mut self, entry: &Entry) {
+    fn add(&mut self, entry: &Click) {
         self.referrers.add_one(entry.referrer.as_deref().map_or("direct", String::as_str));
         self.countries.add_one(entry.country.as_ref().map_or(UNKNOWN, Country::as_str));
-        self.devices.add_one(entry.software.device.name());
-        self.browsers.add_one(entry.software.browser);
-        self.systems.add_one(entry.software.system.name());
-        self.sources.add_one(if entry.is_scan { "qr" } else { "link" });
+        self.devices.add_one(entry.user_agent_info.device.name());
+        self.browsers.add_one(entry.user_agent_info.browser);
+        self.systems.add_one(entry.user_agent_info.system.name());
+        self.sources.add_one(if entry.is_qr_scan { "qr" } else { "link" });
         if let Some(variant) = &entry.variant {
             self.variants.add_one(variant);
         }

@@ -16,8 +16,8 @@ mod writer;
 
 use std::sync::Arc;
 
-pub use buffer::{Journal, WorkerJournal};
-pub use click::{Device, Entry, Quarter, Software, System, UNKNOWN};
+pub use buffer::{ClickBuffer, WorkerClickBuffer};
+pub use click::{Click, Device, Quarter, System, UNKNOWN, UserAgentInfo};
 pub use day::{Counts, Lists};
 pub use period::{Interval, Period, PeriodInput, parse_zone};
 pub use report::{Point, Report};

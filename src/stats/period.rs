@@ -106,7 +106,8 @@ impl Period {
     /// Each counts for the viewer's day of the same date, but the present one counts for the viewer's
     /// today, or someone far from Greenwich would miss the latest referrers.
     pub(super) fn utc_days(&self) -> (Date, Date) {
-        let (today, utc_today) = (self.zone.to_datetime(self.now).date(), utc_date(self.now));
+        let today = self.zone.to_datetime(self.now).date();
+        let utc_today = utc_date(self.now);
         let first_of = |day: Date| {
             if day <= today { day.min(utc_today) } else { day.max(utc_today.saturating_add(1.day())) }
         };

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::tables::Marks;
+use super::tables::AppliedBatches;
 
 /// The record is rewritten with each batch, so it cannot hold a million.
 const MAX_LINKS: usize = 20_000;
@@ -14,7 +14,8 @@ const MAX_LINKS: usize = 20_000;
 pub(super) struct Ranking {
     /// Each link's position and its clicks, largest first.
     pub links: Vec<(u64, u64)>,
-    pub marks: Marks,
+    #[serde(rename = "marks")]
+    pub applied_batches: AppliedBatches,
 }
 
 impl Ranking {

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// A writer's mark must last until it tries again, which is at once.
-const MAX_MARKS: usize = 64;
+const MAX_WRITERS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
@@ -56,21 +56,21 @@ impl Stats {
 
 /// Names a batch: the writer is random for each run of a server, and its numbers rise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Mark(pub i64, pub u64);
+pub(super) struct BatchId(pub i64, pub u64);
 
 /// The last batch that each writer added to a record, so that one sent again adds nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Marks(Vec<Mark>);
+pub(super) struct AppliedBatches(Vec<BatchId>);
 
-impl Marks {
+impl AppliedBatches {
     /// False if the record has this batch already.
-    pub fn admit(&mut self, mark @ Mark(writer, number): Mark) -> bool {
+    pub fn admit(&mut self, batch_id @ BatchId(writer, number): BatchId) -> bool {
         if self.0.iter().any(|known| known.0 == writer && known.1 >= number) {
             return false;
         }
         self.0.retain(|known| known.0 != writer);
-        self.0.insert(0, mark);
-        self.0.truncate(MAX_MARKS);
+        self.0.insert(0, batch_id);
+        self.0.truncate(MAX_WRITERS);
         true
     }
 }

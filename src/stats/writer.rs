@@ -7,10 +7,10 @@ use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Entry, Journal, Stats, Subject,
+    Click, ClickBuffer, Stats, Subject,
     day::Day,
     ranking::Ranking,
-    tables::{Mark, day_key, month_key},
+    tables::{BatchId, day_key, month_key},
 };
 use crate::{
     model::{WorkspaceId, random_id},
@@ -29,41 +29,41 @@ const WORKSPACES_AT_ONCE: usize = 4;
 
 pub struct StatsWriter {
     stats: Arc<Stats>,
-    journal: Arc<Journal>,
-    last_mark: Mark,
+    click_buffer: Arc<ClickBuffer>,
+    last_batch: BatchId,
     last_write: Instant,
     gathered: HashMap<WorkspaceId, Vec<Run>>,
     /// A batch stays here, unchanged, until the store has all of it.
     batches: HashMap<WorkspaceId, Batch>,
     /// Of the gathered entries and the batches.
     bytes: usize,
-    reported_given_up: u64,
+    reported_dropped: u64,
 }
 
 /// What one worker noted in a second, by [`place`]. Joining them would take twice the memory.
-type Run = Vec<Entry>;
+type Run = Vec<Click>;
 
-fn place(entry: &Entry) -> (u32, u64) {
+fn place(entry: &Click) -> (u32, u64) {
     (entry.quarter.day_number(), entry.link)
 }
 
 struct Batch {
-    mark: Mark,
+    batch_id: BatchId,
     runs: Vec<Run>,
     is_written: bool,
 }
 
 impl StatsWriter {
-    pub fn new(stats: Arc<Stats>, journal: Arc<Journal>) -> Self {
+    pub fn new(stats: Arc<Stats>, click_buffer: Arc<ClickBuffer>) -> Self {
         Self {
             stats,
-            journal,
-            last_mark: Mark(random_id(), 0),
+            click_buffer,
+            last_batch: BatchId(random_id(), 0),
             last_write: Instant::now(),
             gathered: HashMap::default(),
             batches: HashMap::default(),
             bytes: 0,
-            reported_given_up: 0,
+            reported_dropped: 0,
         }
     }
 
@@ -77,7 +77,7 @@ impl StatsWriter {
                 || self.last_write.elapsed() + TICK / 2 >= LONGEST_WAIT;
             if is_due {
                 self.write().await.unwrap_or_else(|error| error.report());
-                self.report_given_up();
+                self.report_dropped();
             }
         }
     }
@@ -97,8 +97,8 @@ impl StatsWriter {
         for (workspace, runs) in
             self.gathered.extract_if(|workspace, _| !self.batches.contains_key(workspace)).collect::<Vec<_>>()
         {
-            self.last_mark.1 += 1;
-            self.batches.insert(workspace, Batch { mark: self.last_mark, runs, is_written: false });
+            self.last_batch.1 += 1;
+            self.batches.insert(workspace, Batch { batch_id: self.last_batch, runs, is_written: false });
         }
         let stats = &*self.stats;
         let writes = self.batches.iter_mut().map(async |(workspace, batch)| {
@@ -110,7 +110,7 @@ impl StatsWriter {
     }
 
     fn gather(&mut self) {
-        for pages in self.journal.take() {
+        for pages in self.click_buffer.take() {
             self.bytes += pages.bytes;
             for (workspace, mut entries) in pages.by_workspace {
                 entries.sort_unstable_by_key(place);
@@ -118,40 +118,41 @@ impl StatsWriter {
                 self.gathered.entry(workspace).or_default().push(entries);
             }
         }
-        self.journal.set_full(self.bytes >= MAX_BYTES);
+        self.click_buffer.set_full(self.bytes >= MAX_BYTES);
     }
 
     fn drop_written(&mut self) {
         for (_, batch) in self.batches.extract_if(|_, batch| batch.is_written) {
-            self.bytes -= batch.runs.iter().flatten().map(Entry::bytes).sum::<usize>();
+            self.bytes -= batch.runs.iter().flatten().map(Click::bytes).sum::<usize>();
         }
-        self.journal.set_full(self.bytes >= MAX_BYTES);
+        self.click_buffer.set_full(self.bytes >= MAX_BYTES);
     }
 
     /// Once there is room again, so that an outage makes one line.
-    fn report_given_up(&mut self) {
-        let clicks = self.journal.given_up() - self.reported_given_up;
+    fn report_dropped(&mut self) {
+        let clicks = self.click_buffer.dropped() - self.reported_dropped;
         if clicks > 0 && self.bytes < MAX_BYTES {
-            self.reported_given_up += clicks;
+            self.reported_dropped += clicks;
             log::error!(clicks; "clicks are missing from the stats, because too many waited for the store");
         }
     }
 }
 
 impl Stats {
-    async fn add(&self, workspace: WorkspaceId, Batch { mark, runs, .. }: &Batch) -> StoreResult<()> {
+    async fn add(&self, workspace: WorkspaceId, Batch { batch_id, runs, .. }: &Batch) -> StoreResult<()> {
         let mut parts: Vec<_> =
             runs.iter().flat_map(|run| run.chunk_by(|one, next| place(one) == place(next))).collect();
         parts.sort_by_cached_key(|part| place(&part[0]));
         let days: Vec<_> = parts.chunk_by(|one, next| place(&one[0]).0 == place(&next[0]).0).collect();
-        let (mut records, mut rankings) = (Vec::new(), HashMap::<_, Vec<_>>::default());
+        let mut records = Vec::new();
+        let mut rankings = HashMap::<_, Vec<_>>::default();
         for day in days {
             let date = day[0][0].quarter.date();
             let links = || day.chunk_by(|one, next| one[0].link == next[0].link);
             records.push((day_key(date, Subject::Workspace), day));
             records.extend(links().map(|link| (day_key(date, Subject::Link(link[0][0].link)), link)));
 
-            let people = |parts: &[&[Entry]]| {
+            let people = |parts: &[&[Click]]| {
                 parts.iter().copied().flatten().filter(|entry| !entry.is_bot).count() as u64
             };
             let clicks = links().map(|link| (link[0][0].link, people(link)));
@@ -165,7 +166,7 @@ impl Stats {
             let keys: Vec<_> = records.iter().map(|(key, _)| key.clone()).collect();
             let add = |place: usize, day: Option<Day>| {
                 let mut day = day.unwrap_or_default();
-                if day.marks.admit(*mark) {
+                if day.applied_batches.admit(*batch_id) {
                     day.add(records[place].1.iter().copied().flatten());
                 }
                 Some(day)
@@ -175,7 +176,7 @@ impl Stats {
         let (keys, clicks): (Vec<_>, Vec<Vec<(u64, u64)>>) = rankings.into_iter().unzip();
         let add = |place: usize, ranking: Option<Ranking>| {
             let mut ranking = ranking.unwrap_or_default();
-            if ranking.marks.admit(*mark) {
+            if ranking.applied_batches.admit(*batch_id) {
                 ranking.add(clicks[place].iter().copied());
             }
             Some(ranking)

@@ -21,15 +21,15 @@ type Queues<K, I, O> = Mutex<HashMap<(ThreadId, K), Vec<(I, Caller<O>)>>>;
 /// Items with one key go together, on each thread apart, since a worker may stop before the others. While
 /// a trip is under way the next gathers, so a lone call never
 /// waits, and no call gets an answer that was read before it was made.
-pub struct Gatherer<K, I, O>(Arc<Queues<K, I, O>>);
+pub struct Batcher<K, I, O>(Arc<Queues<K, I, O>>);
 
-impl<K, I, O> Default for Gatherer<K, I, O> {
+impl<K, I, O> Default for Batcher<K, I, O> {
     fn default() -> Self {
         Self(Arc::default())
     }
 }
 
-impl<K: Clone + Eq + Hash + 'static, I: 'static, O: 'static> Gatherer<K, I, O> {
+impl<K: Clone + Eq + Hash + 'static, I: 'static, O: 'static> Batcher<K, I, O> {
     /// `trip` answers for each item, in order. That of whoever comes first serves all, in a task of its own,
     /// so that it goes on if its caller leaves.
     pub async fn call<F>(
@@ -44,7 +44,7 @@ impl<K: Clone + Eq + Hash + 'static, I: 'static, O: 'static> Gatherer<K, I, O> {
         I: Send,
         O: Send,
     {
-        self.queue(key, item, |shift| _ = tokio::spawn(shift.work(trip))).await
+        self.queue(key, item, |task| _ = tokio::spawn(task.work(trip))).await
     }
 
     /// For a trip that cannot move between threads. It needs a `LocalSet`, which each worker has.
@@ -52,10 +52,10 @@ impl<K: Clone + Eq + Hash + 'static, I: 'static, O: 'static> Gatherer<K, I, O> {
     where
         F: Future<Output = StoreResult<Vec<O>>> + 'static,
     {
-        self.queue(key, item, |shift| _ = tokio::task::spawn_local(shift.work(trip))).await
+        self.queue(key, item, |task| _ = tokio::task::spawn_local(task.work(trip))).await
     }
 
-    async fn queue(&self, key: K, item: I, spawn: impl FnOnce(Shift<K, I, O>)) -> StoreResult<O> {
+    async fn queue(&self, key: K, item: I, spawn: impl FnOnce(BatchTask<K, I, O>)) -> StoreResult<O> {
         let (sender, answer) = oneshot::channel();
         let first = match self.0.lock().entry((thread::current().id(), key)) {
             Entry::Occupied(queue) => {
@@ -65,19 +65,19 @@ impl<K: Clone + Eq + Hash + 'static, I: 'static, O: 'static> Gatherer<K, I, O> {
             Entry::Vacant(place) => Some(place.insert_entry(vec![(item, sender)]).key().clone()),
         };
         if first.is_some() {
-            spawn(Shift { queues: Arc::clone(&self.0), key: first });
+            spawn(BatchTask { queues: Arc::clone(&self.0), key: first });
         }
         answer.await.map_err(|_| StoreError::new("a call to the store was cut off"))?
     }
 }
 
 /// The task that serves a key's queue until it is empty.
-struct Shift<K: Eq + Hash, I, O> {
+struct BatchTask<K: Eq + Hash, I, O> {
     queues: Arc<Queues<K, I, O>>,
     key: Option<(ThreadId, K)>,
 }
 
-impl<K: Eq + Hash, I, O> Shift<K, I, O> {
+impl<K: Eq + Hash, I, O> BatchTask<K, I, O> {
     async fn work<F: Future<Output = StoreResult<Vec<O>>>>(mut self, trip: impl Fn(Vec<I>) -> F) {
         while let Some((items, senders)) = self.next_trip() {
             let answers = trip(items);
@@ -108,7 +108,7 @@ impl<K: Eq + Hash, I, O> Shift<K, I, O> {
 }
 
 /// After a panic, callers must not go on waiting for it.
-impl<K: Eq + Hash, I, O> Drop for Shift<K, I, O> {
+impl<K: Eq + Hash, I, O> Drop for BatchTask<K, I, O> {
     fn drop(&mut self) {
         self.key.take().map(|key| self.queues.lock().remove(&key));
     }

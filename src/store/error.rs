@@ -1,9 +1,9 @@
 use std::{fmt::Display, sync::Arc};
 
 use super::{DEADLINE, FORMAT};
-use crate::telemetry::{Quiet, counters};
+use crate::telemetry::{LogThrottle, counters};
 
-static QUIET: Quiet = Quiet::new();
+static LOG_THROTTLE: LogThrottle = LogThrottle::new();
 
 /// The store could not do what was asked. Whatever the cause, the caller can only try later.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -22,12 +22,12 @@ impl StoreError {
     /// The next outage is logged anew, but not the calls that this one still has under way.
     pub fn report_recovery() {
         log::info!("the store answers again");
-        QUIET.until_after(2 * DEADLINE);
+        LOG_THROTTLE.suppress_for(2 * DEADLINE);
     }
 
     pub fn report(&self) {
         counters::STORE_ERRORS.add(1);
-        if QUIET.may_speak() {
+        if LOG_THROTTLE.allow() {
             log::error!(cause = &*self.0; "the store failed");
         }
     }

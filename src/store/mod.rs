@@ -15,13 +15,15 @@ mod values;
 use std::{slice, time::Duration};
 
 use async_trait::async_trait;
-pub use batcher::Gatherer;
+pub use batcher::Batcher;
 pub use error::{OpenError, StoreError};
-pub use open::{OWN_COLLECTION, StoreSettings, open, open_cache, open_to_fill};
-pub use redis::{CachedLink, RedisAddress, RedisCache, RedisSettings};
+pub use open::{OWN_COLLECTION, StoreSettings, open, open_cache, open_for_restore};
+pub use redis::{RedisAddress, RedisCache, RedisCacheEntry, RedisSettings};
 pub use sql::Database;
 pub use table::Table;
-pub use values::{Change, ClickBatch, Collection, Lane, LinkRef, LinkWrite, Share, Swap, UrlDigest};
+pub use values::{
+    Change, ClickBatch, Collection, LinkRef, LinkWrite, Partition, Swap, UrlDigest, UrlIndexWrite,
+};
 
 use crate::model::{Code, Link, LinkKey};
 
@@ -67,7 +69,7 @@ pub trait LinkStore: Send + Sync {
 
     /// Some of the links of every domain, deleted ones too, and the cursor of the next call. The walk
     /// starts at `""` and ends at `None`. It meets each link that is there throughout at least once.
-    async fn walk_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)>;
+    async fn scan_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)>;
 
     async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
         Ok(self.links(slice::from_ref(key)).await?.pop().flatten())
@@ -78,16 +80,16 @@ pub trait LinkStore: Send + Sync {
     }
 
     /// The root domain's code that is shared for each URL. Its link may be gone, or lead elsewhere.
-    async fn shared_codes(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>>;
+    async fn codes_for_urls(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>>;
 
     /// Shares each code if its entry is absent or as expected. Returns the entries' codes.
-    async fn share_all(&self, shares: &[Share]) -> StoreResult<Vec<Code>>;
+    async fn put_url_index(&self, shares: &[UrlIndexWrite]) -> StoreResult<Vec<Code>>;
 }
 
 #[async_trait]
 pub trait ClickStore: Send + Sync {
-    fn lane(&self, _link: &LinkRef) -> Lane {
-        Lane::default()
+    fn partition(&self, _link: &LinkRef) -> Partition {
+        Partition::default()
     }
 
     /// Adds each batch's counts once, however often and however late it arrives. A link that is gone or has
@@ -113,7 +115,11 @@ pub trait RecordStore: Send + Sync {
     ) -> StoreResult<Vec<(String, String)>>;
 
     /// For each prefix, the value of the first key that is longer and starts with it.
-    async fn firsts(&self, collection: &Collection, prefixes: &[String]) -> StoreResult<Vec<Option<String>>>;
+    async fn first_by_prefix(
+        &self,
+        collection: &Collection,
+        prefixes: &[String],
+    ) -> StoreResult<Vec<Option<String>>>;
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64>;
 
@@ -135,7 +141,7 @@ pub trait ChangeFeed: Send + Sync {
     async fn changes_from(&self, first: u64, limit: u16) -> StoreResult<Vec<(u64, Change)>>;
 
     /// It changes when the store may have lost changes, and so may use their numbers again.
-    async fn era(&self) -> StoreResult<i64> {
+    async fn database_start(&self) -> StoreResult<i64> {
         Ok(0)
     }
 
@@ -146,7 +152,7 @@ pub trait ChangeFeed: Send + Sync {
 }
 
 /// After every key that starts with `prefix`.
-pub fn past(prefix: &str) -> String {
+pub fn prefix_end(prefix: &str) -> String {
     format!("{prefix}{}", char::MAX)
 }
 

@@ -37,9 +37,10 @@ impl StoreSettings {
 
 pub async fn open(settings: &StoreSettings) -> Result<Arc<dyn Store>, OpenError> {
     let StoreSettings::Sql { database, cache: Some(redis) } = settings else {
-        return open_to_fill(settings).await;
+        return open_for_restore(settings).await;
     };
-    let (store, unusable) = (SqlStore::open(database).await?, |cause| database.unusable(cause));
+    let store = SqlStore::open(database).await?;
+    let unusable = |cause| database.unusable(cause);
     if !store.holds_links().await.map_err(unusable)? {
         match RedisStore::holds_links(redis).await {
             Ok(true) => return Err(OpenError::WouldHideLinks),
@@ -54,7 +55,7 @@ pub async fn open(settings: &StoreSettings) -> Result<Arc<dyn Store>, OpenError>
 }
 
 /// For a restore, which may be how the links in Redis get to the database.
-pub async fn open_to_fill(settings: &StoreSettings) -> Result<Arc<dyn Store>, OpenError> {
+pub async fn open_for_restore(settings: &StoreSettings) -> Result<Arc<dyn Store>, OpenError> {
     Ok(match settings {
         StoreSettings::Redis(redis) => Arc::new(RedisStore::open(redis).await?),
         StoreSettings::Sql { database, .. } => Arc::new(SqlStore::open(database).await?),

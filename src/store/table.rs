@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Collection, RecordStore, StoreError, StoreResult, Swap, past};
+use super::{Collection, RecordStore, StoreError, StoreResult, Swap, prefix_end};
 
 const PAGE: u16 = 1000;
 
@@ -35,14 +35,14 @@ impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
 
     /// Up to `limit` records whose keys start with `prefix` and come after the key `after`.
     pub async fn page(&self, prefix: &str, after: &str, limit: u16) -> StoreResult<Vec<(String, T)>> {
-        let found = self.store.scan(&self.collection, after.max(prefix), &past(prefix), limit).await?;
+        let found = self.store.scan(&self.collection, after.max(prefix), &prefix_end(prefix), limit).await?;
         found.into_iter().map(|(key, text)| Ok((key, serde_json::from_str(&text)?))).collect()
     }
 
     /// For each prefix, the first record under it.
-    pub async fn firsts(&self, prefixes: &[String]) -> StoreResult<Vec<Option<T>>> {
+    pub async fn first_by_prefix(&self, prefixes: &[String]) -> StoreResult<Vec<Option<T>>> {
         self.store
-            .firsts(&self.collection, prefixes)
+            .first_by_prefix(&self.collection, prefixes)
             .await?
             .iter()
             .map(|text| decode(text.as_deref()))
@@ -96,7 +96,8 @@ impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
         while !places.is_empty() {
             let wanted: Vec<_> = places.iter().map(|&place| keys[place].clone()).collect();
             let found = self.store.records(&self.collection, &wanted).await?;
-            let (mut tried, mut swaps) = (Vec::new(), Vec::new());
+            let mut tried = Vec::new();
+            let mut swaps = Vec::new();
             for ((place, key), expected) in places.into_iter().zip(wanted).zip(found) {
                 let wanted = encode(change(place, decode(expected.as_deref())?).as_ref())?;
                 if expected != wanted {
@@ -114,7 +115,7 @@ impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
     /// Removes every record.
     pub async fn clear(&self) -> StoreResult<()> {
         loop {
-            let found = self.store.scan(&self.collection, "", &past(""), PAGE).await?;
+            let found = self.store.scan(&self.collection, "", &prefix_end(""), PAGE).await?;
             if found.is_empty() {
                 return Ok(());
             }

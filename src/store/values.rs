@@ -33,7 +33,7 @@ pub struct Collection {
     /// Whether the nodes hold it in memory, and so must hear of changes.
     pub is_followed: bool,
     /// Whether a power cut may lose what is added to it, as long as no other write came after them.
-    pub is_preparatory: bool,
+    pub is_unsynced: bool,
 }
 
 impl Collection {
@@ -42,7 +42,7 @@ impl Collection {
     }
 
     pub fn plain(name: &str) -> Self {
-        Self { name: name.to_owned(), is_followed: false, is_preparatory: false }
+        Self { name: name.to_owned(), is_followed: false, is_unsynced: false }
     }
 
     pub fn of_workspace(name: &str, workspace: WorkspaceId) -> Self {
@@ -51,7 +51,7 @@ impl Collection {
 
     /// For entries that go in before what they stand for.
     pub fn index(name: &str, workspace: WorkspaceId) -> Self {
-        Self { is_preparatory: true, ..Self::of_workspace(name, workspace) }
+        Self { is_unsynced: true, ..Self::of_workspace(name, workspace) }
     }
 
     pub(super) fn change(&self, key: &str) -> Option<Change> {
@@ -82,7 +82,7 @@ impl UrlDigest {
 }
 
 #[derive(Clone, Debug)]
-pub struct Share {
+pub struct UrlIndexWrite {
     pub url: UrlDigest,
     pub code: Code,
     pub replacing: Option<Code>,
@@ -104,12 +104,12 @@ impl From<&Link> for LinkRef {
 
 /// A part of the store that takes a batch in one step, and may fail alone: a Cluster slot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Lane(pub Option<u32>);
+pub struct Partition(pub Option<u32>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClickBatch {
     /// Of all its links.
-    pub lane: Lane,
+    pub partition: Partition,
     /// Random for each run of a server.
     pub writer: i64,
     /// Rises with each of the writer's batches.
@@ -136,7 +136,7 @@ pub enum Change {
 
 impl Change {
     /// A restore changes everything, and tells only of its own record.
-    pub fn is_of_everything(&self) -> bool {
+    pub fn invalidates_everything(&self) -> bool {
         matches!(self, Self::Record { collection, .. } if collection == OWN_COLLECTION)
             || *self == Self::Everything
     }

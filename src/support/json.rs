@@ -10,10 +10,10 @@ use serde::{
 use crate::error::Error;
 
 /// A field that was left out (`None`), sent as `null` (`Some(None)`), or sent with a value.
-pub type Sent<T> = Option<Option<T>>;
+pub type Patch<T> = Option<Option<T>>;
 
-/// For `deserialize_with` on a [`Sent`] field. serde alone reads `null` as left out.
-pub fn sent<'de, T: Deserialize<'de>, D: Deserializer<'de>>(value: D) -> Result<Sent<T>, D::Error> {
+/// For `deserialize_with` on a [`Patch`] field. serde alone reads `null` as left out.
+pub fn patch<'de, T: Deserialize<'de>, D: Deserializer<'de>>(value: D) -> Result<Patch<T>, D::Error> {
     Option::deserialize(value).map(Some)
 }
 

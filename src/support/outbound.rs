@@ -99,7 +99,8 @@ impl Guard {
 
     /// A client connects to exactly the addresses returned here, so DNS cannot change its mind between.
     fn look_up(&self, name: &str) -> BoxFuture<'static, io::Result<Addrs>> {
-        let (guard, name) = (self.clone(), name.to_owned());
+        let guard = self.clone();
+        let name = name.to_owned();
         Box::pin(async move {
             let found = tokio::net::lookup_host((name, 0)).await?;
             Ok(Box::new(found.filter(move |address: &SocketAddr| guard.allows(address.ip()))) as Addrs)
@@ -158,7 +159,7 @@ impl Outbound {
     }
 
     /// Whether a server answers there, with any status. `HEAD` has no body to limit.
-    pub async fn is_answered(&self, url: &Url) -> bool {
+    pub async fn is_reachable(&self, url: &Url) -> bool {
         self.guard.allows_url(url) && self.client.head(url.clone()).send().await.is_ok()
     }
 }

@@ -44,9 +44,9 @@ impl<K: Clone + Eq + Hash> RateLimit<K> {
 
 /// An IPv4 address, or the /64 that one IPv6 customer picks addresses from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Subscriber(IpAddr);
+pub struct ClientNetwork(IpAddr);
 
-impl From<IpAddr> for Subscriber {
+impl From<IpAddr> for ClientNetwork {
     fn from(address: IpAddr) -> Self {
         match address.to_canonical() {
             IpAddr::V6(address) => Self(Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into()),

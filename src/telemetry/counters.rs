@@ -9,7 +9,7 @@ pub static MEMORY_MISSES: Counter = Counter::new();
 pub static REDIS_CACHE_HITS: Counter = Counter::new();
 pub static REDIS_CACHE_MISSES: Counter = Counter::new();
 pub static REDIS_CACHE_ERRORS: Counter = Counter::new();
-pub static CLICKS_GIVEN_UP: Counter = Counter::new();
+pub static CLICKS_DROPPED: Counter = Counter::new();
 
 #[derive(Default)]
 pub struct Counter(AtomicU64);

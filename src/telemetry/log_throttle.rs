@@ -6,23 +6,24 @@ const PERIOD: Duration = Duration::from_secs(60);
 
 /// Lets one line a minute through, since an outage fails every request alike.
 #[derive(Default)]
-pub struct Quiet {
+pub struct LogThrottle {
     until: Mutex<Option<Instant>>,
 }
 
-impl Quiet {
+impl LogThrottle {
     pub const fn new() -> Self {
         Self { until: Mutex::new(None) }
     }
 
-    pub fn may_speak(&self) -> bool {
-        let (mut until, now) = (self.until.lock(), Instant::now());
+    pub fn allow(&self) -> bool {
+        let mut until = self.until.lock();
+        let now = Instant::now();
         let is_time = until.is_none_or(|until| until <= now);
         *until = if is_time { Some(now + PERIOD) } else { *until };
         is_time
     }
 
-    pub fn until_after(&self, time: Duration) {
+    pub fn suppress_for(&self, time: Duration) {
         *self.until.lock() = Some(Instant::now() + time);
     }
 }

@@ -17,7 +17,7 @@ use sentry::{
     types::Dsn,
 };
 
-pub use log_throttle::Quiet;
+pub use log_throttle::LogThrottle;
 
 /// The log target of `ACCESS_LOG`'s lines.
 pub const ACCESS: &str = "access";

@@ -7,10 +7,10 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::RwLock;
 use tokio::sync::Mutex;
 
-use super::tables::{BLOCKS, CLAIMS, HOLDERS, Tables, WORKSPACES, claim_key};
+use super::tables::{ACTIVE_CLAIMS, BLOCKS, CLAIMS, Tables, WORKSPACES, claim_key};
 use crate::{
     error::Error,
-    model::{Claim, Detours, Holder, Host, Location, Site, Sites, Stage, Workspace, WorkspaceId},
+    model::{ActiveClaim, Claim, DomainSettings, Host, Location, Site, Sites, Stage, Workspace, WorkspaceId},
     store::{Store, StoreResult},
 };
 
@@ -24,8 +24,8 @@ pub struct Directory {
 
 pub struct TenantHost {
     pub name: Host,
-    pub holder: Holder,
-    pub detours: Detours,
+    pub claim: ActiveClaim,
+    pub settings: DomainSettings,
     /// If not, it is the workspace's own host, which has no map and no origin.
     pub is_custom: bool,
 }
@@ -49,7 +49,7 @@ impl Directory {
     }
 
     pub fn site(&self, host: &str) -> Site {
-        self.known_site(host).unwrap_or_else(|| self.sites.any_other())
+        self.known_site(host).unwrap_or_else(|| self.sites.default_site())
     }
 
     /// The site of a host of ours or of a tenant, in any spelling.
@@ -57,7 +57,7 @@ impl Directory {
         let exact = |name: &str| {
             self.sites
                 .named(name)
-                .or_else(|| Some(Site::Tenant(self.contents.read().hosts.get(name)?.holder.domain)))
+                .or_else(|| Some(Site::Tenant(self.contents.read().hosts.get(name)?.claim.domain)))
         };
         // Nearly every request spells the host as we do, which spares the parse.
         exact(Host::split_port(host).0).or_else(|| exact(Host::parse(host).ok()?.as_str()))
@@ -78,7 +78,7 @@ impl Directory {
     pub fn check_served(&self, workspace: WorkspaceId) -> Result<(), Error> {
         match self.contents.read().stopped.get(&workspace) {
             None => Ok(()),
-            Some(Stage::Open) => Err(Error::Stopped),
+            Some(Stage::Active) => Err(Error::Stopped),
             Some(Stage::Deleted | Stage::Purged) => Err(Error::NoSuchLink),
         }
     }
@@ -92,9 +92,9 @@ impl Directory {
     pub async fn load(&self) -> StoreResult<()> {
         let _reading = self.reading.lock().await;
         let mut contents = Contents::default();
-        let holders: HashMap<_, _> = self.tables.holders().all("").await?.into_iter().collect();
+        let holders: HashMap<_, _> = self.tables.active_claims().all("").await?.into_iter().collect();
         for claim in self.tables.claims().values("").await? {
-            if holders.get(claim.host.as_str()) == Some(&claim.as_holder()) {
+            if holders.get(claim.host.as_str()) == Some(&claim.as_active()) {
                 contents.serve(claim);
             }
         }
@@ -116,7 +116,7 @@ impl Directory {
                     self.contents.write().set_workspace(workspace, &self.sites);
                 }
             }
-            CLAIMS | HOLDERS => {
+            CLAIMS | ACTIVE_CLAIMS => {
                 if let Some(Ok(host)) = key.rsplit('/').next().map(Host::parse) {
                     self.refresh_host(&host).await?;
                 }
@@ -132,7 +132,7 @@ impl Directory {
 
     async fn refresh_host(&self, host: &Host) -> StoreResult<()> {
         let mut claim = None;
-        if let Some(holder) = self.tables.holders().get(host.as_str()).await? {
+        if let Some(holder) = self.tables.active_claims().get(host.as_str()).await? {
             claim = self
                 .tables
                 .claims()
@@ -151,9 +151,9 @@ impl Directory {
 impl Contents {
     fn serve(&mut self, claim: Claim) {
         self.insert(TenantHost {
-            holder: claim.as_holder(),
+            claim: claim.as_active(),
             name: claim.host,
-            detours: claim.detours,
+            settings: claim.settings,
             is_custom: true,
         });
     }
@@ -163,14 +163,14 @@ impl Contents {
     }
 
     fn set_workspace(&mut self, workspace: Workspace, sites: &Sites) {
-        if workspace.suspended || workspace.stage != Stage::Open {
+        if workspace.suspended || workspace.stage != Stage::Active {
             self.stopped.insert(workspace.id, workspace.stage);
         } else {
             self.stopped.remove(&workspace.id);
         }
         if let Some(name) = sites.workspace_host(&workspace.name) {
-            let holder = Holder { workspace: workspace.id, domain: workspace.home };
-            self.insert(TenantHost { name, holder, detours: workspace.detours, is_custom: false });
+            let holder = ActiveClaim { workspace: workspace.id, domain: workspace.home };
+            self.insert(TenantHost { name, claim: holder, settings: workspace.settings, is_custom: false });
         }
     }
 }

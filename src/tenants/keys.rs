@@ -71,17 +71,19 @@ impl Tenants {
         let (id, sha256) = fingerprint(secret);
         let tables = self.tables.clone();
         let read = move |requests: Vec<()>| {
-            let (tables, id) = (tables.clone(), id.clone());
+            let tables = tables.clone();
+            let id = id.clone();
             async move {
-                let (keys, workspaces, number) =
-                    (tables.keys(workspace), tables.workspaces(), workspace.to_string());
+                let keys = tables.keys(workspace);
+                let workspaces = tables.workspaces();
+                let number = workspace.to_string();
                 let (key, found) = tokio::try_join!(keys.get(&id), workspaces.get(&number))?;
                 Ok(vec![key.zip(found); requests.len()])
             }
         };
         let found = self.key_checks.call(sha256.clone(), (), read).await?;
         let is_valid =
-            |(key, workspace): &(ApiKey, Workspace)| key.sha256 == sha256 && workspace.stage == Stage::Open;
+            |(key, workspace): &(ApiKey, Workspace)| key.sha256 == sha256 && workspace.stage == Stage::Active;
         let (key, workspace) = found.filter(is_valid).ok_or(Error::Unauthorized)?;
 
         check_not_suspended(&workspace)?;

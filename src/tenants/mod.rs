@@ -16,7 +16,7 @@ pub use directory::{Directory, TenantHost};
 pub use domains::settings::DomainChanges;
 pub use domains::{Domain, LinkDomain};
 pub use keys::NewKey;
-pub use plans::Allowance;
+pub use plans::QuotaCheck;
 use tables::Tables;
 pub use tables::WORKSPACES;
 use tokio::sync::Notify;
@@ -25,14 +25,14 @@ pub use workspaces::check_not_suspended;
 use crate::{
     config::Config,
     model::{ApiKey, Destination, DestinationError, Host, Location, Origin, Schemes, Workspace},
-    store::{Gatherer, Store},
+    store::{Batcher, Store},
     support::{outbound::Guard, rate_limit::RateLimit},
 };
 
 pub struct Tenants {
     tables: Tables,
     /// By the key's hash.
-    key_checks: Gatherer<String, (), Option<(ApiKey, Workspace)>>,
+    key_checks: Batcher<String, (), Option<(ApiKey, Workspace)>>,
     directory: Arc<Directory>,
     schemes: Schemes,
     domain_target: Option<Host>,
@@ -46,7 +46,7 @@ pub struct Tenants {
 impl Tenants {
     pub fn new(config: &Config, store: Arc<dyn Store>, directory: Arc<Directory>) -> Self {
         Self {
-            key_checks: Gatherer::default(),
+            key_checks: Batcher::default(),
             tables: Tables(store),
             directory,
             schemes: config.schemes.clone(),

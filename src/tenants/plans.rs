@@ -8,7 +8,7 @@ use crate::{
 const SLACK: u64 = 10;
 
 /// How many more of something a workspace may make.
-pub struct Allowance(Option<Quota>);
+pub struct QuotaCheck(Option<Quota>);
 
 struct Quota {
     plan: Name,
@@ -17,7 +17,7 @@ struct Quota {
     used: u64,
 }
 
-impl Allowance {
+impl QuotaCheck {
     pub fn is_far_exceeded(&self) -> bool {
         self.0.as_ref().is_some_and(|quota| quota.used > quota.limit.saturating_add(SLACK))
     }
@@ -58,16 +58,16 @@ impl Tenants {
     }
 
     /// `used` is only awaited if there is a limit.
-    pub async fn allowance(
+    pub async fn quota(
         &self,
         workspace: &Workspace,
         what: &'static str,
         limit: fn(&Plan) -> Option<u64>,
         used: impl Future<Output = Result<u64, Error>>,
-    ) -> Result<Allowance, Error> {
+    ) -> Result<QuotaCheck, Error> {
         match self.plan_of(workspace).await?.and_then(|plan| Some((limit(&plan)?, plan.name))) {
-            Some((limit, plan)) => Ok(Allowance(Some(Quota { plan, what, limit, used: used.await? }))),
-            None => Ok(Allowance(None)),
+            Some((limit, plan)) => Ok(QuotaCheck(Some(Quota { plan, what, limit, used: used.await? }))),
+            None => Ok(QuotaCheck(None)),
         }
     }
 

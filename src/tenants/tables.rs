@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use crate::{
-    model::{ApiKey, Block, Claim, Holder, Host, Plan, Workspace, WorkspaceId},
+    model::{ActiveClaim, ApiKey, Block, Claim, Host, Plan, Workspace, WorkspaceId},
     store::{Collection, Store, Table},
 };
 
 pub const WORKSPACES: &str = "workspaces";
 pub(super) const CLAIMS: &str = "claims";
-pub(super) const HOLDERS: &str = "holders";
+pub(super) const ACTIVE_CLAIMS: &str = "holders";
 pub(super) const BLOCKS: &str = "blocks";
 
 #[derive(Clone)]
@@ -32,8 +32,8 @@ impl Tables {
     }
 
     /// By host.
-    pub fn holders(&self) -> Table<'_, Holder> {
-        Table::new(&*self.0, Collection::followed(HOLDERS))
+    pub fn active_claims(&self) -> Table<'_, ActiveClaim> {
+        Table::new(&*self.0, Collection::followed(ACTIVE_CLAIMS))
     }
 
     /// By the key's id.

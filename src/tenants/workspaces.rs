@@ -1,7 +1,7 @@
 use super::{Tenants, tables::WORKSPACES};
 use crate::{
     error::Error,
-    model::{Detours, DomainId, Email, Name, Stage, Workspace, WorkspaceId, now, random_id},
+    model::{DomainId, DomainSettings, Email, Name, Stage, Workspace, WorkspaceId, now, random_id},
 };
 
 /// Ours whatever the root is called, now or later.
@@ -39,8 +39,8 @@ impl Tenants {
             owner: Some(owner),
             plan,
             suspended: false,
-            stage: Stage::Open,
-            detours: Detours::default(),
+            stage: Stage::Active,
+            settings: DomainSettings::default(),
             created_at: now(),
         };
         let taken = || Error::taken("name", format_args!("'{}' is taken already", workspace.name));
@@ -65,7 +65,10 @@ impl Tenants {
     pub async fn workspaces_by_id(&self, ids: &[WorkspaceId]) -> Result<Vec<Option<Workspace>>, Error> {
         let keys: Vec<_> = ids.iter().map(WorkspaceId::to_string).collect();
         let found = self.tables.workspaces().get_many(&keys).await?;
-        Ok(found.into_iter().map(|found| found.filter(|workspace| workspace.stage == Stage::Open)).collect())
+        Ok(found
+            .into_iter()
+            .map(|found| found.filter(|workspace| workspace.stage == Stage::Active))
+            .collect())
     }
 
     pub async fn workspace_at_any_stage(&self, id: WorkspaceId) -> Result<Workspace, Error> {
@@ -74,7 +77,7 @@ impl Tenants {
 
     pub async fn workspaces(&self) -> Result<Vec<Workspace>, Error> {
         let mut workspaces = self.workspaces_at_any_stage().await?;
-        workspaces.retain(|workspace| workspace.stage == Stage::Open);
+        workspaces.retain(|workspace| workspace.stage == Stage::Active);
         workspaces.sort_by(|one, other| one.name.as_str().cmp(other.name.as_str()));
         Ok(workspaces)
     }
@@ -98,7 +101,8 @@ impl Tenants {
     pub async fn purge(&self, id: WorkspaceId) -> Result<(), Error> {
         self.tables.keys(id).clear().await?;
         let empty = |workspace: &mut Workspace| {
-            (workspace.stage, workspace.owner, workspace.detours) = (Stage::Purged, None, Detours::default());
+            (workspace.stage, workspace.owner, workspace.settings) =
+                (Stage::Purged, None, DomainSettings::default());
         };
         self.change_workspace(id, empty).await.map(drop)
     }

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     error::Error,
-    maps::{Entry, Map},
+    maps::{Map, MapEntry},
     model::{Link, Origin, Workspace},
     service::Service,
     support::spreadsheet::Writer,
@@ -28,23 +28,28 @@ pub type Export = LocalBoxStream<'static, Result<(Vec<u8>, u64), Error>>;
 impl Service {
     /// Oldest first, so that an import keeps their order.
     pub async fn export_links(&self, workspace: &Workspace, root: &Origin) -> Result<Export, Error> {
-        let (links, workspace, root) = (self.links.clone(), workspace.clone(), root.clone());
+        let links = self.links.clone();
+        let workspace = workspace.clone();
+        let root = root.clone();
         let columns = &link_formats::ANYONE[..link_formats::EXPORTED];
-        let pages = stream::iter(links.stretches(workspace.id).await?).then(move |stretch| {
-            let (links, workspace, root) = (links.clone(), workspace.clone(), root.clone());
+        let pages = stream::iter(links.key_ranges(workspace.id).await?).then(move |range| {
+            let links = links.clone();
+            let workspace = workspace.clone();
+            let root = root.clone();
             async move {
                 let row = |link: &Link| {
                     let origin = links.origin_of(link, &workspace, &root);
                     columns.iter().map(|(_, column)| link_cell(link, &origin, *column)).collect()
                 };
-                Ok(links.in_stretch(workspace.id, &stretch).await?.iter().map(row).collect())
+                Ok(links.in_key_range(workspace.id, &range).await?.iter().map(row).collect())
             }
         });
         file(columns, pages)
     }
 
     pub fn export_map(&self, map: &Map) -> Result<Export, Error> {
-        let (maps, domain) = (self.maps.clone(), map.domain);
+        let maps = self.maps.clone();
+        let domain = map.domain;
         let columns = &map_formats::ANYONE[..map_formats::EXPORTED];
         let pages = stream::try_unfold(Some(String::new()), move |after| {
             let maps = maps.clone();
@@ -82,7 +87,8 @@ fn list(items: &[impl Serialize]) -> String {
 
 fn link_cell(link: &Link, origin: &Origin, column: LinkColumn) -> String {
     use LinkColumn::*;
-    let (details, options) = (&link.details, &link.details.options);
+    let details = &link.details;
+    let options = &link.details.options;
     match column {
         ShortUrl => origin.short_url(&link.key.code),
         Code => link.key.code.to_string(),
@@ -109,14 +115,14 @@ fn link_cell(link: &Link, origin: &Origin, column: LinkColumn) -> String {
     }
 }
 
-fn map_cell(entry: &Entry, column: MapColumn) -> String {
+fn map_cell(entry: &MapEntry, column: MapColumn) -> String {
     let (kind, from, to, status, entity) = match entry {
-        Entry::Entity(one) | Entry::OneOfFamily(one) => {
+        MapEntry::Entity(one) | MapEntry::EntityWithSuffix(one) => {
             (ENTITY, &*one.path, Some(&*one.target), None, Some(&one.name))
         }
-        Entry::Redirect(one) => (REDIRECT, &*one.from, one.to.as_deref(), Some(one.status), None),
-        Entry::OldPath(name, path) => (OLD_PATH, &**path, None, None, Some(name)),
-        Entry::LastPath(name, path) => (LAST_PATH, &**path, None, None, Some(name)),
+        MapEntry::Redirect(one) => (REDIRECT, &*one.from, one.to.as_deref(), Some(one.status), None),
+        MapEntry::OldPath(name, path) => (OLD_PATH, &**path, None, None, Some(name)),
+        MapEntry::LastPath(name, path) => (LAST_PATH, &**path, None, None, Some(name)),
     };
     match column {
         MapColumn::Kind => kind.to_owned(),

@@ -44,7 +44,8 @@ pub(super) struct Layout<C> {
 
 impl<C: Column> Layout<C> {
     pub fn of(file: &mut (impl Read + Seek)) -> Result<Self, Error> {
-        let (mut best, mut fault) = (None::<(usize, Split, Record, &Format<C>)>, None);
+        let mut best = None::<(usize, Split, Record, &Format<C>)>;
+        let mut fault = None;
         for split in Split::DELIMITED {
             for record in first_rows(file, split, &mut fault)? {
                 let Some((known, format)) = best_format::<C>(&record) else { continue };
@@ -56,7 +57,8 @@ impl<C: Column> Layout<C> {
         if let Some((_, split, header, format)) = best {
             return Self::under(header, split, format);
         }
-        let (mut best, mut is_empty) = (None::<(usize, &Bare<C>)>, true);
+        let mut best = None::<(usize, &Bare<C>)>;
+        let mut is_empty = true;
         for bare in C::BARE {
             let mut rows = first_rows(file, bare.split, &mut fault)?;
             rows.retain(|row| !row.is_comment());

@@ -7,14 +7,15 @@ use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 
 use super::{
+    ImportOptions, ImportResult,
     LinkColumn::{self, *},
-    Outcome, Run, Sheet, cells,
+    Sheet, cells,
     link_formats::ANYONE,
     sheet::Row,
 };
 use crate::{
     error::Error,
-    links::{Created, Imported, LinkInput, MAX_PASSWORDS_IN_BULK, Rehearsal},
+    links::{Created, DryRun, Imported, LinkInput, MAX_PASSWORDS_IN_BULK},
     model::{self, Host, Origin, Site, Workspace},
     service::Service,
     support::json::AtMost,
@@ -44,21 +45,24 @@ impl Service {
         &self,
         workspace: &Workspace,
         sheet: &mut Sheet<LinkColumn>,
-        run: &Run<'_>,
+        run: &ImportOptions<'_>,
         root: &Origin,
-    ) -> Result<Outcome, Error> {
+    ) -> Result<ImportResult, Error> {
         if let Some(host) = &run.domain {
             self.tenants.link_domain(workspace, host, root).await?;
         }
-        let mut rehearsal = match run.is_dry {
-            true => Some(Rehearsal::new(self.links.allowance(workspace).await?)),
+        let mut dry_run = match run.is_dry_run {
+            true => Some(DryRun::new(self.links.quota(workspace).await?)),
             false => None,
         };
         let mut passwords_left = if sheet.is_limited { MAX_PASSWORDS_IN_BULK } else { usize::MAX };
-        let (layout, mut first_lines) = (sheet.layout.clone(), FirstLines::default());
-        let (mut rows, mut outcome) = (sheet.rows()?.peekable(), Outcome::default());
+        let layout = sheet.layout.clone();
+        let mut first_lines = FirstLines::default();
+        let mut rows = sheet.rows()?.peekable();
+        let mut outcome = ImportResult::default();
         while rows.peek().is_some() {
-            let (mut places, mut links) = (Vec::new(), Vec::new());
+            let mut places = Vec::new();
+            let mut links = Vec::new();
             for row in rows.by_ref().take(ROWS_AT_ONCE) {
                 let row = row?;
                 match self.links_in(&row, run, root, &mut passwords_left) {
@@ -75,7 +79,7 @@ impl Service {
                 }
                 (run.progress)(1);
             }
-            let results = self.links.import(workspace, links, root, rehearsal.as_mut()).await?;
+            let results = self.links.import(workspace, links, root, dry_run.as_mut()).await?;
             for ((line, address), result) in places.into_iter().zip(results) {
                 if let Ok(Created::New(link)) = &result {
                     outcome.note_example(|| {
@@ -96,7 +100,7 @@ impl Service {
     fn links_in(
         &self,
         row: &LinkRow,
-        run: &Run,
+        run: &ImportOptions,
         root: &Origin,
         passwords_left: &mut usize,
     ) -> Result<Vec<(Address, Imported)>, Error> {

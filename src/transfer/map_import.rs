@@ -3,13 +3,14 @@
 use tokio::task::coop::consume_budget;
 
 use super::{
+    ImportOptions, ImportResult,
     MapColumn::{self, *},
-    Outcome, Run, Sheet, cells,
+    Sheet, cells,
     sheet::Row,
 };
 use crate::{
     error::Error,
-    maps::{Arrivals, Draft, EntityInput, Entry, Fault, Map, RedirectInput},
+    maps::{Draft, EntityInput, Map, MapEntry, MapError, NameSuffixes, RedirectInput},
     model::{Host, path},
 };
 
@@ -23,8 +24,13 @@ type MapRow<'a> = Row<'a, MapColumn>;
 
 impl Map<'_> {
     /// All good rows show at once.
-    pub async fn import(&self, sheet: &mut Sheet<MapColumn>, run: &Run<'_>) -> Result<Outcome, Error> {
-        let (mut entries, mut faults) = (Vec::new(), Vec::new());
+    pub async fn import(
+        &self,
+        sheet: &mut Sheet<MapColumn>,
+        run: &ImportOptions<'_>,
+    ) -> Result<ImportResult, Error> {
+        let mut entries = Vec::new();
+        let mut faults = Vec::new();
         for row in sheet.rows()? {
             let row = row?;
             match self.entry(&row) {
@@ -37,23 +43,24 @@ impl Map<'_> {
         let reword = |error| sheet.layout.reword(error, column_of);
         entries.sort_by_key(|(_, entry)| entry.turn());
         let add_all = async |draft: &mut Draft| {
-            draft.load_whole().await?;
-            let (mut outcome, mut arrivals) = (Outcome::default(), Arrivals::default());
+            draft.load_all_pages().await?;
+            let mut outcome = ImportResult::default();
+            let mut suffixes = NameSuffixes::default();
             for (line, entry) in &entries {
-                match draft.add(entry, &mut arrivals).await {
+                match draft.add(entry, &mut suffixes).await {
                     Ok(is_new) => {
                         if let Some(example) = example(entry).filter(|_| is_new) {
                             outcome.note_example(|| (example.0.to_owned(), example.1.to_owned()));
                         }
                         outcome.count(*line, Ok(is_new))?;
                     }
-                    Err(Fault::Refused(error)) => outcome.count(*line, Err(reword(error)))?,
+                    Err(MapError::Refused(error)) => outcome.count(*line, Err(reword(error)))?,
                     Err(fault) => return Err(fault),
                 }
                 (run.progress)(1);
                 consume_budget().await;
             }
-            if run.is_dry {
+            if run.is_dry_run {
                 draft.discard();
             }
             Ok(outcome)
@@ -64,8 +71,9 @@ impl Map<'_> {
         Ok(outcome)
     }
 
-    fn entry(&self, row: &MapRow) -> Result<Entry, Error> {
-        let (from, to) = (row.get(From).unwrap_or(""), row.get(To).unwrap_or(""));
+    fn entry(&self, row: &MapRow) -> Result<MapEntry, Error> {
+        let from = row.get(From).unwrap_or("");
+        let to = row.get(To).unwrap_or("");
         if row.has(Conditions) && (row.get(Conditions).is_some() || !to.contains('/') && to.contains('=')) {
             return Err(Error::invalid("row", "has conditions, which a map's redirect cannot have"));
         }
@@ -84,7 +92,7 @@ impl Map<'_> {
                 .join("-")
                 .to_lowercase();
             return match row.parse(RedirectType, status)? {
-                None | Some(0) => entity(&name, &rooted(from), &rooted(to)).map(Entry::OneOfFamily),
+                None | Some(0) => entity(&name, &rooted(from), &rooted(to)).map(MapEntry::EntityWithSuffix),
                 status => self.redirect_entry(rooted(from), &rooted(to), status),
             };
         }
@@ -92,21 +100,22 @@ impl Map<'_> {
         match row.get(Kind).map(str::to_ascii_lowercase).as_deref() {
             None => self.foreign_redirect(row, from, to),
             Some(REDIRECT) => self.redirect_entry(from.to_owned(), to, row.parse(Status, status)?),
-            Some(ENTITY) => entity(name, from, to).map(Entry::Entity),
-            Some(OLD_PATH) => entity(name, from, "/").map(|old| Entry::OldPath(old.name, old.path)),
-            Some(LAST_PATH) => entity(name, from, "/").map(|last| Entry::LastPath(last.name, last.path)),
+            Some(ENTITY) => entity(name, from, to).map(MapEntry::Entity),
+            Some(OLD_PATH) => entity(name, from, "/").map(|old| MapEntry::OldPath(old.name, old.path)),
+            Some(LAST_PATH) => entity(name, from, "/").map(|last| MapEntry::LastPath(last.name, last.path)),
             Some(_) => Err(row.refusal(Kind, "is none of entity, redirect, old path and last path")),
         }
     }
 
     /// Refuses what another system could do and a map cannot, rather than guess.
-    fn foreign_redirect(&self, row: &MapRow, from: &str, to: &str) -> Result<Entry, Error> {
+    fn foreign_redirect(&self, row: &MapRow, from: &str, to: &str) -> Result<MapEntry, Error> {
         let flag = |column| row.parse(column, cells::flag);
         // With no column for the code, `status` may be either.
         let state = row.get(Status).filter(|cell| cell.len() > 1).and_then(|cell| cells::flag(cell).ok());
         let is_placeholder =
             |part: &str| part.strip_prefix(':').is_some_and(|name| name.starts_with(char::is_alphabetic));
-        let (mut from, mut to) = (self.source(from)?, to.to_owned());
+        let mut from = self.source(from)?;
+        let mut to = to.to_owned();
         if flag(IsRegex)? == Some(true) {
             return Err(Error::invalid("row", "is a regex. Write it as a path, or one that ends in /*"));
         } else if flag(IsActive)?.or(state) == Some(false) {
@@ -151,9 +160,9 @@ impl Map<'_> {
     }
 
     /// Other systems give a page that is gone a target too.
-    fn redirect_entry(&self, from: String, to: &str, status: Option<u16>) -> Result<Entry, Error> {
+    fn redirect_entry(&self, from: String, to: &str, status: Option<u16>) -> Result<MapEntry, Error> {
         let to = Some(to.to_owned()).filter(|_| status != Some(410));
-        self.parse_redirect(&RedirectInput { from, to, status }).map(Entry::Redirect)
+        self.parse_redirect(&RedirectInput { from, to, status }).map(MapEntry::Redirect)
     }
 }
 
@@ -167,11 +176,11 @@ fn column_of(field: &str) -> Option<MapColumn> {
     }
 }
 
-fn example(entry: &Entry) -> Option<(&str, &str)> {
+fn example(entry: &MapEntry) -> Option<(&str, &str)> {
     match entry {
-        Entry::Entity(entity) | Entry::OneOfFamily(entity) => Some((&entity.path, &entity.target)),
-        Entry::Redirect(redirect) => Some((&redirect.from, redirect.to.as_deref().unwrap_or("410 Gone"))),
-        Entry::OldPath(..) | Entry::LastPath(..) => None,
+        MapEntry::Entity(entity) | MapEntry::EntityWithSuffix(entity) => Some((&entity.path, &entity.target)),
+        MapEntry::Redirect(redirect) => Some((&redirect.from, redirect.to.as_deref().unwrap_or("410 Gone"))),
+        MapEntry::OldPath(..) | MapEntry::LastPath(..) => None,
     }
 }
 

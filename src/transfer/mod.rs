@@ -27,9 +27,9 @@ use crate::{error::Error, model::Host};
 const EXAMPLES: usize = 5;
 
 /// How an import is to be run.
-pub struct Run<'a> {
+pub struct ImportOptions<'a> {
     /// Only say what would happen.
-    pub is_dry: bool,
+    pub is_dry_run: bool,
     /// For links: where all go, whatever host a row names.
     pub domain: Option<Host>,
     /// Told how many more rows are done.
@@ -38,7 +38,7 @@ pub struct Run<'a> {
 
 #[derive(Debug, Default, Serialize, ToSchema)]
 #[schema(as = ImportResult)]
-pub struct Outcome {
+pub struct ImportResult {
     pub created: u64,
     /// There already, and left as they are.
     pub unchanged: u64,
@@ -58,7 +58,7 @@ pub struct RowError {
     pub detail: Arc<str>,
 }
 
-impl Outcome {
+impl ImportResult {
     /// `Ok(true)` is created. A failure that is not the row's ends the import.
     fn count(&mut self, line: u64, result: Result<bool, Error>) -> Result<(), Error> {
         match result {

@@ -121,7 +121,8 @@ impl<R: Read> Records<R> {
     fn read(&mut self) -> Result<Option<Record>, Error> {
         let (line, bytes) = loop {
             let outcome = self.reader.read_byte_record(&mut self.record);
-            let (end, kept) = (self.reader.position().byte(), self.reader.get_mut());
+            let end = self.reader.position().byte();
+            let kept = self.reader.get_mut();
             let line = kept.pass_line_ends();
             if !outcome.map_err(|error| bad_file(format_args!("cannot be read at line {line}: {error}")))? {
                 return Ok(None);

@@ -3,7 +3,7 @@
 use std::io::{Read, Seek};
 
 use super::{
-    Outcome, bad_file,
+    ImportResult, bad_file,
     layout::{Column, Layout},
     records::{Record, Records, Split},
 };
@@ -69,7 +69,7 @@ impl<C: Column> Sheet<C> {
     }
 
     /// A file to mend and import again: the failed rows, each with its problem.
-    pub async fn failed_rows(mut self, outcome: Outcome) -> Result<Vec<u8>, Error> {
+    pub async fn failed_rows(mut self, outcome: ImportResult) -> Result<Vec<u8>, Error> {
         let write = move || {
             let names = self.layout.columns.iter().map(|(name, _)| name.as_str());
             let mut file = spreadsheet::Writer::with_header(

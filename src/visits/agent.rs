@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexBuilder};
 use sha2::{Digest, Sha256};
 
-use super::header_cache::Memo;
-use crate::stats::{Device, Software, System, UNKNOWN};
+use super::header_cache::HeaderCache;
+use crate::stats::{Device, System, UNKNOWN, UserAgentInfo};
 
 /// How programs describe themselves and browsers do not.
 const SIGNS_OF_A_BOT: &str = r"
@@ -124,14 +124,14 @@ fn browser(agent: &str) -> &'static str {
 #[derive(Clone, Copy, Debug)]
 pub struct Agent {
     pub is_bot: bool,
-    pub software: Software,
+    pub user_agent_info: UserAgentInfo,
     /// The same for the same text, on every node.
     pub digest: u64,
 }
 
 impl Agent {
     pub fn of(header: &[u8]) -> Self {
-        thread_local!(static SEEN: Memo<Agent> = Memo::default());
+        thread_local!(static SEEN: HeaderCache<Agent> = HeaderCache::default());
         SEEN.with(|seen| seen.get(header, || Self::parse(header)))
     }
 
@@ -140,7 +140,7 @@ impl Agent {
         let system = system(&text);
         Self {
             is_bot: is_bot(header),
-            software: Software { device: device(&text, system), system, browser: browser(&text) },
+            user_agent_info: UserAgentInfo { device: device(&text, system), system, browser: browser(&text) },
             digest: Sha256::digest(header).first_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes)),
         }
     }

@@ -21,7 +21,8 @@ pub enum Route {
 impl Visits {
     /// The hot path for a map, once no link in memory has answered.
     pub fn warm_action(&self, domain: DomainId, path: &str, query: &str) -> Option<Action> {
-        let (cache, code) = (self.links.cache(), path.strip_prefix('/')?);
+        let cache = self.links.cache();
+        let code = path.strip_prefix('/')?;
         let is_no_link = cache.is_known_missing(domain, code)
             || Code::exact(code).is_none_or(|code| cache.is_known_missing(domain, code.as_str()));
         self.maps.resolve_warm(domain, path, query).filter(|_| is_no_link)?
@@ -29,18 +30,19 @@ impl Visits {
 
     /// An exact link comes before the map, and a forgiving one after it.
     pub async fn route(&self, domain: DomainId, path: &str, query: &str) -> Route {
-        let (give_up, rest, mut doubt) =
-            (Instant::now() + self.links.cache().patience(), path.strip_prefix('/').unwrap_or(""), None);
+        let deadline = Instant::now() + self.links.cache().patience();
+        let rest = path.strip_prefix('/').unwrap_or("");
+        let mut doubt = None;
         let mut may_be_a_link = false;
         if let Some(code) = Code::exact(rest) {
             let key = LinkKey { domain, code };
-            match self.links.presence(&key, give_up).await {
+            match self.links.presence(&key, deadline).await {
                 Ok(Some(true)) => return Route::Link,
                 Ok(_) => {}
                 Err(error) => (doubt, may_be_a_link) = (Some(error), !self.links.cache().was_missing(&key)),
             }
         }
-        match timeout_at(give_up, self.maps.resolve(domain, path, query)).await {
+        match timeout_at(deadline, self.maps.resolve(domain, path, query)).await {
             // A wildcard must not take the visitors of a link that cannot be looked up.
             Ok(Ok(Some(action))) if !may_be_a_link || matches!(action, Action::Rewrite(_)) => {
                 return Route::Map(action);
@@ -49,9 +51,9 @@ impl Visits {
             Ok(Err(Error::Store(error))) => doubt = Some(error),
             Ok(Err(_)) | Err(_) => doubt = Some(StoreError::timed_out()),
         }
-        for code in Code::spellings(Code::previewed(rest).unwrap_or(rest)) {
+        for code in Code::candidates_for_path(Code::previewed(rest).unwrap_or(rest)) {
             let key = LinkKey { domain, code };
-            match self.links.presence(&key, give_up).await {
+            match self.links.presence(&key, deadline).await {
                 Ok(Some(true)) => return Route::Link,
                 Ok(Some(false)) => break,
                 Ok(None) => {}

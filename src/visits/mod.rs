@@ -13,16 +13,16 @@ pub use agent::Agent;
 use bytes::Bytes;
 pub use custom_domain::Route;
 pub use geoip::GeoIp;
-use recorder::Click;
-pub use recorder::Counter;
+use recorder::AcceptedVisit;
+pub use recorder::ClickRecorder;
 pub use routing::first_language;
 
 use crate::{
     error::Error,
-    links::{HeldLink, Links},
+    links::{CachedLink, Links},
     maps::Maps,
     model::{Code, Country, DomainId, Host, LinkId, Location, Variant, forward},
-    support::password::Guesses,
+    support::password::PasswordChecker,
     tenants::Directory,
 };
 
@@ -60,15 +60,15 @@ pub enum Outcome {
     },
     AskPassword,
     /// For a bot or a probe, on a link whose clicks are precious.
-    Withheld,
+    HiddenFromBot,
     /// A browser would reuse a prefetched redirect, and the real click would never reach us.
-    ComeBackLater,
+    RefusePrefetch,
     Preview(Preview),
 }
 
 #[derive(Debug)]
 pub struct Preview {
-    pub link: Arc<HeldLink>,
+    pub link: Arc<CachedLink>,
     /// Everywhere that a visitor may be sent; nowhere behind a password or a cap.
     pub locations: Vec<Bytes>,
     /// Public for an anonymous link only.
@@ -79,19 +79,27 @@ pub struct Visits {
     links: Arc<Links>,
     maps: Arc<Maps>,
     directory: Arc<Directory>,
-    guesses: Guesses<LinkId>,
+    guesses: PasswordChecker<LinkId>,
 }
 
 impl Visits {
     pub fn new(links: Arc<Links>, maps: Arc<Maps>, directory: Arc<Directory>) -> Self {
-        Self { links, maps, directory, guesses: Guesses::default() }
+        Self { links, maps, directory, guesses: PasswordChecker::default() }
     }
 
     /// The hot path: the path is exactly the code of a live link in memory that needs no I/O.
-    pub fn warm(&self, domain: DomainId, visitor: &impl Visitor, counter: &Counter) -> Option<Outcome> {
-        let link =
-            self.links.cache().warm(domain, visitor.path()).filter(|link| !link.options().is_guarded())?;
-        self.links.check_live(&link).and_then(|()| self.follow(&link, visitor, counter)).ok()
+    pub fn warm(
+        &self,
+        domain: DomainId,
+        visitor: &impl Visitor,
+        recorder: &ClickRecorder,
+    ) -> Option<Outcome> {
+        let link = self
+            .links
+            .cache()
+            .warm(domain, visitor.path())
+            .filter(|link| !link.options().has_password_or_cap())?;
+        self.links.check_live(&link).and_then(|()| self.follow(&link, visitor, recorder)).ok()
     }
 
     /// Any visit. `password` is what the visitor posted.
@@ -100,14 +108,14 @@ impl Visits {
         domain: DomainId,
         visitor: &impl Visitor,
         password: Option<String>,
-        counter: &Counter,
+        recorder: &ClickRecorder,
     ) -> Result<Outcome, Error> {
         let outcome = async {
             if let Some(path) = Code::previewed(visitor.path()) {
                 return self.preview(domain, path, visitor).await;
             }
             let link = self.links.find(domain, visitor.path()).await?;
-            match (self.enter(&link, visitor, password, counter).await, &link.options().fallback_url) {
+            match (self.enter(&link, visitor, password, recorder).await, &link.options().fallback_url) {
                 (Err(Error::Expired | Error::Disabled | Error::UsedUp), Some(fallback)) => {
                     Ok(detour(self.send_to(Location::of(fallback).as_ref(), &link, visitor)?))
                 }
@@ -122,18 +130,19 @@ impl Visits {
 
     async fn enter(
         &self,
-        link: &HeldLink,
+        link: &CachedLink,
         visitor: &impl Visitor,
         password: Option<String>,
-        counter: &Counter,
+        recorder: &ClickRecorder,
     ) -> Result<Outcome, Error> {
         self.links.check_live(link)?;
-        let (options, intent) = (link.options(), visitor.intent());
-        if !options.is_guarded() {
-            return self.follow(link, visitor, counter);
+        let options = link.options();
+        let intent = visitor.intent();
+        if !options.has_password_or_cap() {
+            return self.follow(link, visitor, recorder);
         }
         if intent == Intent::Prefetch {
-            return Ok(Outcome::ComeBackLater);
+            return Ok(Outcome::RefusePrefetch);
         }
         let mut agent = Agent::of(visitor.user_agent());
         let status = match (&options.password_hash, password) {
@@ -148,30 +157,43 @@ impl Visits {
             (None, _) => checked_status(link, intent)?,
         };
         let (location, variant) = self.destination(link, visitor)?;
-        let click = Click { link, visitor, intent, agent, variant };
+        let click = AcceptedVisit { link, visitor, intent, agent, variant };
         match options.max_clicks {
             Some(cap) if intent != Intent::Probe && !agent.is_bot => {
                 self.links.take_click(link, cap).await?;
-                counter.count_in_stats_only(&click);
+                recorder.count_in_stats_only(&click);
             }
             Some(_) => {
                 self.check_not_used_up(link).await?;
-                counter.count(&click);
-                return Ok(Outcome::Withheld);
+                recorder.count(&click);
+                return Ok(Outcome::HiddenFromBot);
             }
-            None => counter.count(&click),
+            None => recorder.count(&click),
         }
         Ok(Outcome::Redirect { status, location, may_be_cached: false })
     }
 
     /// For a live link with no password and no cap.
-    fn follow(&self, link: &HeldLink, visitor: &impl Visitor, counter: &Counter) -> Result<Outcome, Error> {
-        let (options, intent) = (link.options(), visitor.intent());
+    fn follow(
+        &self,
+        link: &CachedLink,
+        visitor: &impl Visitor,
+        recorder: &ClickRecorder,
+    ) -> Result<Outcome, Error> {
+        let options = link.options();
+        let intent = visitor.intent();
         if intent == Intent::Prefetch {
-            return Ok(Outcome::ComeBackLater);
+            return Ok(Outcome::RefusePrefetch);
         }
-        let (status, (location, variant)) = (checked_status(link, intent)?, self.destination(link, visitor)?);
-        counter.count(&Click { link, visitor, intent, agent: Agent::of(visitor.user_agent()), variant });
+        let status = checked_status(link, intent)?;
+        let (location, variant) = self.destination(link, visitor)?;
+        recorder.count(&AcceptedVisit {
+            link,
+            visitor,
+            intent,
+            agent: Agent::of(visitor.user_agent()),
+            variant,
+        });
         let has_dates = link.expires_at.is_some() || options.starts_at.is_some();
         let may_be_cached = options.status.is_permanent() && !has_dates && !options.varies_by_visitor();
         Ok(Outcome::Redirect { status, location, may_be_cached })
@@ -179,7 +201,7 @@ impl Visits {
 
     fn destination<'a>(
         &self,
-        link: &'a HeldLink,
+        link: &'a CachedLink,
         visitor: &impl Visitor,
     ) -> Result<(Bytes, Option<&'a Variant>), Error> {
         match routing::choose(link, visitor) {
@@ -191,17 +213,17 @@ impl Visits {
     fn send_to(
         &self,
         location: Option<&Location>,
-        link: &HeldLink,
+        link: &CachedLink,
         visitor: &impl Visitor,
     ) -> Result<Bytes, Error> {
-        let location = location.ok_or(Error::Unopenable)?;
+        let location = location.ok_or(Error::UnusableDestination)?;
         if self.directory.is_blocked(location) {
             return Err(Error::Stopped);
         }
         Ok(if link.forward_query { forward(&location.text, visitor.query()) } else { location.text.clone() })
     }
 
-    async fn check_not_used_up(&self, link: &HeldLink) -> Result<(), Error> {
+    async fn check_not_used_up(&self, link: &CachedLink) -> Result<(), Error> {
         match link.options().max_clicks {
             Some(cap) if self.links.current(link).await?.clicks.people >= cap => Err(Error::UsedUp),
             _ => Ok(()),
@@ -215,7 +237,8 @@ impl Visits {
         let link = self.links.find(domain, path).await?;
         self.links.check_live(&link)?;
         self.check_not_used_up(&link).await?;
-        let (options, own) = (link.options(), link.location.clone().ok_or(Error::Unopenable)?);
+        let options = link.options();
+        let own = link.location.clone().ok_or(Error::UnusableDestination)?;
         let mut locations = Vec::new();
         // With variants, nobody gets the link's own URL.
         let own = options.variants.is_empty().then_some(own);
@@ -227,7 +250,7 @@ impl Visits {
         if locations.is_empty() {
             return Err(Error::Stopped);
         }
-        locations.retain(|_| !options.is_guarded());
+        locations.retain(|_| !options.has_password_or_cap());
         let clicks = match link.workspace {
             // The page is still of use without the count, when the store is away.
             None => self.links.current(&link).await.ok().map(|link| link.clicks.people),
@@ -239,9 +262,9 @@ impl Visits {
     /// A tenant's host may send the visit elsewhere.
     pub fn no_link(&self, visitor: &impl Visitor) -> Result<Outcome, Error> {
         let tenant = self.directory.tenant(visitor.host()).ok_or(Error::NoSuchLink)?;
-        self.directory.check_served(tenant.holder.workspace)?;
-        let root_url = tenant.detours.root_url.as_ref().filter(|_| visitor.path().is_empty());
-        let url = root_url.or(tenant.detours.not_found_url.as_ref()).ok_or(Error::NoSuchLink)?;
+        self.directory.check_served(tenant.claim.workspace)?;
+        let root_url = tenant.settings.root_url.as_ref().filter(|_| visitor.path().is_empty());
+        let url = root_url.or(tenant.settings.not_found_url.as_ref()).ok_or(Error::NoSuchLink)?;
         // A `not_found_url` on this host may be missing itself, and would go round for ever.
         let is_here = |url: url::Url| {
             Host::of(&url).as_ref() == Some(&tenant.name)
@@ -258,7 +281,7 @@ impl Visits {
 const READ_ONLY: Error = Error::WrongMethod { allowed: "GET, HEAD" };
 
 /// A link that keeps the method passes on a `POST` too.
-fn checked_status(link: &HeldLink, intent: Intent) -> Result<u16, Error> {
+fn checked_status(link: &CachedLink, intent: Intent) -> Result<u16, Error> {
     let status = link.options().status;
     if intent == Intent::Submit && !status.keeps_method() { Err(READ_ONLY) } else { Ok(status.code()) }
 }

@@ -4,32 +4,33 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Agent, Intent, Visitor, header_cache::Memo};
+use super::{Agent, Intent, Visitor, header_cache::HeaderCache};
 use crate::{
-    clicks::WorkerTally,
-    links::HeldLink,
+    clicks::WorkerTotalsBuffer,
+    links::CachedLink,
     model::{Clicks, Host, Variant, now},
-    stats::{Entry, Quarter, UNKNOWN, VisitorHash, WorkerJournal},
+    stats::{Click, Quarter, UNKNOWN, VisitorHash, WorkerClickBuffer},
 };
 
 /// One worker's way to count.
 #[derive(Clone)]
-pub struct Counter {
-    pub totals: WorkerTally,
-    pub stats: WorkerJournal,
+pub struct ClickRecorder {
+    pub totals: WorkerTotalsBuffer,
+    pub stats: WorkerClickBuffer,
 }
 
-pub(super) struct Click<'a, V> {
-    pub link: &'a HeldLink,
+pub(super) struct AcceptedVisit<'a, V> {
+    pub link: &'a CachedLink,
     pub visitor: &'a V,
     pub intent: Intent,
     pub agent: Agent,
     pub variant: Option<&'a Variant>,
 }
 
-impl Counter {
-    pub(super) fn count(&self, click: &Click<impl Visitor>) {
-        let (link, is_bot) = (click.link, click.agent.is_bot);
+impl ClickRecorder {
+    pub(super) fn count(&self, click: &AcceptedVisit<impl Visitor>) {
+        let link = click.link;
+        let is_bot = click.agent.is_bot;
         match link.workspace {
             _ if click.intent == Intent::Probe => {}
             // An anonymous link keeps its total only.
@@ -46,23 +47,27 @@ impl Counter {
     }
 
     /// For a click that the store has added to the link's total already.
-    pub(super) fn count_in_stats_only(&self, click: &Click<impl Visitor>) {
+    pub(super) fn count_in_stats_only(&self, click: &AcceptedVisit<impl Visitor>) {
         self.note(click, now());
     }
 
-    fn note(&self, Click { link, visitor, agent, variant, .. }: &Click<impl Visitor>, time: Timestamp) {
+    fn note(
+        &self,
+        AcceptedVisit { link, visitor, agent, variant, .. }: &AcceptedVisit<impl Visitor>,
+        time: Timestamp,
+    ) {
         let Some(workspace) = link.workspace else {
             return;
         };
-        let entry = Entry {
+        let entry = Click {
             link: link.position,
             quarter: Quarter::of(time),
             is_bot: agent.is_bot,
             visitor: VisitorHash::of(visitor.address(), agent.digest),
-            software: agent.software,
+            user_agent_info: agent.user_agent_info,
             country: visitor.country(),
             referrer: referrer(visitor.referrer()),
-            is_scan: visitor.query().split('&').any(|pair| pair == "qr"),
+            is_qr_scan: visitor.query().split('&').any(|pair| pair == "qr"),
             variant: variant.map(|variant| Box::new(variant.label().to_owned())),
         };
         self.stats.add(workspace, entry);
@@ -71,7 +76,7 @@ impl Counter {
 
 /// The host of the page that the visitor came from, without `www.`.
 fn referrer(header: &[u8]) -> Option<Arc<String>> {
-    thread_local!(static SEEN: Memo<Arc<String>> = Memo::default());
+    thread_local!(static SEEN: HeaderCache<Arc<String>> = HeaderCache::default());
     if header.is_empty() {
         return None;
     }

@@ -6,17 +6,17 @@ use sha2::{Digest, Sha256};
 
 use super::{Agent, Visitor};
 use crate::{
-    links::HeldLink,
+    links::CachedLink,
     model::{Rule, Variant},
 };
 
 /// The URL of the first rule that matches, or else of a variant, with that variant. `None` is the link's own.
 pub(super) fn choose<'a>(
-    link: &'a HeldLink,
+    link: &'a CachedLink,
     visitor: &impl Visitor,
 ) -> Option<(&'a str, Option<&'a Variant>)> {
     let options = link.options();
-    let os = LazyCell::new(|| Agent::of(visitor.user_agent()).software.system.os());
+    let os = LazyCell::new(|| Agent::of(visitor.user_agent()).user_agent_info.system.os());
     let country = LazyCell::new(|| visitor.country());
     let language = LazyCell::new(|| first_language(visitor.accept_language()));
     let matches = |rule: &&Rule| {
@@ -29,7 +29,7 @@ pub(super) fn choose<'a>(
 }
 
 /// By a hash, so that a visitor gets the same one each time and on every node, with no cookie.
-fn variant<'a>(link: &'a HeldLink, visitor: &impl Visitor) -> Option<&'a Variant> {
+fn variant<'a>(link: &'a CachedLink, visitor: &impl Visitor) -> Option<&'a Variant> {
     let variants = &link.options().variants;
     let total: u64 = variants.iter().map(|variant| u64::from(variant.weight)).sum();
     if total == 0 {

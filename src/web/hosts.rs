@@ -17,7 +17,7 @@ use super::{
 use crate::{
     error::Error,
     model::{Code, DomainId, Site},
-    visits::Counter,
+    visits::ClickRecorder,
 };
 
 pub(super) fn routes(routes: &mut ServiceConfig, state: &Data<State>) {
@@ -53,13 +53,13 @@ async fn tenants_path(
     request: HttpRequest,
     payload: Payload,
     state: Data<State>,
-    counter: Data<Counter>,
+    recorder: Data<ClickRecorder>,
 ) -> HttpResponse {
     match state.directory.tenant(client::host(request.head())) {
         Some(host) if host.is_custom => {
-            custom_domain::answer(&host, &request, payload, &state, &counter).await
+            custom_domain::answer(&host, &request, payload, &state, &recorder).await
         }
-        _ => Box::pin(any_other_path(request, payload, state, counter)).await,
+        _ => Box::pin(any_other_path(request, payload, state, recorder)).await,
     }
 }
 
@@ -67,13 +67,13 @@ async fn any_other_path(
     request: HttpRequest,
     payload: Payload,
     state: Data<State>,
-    counter: Data<Counter>,
+    recorder: Data<ClickRecorder>,
 ) -> HttpResponse {
     let site = state.directory.site(client::host(request.head()));
     match (site, site.domain(), Code::is_product_path(client::path(request.head()))) {
         (Site::Www, ..) | (Site::Alias, _, true) => move_to_root(&request, &state),
         (Site::Root, _, true) => pages::notice(&Error::NoSuchRoute, DomainId::ROOT),
-        (_, Some(domain), _) => short_link::answer(domain, &request, payload, &state, &counter).await,
+        (_, Some(domain), _) => short_link::answer(domain, &request, payload, &state, &recorder).await,
         (_, None, _) => pages::unknown_host(),
     }
 }

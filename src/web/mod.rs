@@ -17,10 +17,10 @@ use ops::{metrics, script_errors};
 pub use server::{listen, local_url};
 
 use crate::{
-    clicks::Tally,
+    clicks::TotalsBuffer,
     config::Config,
     service::Service,
-    stats::Journal,
+    stats::ClickBuffer,
     visits::{GeoIp, Visits},
 };
 
@@ -28,8 +28,8 @@ use crate::{
 pub struct State {
     service: Service,
     visits: Visits,
-    tally: Arc<Tally>,
-    journal: Arc<Journal>,
+    totals_buffer: Arc<TotalsBuffer>,
+    click_buffer: Arc<ClickBuffer>,
     metrics: Option<metrics::Metrics>,
     trusted_proxy_hops: usize,
     country_header: Option<HeaderName>,
@@ -41,8 +41,8 @@ impl State {
     pub fn new(
         config: &Config,
         service: Service,
-        tally: Arc<Tally>,
-        journal: Arc<Journal>,
+        totals_buffer: Arc<TotalsBuffer>,
+        click_buffer: Arc<ClickBuffer>,
         geoip: Option<GeoIp>,
     ) -> Self {
         Self {
@@ -52,8 +52,8 @@ impl State {
                 Arc::clone(&service.directory),
             ),
             service,
-            tally,
-            journal,
+            totals_buffer,
+            click_buffer,
             metrics: config.metrics_token.clone().map(metrics::Metrics::new),
             trusted_proxy_hops: config.trusted_proxy_hops,
             country_header: config.country_header.clone(),

@@ -26,7 +26,7 @@ use super::{
 use crate::{
     config::{Bind, Config},
     support::outbound::Guard,
-    visits::Counter,
+    visits::ClickRecorder,
 };
 
 /// Heroku's router keeps idle connections for 90 seconds, and a close of ours could race a request.
@@ -40,20 +40,24 @@ pub fn listen(
     grace: Duration,
 ) -> Result<(Server, SocketAddr), String> {
     let state = Data::new(state);
-    let (logs_access, guard) = (config.access_log, Guard::new(&config.outbound_allow));
+    let logs_access = config.access_log;
+    let guard = Guard::new(&config.outbound_allow);
     let app = move || {
         let state = state.clone();
-        let counter = Counter { totals: state.tally.add_worker(), stats: state.journal.add_worker() };
+        let recorder = ClickRecorder {
+            totals: state.totals_buffer.add_worker(),
+            stats: state.click_buffer.add_worker(),
+        };
         let metrics = state.metrics.as_ref().map(Metrics::add_worker);
         App::new()
             .app_data(state.clone())
-            .app_data(Data::new(counter.clone()))
+            .app_data(Data::new(recorder.clone()))
             .app_data(Proxy::new(guard.clone()))
             .configure(|routes| hosts::routes(routes, &state))
             // A warm link is answered here, before any routing.
             .wrap_fn(move |request, router| {
                 let clock = metrics.as_ref().map(|metrics| (metrics, Instant::now()));
-                if let Some(response) = short_link::answer_warm(request.request(), &state, &counter) {
+                if let Some(response) = short_link::answer_warm(request.request(), &state, &recorder) {
                     clock.inspect(|(metrics, start)| {
                         metrics.count(Kind::Warm, response.status().as_u16(), start.elapsed())
                     });

@@ -10,7 +10,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use waypost::{
-    maps::MapCopy,
+    maps::MapBackup,
     store::{Collection, Swap},
 };
 
@@ -99,10 +99,13 @@ async fn view(server: &Server, key: &str) -> Vec<String> {
 
 #[tokio::test]
 async fn a_backup_moves_everything_through_every_store() {
-    let (folder, mut from) = (TempDir::new().unwrap(), Backend::sqlite());
-    let (file, mut server) = (folder.path().join("backup"), Server::on(&from));
+    let folder = TempDir::new().unwrap();
+    let mut from = Backend::sqlite();
+    let file = folder.path().join("backup");
+    let mut server = Server::on(&from);
     let key = fill(&server).await;
-    let (original, counter) = (view(&server, &key).await, from.open().await.counter().await.unwrap());
+    let original = view(&server, &key).await;
+    let counter = from.open().await.counter().await.unwrap();
     for to in [Backend::redis(), Backend::postgres(), Backend::cluster(), Backend::sqlite()] {
         back_up(&from, &file);
         // It runs through the restore, and must notice.
@@ -141,14 +144,17 @@ async fn a_backup_of_format_1_opens_whole(backend: Backend) {
 
 #[tokio::test]
 async fn a_full_database_of_ufus_moves_through_a_pipe_to_the_database_that_it_will_cache() {
-    let (redis, postgres, folder) = (Backend::redis(), Backend::postgres(), TempDir::new().unwrap());
+    let redis = Backend::redis();
+    let postgres = Backend::postgres();
+    let folder = TempDir::new().unwrap();
     redis.write("", include_str!("../samples/ufus.redis")).await;
     let before = Server::on(&redis);
     let code = redis.nodes()[0].run("KEYS ufus:hash:*").lines().min().unwrap().replace("ufus:hash:", "");
     let burst = async |server: &Server| server.visit(&format!("v1/burst/{code}")).await.expect(200).json();
     let link = burst(&before).await;
     redis.nodes()[0].run("CONFIG SET maxmemory 1");
-    let (file, both) = (folder.path().join("piped"), [redis.setting(), postgres.setting()]);
+    let file = folder.path().join("piped");
+    let both = [redis.setting(), postgres.setting()];
     fs::write(&file, run(&both[..1], &["backup", "-"], None).stdout).unwrap();
     assert!(run(&both, &["restore", "-"], Some(&file)).status.success());
 
@@ -159,9 +165,11 @@ async fn a_full_database_of_ufus_moves_through_a_pipe_to_the_database_that_it_wi
 
 #[tokio::test]
 async fn a_damaged_file_changes_nothing_and_a_failed_restore_can_be_run_again() {
-    let (from, to, folder) = (Backend::sqlite(), Backend::redis(), TempDir::new().unwrap());
-    let (mut server, [file, bad, small]) =
-        (Server::on(&from), ["backup", "bad", "small"].map(|name| folder.path().join(name)));
+    let from = Backend::sqlite();
+    let to = Backend::redis();
+    let folder = TempDir::new().unwrap();
+    let mut server = Server::on(&from);
+    let [file, bad, small] = ["backup", "bad", "small"].map(|name| folder.path().join(name));
     server.name("first", URL).await;
     back_up(&from, &small);
     let key = fill(&server).await;
@@ -205,7 +213,8 @@ async fn a_damaged_file_changes_nothing_and_a_failed_restore_can_be_run_again() 
 
 #[tokio::test]
 async fn a_map_that_changes_while_it_is_copied_is_whole() {
-    let (from, to) = (Backend::sqlite(), Backend::sqlite());
+    let from = Backend::sqlite();
+    let to = Backend::sqlite();
     let server = Server::on(&from);
     let tenant = server.tenant("acme").await;
     tenant.add_domain("shop.example").await;
@@ -214,9 +223,11 @@ async fn a_map_that_changes_while_it_is_copied_is_whole() {
         json!({"entities": (0..1500).map(entity).collect::<Vec<_>>()})
     };
     put(&tenant, "/entities", entities("old")).await;
-    let (store, copy_store) = (from.open().await, to.open().await);
+    let store = from.open().await;
+    let copy_store = to.open().await;
     let name = store.collections().await.unwrap().into_iter().find(|name| name.starts_with("map:")).unwrap();
-    let (mut copy, mut steps) = (MapCopy::of(&name).unwrap(), 0);
+    let mut copy = MapBackup::of(&name).unwrap();
+    let mut steps = 0;
     while let Some(records) = copy.next(&*store).await.unwrap() {
         let swaps: Vec<_> = records
             .into_iter()

@@ -7,7 +7,7 @@ use tokio::time::{Instant, advance, sleep};
 use waypost::{
     config::Config,
     error::Error,
-    links::{Created, Draft, Filter, LinkCache, LinkInput, Links},
+    links::{AnonymousLinkInput, Created, Filter, LinkCache, LinkInput, Links},
     model::{Alphabet, Code, DomainId, Email, Name, Origin, Site},
     service::{Service, feed_follower::FeedFollower},
     store::{Change, DEADLINE},
@@ -56,8 +56,8 @@ async fn many_visitors_of_a_cold_path_make_one_load() {
 #[tokio::test(start_paused = true)]
 async fn links_in_use_are_read_again_before_they_are_too_old() {
     let (store, links) = node().await;
-    let (cache, is_warm) =
-        (Arc::clone(links.cache()), || links.cache().warm(DomainId::ROOT, "sale").is_some());
+    let cache = Arc::clone(links.cache());
+    let is_warm = || links.cache().warm(DomainId::ROOT, "sale").is_some();
     tokio::spawn(async move { cache.keep_refreshing().await });
     visit(&links, "sale").await;
     store.put(link("sale", NEW));
@@ -71,7 +71,7 @@ async fn links_in_use_are_read_again_before_they_are_too_old() {
     while store.contents().reads == reads {
         tokio::time::sleep(SECOND / 4).await;
     }
-    links.cache().forget(&key("sale"));
+    links.cache().invalidate(&key("sale"));
     tokio::time::sleep(2 * SECOND).await;
     assert!(!is_warm());
 
@@ -106,14 +106,14 @@ async fn a_miss_is_remembered_briefly() {
 
 #[tokio::test(start_paused = true)]
 async fn a_load_that_began_before_a_change_is_not_kept() {
-    for forget in [|cache: &LinkCache| cache.forget(&key("sale")), LinkCache::mark_all_stale] {
+    for invalidate in [|cache: &LinkCache| cache.invalidate(&key("sale")), LinkCache::mark_all_stale] {
         let (store, links) = node().await;
         store.contents().delay = SECOND;
         let change = async {
             sleep(SECOND / 2).await;
             store.put(link("sale", NEW));
             store.contents().delay = Duration::ZERO;
-            forget(links.cache());
+            invalidate(links.cache());
             visit(&links, "sale").await
         };
         let (before, after) = tokio::join!(visit(&links, "sale"), change);
@@ -197,9 +197,9 @@ async fn a_generated_code_that_is_taken_is_drawn_again() {
     for number in 195_112..2 * 195_112 {
         store.put(link(Code::from_number(number, Alphabet::Base58).as_str(), OLD));
     }
-    let draft = Draft { url: NEW.to_owned(), ..Draft::default() };
+    let input = AnonymousLinkInput { url: NEW.to_owned(), ..AnonymousLinkInput::default() };
     let made = tokio::task::LocalSet::new()
-        .run_until(links.shorten(&draft, [127, 0, 0, 1].into(), &Origin::parse("http://localhost").unwrap()))
+        .run_until(links.shorten(&input, [127, 0, 0, 1].into(), &Origin::parse("http://localhost").unwrap()))
         .await
         .unwrap();
     assert!(made.key.code.as_str().starts_with('3'), "{made:?}");
@@ -208,8 +208,10 @@ async fn a_generated_code_that_is_taken_is_drawn_again() {
 #[tokio::test(start_paused = true)]
 async fn the_directory_is_read_again_each_minute_in_case_a_notice_was_lost() {
     let store = FakeStore::with([]);
-    let ((writer, _), (reader, mut follower)) = (start(&store).await, start(&store).await);
-    let (name, owner) = (Name::parse("acme").unwrap(), Email::parse("a@example.com").unwrap());
+    let (writer, _) = start(&store).await;
+    let (reader, mut follower) = start(&store).await;
+    let name = Name::parse("acme").unwrap();
+    let owner = Email::parse("a@example.com").unwrap();
     let acme = writer.tenants.create_workspace(name, owner, None).await.unwrap();
     let site = |node: &Service| node.directory.known_site("acme.localhost");
 

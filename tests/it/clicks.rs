@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::timeout;
 use waypost::{
-    clicks::{ClickWriter, Tally, UnwrittenClicks},
+    clicks::{TotalsBuffer, TotalsWriter, UnwrittenClicks},
     model::Clicks,
     store::LinkRef,
 };
@@ -15,9 +15,10 @@ const SECOND: Duration = Duration::from_secs(1);
 
 const ONE: Clicks = Clicks { people: 1, bots: 0, last: None };
 
-fn writer(tally: Tally) -> (Arc<FakeStore>, Arc<Tally>, ClickWriter) {
-    let (store, tally) = (FakeStore::with([]), Arc::new(tally));
-    (Arc::clone(&store), Arc::clone(&tally), ClickWriter::new(store, tally))
+fn writer(totals_buffer: TotalsBuffer) -> (Arc<FakeStore>, Arc<TotalsBuffer>, TotalsWriter) {
+    let store = FakeStore::with([]);
+    let totals_buffer = Arc::new(totals_buffer);
+    (Arc::clone(&store), Arc::clone(&totals_buffer), TotalsWriter::new(store, totals_buffer))
 }
 
 fn targets(count: usize) -> Vec<LinkRef> {
@@ -36,8 +37,8 @@ fn arrived(store: &FakeStore) -> Vec<(i64, u64)> {
 
 #[tokio::test]
 async fn the_workers_counts_are_merged_and_sent_in_chunks() {
-    let (store, tally, mut writer) = writer(Tally::default());
-    let workers = [tally.add_worker(), tally.add_worker()];
+    let (store, totals_buffer, mut writer) = writer(TotalsBuffer::default());
+    let workers = [totals_buffer.add_worker(), totals_buffer.add_worker()];
     for target in &targets(1200) {
         workers.iter().for_each(|worker| worker.count(target, ONE));
     }
@@ -48,8 +49,9 @@ async fn the_workers_counts_are_merged_and_sent_in_chunks() {
 
 #[tokio::test]
 async fn a_failed_batch_is_sent_again_unchanged_before_newer_clicks() {
-    let (store, tally, mut writer) = writer(Tally::default());
-    let (worker, link) = (tally.add_worker(), &targets(1)[0]);
+    let (store, totals_buffer, mut writer) = writer(TotalsBuffer::default());
+    let worker = totals_buffer.add_worker();
+    let link = &targets(1)[0];
     store.contents().loses_answers = true;
     for _ in 0..3 {
         worker.count(link, ONE);
@@ -62,8 +64,9 @@ async fn a_failed_batch_is_sent_again_unchanged_before_newer_clicks() {
 
 #[tokio::test(start_paused = true)]
 async fn a_stop_in_the_middle_of_a_write_loses_nothing() {
-    let (store, tally, mut writer) = writer(Tally::default());
-    let (worker, link) = (tally.add_worker(), &targets(1)[0]);
+    let (store, totals_buffer, mut writer) = writer(TotalsBuffer::default());
+    let worker = totals_buffer.add_worker();
+    let link = &targets(1)[0];
     store.contents().delay = SECOND;
     worker.count(link, ONE);
     timeout(SECOND / 2, writer.keep_writing()).await.unwrap_err();
@@ -74,8 +77,9 @@ async fn a_stop_in_the_middle_of_a_write_loses_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn a_stop_during_an_outage_says_how_much_is_lost() {
-    let (store, tally, mut writer) = writer(Tally::default());
-    let (worker, links) = (tally.add_worker(), targets(2));
+    let (store, totals_buffer, mut writer) = writer(TotalsBuffer::default());
+    let worker = totals_buffer.add_worker();
+    let links = targets(2);
     store.contents().loses_answers = true;
     worker.count(&links[0], ONE);
     writer.write().await.unwrap_err();
@@ -85,8 +89,9 @@ async fn a_stop_during_an_outage_says_how_much_is_lost() {
 
 #[tokio::test]
 async fn a_full_tally_takes_no_more_links_and_still_counts_those_it_has() {
-    let (store, tally, mut writer) = writer(Tally::with_limit(2));
-    let (worker, links) = (tally.add_worker(), targets(3));
+    let (store, totals_buffer, mut writer) = writer(TotalsBuffer::with_limit(2));
+    let worker = totals_buffer.add_worker();
+    let links = targets(3);
     links.iter().chain(&links).for_each(|target| worker.count(target, ONE));
     writer.write().await.unwrap();
     assert_eq!(
@@ -97,8 +102,9 @@ async fn a_full_tally_takes_no_more_links_and_still_counts_those_it_has() {
 
 #[tokio::test(start_paused = true)]
 async fn a_dead_lane_holds_up_only_its_own_links() {
-    let (store, tally, mut writer) = writer(Tally::default());
-    let (worker, links) = (tally.add_worker(), targets(2));
+    let (store, totals_buffer, mut writer) = writer(TotalsBuffer::default());
+    let worker = totals_buffer.add_worker();
+    let links = targets(2);
     let total = || arrived(&store).iter().map(|(_, sum)| sum).sum::<u64>();
     store.contents().dead_lane = Some("link-0");
     for round in 1..=3 {

@@ -164,7 +164,7 @@ fn a_path_is_tried_exactly_and_then_forgivingly() {
         ("%FF", &[]),
         ("...", &[]),
     ] {
-        assert_eq!(Code::spellings(path).iter().map(Code::as_str).collect::<Vec<_>>(), codes);
+        assert_eq!(Code::candidates_for_path(path).iter().map(Code::as_str).collect::<Vec<_>>(), codes);
     }
 }
 
@@ -261,10 +261,10 @@ proptest! {
 
     #[test]
     fn an_accepted_code_is_found_again_by_its_short_url(text in awkward(), trailer in "[/.,;:!)]{0,3}") {
-        prop_assert!(Code::spellings(&text).len() <= 2);
+        prop_assert!(Code::candidates_for_path(&text).len() <= 2);
         if let Ok(code) = Code::parse(&text) {
             let url = Url::parse(&(Origin::parse("https://sho.example").unwrap().short_url(&code) + &trailer)).unwrap();
-            prop_assert_eq!(&Code::spellings(&url.path()[1..])[0], &code);
+            prop_assert_eq!(&Code::candidates_for_path(&url.path()[1..])[0], &code);
         }
     }
 

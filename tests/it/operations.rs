@@ -17,7 +17,8 @@ async fn links_are_deleted_once_they_have_been_expired_for_long(backend: Backend
     let maker = Server::on(&backend);
     let tenant = maker.tenant("acme").await;
     let ended = |days: i64| json!({"expires_at": jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days)});
-    let (recent, lasting) = (tenant.link(ended(29)).await, tenant.link(json!({})).await);
+    let recent = tenant.link(ended(29)).await;
+    let lasting = tenant.link(json!({})).await;
     let old = join_all((0..20).map(|_| tenant.link(ended(31)))).await;
     // Only now, so that the first walk meets every link. The next may be minutes away.
     let nodes = [(); 2].map(|()| Server::on_with(&backend, &[("DELETE_EXPIRED_AFTER", "30")]));

@@ -129,9 +129,10 @@ async fn a_full_redis_refuses_new_links_and_keeps_the_clicks_for_later() {
 
 #[tokio::test]
 async fn a_primary_that_was_demoted_is_left_for_the_one_behind_the_same_address() {
-    let (old, new) = (Redis::start(&[]), Redis::start(&[]));
-    let (address, target) =
-        (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(AtomicU16::new(old.port)));
+    let old = Redis::start(&[]);
+    let new = Redis::start(&[]);
+    let address = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let target = Arc::new(AtomicU16::new(old.port));
     let url = format!("redis://{}", address.local_addr().unwrap());
     let port = Arc::clone(&target);
     tokio::spawn(async move {

@@ -20,7 +20,8 @@ fn script_error(message: &str) -> Value {
 
 #[tokio::test]
 async fn a_server_error_reaches_sentry_with_nothing_of_the_request() {
-    let (sentry, mut redis) = (MockHttp::start(), Redis::start(&[]));
+    let sentry = MockHttp::start();
+    let mut redis = Redis::start(&[]);
     let mut server = Server::start(&[
         ("SENTRY_DSN", &sentry.dsn()),
         ("REDIS_URL", &redis.url()),

@@ -72,7 +72,7 @@ fn crawlers_previews_and_libraries_are_bots() {
 #[test]
 fn the_system_is_told_apart_from_those_it_claims_to_be_like() {
     let systems = [WINDOWS, IPHONE, ANDROID, MAC, LINUX, "curl/8"]
-        .map(|agent| Agent::of(agent.as_bytes()).software.system.os());
+        .map(|agent| Agent::of(agent.as_bytes()).user_agent_info.system.os());
     assert_eq!(
         systems,
         [Some(Os::Windows), Some(Os::Ios), Some(Os::Android), Some(Os::Macos), Some(Os::Linux), None]

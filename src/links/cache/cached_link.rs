@@ -11,7 +11,7 @@ static PLAIN: LazyLock<Options> = LazyLock::new(Options::default);
 
 /// What a visit needs of a link, ready in memory.
 #[derive(Debug)]
-pub struct HeldLink {
+pub struct CachedLink {
     pub target: LinkRef,
     pub workspace: Option<WorkspaceId>,
     /// What its stats are kept under.
@@ -26,7 +26,7 @@ pub struct HeldLink {
     options: Option<Box<Options>>,
 }
 
-impl HeldLink {
+impl CachedLink {
     pub fn options(&self) -> &Options {
         self.options.as_deref().unwrap_or(&PLAIN)
     }
@@ -42,7 +42,7 @@ impl HeldLink {
     }
 }
 
-impl From<Link> for HeldLink {
+impl From<Link> for CachedLink {
     fn from(link: Link) -> Self {
         Self {
             target: LinkRef::from(&link),

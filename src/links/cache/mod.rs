@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-pub use cached_link::HeldLink;
+pub use cached_link::CachedLink;
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
@@ -43,7 +43,7 @@ const MAX_MISS_AGE: Duration = Duration::from_millis(500);
 /// How long a reload may hold up visitors who could be given the stale link.
 const PATIENCE: Duration = Duration::from_millis(250);
 
-type Loaded = StoreResult<Option<Arc<HeldLink>>>;
+type Loaded = StoreResult<Option<Arc<CachedLink>>>;
 
 pub struct LinkCache {
     store: Arc<dyn LinkStore>,
@@ -64,7 +64,7 @@ pub struct LinkCache {
 
 #[derive(Clone)]
 struct Entry {
-    link: Arc<HeldLink>,
+    link: Arc<CachedLink>,
     stamp: Stamp,
 }
 
@@ -102,14 +102,14 @@ impl LinkCache {
     }
 
     /// The link with exactly this code, if it can be served without asking the store.
-    pub fn warm(&self, domain: DomainId, code: &str) -> Option<Arc<HeldLink>> {
+    pub fn warm(&self, domain: DomainId, code: &str) -> Option<Arc<CachedLink>> {
         let entry = self.links.get(&BorrowedKey(domain, code))?;
         entry.link.idle_refreshes.store(0, Ordering::Relaxed);
         self.is_fresh(entry.stamp, MAX_AGE).then_some(entry.link)
     }
 
     /// Asks the store unless memory is fresh. A stale link stands in when the store is slow or away.
-    pub async fn get(self: &Arc<Self>, key: &LinkKey, give_up: Instant) -> Loaded {
+    pub async fn get(self: &Arc<Self>, key: &LinkKey, deadline: Instant) -> Loaded {
         match self.links.get(key) {
             Some(entry) if self.is_fresh(entry.stamp, MAX_AGE) => {
                 counters::MEMORY_HITS.add(1);
@@ -126,7 +126,9 @@ impl LinkCache {
                 }
             }
             None if self.misses.get(key).is_some_and(|stamp| self.is_fresh(stamp, MAX_MISS_AGE)) => Ok(None),
-            None => timeout_at(give_up, self.load(key).outcome).await.map_err(|_| StoreError::timed_out())?,
+            None => {
+                timeout_at(deadline, self.load(key).outcome).await.map_err(|_| StoreError::timed_out())?
+            }
         }
     }
 
@@ -136,11 +138,11 @@ impl LinkCache {
     }
 
     /// Like [`Self::get`], for a custom domain. An old miss is not worth holding up a shop's page for.
-    pub async fn get_announced(self: &Arc<Self>, key: &LinkKey, give_up: Instant) -> Loaded {
+    pub async fn get_announced(self: &Arc<Self>, key: &LinkKey, deadline: Instant) -> Loaded {
         match self.misses.get(key) {
             Some(stamp) if self.is_fresh(stamp, MAX_AGE) => Ok(None),
-            Some(_) => self.get(key, give_up.min(self.load(key).stamp.time + PATIENCE)).await,
-            None => self.get(key, give_up).await,
+            Some(_) => self.get(key, deadline.min(self.load(key).stamp.time + PATIENCE)).await,
+            None => self.get(key, deadline).await,
         }
     }
 
@@ -159,12 +161,12 @@ impl LinkCache {
     }
 
     /// For a link that this node has written.
-    pub fn forget(&self, key: &LinkKey) {
+    pub fn invalidate(&self, key: &LinkKey) {
         self.shared.iter().for_each(|shared| shared.note_own_write(key));
-        self.forget_announced(key);
+        self.invalidate_from_feed(key);
     }
 
-    pub fn forget_announced(&self, key: &LinkKey) {
+    pub fn invalidate_from_feed(&self, key: &LinkKey) {
         let mut loads = self.loads.lock();
         loads.remove(key);
         self.links.remove(key);
@@ -207,7 +209,7 @@ impl LinkCache {
             Some(shared) => shared.link(&key, &*self.store).await,
             None => self.store.link(&key).await,
         };
-        let loaded = loaded.map(|link| link.map(|link| Arc::new(HeldLink::from(link))));
+        let loaded = loaded.map(|link| link.map(|link| Arc::new(CachedLink::from(link))));
         if loaded.is_err() && start.elapsed() > PATIENCE {
             *self.last_hang.lock() = Some(Instant::now());
         }

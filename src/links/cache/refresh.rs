@@ -9,7 +9,7 @@ use std::{
 
 use tokio::time::{Instant, sleep};
 
-use super::{Entry, HeldLink, LinkCache, MAX_AGE, Stamp};
+use super::{CachedLink, Entry, LinkCache, MAX_AGE, Stamp};
 use crate::store::StoreResult;
 
 const INTERVAL: Duration = Duration::from_secs(10);
@@ -40,12 +40,13 @@ impl LinkCache {
         }
     }
 
-    async fn refresh(&self, links: &[Arc<HeldLink>]) -> StoreResult<()> {
+    async fn refresh(&self, links: &[Arc<CachedLink>]) -> StoreResult<()> {
         let stamp = Stamp { time: Instant::now(), epoch: self.epoch.load(Ordering::Relaxed) };
         let found =
             self.store.links(&links.iter().map(|link| link.target.key.clone()).collect::<Vec<_>>()).await?;
         for (old, link) in links.iter().zip(found) {
-            let (key, link) = (&old.target.key, link.map(HeldLink::from));
+            let key = &old.target.key;
+            let link = link.map(CachedLink::from);
             // One that was forgotten meanwhile may have changed after this read.
             let _loads = self.loads.lock();
             match link {

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::{
     model::{Link, LinkKey},
-    store::{CachedLink, Change, FEED_LENGTH, LinkStore, RedisCache, Store, StoreResult},
+    store::{Change, FEED_LENGTH, LinkStore, RedisCache, RedisCacheEntry, Store, StoreResult},
     telemetry::counters,
 };
 
@@ -26,7 +26,7 @@ pub struct SharedCache {
 /// All the changes after `horizon`, up to `place`.
 #[derive(Default)]
 struct Knowledge {
-    era: i64,
+    database_start: i64,
     horizon: u64,
     place: u64,
     last_change: HashMap<LinkKey, u64>,
@@ -39,7 +39,7 @@ impl Knowledge {
         for (number, change) in changes {
             match change {
                 Change::Link(key) => _ = self.last_change.insert(key.clone(), *number),
-                change if change.is_of_everything() => self.horizon = *number,
+                change if change.invalidates_everything() => self.horizon = *number,
                 _ => {}
             }
             self.place = *number;
@@ -50,8 +50,12 @@ impl Knowledge {
         }
     }
 
-    fn believes(&self, key: &LinkKey, &CachedLink { as_of, era, .. }: &CachedLink) -> bool {
-        era == self.era
+    fn believes(
+        &self,
+        key: &LinkKey,
+        &RedisCacheEntry { as_of, database_start, .. }: &RedisCacheEntry,
+    ) -> bool {
+        database_start == self.database_start
             && (self.horizon..=self.place).contains(&as_of)
             && self.last_change.get(key).is_none_or(|number| *number <= as_of)
             && !self.written.iter().any(|keys| keys.contains(key))
@@ -64,7 +68,12 @@ impl SharedCache {
         let mut past = feed.changes_from(place.saturating_sub(FEED_LENGTH) + 1, FEED_LENGTH as u16).await?;
         past.retain(|(number, _)| *number <= place);
         let horizon = past.first().map_or(place, |(first, _)| first - 1);
-        let mut known = Knowledge { era: feed.era().await?, horizon, place, ..Knowledge::default() };
+        let mut known = Knowledge {
+            database_start: feed.database_start().await?,
+            horizon,
+            place,
+            ..Knowledge::default()
+        };
         known.learn(&past);
         Ok(Self { redis, known: known.into() })
     }
@@ -77,11 +86,11 @@ impl SharedCache {
             return Ok(Some(entry.link));
         }
         counters::REDIS_CACHE_MISSES.add(1);
-        let (as_of, era) = {
+        let (as_of, database_start) = {
             let known = self.known.lock();
-            (known.place, known.era)
+            (known.place, known.database_start)
         };
-        let entry = store.link(key).await?.map(|link| CachedLink { as_of, era, link });
+        let entry = store.link(key).await?.map(|link| RedisCacheEntry { as_of, database_start, link });
         Ok(entry.inspect(|entry| self.redis.put(entry)).map(|entry| entry.link))
     }
 
@@ -90,11 +99,11 @@ impl SharedCache {
     }
 
     /// False if the store's era has changed.
-    pub fn begin_round(&self, era: i64) -> bool {
+    pub fn begin_round(&self, database_start: i64) -> bool {
         let mut known = self.known.lock();
         let recent = mem::take(&mut known.written[0]);
         known.written[1].extend(recent);
-        known.era == era
+        known.database_start == database_start
     }
 
     /// The follower has read to the end of the feed, and so past all that was written before it began.
@@ -112,8 +121,9 @@ impl SharedCache {
     }
 
     /// For a node that has lost its place in the feed.
-    pub fn start_over(&self, era: i64, place: u64) {
+    pub fn start_over(&self, database_start: i64, place: u64) {
         let mut known = self.known.lock();
-        (known.era, known.horizon, known.place, known.last_change) = (era, place, place, HashMap::default());
+        (known.database_start, known.horizon, known.place, known.last_change) =
+            (database_start, place, place, HashMap::default());
     }
 }

@@ -7,13 +7,13 @@ use crate::{
     error::Error,
     links::Links,
     model::{Code, Destination, DestinationError, DomainId, Lifetime, Link, LinkKey, Origin},
-    store::{LinkWrite, Share, StoreResult, UrlDigest},
+    store::{LinkWrite, StoreResult, UrlDigest, UrlIndexWrite},
 };
 
 /// A link as someone asked for it. An empty option is no option.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 #[serde(default)]
-pub struct Draft {
+pub struct AnonymousLinkInput {
     pub url: String,
     pub code: String,
     pub expires_in: String,
@@ -23,7 +23,7 @@ impl Links {
     /// `root` is the root domain's address as `client` reached it.
     pub async fn shorten(
         self: &Arc<Self>,
-        draft: &Draft,
+        input: &AnonymousLinkInput,
         client: IpAddr,
         root: &Origin,
     ) -> Result<Link, Error> {
@@ -33,18 +33,18 @@ impl Links {
         if let Some(limit) = &self.anonymous_limit {
             limit.check(&client.into())?;
         }
-        let destination = self.tenants.destination(&draft.url, root)?;
+        let destination = self.tenants.destination(&input.url, root)?;
         if destination.has_credentials() {
             return Err(DestinationError::Credentials.into());
         }
-        let code = given(&draft.code).map(Code::parse).transpose()?;
-        let lifetime = given(&draft.expires_in).map(Lifetime::parse).transpose()?;
+        let code = given(&input.code).map(Code::parse).transpose()?;
+        let lifetime = given(&input.expires_in).map(Lifetime::parse).transpose()?;
         code.as_ref().map(Code::check_free_on_root).transpose()?;
         if let Some(checker) = &self.checker
             && matches!(destination.url().scheme(), "http" | "https")
-            && !checker.is_answered(destination.url()).await
+            && !checker.is_reachable(destination.url()).await
         {
-            return Err(DestinationError::Unanswered.into());
+            return Err(DestinationError::Unreachable.into());
         }
 
         match code {
@@ -83,7 +83,7 @@ impl Links {
     async fn try_to_share(&self, destinations: &[Destination]) -> StoreResult<Vec<Option<Link>>> {
         let digests: Vec<_> =
             destinations.iter().map(|destination| UrlDigest::of(destination.text())).collect();
-        let indexed = self.store.shared_codes(&digests).await?;
+        let indexed = self.store.codes_for_urls(&digests).await?;
         let keys: Vec<_> = indexed
             .iter()
             .flatten()
@@ -117,18 +117,19 @@ impl Links {
             .filter_map(|(pair, is_claimed)| is_claimed.then_some(pair))
             .unzip();
 
-        let share = |(place, link): (&usize, &Link)| Share {
+        let share = |(place, link): (&usize, &Link)| UrlIndexWrite {
             url: digests[*place].clone(),
             code: link.key.code.clone(),
             replacing: indexed[*place].clone(),
         };
-        let winners = self.store.share_all(&places.iter().zip(&links).map(share).collect::<Vec<_>>()).await?;
+        let winners =
+            self.store.put_url_index(&places.iter().zip(&links).map(share).collect::<Vec<_>>()).await?;
         for ((place, link), winner) in places.into_iter().zip(links).zip(winners) {
             if winner == link.key.code {
                 outcomes[place] = Some(link);
             } else {
                 self.store.remove_links(&[(&link).into()]).await?;
-                self.cache.forget(&link.key);
+                self.cache.invalidate(&link.key);
             }
         }
         Ok(outcomes)
@@ -157,7 +158,7 @@ impl Links {
         let writes: Vec<_> =
             free.map(|(link, _)| LinkWrite { link: link.clone(), replacing: None }).collect();
         let mut written = self.store.put_links(&writes).await?.into_iter();
-        writes.iter().for_each(|write| self.cache.forget(&write.link.key));
+        writes.iter().for_each(|write| self.cache.invalidate(&write.link.key));
         Ok(is_free.map(|is_free| is_free && written.next() == Some(true)).collect())
     }
 }

@@ -17,7 +17,7 @@ use crate::{
     links::{Created, LinkInput, Links, unique::UniqueName},
     model::{Clicks, Code, Origin, Workspace},
     support::password,
-    tenants::Allowance,
+    tenants::QuotaCheck,
 };
 
 #[derive(Clone, Debug)]
@@ -30,8 +30,8 @@ pub struct Imported {
 }
 
 /// What a dry run would have made so far.
-pub struct Rehearsal {
-    allowance: Allowance,
+pub struct DryRun {
+    allowance: QuotaCheck,
     /// Of each code and unique name, the URL. Both are hashed, so that a million take little room.
     made: HashMap<u64, u64>,
 }
@@ -40,14 +40,15 @@ fn fingerprint(value: impl Hash) -> u64 {
     FixedState::default().hash_one(value)
 }
 
-impl Rehearsal {
-    pub fn new(allowance: Allowance) -> Self {
+impl DryRun {
+    pub fn new(allowance: QuotaCheck) -> Self {
         Self { allowance, made: HashMap::default() }
     }
 
     fn admit(&mut self, candidate: Candidate) -> Result<Created, Error> {
         let link = &candidate.link;
-        let (url, name) = (fingerprint(&link.url), candidate.name.as_ref().map(fingerprint));
+        let url = fingerprint(&link.url);
+        let name = candidate.name.as_ref().map(fingerprint);
         let code = matches!(candidate.code, CodeChoice::Custom).then(|| fingerprint(&link.key));
         let id_taken =
             |other| Error::taken("external_id", format_args!("an earlier row has it, with another {other}."));
@@ -73,9 +74,10 @@ impl Links {
         workspace: &Workspace,
         links: Vec<Result<Imported, Error>>,
         root: &Origin,
-        rehearsal: Option<&mut Rehearsal>,
+        dry_run: Option<&mut DryRun>,
     ) -> Result<Vec<Result<Created, Error>>, Error> {
-        let (mut progress, mut domains) = (Progress::default(), Default::default());
+        let mut progress = Progress::default();
+        let mut domains = Default::default();
         for (place, link) in links.into_iter().enumerate() {
             let candidate = async {
                 let link = link?;
@@ -83,7 +85,7 @@ impl Links {
             };
             progress.enter(place, candidate.await)?;
         }
-        let Some(rehearsal) = rehearsal else {
+        let Some(dry_run) = dry_run else {
             return self.settle(workspace, progress).await;
         };
         let candidates = std::mem::take(&mut progress.next_round);
@@ -96,7 +98,7 @@ impl Links {
         for (candidate, vacancy) in candidates.into_iter().zip(vacancies) {
             match (vacancy, &candidate.code) {
                 (Vacancy::Taken(holder), CodeChoice::Custom) => progress.settle_taken(&candidate, holder),
-                _ => progress.settled.push((candidate.place, rehearsal.admit(candidate))),
+                _ => progress.settled.push((candidate.place, dry_run.admit(candidate))),
             }
         }
         Ok(progress.into_results())

@@ -22,8 +22,8 @@ use super::{
 use crate::{
     error::Error,
     model::{Code, Link, Origin, Workspace, WorkspaceId},
-    store::{Gatherer, LinkWrite, StoreResult},
-    tenants::Allowance,
+    store::{Batcher, LinkWrite, StoreResult},
+    tenants::QuotaCheck,
 };
 use candidate::{Candidate, CodeChoice};
 use codes::{MAX_DRAWS, Vacancy, no_free_code};
@@ -48,7 +48,7 @@ impl Created {
 
 /// By workspace and root. `None` is a link that the trip has not settled.
 pub(in crate::links) type Creates =
-    Gatherer<(WorkspaceId, String), (Workspace, LinkInput), Option<Result<Created, Error>>>;
+    Batcher<(WorkspaceId, String), (Workspace, LinkInput), Option<Result<Created, Error>>>;
 
 /// Where the candidates go that drop out of a round.
 #[derive(Default)]
@@ -66,12 +66,15 @@ impl Links {
         input: LinkInput,
         root: &Origin,
     ) -> Result<Created, Error> {
-        let (links, own_root) = (Arc::clone(self), root.clone());
+        let links = Arc::clone(self);
+        let own_root = root.clone();
         let trip = move |wishes: Vec<_>| {
-            let (links, root) = (Arc::clone(&links), own_root.clone());
+            let links = Arc::clone(&links);
+            let root = own_root.clone();
             async move { Ok(links.first_round(&wishes, &root).await) }
         };
-        let (company, wish) = ((workspace.id, root.to_string()), (workspace.clone(), input.clone()));
+        let company = (workspace.id, root.to_string());
+        let wish = (workspace.clone(), input.clone());
         if input.password.is_none()
             && let Some(outcome) = self.creates.call_here(company, wish, trip).await?
         {
@@ -89,7 +92,8 @@ impl Links {
         root: &Origin,
     ) -> Vec<Option<Result<Created, Error>>> {
         let Some((workspace, _)) = wishes.last() else { return Vec::new() };
-        let (mut progress, mut domains) = (Progress::default(), HashMap::new());
+        let mut progress = Progress::default();
+        let mut domains = HashMap::new();
         let round = async {
             for (place, (_, input)) in wishes.iter().enumerate() {
                 progress.enter(place, self.candidate(place, input, workspace, root, &mut domains).await)?;
@@ -121,7 +125,8 @@ impl Links {
                 format_args!("more than the limit of {MAX_PASSWORDS_IN_BULK} have a password"),
             ));
         }
-        let (mut progress, mut domains) = (Progress::default(), HashMap::new());
+        let mut progress = Progress::default();
+        let mut domains = HashMap::new();
         for (place, input) in inputs.into_iter().enumerate() {
             progress.enter(
                 place,
@@ -209,9 +214,11 @@ impl Links {
             }
         }
         let vacancies = self.vacancies_beside_maps(&links_of(&candidates)).await?;
-        let mut allowance = self.allowance(workspace).await?;
+        let mut allowance = self.quota(workspace).await?;
 
-        let (mut kept, mut codes, mut names) = (Vec::new(), HashSet::new(), HashSet::new());
+        let mut kept = Vec::new();
+        let mut codes = HashSet::new();
+        let mut names = HashSet::new();
         for (mut candidate, vacancy) in candidates.into_iter().zip(vacancies) {
             match (vacancy, &candidate.code) {
                 // Of those in this call that want the same code or name, the first goes alone.
@@ -259,8 +266,8 @@ impl Links {
         Ok(kept)
     }
 
-    pub async fn allowance(&self, workspace: &Workspace) -> Result<Allowance, Error> {
-        self.tenants.allowance(workspace, "links", |plan| plan.links, self.count(workspace.id)).await
+    pub async fn quota(&self, workspace: &Workspace) -> Result<QuotaCheck, Error> {
+        self.tenants.quota(workspace, "links", |plan| plan.links, self.count(workspace.id)).await
     }
 
     async fn write(
@@ -275,12 +282,12 @@ impl Links {
         }
         self.add_entries(workspace.id, &links_of(&candidates)).await?;
         // The entries are what is counted, so racing bulk calls see each other here and stand back.
-        let fits = !self.allowance(workspace).await?.is_far_exceeded() && Instant::now() < too_late;
+        let fits = !self.quota(workspace).await?.is_far_exceeded() && Instant::now() < too_late;
         let write = |one: &Candidate| LinkWrite { link: one.link.clone(), replacing: one.tombstone };
         let writes: Vec<_> = candidates.iter().filter(|_| fits).map(write).collect();
         let written = self.store.put_links(&writes).await;
         // Also after an error, since the writes may have been applied.
-        writes.iter().for_each(|write| self.cache.forget(&write.link.key));
+        writes.iter().for_each(|write| self.cache.invalidate(&write.link.key));
         let mut written = written?.into_iter();
         let (made, lost): (Vec<_>, Vec<_>) =
             candidates.into_iter().partition(|_| written.next() == Some(true));

@@ -41,7 +41,7 @@ impl Address {
             _ => (None, text),
         };
         let path = path.strip_prefix('/').unwrap_or("");
-        let codes = Code::spellings(Code::previewed(path).unwrap_or(path));
+        let codes = Code::candidates_for_path(Code::previewed(path).unwrap_or(path));
         if codes.is_empty() {
             return Err(Error::invalid("link", "must be a whole short URL, or /code for the root"));
         }
@@ -67,7 +67,7 @@ impl Links {
     }
 
     /// Whichever link a visit to `short_url` would find, in whatever state.
-    pub async fn look_at(&self, short_url: &str, root: &Origin) -> Result<Link, Error> {
+    pub async fn find_by_short_url(&self, short_url: &str, root: &Origin) -> Result<Link, Error> {
         let Address { host, codes } = Address::parse(short_url.trim())?;
         // Not "any other host": a slip must not hit the root's link of that code.
         let domain = match host.filter(|host| !host.is_loopback() && host != root.host()) {
@@ -128,7 +128,7 @@ impl Links {
 
     async fn mark(&self, short_url: &str, banned: bool, root: &Origin) -> Result<Link, Error> {
         loop {
-            let old = self.look_at(short_url, root).await?;
+            let old = self.find_by_short_url(short_url, root).await?;
             let mut new = old.revised();
             new.details.options.banned = banned;
             if self.replace(&old, &new).await? {

@@ -66,7 +66,8 @@ impl Links {
 
     /// The most reported first. Those whose link went with its domain are dropped.
     pub async fn reports(&self) -> Result<Vec<(Report, Link)>, Error> {
-        let (mut reports, mut gone) = (Vec::new(), Vec::new());
+        let mut reports = Vec::new();
+        let mut gone = Vec::new();
         let all = self.report_list().all("").await?;
         let links = self
             .store

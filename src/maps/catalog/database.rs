@@ -75,8 +75,8 @@ fn describe(error: &sqlx::Error) -> String {
 impl Database {
     /// A SQLite file is looked for beside the catalog.
     pub fn parse(url: &str, catalog: &Path) -> Result<Self, String> {
-        let (url, unreadable) =
-            (expand(url)?, |error: sqlx::Error| format!("is not a database address ({error})"));
+        let url = expand(url)?;
+        let unreadable = |error: sqlx::Error| format!("is not a database address ({error})");
         match url.split_once(':') {
             Some(("sqlite", _)) => {
                 let options: SqliteConnectOptions = url.parse().map_err(unreadable)?;
@@ -142,8 +142,8 @@ impl Connection {
                 let statement =
                     $connection.prepare(AssertSqlSafe(query).into_sql_str()).await.map_err(failed)?;
                 // A statement that is not prepared gets its values as text, whatever their types.
-                let (mut rows, mut places) =
-                    (raw_sql(AssertSqlSafe(query)).fetch($connection), None::<Vec<usize>>);
+                let mut rows = raw_sql(AssertSqlSafe(query)).fetch($connection);
+                let mut places = None::<Vec<usize>>;
                 while let Some(row) = rows.try_next().await.map_err(failed)? {
                     let places = match &places {
                         Some(places) => places,

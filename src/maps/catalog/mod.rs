@@ -88,7 +88,8 @@ impl Catalog {
     }
 
     pub fn read(file: &Path) -> Result<Self, String> {
-        let (name, File { domain, database, source }) = (file.display(), read_toml(file)?);
+        let name = file.display();
+        let File { domain, database, source } = read_toml(file)?;
         if let Some(place) = source.iter().position(|source| source.query.trim().is_empty()) {
             return Err(format!("{name}: source {} has an empty query", place + 1));
         }
@@ -123,7 +124,8 @@ impl Catalog {
             let mut places = (0..).map(|row| (number, row));
             let take = |values: database::Values| {
                 on_row();
-                let (place, name) = (places.next().unwrap_or_default(), source.entity.text(&values));
+                let place = places.next().unwrap_or_default();
+                let name = source.entity.text(&values);
                 if only.is_some_and(|wanted| name.as_ref().is_ok_and(|name| name != wanted)) {
                     return;
                 }
@@ -193,7 +195,8 @@ impl Map<'_> {
         }
         let differing = entities.iter().zip(&places).filter(|(entity, _)| **entity != entities[0]);
         faults.extend(differing.map(|(_, place)| catalog.fault(*place, given_twice(name))));
-        let (mut written, mut removed) = (false, false);
+        let mut written = false;
+        let mut removed = false;
         match entities.first() {
             _ if !faults.is_empty() => {}
             Some(entity) => match self.change(async |draft| draft.put_entity(entity).await).await {

@@ -43,7 +43,8 @@ impl RedisAddress {
                         "must end in the primary's name, as in redis+sentinel://host:26379/main".to_owned()
                     );
                 }
-                let (hosts, decode) = (hosts(database)?, |text| percent_decode_str(text).decode_utf8_lossy());
+                let hosts = hosts(database)?;
+                let decode = |text| percent_decode_str(text).decode_utf8_lossy();
                 let login = match own_password {
                     "" => hosts[0].redis_settings().clone().set_db(0),
                     password => RedisConnectionInfo::default().set_password(decode(password)),

@@ -16,7 +16,7 @@ use super::{Connection, Keys, RedisSettings};
 use crate::{
     model::{Link, LinkKey},
     store::{StoreError, StoreResult},
-    telemetry::{Quiet, counters},
+    telemetry::{LogThrottle, counters},
 };
 
 const LIFE_SECONDS: u64 = 60 * 60;
@@ -25,10 +25,11 @@ const PATIENCE: Duration = Duration::from_millis(250);
 const BETWEEN_PROBES: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
-pub struct CachedLink {
+pub struct RedisCacheEntry {
     /// The database had all changes up to this number when the link was read.
     pub as_of: u64,
-    pub era: i64,
+    #[serde(rename = "era")]
+    pub database_start: i64,
     pub link: Link,
 }
 
@@ -42,14 +43,15 @@ pub struct RedisCache {
 
 impl RedisCache {
     pub(in crate::store) async fn open(settings: &RedisSettings, identity: i64) -> StoreResult<Arc<Self>> {
-        let (redis, keys) = (Connection::new(&settings.address)?, Keys::new(&settings.key_prefix));
+        let redis = Connection::new(&settings.address)?;
+        let keys = Keys::new(&settings.key_prefix);
         let cache = Arc::new(Self { redis, keys, identity, is_away: true.into() });
         // The start does not wait for a Redis that is slow or away.
         _ = timeout(PATIENCE, tokio::spawn(Arc::clone(&cache).wait_for_it())).await;
         Ok(cache)
     }
 
-    pub async fn get(self: &Arc<Self>, key: &LinkKey) -> Option<CachedLink> {
+    pub async fn get(self: &Arc<Self>, key: &LinkKey) -> Option<RedisCacheEntry> {
         if self.is_away.load(Ordering::Relaxed) {
             return None;
         }
@@ -70,7 +72,7 @@ impl RedisCache {
         }
     }
 
-    pub fn put(self: &Arc<Self>, entry: &CachedLink) {
+    pub fn put(self: &Arc<Self>, entry: &RedisCacheEntry) {
         let set = serde_json::to_string(entry)
             .map(|text| Cmd::set_ex(self.key(&entry.link.key), text, LIFE_SECONDS));
         self.send_later(set.into_iter().collect());
@@ -103,9 +105,9 @@ impl RedisCache {
 }
 
 fn report(error: &StoreError) {
-    static QUIET: Quiet = Quiet::new();
+    static LOG_THROTTLE: LogThrottle = LogThrottle::new();
     counters::REDIS_CACHE_ERRORS.add(1);
-    if QUIET.may_speak() {
+    if LOG_THROTTLE.allow() {
         log::warn!(cause:% = error; "the Redis cache failed, so the database answers in its place");
     }
 }

@@ -3,12 +3,12 @@ use deadpool_redis::redis::Cmd;
 use jiff::Timestamp;
 
 use super::{RedisStore, script};
-use crate::store::{ClickBatch, ClickStore, Lane, LinkRef, StoreResult};
+use crate::store::{ClickBatch, ClickStore, LinkRef, Partition, StoreResult};
 
 #[async_trait]
 impl ClickStore for RedisStore {
-    fn lane(&self, link: &LinkRef) -> Lane {
-        Lane(self.redis.is_cluster().then(|| self.keys.slot_tag(&link.key)).flatten())
+    fn partition(&self, link: &LinkRef) -> Partition {
+        Partition(self.redis.is_cluster().then(|| self.keys.slot_tag(&link.key)).flatten())
     }
 
     async fn add_clicks(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>> {
@@ -26,7 +26,7 @@ impl ClickStore for RedisStore {
 impl RedisStore {
     fn addition(&self, batch: &ClickBatch) -> Cmd {
         let links: Vec<_> = batch.counts.iter().map(|(link, _)| self.keys.link(&link.key)).collect();
-        let mut add = script::ADD_CLICKS.on((self.keys.batch_marker(batch.writer, batch.lane.0), links));
+        let mut add = script::ADD_CLICKS.on((self.keys.batch_marker(batch.writer, batch.partition.0), links));
         add.arg((batch.number, ClickBatch::MEMORY.as_secs()));
         for (link, clicks) in &batch.counts {
             add.arg((

@@ -41,7 +41,8 @@ impl Connection {
         &self,
         commands: impl IntoIterator<Item = Cmd>,
     ) -> StoreResult<Vec<T>> {
-        let (commands, mut answers) = (Vec::from_iter(commands), Vec::new());
+        let commands = Vec::from_iter(commands);
+        let mut answers = Vec::new();
         for commands in commands.chunks(COMMANDS_AT_ONCE) {
             for answer in self.query_each(commands).await {
                 answers.push(answer?);
@@ -59,7 +60,8 @@ impl Connection {
         let owners: Vec<_> = commands.iter().map(|command| table.node_for(key_of(command))).collect();
         let on_server = async |node: &Arc<Node>| {
             let is_here = |place: &usize| owners[*place].is_some_and(|owner| Arc::ptr_eq(owner, node));
-            let (places, mut answers) = (Vec::from_iter((0..commands.len()).filter(is_here)), Vec::new());
+            let places = Vec::from_iter((0..commands.len()).filter(is_here));
+            let mut answers = Vec::new();
             for places in places.chunks(COMMANDS_AT_ONCE) {
                 match within_deadline(
                     self.send_all(node, places.iter().map(|place| &commands[*place]).collect()),
@@ -125,7 +127,10 @@ impl Connection {
     /// Sends once more after a lost connection or a failover. Only the deadline ends a chase after a slot.
     async fn send(&self, command: &Cmd) -> RedisResult<Value> {
         let key = key_of(command);
-        let (mut sent_to, mut is_asked_for, mut may_resend, mut hops) = (None, false, true, 0);
+        let mut sent_to = None;
+        let mut is_asked_for = false;
+        let mut may_resend = true;
+        let mut hops = 0;
         loop {
             let node = match sent_to.take() {
                 Some(node) => node,

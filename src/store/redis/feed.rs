@@ -72,7 +72,8 @@ impl ChangeFeed for RedisStore {
     }
 
     async fn check(&self) -> StoreResult<()> {
-        let (table, ping) = (self.redis.table().await?, cmd("PING"));
+        let table = self.redis.table().await?;
+        let ping = cmd("PING");
         let pings =
             try_join_all(table.primaries.iter().map(|primary| self.redis.query_on::<()>(primary, &ping)));
         tokio::try_join!(pings, self.latest_change()).map(drop)

@@ -36,7 +36,7 @@ impl Keys {
         format!("{}counter", self.prefix)
     }
 
-    pub fn shared_code(&self, url: &UrlDigest) -> String {
+    pub fn url_index(&self, url: &UrlDigest) -> String {
         format!("{}url:{}", self.prefix, url.as_str())
     }
 

@@ -6,7 +6,7 @@ use super::{RedisStore, script};
 use crate::{
     model::{Clicks, Code, Link, LinkId, LinkKey, Revision, WorkspaceId},
     store::{
-        Change, LinkRef, LinkStore, LinkWrite, Share, StoreResult, UrlDigest,
+        Change, LinkRef, LinkStore, LinkWrite, StoreResult, UrlDigest, UrlIndexWrite,
         values::{damaged, details_text, stored_code, stored_details, stored_time},
     },
 };
@@ -83,22 +83,22 @@ impl LinkStore for RedisStore {
             .map(drop)
     }
 
-    async fn walk_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
+    async fn scan_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
         let (keys, next) = self.walk_keys(&self.keys.every_link(), cursor).await?;
         let keys: Vec<_> = keys.iter().filter_map(|key| self.keys.link_in(key)).collect();
         Ok((self.links(&keys).await?.into_iter().flatten().collect(), next))
     }
 
-    async fn shared_codes(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>> {
+    async fn codes_for_urls(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>> {
         let codes: Vec<Text> =
-            self.redis.query_all(urls.iter().map(|url| Cmd::get(self.keys.shared_code(url)))).await?;
+            self.redis.query_all(urls.iter().map(|url| Cmd::get(self.keys.url_index(url)))).await?;
         codes.iter().map(|code| code.as_deref().map(stored_code).transpose()).collect()
     }
 
-    async fn share_all(&self, shares: &[Share]) -> StoreResult<Vec<Code>> {
-        let share = |Share { url, code, replacing }: &Share| {
+    async fn put_url_index(&self, shares: &[UrlIndexWrite]) -> StoreResult<Vec<Code>> {
+        let share = |UrlIndexWrite { url, code, replacing }: &UrlIndexWrite| {
             script::SHARE
-                .on(self.keys.shared_code(url))
+                .on(self.keys.url_index(url))
                 .arg((code.as_str(), replacing.as_ref().map(Code::as_str)))
                 .take()
         };

@@ -19,7 +19,7 @@ mod startup;
 use std::sync::atomic::AtomicBool;
 
 pub use address::RedisAddress;
-pub use cache::{CachedLink, RedisCache};
+pub use cache::{RedisCache, RedisCacheEntry};
 use connection::Connection;
 use deadpool_redis::redis::cmd;
 use keys::Keys;
@@ -45,7 +45,7 @@ impl RedisStore {
     /// digest of the routes: after a failover or a moved slot the walk could miss keys, so it fails.
     async fn walk_keys(&self, pattern: &str, cursor: &str) -> StoreResult<(Vec<Vec<u8>>, Option<String>)> {
         let table = self.redis.table().await?;
-        let routes = UrlDigest::of(&format!("{:?}", table.shares));
+        let routes = UrlDigest::of(&format!("{:?}", table.slot_ranges));
         let (place, at): (usize, u64) = match cursor.split('-').collect::<Vec<_>>()[..] {
             [place, at, digest] if digest == routes.as_str() => {
                 (place.parse().unwrap_or(0), at.parse().unwrap_or(0))

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use deadpool_redis::redis::Cmd;
 
 use super::{RedisStore, script};
-use crate::store::{Collection, RecordStore, StoreResult, Swap, past};
+use crate::store::{Collection, RecordStore, StoreResult, Swap, prefix_end};
 
 /// Redis serves nobody else while a script runs.
 const SWAPS_IN_A_SCRIPT: usize = 250;
@@ -34,10 +34,14 @@ impl RecordStore for RedisStore {
         Ok(keys.into_iter().zip(values).collect())
     }
 
-    async fn firsts(&self, collection: &Collection, prefixes: &[String]) -> StoreResult<Vec<Option<String>>> {
+    async fn first_by_prefix(
+        &self,
+        collection: &Collection,
+        prefixes: &[String],
+    ) -> StoreResult<Vec<Option<String>>> {
         let order = self.keys.collection(collection).1;
         let first = |prefix: &String| {
-            Cmd::zrangebylex_limit(&order, format!("({prefix}"), format!("({}", past(prefix)), 0, 1)
+            Cmd::zrangebylex_limit(&order, format!("({prefix}"), format!("({}", prefix_end(prefix)), 0, 1)
         };
         let found: Vec<Vec<String>> = self.redis.query_all(prefixes.iter().map(first)).await?;
         let mut values = self.records(collection, &found.concat()).await?.into_iter();
@@ -49,7 +53,8 @@ impl RecordStore for RedisStore {
     }
 
     async fn collections(&self) -> StoreResult<Vec<String>> {
-        let (mut names, mut cursor) = (BTreeSet::new(), Some(String::new()));
+        let mut names = BTreeSet::new();
+        let mut cursor = Some(String::new());
         while let Some(at) = cursor {
             let (keys, next) = self.walk_keys(&self.keys.every_collection(), &at).await?;
             names.extend(keys.iter().filter_map(|key| self.keys.collection_in(key)));

@@ -23,11 +23,11 @@ const MAX_AGE: Duration = Duration::from_millis(500);
 const NODES_ASKED: usize = 5;
 
 /// The first and last slot that a primary has, and its host and port.
-type Share = (u16, u16, (String, u16));
+type SlotRange = (u16, u16, (String, u16));
 
 #[derive(Default)]
 pub(super) struct Table {
-    pub shares: Vec<Share>,
+    pub slot_ranges: Vec<SlotRange>,
     /// Empty unless it is a Cluster.
     by_slot: HashMap<Slot, Arc<Node>>,
     pub primaries: Vec<Arc<Node>>,
@@ -97,7 +97,8 @@ impl Routes {
 
     /// Callers that fail together share one look.
     pub async fn look_again(&self) -> RedisResult<()> {
-        let (asked, mut looked) = (Instant::now(), self.looked.lock().await);
+        let asked = Instant::now();
+        let mut looked = self.looked.lock().await;
         if *looked > asked && !self.table.read().primaries.is_empty() {
             return Ok(());
         }
@@ -107,32 +108,33 @@ impl Routes {
     }
 
     pub fn node(&self, info: &ConnectionInfo) -> RedisResult<Arc<Node>> {
-        let (mut nodes, name) = (self.nodes.lock(), info.addr().to_string());
+        let mut nodes = self.nodes.lock();
+        let name = info.addr().to_string();
         let node = nodes.get(&name).cloned().map_or_else(|| Node::new(info.clone()), Ok)?;
         nodes.insert(name, Arc::clone(&node));
         Ok(node)
     }
 
     async fn look(&self) -> RedisResult<()> {
-        let (shares, replicas) = match &self.address.kind {
+        let (slot_ranges, replicas) = match &self.address.kind {
             Kind::Single => return Ok(()),
             Kind::Cluster => self.ask_cluster().await?,
             Kind::Sentinel { name, .. } => (vec![(0, 0, self.ask_sentinels(name).await?)], Vec::new()),
         };
         let info = |(host, port): &(String, u16)| self.address.at(host, *port);
         let mut known: Vec<_> =
-            shares.iter().map(|(.., primary)| primary).chain(&replicas).map(info).collect();
+            slot_ranges.iter().map(|(.., primary)| primary).chain(&replicas).map(info).collect();
         known.extend(self.address.hosts.iter().filter(|_| self.sentinels.is_empty()).cloned());
         let known = known
             .iter()
             .map(|info| Ok((info.addr().to_string(), self.node(info)?)))
             .collect::<RedisResult<_>>()?;
         *self.nodes.lock() = known;
-        if self.table.read().shares == shares {
+        if self.table.read().slot_ranges == slot_ranges {
             return Ok(());
         }
         let mut table = Table::default();
-        for (first, last, primary) in &shares {
+        for (first, last, primary) in &slot_ranges {
             let node = self.node(&info(primary))?;
             let slots = (*first..=*last).filter(|_| self.sentinels.is_empty()).filter_map(Slot::new);
             table.by_slot.extend(slots.map(|slot| (slot, Arc::clone(&node))));
@@ -143,8 +145,9 @@ impl Routes {
         let names = |table: &Table| {
             table.primaries.iter().map(|node| node.address.to_string()).collect::<Vec<_>>().join(",")
         };
-        let (before, after) = (names(&self.table.read()), names(&table));
-        *self.table.write() = Arc::new(Table { shares, ..table });
+        let before = names(&self.table.read());
+        let after = names(&table);
+        *self.table.write() = Arc::new(Table { slot_ranges, ..table });
         if !before.is_empty() && before != after {
             log::warn!(primaries = after.as_str(); "Redis has other primaries now");
         }
@@ -152,7 +155,7 @@ impl Routes {
     }
 
     /// The first to answer is believed. Also returns the replicas, which can be asked next time.
-    async fn ask_cluster(&self) -> RedisResult<(Vec<Share>, Vec<(String, u16)>)> {
+    async fn ask_cluster(&self) -> RedisResult<(Vec<SlotRange>, Vec<(String, u16)>)> {
         let ask = async |node: Arc<Node>| {
             let ranges: Vec<Vec<Value>> = node.query(cmd("CLUSTER").arg("SLOTS")).await?;
             // An empty host is the one that was asked.
@@ -165,12 +168,15 @@ impl Routes {
                 let [first, last, primary, ..] = &range[..] else { return None };
                 Some((from_redis_value_ref(first).ok()?, from_redis_value_ref(last).ok()?, server(primary)?))
             };
-            let mut shares: Vec<Share> = ranges.iter().filter_map(share).collect();
-            if shares.is_empty() {
+            let mut slot_ranges: Vec<SlotRange> = ranges.iter().filter_map(share).collect();
+            if slot_ranges.is_empty() {
                 return Err(io::Error::other("the Cluster has no slots assigned").into());
             }
-            shares.sort();
-            Ok((shares, ranges.iter().flat_map(|range| range.iter().skip(3)).filter_map(server).collect()))
+            slot_ranges.sort();
+            Ok((
+                slot_ranges,
+                ranges.iter().flat_map(|range| range.iter().skip(3)).filter_map(server).collect(),
+            ))
         };
         let nodes = self.nodes.lock().values().cloned().sample(&mut rand::rng(), NODES_ASKED);
         select_ok(nodes.into_iter().map(|node| Box::pin(ask(node)))).await.map(|(answer, _)| answer)

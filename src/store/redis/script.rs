@@ -36,7 +36,8 @@ impl Script {
     /// Its other arguments follow.
     pub fn on(&self, keys: impl ToRedisArgs) -> Cmd {
         let hash = self.hash.get_or_init(|| redis::Script::new(self.text).get_hash().to_owned());
-        let (mut command, keys) = (cmd("EVALSHA"), keys.to_redis_args());
+        let mut command = cmd("EVALSHA");
+        let keys = keys.to_redis_args();
         command.arg(hash).arg(keys.len()).arg(keys);
         command
     }

@@ -112,11 +112,11 @@ async fn connect_sqlite(file: &Path) -> sqlx::Result<SqlStore> {
 async fn switch_to_wal(options: &SqliteConnectOptions) -> sqlx::Result<()> {
     const BUSY: &str = "5";
     let options = options.clone().journal_mode(SqliteJournalMode::Wal);
-    let give_up = tokio::time::Instant::now() + FIRST_CONNECTION_TIMEOUT;
+    let deadline = tokio::time::Instant::now() + FIRST_CONNECTION_TIMEOUT;
     loop {
         match options.connect().await {
             Err(sqlx::Error::Database(error))
-                if error.code().as_deref() == Some(BUSY) && tokio::time::Instant::now() < give_up =>
+                if error.code().as_deref() == Some(BUSY) && tokio::time::Instant::now() < deadline =>
             {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }

@@ -14,7 +14,7 @@ impl ChangeFeed for SqlStore {
     }
 
     /// A standby that takes over, or a recovery, is another run of the server.
-    async fn era(&self) -> StoreResult<i64> {
+    async fn database_start(&self) -> StoreResult<i64> {
         const START: &str = "SELECT CAST(EXTRACT(EPOCH FROM pg_postmaster_start_time()) * 1000000 AS BIGINT)";
         match self.readers {
             Pool::Sqlite(_) => Ok(0),

@@ -8,7 +8,7 @@ use super::{ADVANCE, SqlStore, WRITES_IN_A_TRANSACTION, in_key_order, is_usual_l
 use crate::{
     model::{Clicks, Code, DomainId, Link, LinkId, LinkKey, Revision, WorkspaceId},
     store::{
-        Change, LinkRef, LinkStore, LinkWrite, Share, StoreResult, UrlDigest,
+        Change, LinkRef, LinkStore, LinkWrite, StoreResult, UrlDigest, UrlIndexWrite,
         values::{damaged, details_text, stored_code, stored_details, stored_time},
         within_deadline,
     },
@@ -107,7 +107,8 @@ impl LinkStore for SqlStore {
             on_pool!(&self.writers, |connection| {
                 let mut transaction = connection.begin_with(self.begin(true)).await?;
                 let new = places.iter().filter(|place| writes[**place].replacing.is_none());
-                let (new_count, mut inserted) = (new.clone().count() as u64, 0);
+                let new_count = new.clone().count() as u64;
+                let mut inserted = 0;
                 if new_count > 0 {
                     let mut insert = QueryBuilder::new(INSERT);
                     insert.push_values(new, |mut row, &place| {
@@ -161,7 +162,7 @@ impl LinkStore for SqlStore {
         Ok(())
     }
 
-    async fn walk_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
+    async fn scan_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
         let after = cursor.split_once(' ').and_then(|(domain, code)| Some((domain.parse().ok()?, code)));
         let (domain, code): (i64, _) = after.unwrap_or_default();
         let rows: Vec<(i64, String)> = on_pool!(&self.readers, |connection| query_as(WALK)
@@ -179,7 +180,7 @@ impl LinkStore for SqlStore {
         ))
     }
 
-    async fn shared_codes(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>> {
+    async fn codes_for_urls(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>> {
         let select = with_rows!(
             self,
             "SELECT url_md5, code FROM ",
@@ -194,7 +195,7 @@ impl LinkStore for SqlStore {
         urls.iter().map(|url| found.get(url.as_str()).map(|code| stored_code(code)).transpose()).collect()
     }
 
-    async fn share_all(&self, shares: &[Share]) -> StoreResult<Vec<Code>> {
+    async fn put_url_index(&self, shares: &[UrlIndexWrite]) -> StoreResult<Vec<Code>> {
         let mut holders = vec![String::new(); shares.len()];
         for places in in_key_order(shares, |share| &share.url).chunks(WRITES_IN_A_TRANSACTION) {
             on_pool!(&self.writers, |connection| {
@@ -213,7 +214,7 @@ impl LinkStore for SqlStore {
                     .into_iter()
                     .collect();
                 for &place in places {
-                    let Share { url, code, replacing } = &shares[place];
+                    let UrlIndexWrite { url, code, replacing } = &shares[place];
                     holders[place] = code.to_string();
                     if !inserted.contains(&(url.as_str().to_owned(), code.to_string())) {
                         let share = query_scalar(SHARE).bind(url.as_str()).bind(code.as_str());
@@ -252,7 +253,8 @@ impl SqlStore {
             .fetch_all(connection)
             .await?)?;
         for row in rows {
-            let (place, key) = (row.0 as usize, &keys[row.0 as usize]);
+            let place = row.0 as usize;
+            let key = &keys[row.0 as usize];
             links[place] = link_in(row, key).map(Some).map_err(|cause| damaged(key, &cause));
         }
         Ok(links)

@@ -11,10 +11,10 @@ macro_rules! on_pool {
                     Ok($body)
                 }
                 $crate::store::sql::Pool::Postgres(pool, home) => {
-                    let mut lease = $crate::store::sql::Lease::take(pool, home).await?;
-                    let $name = &mut **lease.connection.as_mut().ok_or(sqlx::Error::PoolClosed)?;
+                    let mut guard = $crate::store::sql::ConnectionGuard::take(pool, home).await?;
+                    let $name = &mut **guard.connection.as_mut().ok_or(sqlx::Error::PoolClosed)?;
                     let outcome = async { Ok($body) }.await;
-                    lease.connection.take();
+                    guard.connection.take();
                     outcome
                 }
             }
@@ -68,7 +68,7 @@ pub use database::Database;
 use sqlx::{PgPool, Postgres, SqlitePool, pool::PoolConnection};
 use tokio::runtime::Handle;
 
-use super::{Gatherer, OpenError, StoreError, StoreResult};
+use super::{Batcher, OpenError, StoreError, StoreResult};
 use crate::model::{Link, LinkKey};
 
 /// Returns the value from before.
@@ -86,11 +86,11 @@ enum Pool {
 
 /// Closes a connection whose call was given up. The pool would wait for it to answer, for minutes if
 /// its server is gone, and have no room for one to the server that took over.
-struct Lease {
+struct ConnectionGuard {
     connection: Option<PoolConnection<Postgres>>,
 }
 
-impl Lease {
+impl ConnectionGuard {
     /// A socket dies with the runtime that opened it. So it is not the caller's: one worker stops
     /// while another still uses the pool.
     async fn take(pool: &PgPool, home: &Handle) -> sqlx::Result<Self> {
@@ -103,7 +103,7 @@ impl Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for ConnectionGuard {
     fn drop(&mut self) {
         drop(self.connection.take().map(PoolConnection::detach));
     }
@@ -116,7 +116,7 @@ pub(super) struct SqlStore {
     readers: Pool,
     writers: Pool,
     /// A query costs far more than one more row in it.
-    link_reads: Arc<Gatherer<(), LinkKey, StoreResult<Option<Link>>>>,
+    link_reads: Arc<Batcher<(), LinkKey, StoreResult<Option<Link>>>>,
 }
 
 impl SqlStore {

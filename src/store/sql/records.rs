@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use sqlx::{Connection, QueryBuilder, query, query_as, query_scalar};
 
 use super::{Pool, SqlStore, WRITES_IN_A_TRANSACTION, is_usual_length};
-use crate::store::{Collection, RecordStore, StoreResult, Swap, past};
+use crate::store::{Collection, RecordStore, StoreResult, Swap, prefix_end};
 
 const SCAN: &str = "SELECT name, value FROM records WHERE collection = $1 AND name > $2 AND name < $3 ORDER BY name LIMIT $4";
 
@@ -69,7 +69,11 @@ impl RecordStore for SqlStore {
         })
     }
 
-    async fn firsts(&self, collection: &Collection, prefixes: &[String]) -> StoreResult<Vec<Option<String>>> {
+    async fn first_by_prefix(
+        &self,
+        collection: &Collection,
+        prefixes: &[String],
+    ) -> StoreResult<Vec<Option<String>>> {
         let mut firsts = vec![None; prefixes.len()];
         if prefixes.is_empty() {
             return Ok(firsts);
@@ -83,7 +87,7 @@ impl RecordStore for SqlStore {
             ""
         );
         let wanted: Vec<_> =
-            prefixes.iter().enumerate().map(|(place, prefix)| (place, prefix, past(prefix))).collect();
+            prefixes.iter().enumerate().map(|(place, prefix)| (place, prefix, prefix_end(prefix))).collect();
         let wanted = serde_json::to_string(&wanted)?;
         let rows: Vec<(i64, Option<String>)> = on_pool!(&self.readers, |connection| query_as(select)
             .bind(&wanted)
@@ -108,7 +112,8 @@ impl RecordStore for SqlStore {
     async fn collections(&self) -> StoreResult<Vec<String>> {
         let mut names: Vec<String> = Vec::new();
         loop {
-            let (select, last) = ("SELECT MIN(collection) FROM records WHERE collection > $1", names.last());
+            let select = "SELECT MIN(collection) FROM records WHERE collection > $1";
+            let last = names.last();
             let next: Option<String> = on_pool!(&self.readers, |connection| {
                 query_scalar(select).bind(last.map_or("", String::as_str)).fetch_one(connection).await?
             })?;
@@ -153,7 +158,7 @@ impl SqlStore {
         swaps: &[&Swap],
         lists_keys: bool,
     ) -> StoreResult<Option<HashSet<String>>> {
-        let is_synced = !collection.is_preparatory || swaps.iter().any(|swap| swap.wanted.is_none());
+        let is_synced = !collection.is_unsynced || swaps.iter().any(|swap| swap.wanted.is_none());
         let statement = |swap: &Swap| match (&swap.expected, &swap.wanted) {
             (None, Some(_)) => INSERT,
             (Some(_), Some(_)) => UPDATE,
@@ -164,7 +169,8 @@ impl SqlStore {
             if swaps.len() > 1 && matches!(self.writers, Pool::Postgres(..)) {
                 query(TAKE_TURN).bind(&collection.name).execute(&mut *transaction).await?;
             }
-            let (mut written, mut growth) = (Vec::<String>::new(), 0);
+            let mut written = Vec::<String>::new();
+            let mut growth = 0;
             for (kind @ [before, after], growth_of_one) in [(INSERT, 1), (UPDATE, 0), (DELETE, -1)] {
                 let written_before = written.len();
                 let items: Vec<_> = swaps.iter().filter(|swap| statement(swap) == kind).collect();

@@ -8,8 +8,8 @@ use quick_cache::unsync::Cache;
 use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
-use super::Turn;
-use crate::{error::Error, support::rate_limit::Subscriber};
+use super::HashPermit;
+use crate::{error::Error, support::rate_limit::ClientNetwork};
 
 const WRONG_A_MINUTE: u32 = 10;
 const MINUTE: Duration = Duration::from_secs(60);
@@ -17,17 +17,17 @@ const MINUTE: Duration = Duration::from_secs(60);
 const MAX_GUESSERS: usize = 50_000;
 const MAX_RIGHT_PASSWORDS: usize = 1000;
 
-type Guesser<K> = (K, Subscriber);
+type Guesser<K> = (K, ClientNetwork);
 
 /// `K` names what the password opens: a link or an account.
-pub struct Guesses<K> {
+pub struct PasswordChecker<K> {
     /// When each guesser's minute began, and their wrong guesses in it.
     wrong: Mutex<Cache<Guesser<K>, (Instant, u32)>>,
     /// Digests of a stored hash with its password, so that a popular link does not fill the queue for hashing.
     right: Mutex<Cache<[u8; 32], ()>>,
 }
 
-impl<K: Eq + Hash> Default for Guesses<K> {
+impl<K: Eq + Hash> Default for PasswordChecker<K> {
     fn default() -> Self {
         Self {
             wrong: Mutex::new(Cache::new(MAX_GUESSERS)),
@@ -36,12 +36,12 @@ impl<K: Eq + Hash> Default for Guesses<K> {
     }
 }
 
-impl<K: Eq + Hash> Guesses<K> {
+impl<K: Eq + Hash> PasswordChecker<K> {
     pub async fn check(&self, target: K, address: IpAddr, password: String, hash: &str) -> Result<(), Error> {
         let guesser = (target, address.into());
         self.check_limit(&guesser)?;
         // Held until a wrong guess is counted.
-        let turn = Turn::wait().await?;
+        let turn = HashPermit::wait().await?;
         // Again, since guesses sent together all passed before any was known to be wrong.
         self.check_limit(&guesser)?;
         let digest =

@@ -8,7 +8,7 @@ use argon2::{
     Argon2, Params,
     password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
 };
-pub use checker::Guesses;
+pub use checker::PasswordChecker;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     task::spawn_blocking,
@@ -17,14 +17,14 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::error::Error;
 
-static TURNS: Semaphore = Semaphore::const_new(2);
+static PERMITS: Semaphore = Semaphore::const_new(2);
 
 /// The right to do one hash.
-pub struct Turn(Arc<SemaphorePermit<'static>>);
+pub struct HashPermit(Arc<SemaphorePermit<'static>>);
 
-impl Turn {
+impl HashPermit {
     pub async fn wait() -> Result<Self, Error> {
-        TURNS.acquire().await.map(|permit| Self(permit.into())).map_err(Error::internal)
+        PERMITS.acquire().await.map(|permit| Self(permit.into())).map_err(Error::internal)
     }
 
     pub async fn hash(&self, password: String) -> Result<String, Error> {

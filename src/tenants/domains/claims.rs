@@ -3,10 +3,12 @@
 use super::dns;
 use crate::{
     error::Error,
-    model::{Claim, Detours, DomainId, Host, Origin, Upstream, Workspace, WorkspaceId, now, random_id},
+    model::{
+        Claim, DomainId, DomainSettings, Host, Origin, ProxyOrigin, Workspace, WorkspaceId, now, random_id,
+    },
     tenants::{
         Domain, Tenants,
-        tables::{HOLDERS, claim_key},
+        tables::{ACTIVE_CLAIMS, claim_key},
     },
 };
 
@@ -26,7 +28,7 @@ impl Tenants {
         let is_ours = self.directory.sites().reserves(&host)
             || host == *root.host()
             || host == *self.domain_target(root);
-        if is_ours || host.is_machine() || !host.as_str().contains('.') {
+        if is_ours || host.is_ip_or_localhost() || !host.as_str().contains('.') {
             return Err(Error::invalid("host", "must be a domain name of your own, such as go.example.com"));
         }
         let key = claim_key(workspace.id, &host);
@@ -34,7 +36,7 @@ impl Tenants {
         if self.tables.claims().get(&key).await?.is_some() {
             return Err(twice());
         }
-        self.allowance(workspace, "domains", |plan| plan.domains, self.domain_count(workspace.id))
+        self.quota(workspace, "domains", |plan| plan.domains, self.domain_count(workspace.id))
             .await?
             .take_one()?;
         let claim = Claim {
@@ -42,7 +44,7 @@ impl Tenants {
             workspace: workspace.id,
             host: host.clone(),
             proof: new_proof(),
-            detours: Detours::default(),
+            settings: DomainSettings::default(),
             created_at: now(),
         };
         if self.tables.claims().insert(&key, claim.clone()).await? {
@@ -87,16 +89,20 @@ impl Tenants {
             Err(error) => return Err(error),
         }
         if let Some(address) = origin {
-            let origin = Some(Upstream { address, is_trusted: true });
-            self.change_claim(workspace.id, host, |old| Detours { origin: origin.clone(), ..old.clone() })
-                .await?;
+            let origin = Some(ProxyOrigin { address, is_trusted: true });
+            self.change_claim(workspace.id, host, |old| DomainSettings {
+                origin: origin.clone(),
+                ..old.clone()
+            })
+            .await?;
         }
         self.hand_over(workspace, host).await
     }
 
     /// Links are keyed by the claim's id, so the new holder inherits nothing.
     async fn hand_over(&self, workspace: &Workspace, host: &Host) -> Result<Domain, Error> {
-        let (claims, holders) = (self.tables.claims(), self.tables.holders());
+        let claims = self.tables.claims();
+        let holders = self.tables.active_claims();
         let claim = claims.get(&claim_key(workspace.id, host)).await?.ok_or(Error::NoSuch("domain"))?;
         // The last holder's TXT record may still be there, and must not win the host back.
         if let Some(last) = holders.get(host.as_str()).await?.filter(|last| last.workspace != workspace.id) {
@@ -105,8 +111,8 @@ impl Tenants {
             };
             claims.update(&claim_key(last.workspace, host), renew).await?;
         }
-        holders.update(host.as_str(), |_| Ok::<_, Error>(Some(claim.as_holder()))).await?;
-        self.show(HOLDERS, host.as_str()).await;
+        holders.update(host.as_str(), |_| Ok::<_, Error>(Some(claim.as_active()))).await?;
+        self.show(ACTIVE_CLAIMS, host.as_str()).await;
         Ok(Domain::claimed(claim, true))
     }
 
@@ -114,10 +120,10 @@ impl Tenants {
     pub async fn release_host(&self, domain: &Domain) -> Result<(), Error> {
         let host = domain.host.as_str();
         self.tables
-            .holders()
+            .active_claims()
             .update(host, |holder| Ok::<_, Error>(holder.filter(|holder| holder.domain != domain.id)))
             .await?;
-        self.show(HOLDERS, host).await;
+        self.show(ACTIVE_CLAIMS, host).await;
         Ok(())
     }
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     error::Error,
-    model::{Claim, Detours, DomainId, Holder, Host, Origin, Workspace, WorkspaceId},
+    model::{ActiveClaim, Claim, DomainId, DomainSettings, Host, Origin, Workspace, WorkspaceId},
 };
 
 #[derive(Clone, Debug)]
@@ -22,14 +22,14 @@ pub struct Domain {
     pub verified: bool,
     /// `None` for the workspace's own host, which needs none.
     pub proof: Option<String>,
-    pub detours: Detours,
+    pub settings: DomainSettings,
     pub created_at: Timestamp,
 }
 
 impl Domain {
     pub(super) fn claimed(claim: Claim, verified: bool) -> Self {
-        let Claim { id, host, proof, detours, created_at, .. } = claim;
-        Self { id, host, verified, proof: Some(proof), detours, created_at }
+        let Claim { id, host, proof, settings, created_at, .. } = claim;
+        Self { id, host, verified, proof: Some(proof), settings, created_at }
     }
 
     pub fn is_custom(&self) -> bool {
@@ -52,15 +52,15 @@ pub struct LinkDomain {
 
 impl Tenants {
     /// For a command, which names a domain and no workspace.
-    pub async fn holder_of(&self, host: &Host) -> Result<Holder, Error> {
-        let holder = self.tables.holders().get(host.as_str()).await?;
+    pub async fn active_claim(&self, host: &Host) -> Result<ActiveClaim, Error> {
+        let holder = self.tables.active_claims().get(host.as_str()).await?;
         holder.ok_or_else(|| {
             Error::invalid(host, "no workspace has verified this domain. See waypost admin add-domain")
         })
     }
 
     pub async fn workspace_of(&self, host: &Host) -> Result<Workspace, Error> {
-        let workspace = self.holder_of(host).await?.workspace;
+        let workspace = self.active_claim(host).await?.workspace;
         self.workspace_by_id(workspace).await?.ok_or(Error::NoSuch("workspace"))
     }
 
@@ -96,7 +96,7 @@ impl Tenants {
             host: self.directory.sites().workspace_host(&workspace.name)?,
             verified: true,
             proof: None,
-            detours: workspace.detours.clone(),
+            settings: workspace.settings.clone(),
             created_at: workspace.created_at,
         })
     }
@@ -148,9 +148,9 @@ impl Tenants {
 
     async fn with_verdicts(&self, claims: Vec<Claim>) -> Result<Vec<Domain>, Error> {
         let hosts: Vec<_> = claims.iter().map(|claim| claim.host.to_string()).collect();
-        let holders = self.tables.holders().get_many(&hosts).await?;
+        let holders = self.tables.active_claims().get_many(&hosts).await?;
         let verdict = |(claim, holder): (Claim, _)| {
-            let verified = holder == Some(claim.as_holder());
+            let verified = holder == Some(claim.as_active());
             Domain::claimed(claim, verified)
         };
         Ok(claims.into_iter().zip(holders).map(verdict).collect())

@@ -5,8 +5,8 @@ use utoipa::ToSchema;
 
 use crate::{
     error::Error,
-    model::{Claim, Detours, Host, Origin, Upstream, Workspace, WorkspaceId},
-    support::json::{Sent, sent},
+    model::{Claim, DomainSettings, Host, Origin, ProxyOrigin, Workspace, WorkspaceId},
+    support::json::{Patch, patch},
     tenants::{
         Domain, Tenants,
         tables::{CLAIMS, claim_key},
@@ -18,21 +18,21 @@ use crate::{
 #[serde(deny_unknown_fields)]
 pub struct DomainChanges {
     /// Where `/` leads.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, example = "https://example.com/")]
-    pub root_url: Sent<String>,
+    pub root_url: Patch<String>,
     /// Where a path that is no link leads.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, example = "https://example.com/not-found")]
-    pub not_found_url: Sent<String>,
+    pub not_found_url: Patch<String>,
     /// The site that a custom domain stands in front of. It gets whatever is neither a link nor a redirect.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, example = json!(null))]
-    pub origin: Sent<String>,
+    pub origin: Patch<String>,
     /// Send the origin the public `Host` in place of its own. Default: false.
-    #[serde(default, deserialize_with = "sent")]
+    #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<bool>, example = false)]
-    pub preserve_host: Sent<bool>,
+    pub preserve_host: Patch<bool>,
 }
 
 impl Tenants {
@@ -44,7 +44,7 @@ impl Tenants {
         root: &Origin,
     ) -> Result<Domain, Error> {
         let domain = self.domain(workspace, host).await?;
-        let check = |field: &str, sent: &Sent<String>| {
+        let check = |field: &str, sent: &Patch<String>| {
             let Some(Some(text)) = sent else {
                 return Ok(sent.clone());
             };
@@ -57,8 +57,8 @@ impl Tenants {
             }
             Ok(Some(Some(destination.text().to_owned())))
         };
-        let (root_url, not_found_url) =
-            (check("root_url", &changes.root_url)?, check("not_found_url", &changes.not_found_url)?);
+        let root_url = check("root_url", &changes.root_url)?;
+        let not_found_url = check("not_found_url", &changes.not_found_url)?;
         let origin = match &changes.origin {
             // Under the root, a site could set cookies for the dashboard's host.
             Some(Some(_)) if domain.id == workspace.home => {
@@ -67,36 +67,36 @@ impl Tenants {
             Some(Some(text)) => Some(Some(self.tenants_origin(workspace, host, text).await?)),
             sent => sent.as_ref().map(|_| None),
         };
-        let apply = |old: &Detours| Detours {
+        let apply = |old: &DomainSettings| DomainSettings {
             origin: origin.clone().unwrap_or_else(|| old.origin.clone()),
             preserve_host: changes.preserve_host.map_or(old.preserve_host, Option::unwrap_or_default),
             root_url: root_url.clone().unwrap_or_else(|| old.root_url.clone()),
             not_found_url: not_found_url.clone().unwrap_or_else(|| old.not_found_url.clone()),
         };
 
-        let detours = if domain.id == workspace.home {
-            self.change_workspace(workspace.id, |workspace| workspace.detours = apply(&workspace.detours))
+        let settings = if domain.id == workspace.home {
+            self.change_workspace(workspace.id, |workspace| workspace.settings = apply(&workspace.settings))
                 .await?
-                .detours
+                .settings
         } else {
             self.change_claim(workspace.id, host, apply).await?
         };
-        Ok(Domain { detours, ..domain })
+        Ok(Domain { settings, ..domain })
     }
 
     pub(super) async fn change_claim(
         &self,
         workspace: WorkspaceId,
         host: &Host,
-        apply: impl Fn(&Detours) -> Detours,
-    ) -> Result<Detours, Error> {
+        apply: impl Fn(&DomainSettings) -> DomainSettings,
+    ) -> Result<DomainSettings, Error> {
         let key = claim_key(workspace, host);
         let change = |claim: Option<Claim>| {
-            Ok::<_, Error>(claim.map(|claim| Claim { detours: apply(&claim.detours), ..claim }))
+            Ok::<_, Error>(claim.map(|claim| Claim { settings: apply(&claim.settings), ..claim }))
         };
         let claim = self.tables.claims().update(&key, change).await?.ok_or(Error::NoSuch("domain"))?;
         self.show(CLAIMS, &key).await;
-        Ok(claim.detours)
+        Ok(claim.settings)
     }
 
     /// For an origin that a tenant sets. Its address is checked again at each connection.
@@ -105,7 +105,7 @@ impl Tenants {
         workspace: &Workspace,
         domain: &Host,
         text: &str,
-    ) -> Result<Upstream, Error> {
+    ) -> Result<ProxyOrigin, Error> {
         if let Some(plan) = self.plan_of(workspace).await?.filter(|plan| !plan.origins) {
             return Err(Error::QuotaExceeded { plan: plan.name, what: "origins", limit: 0 });
         }
@@ -114,12 +114,13 @@ impl Tenants {
         if self.guard.refuses(address.host()).await {
             return Err(Error::invalid("origin", "is a private address. Only the operator can allow one"));
         }
-        Ok(Upstream { address, is_trusted: false })
+        Ok(ProxyOrigin { address, is_trusted: false })
     }
 
     pub(super) fn check_origin(&self, domain: &Host, origin: &Origin) -> Result<(), Error> {
         let host = origin.host();
-        if host == domain || !host.is_machine() && self.directory.known_site(host.as_str()).is_some() {
+        if host == domain || !host.is_ip_or_localhost() && self.directory.known_site(host.as_str()).is_some()
+        {
             return Err(Error::invalid("origin", "leads back to this service. Give the site's own address"));
         }
         Ok(())

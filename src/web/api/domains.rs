@@ -51,10 +51,10 @@ impl DomainBody {
                 .is_some()
                 .then(|| caller.state.tenants.domain_target(&caller.root).to_string()),
             verification: domain.proof.map(|value| Verification { name, value }),
-            root_url: domain.detours.root_url,
-            not_found_url: domain.detours.not_found_url,
-            origin: domain.detours.origin.map(|origin| origin.address.to_string()),
-            preserve_host: domain.detours.preserve_host,
+            root_url: domain.settings.root_url,
+            not_found_url: domain.settings.not_found_url,
+            origin: domain.settings.origin.map(|origin| origin.address.to_string()),
+            preserve_host: domain.settings.preserve_host,
             created_at: domain.created_at,
         }
     }
@@ -99,8 +99,8 @@ struct ListQuery {
 ))]
 pub(super) async fn list_domains(caller: Reader) -> Reply {
     let query: ListQuery = caller.query()?;
-    let (after, limit) =
-        (cursor(query.cursor.as_deref(), |text| Host::parse(text).ok())?, page_size(query.limit)?);
+    let after = cursor(query.cursor.as_deref(), |text| Host::parse(text).ok())?;
+    let limit = page_size(query.limit)?;
     let mut domains = caller.state.tenants.domains(caller.workspace.id, after.as_ref(), limit + 1).await?;
     let has_more = domains.len() > usize::from(limit);
     domains.truncate(limit.into());

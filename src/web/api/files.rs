@@ -14,7 +14,7 @@ use super::{
 use crate::{
     error::Error,
     model::Host,
-    transfer::{Outcome, Run},
+    transfer::{ImportOptions, ImportResult},
     web::http::files,
 };
 
@@ -34,14 +34,14 @@ struct LinkImport {
 /// rows and 32 MiB.
 #[utoipa::path(post, path = "/v1/links/import", tag = "Links", params(LinkImport),
     request_body(content = String, content_type = "text/csv", example = "code,url\nboots,https://example.com/boots"),
-    responses((status = 200, body = Outcome, description = "What became of the rows")),
+    responses((status = 200, body = ImportResult, description = "What became of the rows")),
 )]
 pub(super) async fn import_links(caller: Writer, payload: Payload) -> Reply {
     let LinkImport { dry_run, domain } = caller.query()?;
     let domain = domain.as_deref().filter(|host| !host.is_empty()).map(Host::parse).transpose();
     let domain = domain.map_err(|error| Error::invalid("domain", error))?;
     let mut sheet = files::open(files::read(&caller.request, payload).await?).await?;
-    let run = Run { is_dry: dry_run == Some(true), domain, progress: &|_| () };
+    let run = ImportOptions { is_dry_run: dry_run == Some(true), domain, progress: &|_| () };
     Ok(HttpResponse::Ok()
         .json(caller.state.import_links(&caller.workspace, &mut sheet, &run, &caller.root).await?))
 }
@@ -71,12 +71,13 @@ struct MapImport {
 /// 100,000 rows and 32 MiB.
 #[utoipa::path(post, path = "/v1/domains/{host}/map/import", tag = "Maps", params(("host" = String, Path), MapImport),
     request_body(content = String, content_type = "text/csv", example = "from,to\n/old,/new"),
-    responses((status = 200, body = Outcome, description = "What became of the rows")),
+    responses((status = 200, body = ImportResult, description = "What became of the rows")),
 )]
 pub(super) async fn import_map(caller: Writer, host: Path<String>, payload: Payload) -> Reply {
-    let (map, MapImport { dry_run }) = (caller.map(&host).await?, caller.query()?);
+    let map = caller.map(&host).await?;
+    let MapImport { dry_run } = caller.query()?;
     let mut sheet = files::open(files::read(&caller.request, payload).await?).await?;
-    let run = Run { is_dry: dry_run == Some(true), domain: None, progress: &|_| () };
+    let run = ImportOptions { is_dry_run: dry_run == Some(true), domain: None, progress: &|_| () };
     Ok(HttpResponse::Ok().json(map.import(&mut sheet, &run).await?))
 }
 

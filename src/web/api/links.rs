@@ -63,7 +63,8 @@ impl LinkBody {
     fn new<const WRITES: bool>(link: Link, caller: &Caller<WRITES>) -> Self {
         let origin = caller.state.links.origin_of(&link, &caller.workspace, &caller.root);
         let id = link.handle().to_string();
-        let (details, clicks) = (link.details, link.clicks);
+        let details = link.details;
+        let clicks = link.clicks;
         let options = details.options;
         Self {
             id,

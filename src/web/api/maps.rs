@@ -219,10 +219,8 @@ pub(super) async fn resolve_path(caller: Reader, host: Path<String>) -> Reply {
 pub(super) async fn list_misses(caller: Reader, host: Path<String>) -> Reply {
     let map = caller.map(&host).await?;
     let PageQuery { limit, cursor: start } = caller.query()?;
-    let (start, limit) = (
-        cursor(start.as_deref(), |text| text.parse::<u16>().ok())?.map_or(0, usize::from),
-        usize::from(page_size(limit)?),
-    );
+    let start = cursor(start.as_deref(), |text| text.parse::<u16>().ok())?.map_or(0, usize::from);
+    let limit = usize::from(page_size(limit)?);
     let misses = map.misses().await?;
     let next_cursor = (start + limit < misses.len()).then(|| (start + limit).to_string());
     Ok(HttpResponse::Ok()

@@ -11,7 +11,7 @@ use utoipa::{OpenApi, ToSchema};
 use super::{Answer, ok};
 use crate::{
     error::Error,
-    links::Draft,
+    links::AnonymousLinkInput,
     model::Link,
     web::{
         State,
@@ -113,13 +113,13 @@ pub(super) async fn shorten_either_way(request: HttpRequest, state: Data<State>,
 }
 
 async fn shorten_as(form: Form, fields: &Fields, request: &HttpRequest, state: &State) -> Answer {
-    let draft = Draft {
+    let input = AnonymousLinkInput {
         url: fields.required(form.url_field())?,
         code: fields.text("code")?.unwrap_or_default(),
         expires_in: fields.number_or_text("expires_in").unwrap_or_default(),
     };
     let root = client::root(request, state);
-    let link = state.links.shorten(&draft, client::address(request, state), &root).await?;
+    let link = state.links.shorten(&input, client::address(request, state), &root).await?;
     let short_url = root.short_url(&link.key.code);
     match form {
         Form::Api => ok(Shortened { hash: link.key.code.as_str(), long_url: &link.url, short_url }),

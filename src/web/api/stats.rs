@@ -93,7 +93,8 @@ pub(super) async fn show_link_stats(caller: Reader, id: Path<String>) -> Reply {
     (status = 200, body = WorkspaceStatsBody, description = "Current within 15 seconds"),
 ))]
 pub(super) async fn show_workspace_stats(caller: Reader) -> Reply {
-    let (state, workspace) = (&caller.state, &caller.workspace);
+    let state = &caller.state;
+    let workspace = &caller.workspace;
     let period = Period::parse(&caller.query()?, now())?;
     let (report, top) = tokio::try_join!(
         state.stats.report(workspace.id, Subject::Workspace, &period),

@@ -21,7 +21,8 @@ struct WorkspaceBody {
 /// Read the key's workspace, its plan and its usage
 #[utoipa::path(get, path = "/v1/workspace", tag = "Workspace", responses((status = 200, body = WorkspaceBody, description = "The workspace")))]
 pub(super) async fn show_workspace(caller: Reader) -> Reply {
-    let (workspace, tenants) = (&caller.workspace, &caller.state.tenants);
+    let workspace = &caller.workspace;
+    let tenants = &caller.state.tenants;
     Ok(HttpResponse::Ok().json(WorkspaceBody {
         name: workspace.name.to_string(),
         host: tenants.directory().sites().workspace_host(&workspace.name).map(|host| host.to_string()),

@@ -1,4 +1,4 @@
-//! The landing page, and the pages under `/app`. Each handler there starts as a [`Guest`], and gets at
+//! The landing page, and the pages under `/app`. Each handler there starts as a [`PageRequest`], and gets at
 //! an account, a workspace or the operator's view only by the step that checks the right to it.
 
 pub(crate) mod auth;
@@ -13,7 +13,7 @@ use actix_web::{
     http::Method,
     web::{self, Data, Payload, ServiceConfig},
 };
-use auth::{access::Guest, account, sign_in};
+use auth::{access::PageRequest, account, sign_in};
 use futures_util::future::LocalBoxFuture;
 use ui::shell;
 
@@ -21,7 +21,7 @@ use super::{State, redirect::pages, site::report};
 use crate::error::Error;
 
 pub(crate) type Answer = Result<HttpResponse, Error>;
-type Handler = fn(Guest) -> LocalBoxFuture<'static, Answer>;
+type Handler = fn(PageRequest) -> LocalBoxFuture<'static, Answer>;
 
 macro_rules! routes {
     ($($path:literal: $($method:ident $handler:path),+;)+) => {
@@ -102,7 +102,9 @@ async fn serve(
 ) -> HttpResponse {
     let method = if request.method() == Method::HEAD { &Method::GET } else { request.method() };
     let answer = match handlers.iter().find(|(wanted, _)| wanted == method) {
-        Some((_, handler)) => async { handler(Guest::read(&request, payload, state).await?).await }.await,
+        Some((_, handler)) => {
+            async { handler(PageRequest::read(&request, payload, state).await?).await }.await
+        }
         // Someone has reloaded or bookmarked the answer to a form.
         None if method == Method::GET => {
             Ok(shell::see(request.path().rsplit_once('/').map_or("/app", |(page, _)| page)))

@@ -27,8 +27,8 @@ pub(crate) fn is_form_with_file(request: &HttpRequest) -> bool {
 /// The name and content of each field of a form with a file.
 pub(crate) async fn parts(request: &HttpRequest, body: Bytes) -> Result<Vec<(String, Bytes)>, Error> {
     let unreadable = |error| Error::Malformed(format!("The form cannot be read: {error}."));
-    let (mut form, mut parts) =
-        (Multipart::new(request.headers(), stream::iter(pieces(body).map(Ok))), Vec::new());
+    let mut form = Multipart::new(request.headers(), stream::iter(pieces(body).map(Ok)));
+    let mut parts = Vec::new();
     while let Some(field) = form.try_next().await.map_err(unreadable)?.filter(|_| parts.len() < MAX_PARTS) {
         let name = field.name().unwrap_or("").to_owned();
         parts.push((name, field.try_collect::<Vec<_>>().await.map_err(unreadable)?.concat().into()));

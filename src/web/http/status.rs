@@ -26,18 +26,18 @@ pub(crate) fn of(error: &Error) -> StatusCode {
         Error::WrongMethod { .. } => StatusCode::METHOD_NOT_ALLOWED,
         Error::CodeTaken | Error::Taken { .. } | Error::Conflict(_) => StatusCode::CONFLICT,
         Error::Removed
-        | Error::SpentLink
+        | Error::InvalidToken
         | Error::Expired
         | Error::Disabled
         | Error::UsedUp
         | Error::Stopped
-        | Error::Unopenable => StatusCode::GONE,
+        | Error::UnusableDestination => StatusCode::GONE,
         Error::Invalid { .. } => StatusCode::UNPROCESSABLE_ENTITY,
         Error::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
         Error::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
         Error::RateLimited { .. } => StatusCode::TOO_MANY_REQUESTS,
         Error::OriginDown => StatusCode::BAD_GATEWAY,
-        Error::OriginSilent => StatusCode::GATEWAY_TIMEOUT,
+        Error::OriginTimeout => StatusCode::GATEWAY_TIMEOUT,
         Error::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
     }
 }

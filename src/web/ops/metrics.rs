@@ -35,7 +35,8 @@ pub(crate) enum Kind {
 
 impl Kind {
     pub fn of(response: &ServiceResponse, state: &State) -> Self {
-        let (request, head) = (response.request(), response.request().head());
+        let request = response.request();
+        let head = response.request().head();
         let first_segment = client::path(head).split('/').next().unwrap_or("");
         match (state.directory.site(client::host(head)), first_segment) {
             (Site::Tenant(_), _) => {
@@ -83,7 +84,8 @@ pub(crate) struct WorkerMetrics(Arc<Mutex<BTreeMap<(Kind, u16), Timings>>>);
 
 impl WorkerMetrics {
     pub fn count(&self, kind: Kind, status: u16, time: Duration) {
-        let (mut requests, seconds) = (self.0.lock(), time.as_secs_f64());
+        let mut requests = self.0.lock();
+        let seconds = time.as_secs_f64();
         let timings = requests.entry((kind, status)).or_default();
         timings.buckets[BOUNDS.iter().take_while(|bound| **bound < seconds).count()] += 1;
         timings.seconds += seconds;
@@ -108,8 +110,9 @@ impl Metrics {
     }
 
     fn text(&self, state: &State) -> String {
-        let (mut by_status, mut by_kind, mut warm) =
-            (BTreeMap::<_, u64>::new(), BTreeMap::<_, Timings>::new(), 0);
+        let mut by_status = BTreeMap::<_, u64>::new();
+        let mut by_kind = BTreeMap::<_, Timings>::new();
+        let mut warm = 0;
         for worker in self.workers.lock().iter() {
             for ((kind, status), timings) in worker.0.lock().iter() {
                 *by_status.entry((kind.name(), *status)).or_default() += timings.count();
@@ -124,7 +127,8 @@ impl Metrics {
         }
         page.family("request_duration_seconds", "histogram", "From a request's head to that of its answer.");
         for (kind, timings) in by_kind {
-            let (bounds, mut so_far) = (BOUNDS.iter().map(f64::to_string).chain(["+Inf".to_owned()]), 0);
+            let bounds = BOUNDS.iter().map(f64::to_string).chain(["+Inf".to_owned()]);
+            let mut so_far = 0;
             for (bound, count) in bounds.zip(timings.buckets) {
                 so_far += count;
                 page.sample(format_args!(r#"_bucket{{kind="{kind}",le="{bound}"}}"#), so_far);
@@ -155,19 +159,19 @@ impl Metrics {
                 "clicks_waiting",
                 "gauge",
                 "Clicks that are not in their link's total yet.",
-                state.tally.waiting(),
+                state.totals_buffer.waiting(),
             ),
             (
                 "clicks_given_up_total",
                 "counter",
                 "Clicks that were not counted at all.",
-                counters::CLICKS_GIVEN_UP.get(),
+                counters::CLICKS_DROPPED.get(),
             ),
             (
                 "click_details_given_up_total",
                 "counter",
                 "Clicks that are missing from the stats.",
-                state.journal.given_up(),
+                state.click_buffer.dropped(),
             ),
         ] {
             page.family(name, kind, help);

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::{
     error::Error,
-    support::rate_limit::{RateLimit, Subscriber},
+    support::rate_limit::{ClientNetwork, RateLimit},
     telemetry::ScriptError,
     web::{
         State,
@@ -28,7 +28,7 @@ const A_MINUTE_FROM_ONE_ADDRESS: NonZeroU32 = NonZeroU32::new(5).unwrap();
 const AN_HOUR_IN_ALL: NonZeroU32 = NonZeroU32::new(60).unwrap();
 
 pub(crate) struct Limits {
-    each_address: RateLimit<Subscriber>,
+    each_address: RateLimit<ClientNetwork>,
     in_all: DefaultDirectRateLimiter,
 }
 

@@ -7,7 +7,7 @@ use crate::{
     error::Error,
     maps::Action,
     tenants::TenantHost,
-    visits::{Counter, Route},
+    visits::{ClickRecorder, Route},
     web::{State, ops::metrics::Kind},
 };
 
@@ -16,14 +16,15 @@ pub(crate) async fn answer(
     request: &HttpRequest,
     payload: Payload,
     state: &State,
-    counter: &Counter,
+    recorder: &ClickRecorder,
 ) -> HttpResponse {
-    let (domain, path) = (host.holder.domain, request.uri().path());
-    if let Err(error) = state.directory.check_served(host.holder.workspace) {
+    let domain = host.claim.domain;
+    let path = request.uri().path();
+    if let Err(error) = state.directory.check_served(host.claim.workspace) {
         return pages::notice(&error, domain);
     }
     let (target, doubt) = match state.visits.route(domain, path, request.query_string()).await {
-        Route::Link => return Box::pin(short_link::answer(domain, request, payload, state, counter)).await,
+        Route::Link => return Box::pin(short_link::answer(domain, request, payload, state, recorder)).await,
         Route::Map(Action::Rewrite(target)) => (Some(target), None),
         Route::Map(Action::Redirect { status, location }) => {
             return short_link::map_redirect(status, location, domain);
@@ -32,7 +33,7 @@ pub(crate) async fn answer(
         Route::Elsewhere(doubt) => (None, doubt),
     };
     let proxy = request.app_data::<Proxy>();
-    let (response, is_miss) = match proxy.zip(host.detours.origin.as_ref()) {
+    let (response, is_miss) = match proxy.zip(host.settings.origin.as_ref()) {
         Some((proxy, origin)) => {
             request.extensions_mut().insert(Kind::Proxy);
             let response = proxy.forward(host, origin, target, request, payload, state).await;
@@ -42,7 +43,7 @@ pub(crate) async fn answer(
         }
         None => (
             short_link::answer_no_link(domain, request, state),
-            path != "/" || host.detours.root_url.is_none(),
+            path != "/" || host.settings.root_url.is_none(),
         ),
     };
     match doubt {

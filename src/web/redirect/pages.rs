@@ -50,12 +50,12 @@ pub(in crate::web) fn notice(error: &Error, domain: DomainId) -> HttpResponse {
         ),
         Error::NoSuchRoute => ("Page not found", reason.as_str()),
         Error::Removed => ("This page is gone", reason.as_str()),
-        Error::OriginDown | Error::OriginSilent => ("Back in a moment", reason.as_str()),
+        Error::OriginDown | Error::OriginTimeout => ("Back in a moment", reason.as_str()),
         Error::Expired => (
             "This link has expired",
             "It was made to last a limited time. Ask whoever shared it for a new one.",
         ),
-        Error::Disabled | Error::UsedUp | Error::Stopped | Error::Unopenable => {
+        Error::Disabled | Error::UsedUp | Error::Stopped | Error::UnusableDestination => {
             ("This link no longer works", reason.as_str())
         }
         Error::Store(_) => (
@@ -90,7 +90,7 @@ pub(in crate::web) fn unknown_host() -> HttpResponse {
     plain_notice(StatusCode::NOT_FOUND, "Nothing is served on this host", advice)
 }
 
-pub(in crate::web) fn withheld() -> HttpResponse {
+pub(in crate::web) fn hidden_from_bot() -> HttpResponse {
     plain_notice(
         StatusCode::OK,
         "Open this link in a browser",

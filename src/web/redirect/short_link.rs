@@ -17,7 +17,7 @@ use crate::{
     error::Error,
     maps::Action,
     model::{Code, Country, DomainId, RedirectStatus},
-    visits::{Counter, Intent, Outcome, Visitor},
+    visits::{ClickRecorder, Intent, Outcome, Visitor},
     web::{
         State,
         http::{body, client},
@@ -37,17 +37,21 @@ static PURPOSE_HEADERS: [HeaderName; 4] = [
 ];
 
 /// Answers a visit that needs no I/O.
-pub(crate) fn answer_warm(request: &HttpRequest, state: &State, counter: &Counter) -> Option<HttpResponse> {
+pub(crate) fn answer_warm(
+    request: &HttpRequest,
+    state: &State,
+    recorder: &ClickRecorder,
+) -> Option<HttpResponse> {
     let visit = Visit { request, state };
     let domain = state.directory.site(visit.host()).domain()?;
     if domain == DomainId::ROOT && Code::is_product_path(visit.path()) {
         return None;
     }
-    if let Some(outcome) = state.visits.warm(domain, &visit, counter) {
+    if let Some(outcome) = state.visits.warm(domain, &visit, recorder) {
         return visit.present(outcome).ok();
     }
     let host = state.directory.tenant(visit.host()).filter(|host| host.is_custom)?;
-    state.directory.check_served(host.holder.workspace).ok()?;
+    state.directory.check_served(host.claim.workspace).ok()?;
     match state.visits.warm_action(domain, request.uri().path(), visit.query())? {
         Action::Redirect { status, location } => Some(map_redirect(status, location, domain)),
         Action::Rewrite(_) | Action::Gone => None,
@@ -62,7 +66,8 @@ pub(crate) fn map_redirect(status: u16, location: Bytes, domain: DomainId) -> Ht
 fn redirect(status: u16, location: Bytes, may_be_cached: bool) -> Result<HttpResponse, Error> {
     let mut response = HttpResponse::new(StatusCode::from_u16(status).map_err(Error::internal)?);
     let headers = response.headers_mut();
-    headers.insert(LOCATION, HeaderValue::from_maybe_shared(location).map_err(|_| Error::Unopenable)?);
+    headers
+        .insert(LOCATION, HeaderValue::from_maybe_shared(location).map_err(|_| Error::UnusableDestination)?);
     headers.insert(CACHE_CONTROL, if may_be_cached { BRIEFLY } else { NO_STORE });
     Ok(response)
 }
@@ -85,7 +90,7 @@ pub(crate) async fn answer(
     request: &HttpRequest,
     payload: Payload,
     state: &State,
-    counter: &Counter,
+    recorder: &ClickRecorder,
 ) -> HttpResponse {
     let password = match *request.method() {
         // A post with no readable password is a wrong guess on a link that has one, and no matter on others.
@@ -99,7 +104,7 @@ pub(crate) async fn answer(
     let visit = Visit { request, state };
     match state
         .visits
-        .visit(domain, &visit, password, counter)
+        .visit(domain, &visit, password, recorder)
         .await
         .and_then(|outcome| visit.present(outcome))
     {
@@ -120,11 +125,11 @@ impl Visit<'_> {
             Outcome::Redirect { status, location, may_be_cached } => {
                 redirect(status, location, may_be_cached)?
             }
-            Outcome::ComeBackLater => {
+            Outcome::RefusePrefetch => {
                 HttpResponse::ServiceUnavailable().insert_header((CACHE_CONTROL, NO_STORE)).finish()
             }
             Outcome::AskPassword => pages::ask_password(None),
-            Outcome::Withheld => pages::withheld(),
+            Outcome::HiddenFromBot => pages::hidden_from_bot(),
             Outcome::Preview(preview) => {
                 pages::preview(&preview, self.host(), &client::root(self.request, self.state))
             }

@@ -109,7 +109,7 @@ impl UrlMap {
         let (Service { maps, tenants, .. }, mut follower) =
             Service::start(&config, store, None).await.map_err(UrlMapError::new)?;
         let host = Host::parse(domain).map_err(|error| UrlMapError::new(format_args!("{domain} {error}")))?;
-        let domain = tenants.holder_of(&host).await.map_err(UrlMapError::new)?.domain;
+        let domain = tenants.active_claim(&host).await.map_err(UrlMapError::new)?.domain;
         let counted = Arc::clone(&maps);
         let follower =
             tokio::spawn(
@@ -133,7 +133,8 @@ impl UrlMap {
         mut request: ServiceRequest,
         app: &impl dev::Service<ServiceRequest, Response = ServiceResponse<B>, Error = actix_web::Error>,
     ) -> actix_web::Result<ServiceResponse<EitherBody<B>>> {
-        let (Shared { maps, domain, .. }, received) = (&*self.0, request.uri().clone());
+        let Shared { maps, domain, .. } = &*self.0;
+        let received = request.uri().clone();
         let resolved =
             timeout(DEADLINE, maps.resolve(*domain, received.path(), received.query().unwrap_or(""))).await;
         let resolved = resolved.unwrap_or_else(|_| Err(StoreError::timed_out().into()));
@@ -208,7 +209,8 @@ where
     dev::forward_ready!(app);
 
     fn call(&self, request: ServiceRequest) -> Self::Future {
-        let (map, app) = (self.map.clone(), Rc::clone(&self.app));
+        let map = self.map.clone();
+        let app = Rc::clone(&self.app);
         Box::pin(async move { map.serve(request, &*app).await })
     }
 }

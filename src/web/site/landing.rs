@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::signed_in_form::{self, Greeting, Sender};
 use crate::{
     error::Error,
-    links::Draft,
+    links::AnonymousLinkInput,
     model::{DomainId, Link, Name, Origin},
     web::{
         State,
@@ -43,7 +43,7 @@ struct Landing {
     is_open: bool,
     allows_signups: bool,
     greeting: Option<Greeting>,
-    draft: Draft,
+    input: AnonymousLinkInput,
     problem: Option<(Field, String)>,
     made: Option<Made>,
 }
@@ -67,7 +67,7 @@ struct Made {
 #[derive(Deserialize)]
 struct Posted {
     #[serde(flatten)]
-    draft: Draft,
+    input: AnonymousLinkInput,
     #[serde(flatten)]
     sender: Option<Sender>,
 }
@@ -104,14 +104,14 @@ async fn show_landing(request: HttpRequest, state: Data<State>) -> HttpResponse 
 async fn shorten_from_form(request: HttpRequest, state: Data<State>, payload: Payload) -> HttpResponse {
     let mut page = Landing::new(&request, &state).await;
     let made = async {
-        let Posted { draft, sender } = body::parse(&request, payload).await?;
-        page.draft = draft;
+        let Posted { input, sender } = body::parse(&request, payload).await?;
+        page.input = input;
         // Phone keyboards add a space after a word.
-        page.draft.code = page.draft.code.trim().to_owned();
+        page.input.code = page.input.code.trim().to_owned();
         if let Some(sender) = sender {
-            return signed_in_form::shorten(&request, &state, sender, &page.draft).await;
+            return signed_in_form::shorten(&request, &state, sender, &page.input).await;
         }
-        let link = state.links.shorten(&page.draft, client::address(&request, &state), &page.root).await?;
+        let link = state.links.shorten(&page.input, client::address(&request, &state), &page.root).await?;
         Ok(format!("/?link={}", link.key.code.escaped()))
     };
     match made.await {
@@ -130,7 +130,7 @@ impl Landing {
                 || greeting.as_ref().is_some_and(|one| one.workspace.is_some()),
             allows_signups: state.accounts.allows_signups(),
             greeting,
-            draft: Draft::default(),
+            input: AnonymousLinkInput::default(),
             problem: None,
             made: None,
         }
@@ -182,12 +182,12 @@ impl Landing {
     }
 
     fn shows_options(&self) -> bool {
-        !self.draft.code.is_empty() || !self.draft.expires_in.is_empty()
+        !self.input.code.is_empty() || !self.input.expires_in.is_empty()
     }
 
     /// The usual choices, and the posted one if it is none of them.
     fn lifetimes(&self) -> Vec<(&str, &str)> {
-        let posted = self.draft.expires_in.as_str();
+        let posted = self.input.expires_in.as_str();
         let is_usual = LIFETIMES.iter().any(|(value, _)| *value == posted);
         LIFETIMES.into_iter().chain((!is_usual).then_some((posted, posted))).collect()
     }

@@ -6,7 +6,7 @@ use crate::{
     error::Error,
     web::dashboard::{
         Answer,
-        auth::access::Guest,
+        auth::access::PageRequest,
         ui::{form::Form, shell::done},
     },
 };
@@ -18,17 +18,17 @@ struct ReportForm<'a> {
     example: String,
 }
 
-pub(crate) async fn show_form(guest: Guest) -> Answer {
+pub(crate) async fn show_form(guest: PageRequest) -> Answer {
     guest.show_alone(
         "Report a link",
         &ReportForm { form: &guest.form, example: format!("{}/abc", guest.root) },
     )
 }
 
-pub(crate) async fn report_link(mut guest: Guest) -> Answer {
+pub(crate) async fn report_link(mut guest: PageRequest) -> Answer {
     let reported = async {
-        guest.state.accounts.limit_stranger(guest.address())?;
-        let link = match guest.state.links.look_at(guest.form.get("link"), &guest.root).await {
+        guest.state.accounts.limit_anonymous(guest.address())?;
+        let link = match guest.state.links.find_by_short_url(guest.form.get("link"), &guest.root).await {
             Err(Error::NoSuchLink | Error::Invalid { .. }) => {
                 Err(Error::invalid("link", "that is not a short link of this service. Paste the whole link"))
             }

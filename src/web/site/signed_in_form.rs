@@ -5,12 +5,12 @@ use serde::Deserialize;
 
 use crate::{
     error::Error,
-    links::{Draft, LinkInput},
+    links::{AnonymousLinkInput, LinkInput},
     model::{Lifetime, Name, Origin, Role, now},
     web::{
         State,
         dashboard::{
-            auth::access::{Guest, may_edit, usual_place},
+            auth::access::{PageRequest, default_membership, may_edit},
             ui::form::Form,
         },
     },
@@ -27,11 +27,11 @@ pub(crate) struct Greeting {
 impl Greeting {
     /// `None` also while the store is away, so that the page still shows.
     pub async fn of(request: &HttpRequest, state: &Data<State>) -> Option<Self> {
-        let guest = Guest::new(request, state.clone(), Form::default()).ok()?;
+        let guest = PageRequest::new(request, state.clone(), Form::default()).ok()?;
         let session = guest.session().await.ok()??;
-        let places = state.accounts.places(session.account.id).await.ok()?;
+        let memberships = state.accounts.memberships(session.account.id).await.ok()?;
         let mut greeting = Self { workspace: None, origin: guest.root.clone(), token: session.form_token() };
-        if let Some((workspace, role)) = usual_place(&session, &places)
+        if let Some((workspace, role)) = default_membership(&session, &memberships)
             && may_edit(workspace, *role)
         {
             let host = state.tenants.link_hosts(workspace, &guest.root).await.ok()?.into_iter().next()?;
@@ -55,21 +55,21 @@ pub(crate) async fn shorten(
     request: &HttpRequest,
     state: &Data<State>,
     sender: Sender,
-    draft: &Draft,
+    input: &AnonymousLinkInput,
 ) -> Result<String, Error> {
     let mut form = Form::default();
     form.set("csrf", sender.csrf);
-    let page = Guest::new(request, state.clone(), form)?
+    let page = PageRequest::new(request, state.clone(), form)?
         .person()
         .await?
         .enter(&sender.workspace, Role::Member)
         .await?;
     let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-    let lifetime = given(&draft.expires_in).map(|seconds| Lifetime::parse(&seconds)).transpose()?;
+    let lifetime = given(&input.expires_in).map(|seconds| Lifetime::parse(&seconds)).transpose()?;
     let input = LinkInput {
-        url: Some(Some(draft.url.clone())),
+        url: Some(Some(input.url.clone())),
         domain: page.link_hosts().await?.into_iter().next(),
-        code: given(&draft.code),
+        code: given(&input.code),
         expires_at: lifetime.map(|lifetime| Some(lifetime.end(now()).to_string())),
         ..LinkInput::default()
     };

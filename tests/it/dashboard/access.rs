@@ -11,7 +11,7 @@ use crate::support::{
     between,
     mock_dns::MockDns,
     mock_smtp::MockSmtp,
-    person::{PASSWORD, Person, email, token_of},
+    person::{DashboardClient, PASSWORD, email, token_of},
     server::{Ask, ROOT, Server},
     tenant::Tenant,
 };
@@ -48,8 +48,8 @@ fn refusal(caller: Allowed, needed: Allowed) -> Option<u16> {
 /// Makes the things that the table names in braces.
 async fn names(
     acme: &Tenant<'_>,
-    owner: &Person<'_>,
-    operator: &Person<'_>,
+    owner: &DashboardClient<'_>,
+    operator: &DashboardClient<'_>,
     dns: &MockDns,
 ) -> Vec<(String, String)> {
     let server = acme.server;
@@ -91,7 +91,9 @@ async fn every_route_admits_only_its_roles_and_no_forged_form() {
         "the table or the dashboard lacks a route"
     );
 
-    let (backend, dns, smtp) = (Backend::sqlite(), MockDns::start(), MockSmtp::start());
+    let backend = Backend::sqlite();
+    let dns = MockDns::start();
+    let smtp = MockSmtp::start();
     let server = Server::on_with(&backend, &[("DNS_SERVER", &dns.address), ("SMTP_URL", &smtp.url)]);
     let (acme, owner) = server.acme().await;
     let stranger = server.sign_up("stranger").await;
@@ -104,7 +106,7 @@ async fn every_route_admits_only_its_roles_and_no_forged_form() {
     }
     people.extend([owner, operator]);
 
-    let request = |person: &Person, who: &str, route: &str, fields: &str| -> RequestBuilder {
+    let request = |person: &DashboardClient, who: &str, route: &str, fields: &str| -> RequestBuilder {
         let fill = |text: &str| {
             let put =
                 |text: String, (name, value): &(String, String)| text.replace(&format!("{{{name}}}"), value);
@@ -123,7 +125,7 @@ async fn every_route_admits_only_its_roles_and_no_forged_form() {
     for &(route, fields, needed, _) in TABLE {
         let fields = format!("{fields}&confirmed=yes");
         for (person, (who, caller)) in people.iter().zip(CALLERS) {
-            let send = |person: &Person| request(person, who, route, &fields);
+            let send = |person: &DashboardClient| request(person, who, route, &fields);
             if let Some(status) = refusal(caller, needed) {
                 let reply = send(person).reply().await;
                 assert_eq!(reply.status, status, "{route} {fields} as {who}");
@@ -134,8 +136,9 @@ async fn every_route_admits_only_its_roles_and_no_forged_form() {
                 if needed != Allowed::Anyone {
                     let anothers = &people[if who == "stranger" { 2 } else { 1 }].token;
                     forged.extend(
-                        ["", anothers]
-                            .map(|token| send(&Person { token: token.to_owned(), ..person.clone() })),
+                        ["", anothers].map(|token| {
+                            send(&DashboardClient { token: token.to_owned(), ..person.clone() })
+                        }),
                     );
                 }
                 for (number, forged) in forged.into_iter().enumerate() {
@@ -147,7 +150,8 @@ async fn every_route_admits_only_its_roles_and_no_forged_form() {
     }
 
     for &(route, fields, needed, status) in TABLE {
-        let (before, mut first) = (backend.dump().await, None);
+        let before = backend.dump().await;
+        let mut first = None;
         for (person, (who, caller)) in people.iter_mut().zip(CALLERS) {
             if refusal(caller, needed).is_some() {
                 continue;
@@ -191,7 +195,8 @@ async fn every_route_admits_only_its_roles_and_no_forged_form() {
 #[tokio::test]
 async fn another_workspaces_things_are_not_found_under_ones_own() {
     let server = Server::start(&[]);
-    let ((_, owner), rival) = (server.acme().await, server.tenant("rival").await);
+    let (_, owner) = server.acme().await;
+    let rival = server.tenant("rival").await;
     rival.add_domain("go.rival.example").await;
     let id = rival.try_link(json!({})).await.field("id");
     let routes = TABLE.iter().filter(|row| row.0.contains("{id}") || row.0.contains("{host}"));

@@ -26,7 +26,8 @@ async fn an_address_signs_up_once_and_signs_in_and_out_on_any_node(backend: Back
         tokio::join!(server.try_sign_up("ann", PASSWORD), other_node.try_sign_up("ANN", PASSWORD));
     assert_eq!((one.status.min(other.status), one.status.max(other.status)), (303, 409));
 
-    let (laptop, phone) = (server.sign_in("Ann").await, other_node.sign_in("ann").await);
+    let laptop = server.sign_in("Ann").await;
+    let phone = other_node.sign_in("ann").await;
     assert_eq!(laptop.get("/app").await.redirect(), (303, "/app/new-workspace"));
     let made = laptop.post("/app/new-workspace", &[("name", "Acme Shop")]).await;
     assert_eq!(made.redirect(), (303, "/app/w/acme-shop"));
@@ -37,7 +38,8 @@ async fn an_address_signs_up_once_and_signs_in_and_out_on_any_node(backend: Back
 
 async fn a_new_password_signs_out_the_other_devices(backend: Backend) {
     let server = Server::on(&backend);
-    let (laptop, phone) = (server.sign_up("ann").await, server.sign_in("ann").await);
+    let laptop = server.sign_up("ann").await;
+    let phone = server.sign_in("ann").await;
     let change = async |current| {
         laptop
             .post("/app/account/password", &[("current_password", current), ("password", NEW_PASSWORD)])
@@ -57,7 +59,8 @@ async fn a_new_password_signs_out_the_other_devices(backend: Backend) {
 async fn a_mailed_reset_link_works_once_and_signs_out_every_device(backend: Backend) {
     let smtp = MockSmtp::start();
     let server = Server::on_with(&backend, &[("SMTP_URL", &smtp.url)]);
-    let (device, guest) = (server.sign_up("ann").await, server.guest());
+    let device = server.sign_up("ann").await;
+    let guest = server.guest();
     for name in ["nobody", "ANN"] {
         let form = server.post("sho.example:666", "/app/forgot").header("X-Forwarded-Host", "evil.example");
         let reply = form.form(&[("email", email(name))]).reply().await;

@@ -13,7 +13,8 @@ const MARKUP: &str = r#""'></title></textarea><img src=x onerror=alert(1)>"#;
 #[tokio::test]
 async fn markup_is_escaped_on_every_page_that_shows_it() {
     let server = Server::start(&[]);
-    let ((acme, owner), operator) = (server.acme().await, server.operator().await);
+    let (acme, owner) = server.acme().await;
+    let operator = server.operator().await;
     let variant =
         |n| json!({"url": format!("https://example.com/{n}"), "name": format!("{MARKUP}{n}"), "weight": 1});
     let fields = json!({"code": "sale", "title": MARKUP, "tags": [MARKUP], "external_id": MARKUP, "variants": [variant(1), variant(2)]});

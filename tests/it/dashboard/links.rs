@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     between,
-    person::{Person, page_of},
+    person::{DashboardClient, page_of},
     server::{Reply, Server},
     tenant::{Tenant, path_of},
 };
@@ -43,7 +43,7 @@ fn fields_of(page: &str) -> Vec<(String, String)> {
     fields
 }
 
-pub async fn submit(person: &Person<'_>, path: &str, page: &str, typed: &[(&str, &str)]) -> Reply {
+pub async fn submit(person: &DashboardClient<'_>, path: &str, page: &str, typed: &[(&str, &str)]) -> Reply {
     let shown = fields_of(page);
     let untouched = shown.iter().map(|(name, value)| (&**name, &**value));
     let untouched = untouched.filter(|(name, _)| typed.iter().all(|field| field.0 != *name));
@@ -51,7 +51,12 @@ pub async fn submit(person: &Person<'_>, path: &str, page: &str, typed: &[(&str,
 }
 
 /// Saves the form at `path`, and returns the link as the API has it.
-pub async fn save(acme: &Tenant<'_>, person: &Person<'_>, path: &str, typed: &[(&str, &str)]) -> Value {
+pub async fn save(
+    acme: &Tenant<'_>,
+    person: &DashboardClient<'_>,
+    path: &str,
+    typed: &[(&str, &str)],
+) -> Value {
     let reply = submit(person, path, &person.page(path).await, typed).await.expect(303);
     acme.get(between(reply.header("Location"), "/app/w/acme", "?")).await.expect(200).json()
 }

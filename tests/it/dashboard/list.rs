@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::{
     between,
-    person::{CONFIRMED, Person},
+    person::{CONFIRMED, DashboardClient},
     server::{Ask, Server},
 };
 
@@ -56,11 +56,12 @@ async fn a_bulk_action_changes_the_selected_links_and_filters_find_them() {
 async fn the_landing_form_makes_the_workspaces_links_for_those_who_may() {
     let server = Server::start(&[("ANONYMOUS_LINKS", "false")]);
     let (acme, owner) = server.acme().await;
-    let (viewer, stranger) = (server.colleague("viewer", "viewer").await, server.sign_up("stranger").await);
+    let viewer = server.colleague("viewer", "viewer").await;
+    let stranger = server.sign_up("stranger").await;
     let hidden = r#"name="workspace" value="acme""#;
     assert!(owner.page("/").await.contains(hidden) && !viewer.page("/").await.contains(hidden));
     let fields = [("workspace", "acme"), ("url", "example.com/sale"), ("code", "sale")];
-    let tokenless = Person { token: String::new(), ..owner.clone() };
+    let tokenless = DashboardClient { token: String::new(), ..owner.clone() };
     for (person, status) in [(&viewer, 403), (&stranger, 404), (&server.guest(), 403), (&tokenless, 403)] {
         person.post("/", &fields).await.expect(status);
     }

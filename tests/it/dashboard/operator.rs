@@ -8,7 +8,9 @@ on_every_store!(a_link_is_found_reported_banned_and_blocked);
 
 async fn a_link_is_found_reported_banned_and_blocked(backend: Backend) {
     let server = Server::on(&backend);
-    let (acme, operator, guest) = (server.tenant("acme").await, server.operator().await, server.guest());
+    let acme = server.tenant("acme").await;
+    let operator = server.operator().await;
+    let guest = server.guest();
     let link = acme
         .link(json!({"domain": acme.home(), "code": "prize", "url": "https://www.evil.example/win"}))
         .await;
@@ -47,7 +49,8 @@ async fn a_link_is_found_reported_banned_and_blocked(backend: Backend) {
 #[tokio::test]
 async fn a_plan_limits_a_workspace_and_a_suspension_leaves_it_readable() {
     let server = Server::start(&[]);
-    let ((acme, owner), operator) = (server.acme().await, server.operator().await);
+    let (acme, owner) = server.acme().await;
+    let operator = server.operator().await;
     let define =
         async |links| operator.post("/app/operator/plans", &[("name", "tiny"), ("links", links)]).await;
     let change = async |action, plan| {
@@ -76,7 +79,8 @@ async fn a_plan_limits_a_workspace_and_a_suspension_leaves_it_readable() {
 #[tokio::test]
 async fn each_host_of_a_link_can_be_blocked_and_its_owner_sees_it() {
     let server = Server::start(&[]);
-    let ((acme, owner), operator) = (server.acme().await, server.operator().await);
+    let (acme, owner) = server.acme().await;
+    let operator = server.operator().await;
     let rules = json!([{"os": "ios", "url": "https://evil.example/win"}]);
     acme.link(json!({"code": "prize", "url": "https://front.example/", "rules": rules})).await;
     operator.post("/app/operator/bans", &[("link", "/prize")]).await.expect_page(200, "evil.example/win");
@@ -92,7 +96,8 @@ async fn each_host_of_a_link_can_be_blocked_and_its_owner_sees_it() {
 #[tokio::test]
 async fn a_domain_offers_an_origin_only_on_a_plan_that_allows_one() {
     let server = Server::start(&[]);
-    let ((acme, owner), operator) = (server.acme().await, server.operator().await);
+    let (acme, owner) = server.acme().await;
+    let operator = server.operator().await;
     acme.add_domain("go.acme.example").await;
     for (plan, words) in [("", r#"name="origin""#), ("default", "in front of a site, but not on")] {
         let change = [("workspace", "acme"), ("action", "plan"), ("plan", plan)];

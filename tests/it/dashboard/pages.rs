@@ -6,7 +6,7 @@ use jiff::{Timestamp, ToSpan};
 use serde_json::json;
 use waypost::{
     model::{Country, WorkspaceId},
-    stats::Entry,
+    stats::Click,
     store::{Collection, Table},
 };
 
@@ -97,7 +97,8 @@ async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String)
             "x".repeat(60)
         )
     };
-    let (map, long) = ("/app/w/acme/domains/go.acme.example/map", format!("/{}", "woollen".repeat(12)));
+    let map = "/app/w/acme/domains/go.acme.example/map";
+    let long = format!("/{}", "woollen".repeat(12));
     server.get("go.acme.example", &format!("{long}.php")).reply().await.expect(404);
     owner.post(map, &[("from", "/blog/*"), ("to", &url(":splat"))]).await.expect(303);
     owner.post(map, &[("from", &format!("{long}.html")), ("status", "410")]).await.expect(303);
@@ -130,9 +131,9 @@ async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String)
     let workspace =
         Table::<WorkspaceId>::new(&*store, Collection::plain("workspace_names")).get("acme").await.unwrap();
     let position = store.link(&key(link["code"].as_str().unwrap())).await.unwrap().unwrap().details.position;
-    let entry = |n: u32| Entry {
+    let entry = |n: u32| Click {
         is_bot: n.is_multiple_of(17),
-        is_scan: n.is_multiple_of(5),
+        is_qr_scan: n.is_multiple_of(5),
         country: Country::parse(["US", "DE", "GB", "CH", "US"][n as usize % 5]).ok(),
         referrer: Some(Arc::new(format!("{}news.example", "weekly.".repeat(n as usize % 9)))),
         variant: Some(Box::new(if n.is_multiple_of(3) {
@@ -153,7 +154,8 @@ async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String)
 
 #[tokio::test]
 async fn every_page_fits_its_screen_and_passes_axe() {
-    let (backend, smtp) = (Backend::sqlite(), MockSmtp::start());
+    let backend = Backend::sqlite();
+    let smtp = MockSmtp::start();
     let (name, value) = backend.setting();
     let (server, root) = reachable_server(&[(name, &value), ("SMTP_URL", &smtp.url)]);
     let names = populate(&server, &backend).await;

@@ -52,7 +52,8 @@ async fn run_a_campaign(script: bool) {
     browser.click("nav a[href$='/domains']").await;
     enter(&browser, "#host", "go.acme.example").await;
     browser.click("#verify").await;
-    let (seen, name) = (browser.text("#verification-problem").await, browser.text("#TXT-name").await);
+    let seen = browser.text("#verification-problem").await;
+    let name = browser.text("#TXT-name").await;
     assert!(seen.contains(&name), "{seen}");
     dns.publish(&name, &browser.text("#TXT-value").await);
     browser.click("#verify").await;

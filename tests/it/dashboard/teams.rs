@@ -26,7 +26,8 @@ on_every_store!(
 async fn an_invitation_admits_one_of_its_racers(backend: Backend) {
     let nodes = [0, 1].map(|_| Server::on(&backend));
     let (_, owner) = nodes[0].acme().await;
-    let (link, names) = (owner.invite("ann", "member").await, ["a", "b", "c", "d"]);
+    let link = owner.invite("ann", "member").await;
+    let names = ["a", "b", "c", "d"];
     let tries =
         names.iter().zip(nodes.iter().cycle()).map(|(name, node)| node.try_join(&link, name, PASSWORD));
     let statuses: Vec<_> = join_all(tries).await.iter().map(|reply| reply.status).collect();
@@ -41,7 +42,8 @@ async fn an_invitation_admits_one_of_its_racers(backend: Backend) {
 async fn an_invitation_never_sets_the_password_of_an_account_that_exists(backend: Backend) {
     let smtp = MockSmtp::start();
     let server = Server::on_with(&backend, &[("SMTP_URL", &smtp.url)]);
-    let ((_, owner), ann) = (server.acme().await, server.sign_up("ann").await);
+    let (_, owner) = server.acme().await;
+    let ann = server.sign_up("ann").await;
     let link = owner.invite("ann", "viewer").await;
     let mail = smtp.only_mail().await;
     assert_eq!((&mail.to, mail.link()), (&email("ann"), &*link));
@@ -85,7 +87,8 @@ async fn open_invitations_count_against_the_member_quota(backend: Backend) {
     owner.post("/app/new-workspace", &[("name", "acme")]).await.expect(303);
     let invite_bob =
         async || owner.post("/app/w/acme/members", &[("email", &email("bob")), ("role", "member")]).await;
-    let (replaced, link) = (owner.invite("ann", "viewer").await, owner.invite("ann", "member").await);
+    let replaced = owner.invite("ann", "viewer").await;
+    let link = owner.invite("ann", "member").await;
     invite_bob().await.expect_page(403, "allows 2 members");
     server.try_join(&replaced, "ann", PASSWORD).await.expect(410);
     let ann = server.join(&link, "ann").await;
@@ -96,10 +99,13 @@ async fn open_invitations_count_against_the_member_quota(backend: Backend) {
 }
 
 async fn a_deleted_workspace_stops_at_once_is_purged_and_keeps_its_names(backend: Backend) {
-    let (server, store) = (Server::on(&backend), backend.open().await);
-    let ((acme, owner), rival) = (server.acme().await, server.tenant("rival").await);
+    let server = Server::on(&backend);
+    let store = backend.open().await;
+    let (acme, owner) = server.acme().await;
+    let rival = server.tenant("rival").await;
     acme.add_domain("go.acme.example").await;
-    let (kept, mut links) = (rival.link(json!({})).await, Vec::new());
+    let kept = rival.link(json!({})).await;
+    let mut links = Vec::new();
     for domain in ["sho.example", "acme.sho.example", "go.acme.example"] {
         let fields = json!({"domain": domain, "code": "sale", "url": "https://private.example/", "external_id": domain});
         links.push(acme.link(fields).await);
@@ -131,9 +137,10 @@ async fn a_deleted_workspace_stops_at_once_is_purged_and_keeps_its_names(backend
     server.try_join(&invitation, "ann", PASSWORD).await.expect(410);
 
     eventually(&in_use, 0).await;
-    let (mut left, mut cursor) = (String::new(), Some(String::new()));
+    let mut left = String::new();
+    let mut cursor = Some(String::new());
     while let Some(after) = cursor {
-        let (links, next) = store.walk_links(&after).await.unwrap();
+        let (links, next) = store.scan_links(&after).await.unwrap();
         (left, cursor) = (format!("{left}{links:?}"), next);
     }
     assert!(!left.contains("private.example"), "{left}");
@@ -189,7 +196,8 @@ async fn a_confirmation_names_what_it_destroys() {
     owner.invite("bob", "viewer").await;
     let link = acme.try_link(json!({"code": "sale", "title": "Spring"})).await.field("id");
     let first_id = async |path| between(&owner.page(path).await, r#"name="id" value=""#, "\"").to_owned();
-    let (key, invitation) = (first_id("/app/w/acme/keys").await, first_id("/app/w/acme/members").await);
+    let key = first_id("/app/w/acme/keys").await;
+    let invitation = first_id("/app/w/acme/members").await;
     for (path, field, name) in [
         ("", ("id", &*link), "<li>sho.example/sale (Spring)"),
         ("/keys/revoke", ("id", &key), &key),
@@ -206,7 +214,8 @@ async fn a_confirmation_names_what_it_destroys() {
 #[tokio::test]
 async fn only_someone_who_gains_by_an_invitation_uses_it_up() {
     let server = Server::start(&[]);
-    let ((_, owner), operator) = (server.acme().await, server.operator().await);
+    let (_, owner) = server.acme().await;
+    let operator = server.operator().await;
     let viewer = server.colleague("viewer", "viewer").await;
     let appointment = server.printed_link(&["invite-operator", &email("ann")]);
     for (link, holder) in [(owner.invite("ann", "member").await, &owner), (appointment, &operator)] {

@@ -34,8 +34,10 @@ async fn the_first_variant_follows_the_destination_through_a_refusal() {
 async fn an_edit_does_what_the_rows_say() {
     let server = Server::start(&[]);
     let (acme, owner) = server.acme().await;
-    let (two, three) = ([("A", A), ("B", B)], [("A", A), ("B", B), ("C", C)]);
-    let (apart, twins) = ([("A", C), ("B", B)], [("X", A), ("X", B)]);
+    let two = [("A", A), ("B", B)];
+    let three = [("A", A), ("B", B), ("C", C)];
+    let apart = [("A", C), ("B", B)];
+    let twins = [("X", A), ("X", B)];
     for (variants, typed, expected) in [
         (&two[..], ("url", D), "d A=d B=b"),
         (&two, ("variants[1].url", ""), "a"),

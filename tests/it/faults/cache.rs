@@ -23,7 +23,8 @@ async fn location(server: &Server, link: &Value) -> String {
 
 #[tokio::test]
 async fn losing_the_cache_fails_no_request() {
-    let (postgres, mut redis) = (Postgres::start(), Redis::start(&[]));
+    let postgres = Postgres::start();
+    let mut redis = Redis::start(&[]);
     let load = Load::on(&both(&postgres, &redis)).await;
     let visit_a_cold_link = async || {
         load.until_made(2).await;
@@ -57,9 +58,11 @@ async fn losing_the_cache_fails_no_request() {
 
 #[tokio::test]
 async fn the_cache_answers_but_never_with_a_link_from_before_a_change() {
-    let (mut postgres, redis) = (Postgres::start(), Redis::start(&[]));
+    let mut postgres = Postgres::start();
+    let redis = Redis::start(&[]);
     let settings = both(&postgres, &redis);
-    let (writer, follower) = (start(&settings), start(&settings));
+    let writer = start(&settings);
+    let follower = start(&settings);
     let tenant = writer.tenant("acme").await;
     let mut links = Vec::new();
     for _ in 0..3 {
@@ -109,7 +112,8 @@ async fn the_cache_answers_but_never_with_a_link_from_before_a_change() {
 
 #[tokio::test]
 async fn an_empty_database_starts_without_its_cache_once_it_has_seen_it() {
-    let (postgres, mut redis) = (Postgres::start(), Redis::start(&[]));
+    let postgres = Postgres::start();
+    let mut redis = Redis::start(&[]);
     let settings = both(&postgres, &redis);
     redis.child.stop(Signal::SIGKILL);
     assert!(

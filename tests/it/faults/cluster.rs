@@ -27,7 +27,8 @@ async fn outlives_a_shard(fail: impl Fn(&mut Redis), mend: impl Fn(&mut Redis)) 
     backend.nodes().iter().for_each(|node| _ = node.run("CONFIG SET appendfsync always"));
     let load = Load::on(&[backend.setting()]).await;
     let Backend::Redis(shards) = &mut backend else { unreachable!() };
-    let (dead, mut cold) = (owner(shards, "ufus:changes"), Vec::new());
+    let dead = owner(shards, "ufus:changes");
+    let mut cold = Vec::new();
     for n in 0..12 {
         load.nodes[0].name(&format!("cold{n}"), "https://example.com/").await;
         cold.push(if owner(shards, &format!("ufus:hash:cold{n}")) == dead { 503 } else { 302 });
@@ -62,13 +63,15 @@ async fn a_shard_is_frozen() {
 #[tokio::test]
 async fn slots_move_and_no_request_fails() {
     let backend = Backend::cluster();
-    let (load, shards) = (Load::on(&[backend.setting()]).await, backend.nodes());
+    let load = Load::on(&[backend.setting()]).await;
+    let shards = backend.nodes();
     let id = |place: usize| shards[place].run("CLUSTER MYID");
     let link_key = |link: &serde_json::Value| format!("ufus:hash:{}", link["code"].as_str().unwrap());
     let keys = ["ufus:counter".to_owned(), "ufus:changes".to_owned(), link_key(&load.warm[0])];
     load.during(async {
         for key in keys {
-            let (from, slot) = (owner(shards, &key), slot(&shards[0], &key));
+            let from = owner(shards, &key);
+            let slot = slot(&shards[0], &key);
             let to = (from + 1) % 3;
             shards[to].run(&format!("CLUSTER SETSLOT {slot} IMPORTING {}", id(from)));
             shards[from].run(&format!("CLUSTER SETSLOT {slot} MIGRATING {}", id(to)));
@@ -92,10 +95,8 @@ async fn slots_move_and_no_request_fails() {
 #[tokio::test]
 async fn a_replica_takes_over_from_a_frozen_primary() {
     let backend = Backend::cluster();
-    let (shards, mut replica) = (
-        backend.nodes(),
-        Redis::start(&["--cluster-enabled", "yes", "--cluster-port", &free_port().to_string()]),
-    );
+    let shards = backend.nodes();
+    let mut replica = Redis::start(&["--cluster-enabled", "yes", "--cluster-port", &free_port().to_string()]);
     let server = Server::on(&backend);
     let code = server.code_for("https://example.com/").await;
     let primary = &shards[owner(shards, "ufus:counter")];

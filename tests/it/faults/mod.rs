@@ -71,7 +71,8 @@ impl Load {
             }
         }
         let key = tenant.key.clone();
-        let (clicks, made) = (std::array::from_fn(|_| Cell::new(2)), RefCell::default());
+        let clicks = std::array::from_fn(|_| Cell::new(2));
+        let made = RefCell::default();
         Self {
             nodes,
             settings: settings.to_vec(),
@@ -147,7 +148,8 @@ impl Load {
             assert!(node.child.stop(Signal::SIGTERM).success(), "{}", node.child.output());
             assert!(node.child.output().matches("the store failed").count() <= 1, "{}", node.child.output());
         }
-        let (server, made) = (start(&self.settings), self.made.take());
+        let server = start(&self.settings);
+        let made = self.made.take();
         for (place, (code, url)) in made.iter().enumerate() {
             if !unsynced.as_ref().is_some_and(|places| places.contains(&place)) {
                 assert_eq!(
@@ -164,7 +166,8 @@ impl Load {
             let path = path_of(link);
             let count =
                 async |path: &str| self.tenant(&server).get(path).await.json()["clicks"].as_u64().unwrap();
-            let (total, in_stats) = (count(&path).await, count(&format!("{path}/stats")).await);
+            let total = count(&path).await;
+            let in_stats = count(&format!("{path}/stats")).await;
             // A capped click is taken before its visitor is answered, and the answer may be lost.
             let most = acknowledged + if link["max_clicks"].is_null() { 0 } else { self.refused.get() };
             let least = if unsynced.is_some() { 1 } else { acknowledged };
@@ -187,7 +190,8 @@ impl Load {
         })
         .await;
         // The clicks of the outage are written without a stop to force them.
-        let (tenant, path) = (self.tenant(&self.nodes[0]), path_of(&self.warm[0]));
+        let tenant = self.tenant(&self.nodes[0]);
+        let path = path_of(&self.warm[0]);
         eventually(async || tenant.get(&path).await.json()["clicks"].clone(), self.clicks[0].get()).await;
         self.check(None).await;
     }

@@ -24,7 +24,8 @@ async fn fails_over(signal: Signal) {
         start(&["--requirepass", "p@ss", "--masterauth", "p@ss"], "sentinel auth-pass main p@ss");
     // Nothing listens at the first Sentinel's address.
     let url = format!("redis+sentinel://:p%40ss@127.0.0.1:{},{}/main/3", free_port(), sentinel.address());
-    let (load, mut unsynced) = (Load::on(&[("REDIS_URL", url)]).await, 0..0);
+    let load = Load::on(&[("REDIS_URL", url)]).await;
+    let mut unsynced = 0..0;
     load.during(async {
         unsynced.start = load.made.borrow().len();
         primary.wait_for_replica("AUTH p@ss\nSET mark 1");

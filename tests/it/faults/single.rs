@@ -59,8 +59,10 @@ const BATCHES_TO_LOSE: u32 = 6;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn redis_applies_writes_whose_answers_never_arrive() {
-    let (redis, front) = (Redis::start(&[]), TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let (url, port) = (format!("redis://{}", front.local_addr().unwrap()), redis.port);
+    let redis = Redis::start(&[]);
+    let front = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("redis://{}", front.local_addr().unwrap());
+    let port = redis.port;
     let shared = Arc::new((AtomicBool::new(false), AtomicU32::new(0), AtomicU32::new(0)));
     let for_relay = Arc::clone(&shared);
     tokio::spawn(async move {
@@ -68,7 +70,8 @@ async fn redis_applies_writes_whose_answers_never_arrive() {
             tokio::spawn(relay(node, port, Arc::clone(&for_relay)));
         }
     });
-    let (load, (is_lossy, _, lost_batches)) = (Load::on(&[("REDIS_URL", url)]).await, &*shared);
+    let load = Load::on(&[("REDIS_URL", url)]).await;
+    let (is_lossy, _, lost_batches) = &*shared;
     load.during(async {
         is_lossy.store(true, Ordering::Relaxed);
         eventually(async || lost_batches.load(Ordering::Relaxed) >= BATCHES_TO_LOSE, true).await;
@@ -84,9 +87,11 @@ async fn relay(
     port: u16,
     shared: Arc<(AtomicBool, AtomicU32, AtomicU32)>,
 ) -> std::io::Result<()> {
-    let (mut redis, (is_lossy, scripts, lost_batches)) =
-        (TcpStream::connect(("127.0.0.1", port)).await?, &*shared);
-    let (mut up, mut down, mut is_doomed) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
+    let mut redis = TcpStream::connect(("127.0.0.1", port)).await?;
+    let (is_lossy, scripts, lost_batches) = &*shared;
+    let mut up = vec![0; 1 << 16];
+    let mut down = vec![0; 1 << 16];
+    let mut is_doomed = false;
     loop {
         tokio::select! {
             Ok(count @ 1..) = node.read(&mut up) => {
@@ -150,7 +155,8 @@ async fn a_full_disk_under_sqlite_refuses_links_and_damages_nothing() {
 #[tokio::test]
 async fn a_damaged_link_is_named_and_fails_alone() {
     let backend = Backend::sqlite();
-    let (server, codes) = (Server::on(&backend), (0..40).map(|n| format!("c{n}")).collect::<Vec<_>>());
+    let server = Server::on(&backend);
+    let codes = (0..40).map(|n| format!("c{n}")).collect::<Vec<_>>();
     join_all(codes.iter().map(|code| server.name(code, "https://example.com/"))).await;
     backend.write("UPDATE links SET details = '{' WHERE code = 'c20'", "").await;
     let statuses = join_all(codes.iter().map(async |code| server.visit(code).await.status)).await;

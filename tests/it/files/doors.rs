@@ -118,8 +118,8 @@ async fn a_messy_spreadsheet_is_uploaded_in_a_browser() {
     for script in [true, false] {
         let (server, root) = reachable_server(&[]);
         let (tenant, _) = server.acme().await;
-        let (file, browser) =
-            (server.folder.path().join("links.csv"), Browser::start(Device { script, ..DESKTOP }).await);
+        let file = server.folder.path().join("links.csv");
+        let browser = Browser::start(Device { script, ..DESKTOP }).await;
         fs::write(
             &file,
             MESSY.replace(';', "\t").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),

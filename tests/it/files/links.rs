@@ -13,7 +13,8 @@ on_every_store!(
 
 async fn an_export_imports_again_with_nothing_lost(backend: Backend) {
     let server = Server::on(&backend);
-    let (from, to) = (server.tenant("from").await, server.tenant("to").await);
+    let from = server.tenant("from").await;
+    let to = server.tenant("to").await;
     let full = from.link(json!({
         "code": "-é/🎉", "title": "=1+1, \"so\"\nmore ", "tags": ["a, b", "c|d", "@e"], "external_id": "'=x",
         "redirect_status": 307, "starts_at": "2020-01-01T00:00:00.123Z", "expires_in": 9999, "max_clicks": 5,
@@ -41,7 +42,8 @@ async fn an_export_imports_again_with_nothing_lost(backend: Backend) {
     let export = from.get("/links/export").await.expect(200).text;
     assert!(export.contains(",'-é/🎉,") && export.contains("\"'=1+1"), "{export:.900}");
     assert_eq!(to.import(&export).await.counts(), [602, 0, 0]);
-    let (mut before, mut after) = (from.all_links().await, to.all_links().await);
+    let mut before = from.all_links().await;
+    let mut after = to.all_links().await;
     let copy = after[0].clone();
     for link in before.iter_mut().chain(&mut after) {
         link.as_object_mut().unwrap().retain(|field, _| !["id", "domain", "short_url"].contains(&&**field));
@@ -85,7 +87,8 @@ async fn each_vendor_is_told_by_its_header() {
     let server = Server::start(&[]);
     let tenant = server.tenant("acme").await;
     tenant.add_domain("go.example").await;
-    let (url, time) = ("https://example.com/a", "2024-03-01T10:00:00Z");
+    let url = "https://example.com/a";
+    let time = "2024-03-01T10:00:00Z";
     for (file, expected) in [
         (
             format!(

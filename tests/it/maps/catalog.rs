@@ -148,7 +148,8 @@ async fn a_map_follows(database: &str, write: impl AsyncFn(&str)) {
 
 #[tokio::test]
 async fn an_entity_stays_as_it_is_while_its_row_is_in_doubt() {
-    let (server, database) = (Server::start(&[]), Backend::sqlite());
+    let server = Server::start(&[]);
+    let database = Backend::sqlite();
     let shop = Shop::on(&server).await;
     let run = |flags: &[&str]| sync(&server, CATALOG, &database.setting().1, flags);
     database.write(TABLES, "").await;
@@ -173,7 +174,8 @@ async fn a_faulty_file_gets_one_line_with_no_password_and_changes_nothing() {
     let backend = Backend::sqlite();
     let server = Server::on(&backend);
     Shop::on(&server).await.entity("hat", "/hat").await;
-    let (before, closed) = (backend.dump().await, format!("reader:secret@127.0.0.1:{}/shop", free_port()));
+    let before = backend.dump().await;
+    let closed = format!("reader:secret@127.0.0.1:{}/shop", free_port());
     for (good, bad, cause) in [
         ("${SHOP_DATABASE}\"", &*format!("mysql://{closed}"), "catalog.toml, line 2"),
         ("query =", "sql =", "unknown field `sql`"),
@@ -201,10 +203,13 @@ async fn a_faulty_file_gets_one_line_with_no_password_and_changes_nothing() {
 
 #[tokio::test]
 async fn a_server_syncs_before_it_listens_and_never_serves_an_empty_map() {
-    let (backend, database) = (Backend::sqlite(), Backend::sqlite());
+    let backend = Backend::sqlite();
+    let database = Backend::sqlite();
     let first = Server::on(&backend);
-    let (shop, file) = (Shop::on(&first).await, first.folder.path().join("catalog.toml"));
-    let (store, database_url) = (backend.setting(), database.setting().1);
+    let shop = Shop::on(&first).await;
+    let file = first.folder.path().join("catalog.toml");
+    let store = backend.setting();
+    let database_url = database.setting().1;
     let settings =
         [(store.0, &*store.1), ("CATALOG", file.to_str().unwrap()), ("SHOP_DATABASE", &database_url)];
     let said = Server::refusal(&settings);

@@ -22,7 +22,8 @@ fn items(count: usize, folder: &str) -> Value {
 
 async fn an_entity_is_found_in_any_spelling_and_by_its_old_paths(backend: Backend) {
     let server = Server::on(&backend);
-    let (shop, store) = (Shop::on(&server).await, backend.open().await);
+    let shop = Shop::on(&server).await;
+    let store = backend.open().await;
     assert!(shop.entity("hat", "/Blue-Hat/p/").await && shop.entity("cap", "/Mütze/a%2Fb").await);
     shop.put("/entities/sale", json!({"path": "/sale", "target": "/list?tag=sale"})).await.expect(200);
     shop.expect(&[
@@ -141,7 +142,8 @@ async fn a_quota_stops_growth_in_all_maps_together(backend: Backend) {
 async fn a_faulty_write_names_its_fault_and_changes_nothing() {
     let backend = Backend::sqlite();
     let server = Server::on(&backend);
-    let (shop, rival) = (Shop::on(&server).await, Shop(server.tenant("rival").await));
+    let shop = Shop::on(&server).await;
+    let rival = Shop(server.tenant("rival").await);
     shop.put("/entities", items(6, "a")).await.expect(200);
     let before = backend.dump().await;
 

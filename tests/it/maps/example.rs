@@ -36,7 +36,9 @@ async fn the_shop_works_behind_the_proxy() {
 async fn browse_and_rename(mode: &str) {
     let built = Path::new(env!("CARGO_BIN_EXE_waypost")).parent().unwrap();
     assert!(built.join("examples/shop").is_file(), "the example is not built; scripts/test builds it");
-    let (folder, shop_port, proxy_port) = (TempDir::new().unwrap(), free_port(), free_port());
+    let folder = TempDir::new().unwrap();
+    let shop_port = free_port();
+    let proxy_port = free_port();
     let run = |word: &str| {
         let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop/run"));
         command.arg(word).env_clear().env("PATH", std::env::var_os("PATH").unwrap()).process_group(0);

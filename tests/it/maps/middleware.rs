@@ -71,7 +71,8 @@ async fn the_app_outlives_the_store() {
     let server = Server::on(&backend);
     Shop::on(&server).await.entity("hat", "/blue-hat").await;
     let open = async || UrlMap::open(SHOP, [backend.setting()]).await.unwrap();
-    let (warm, cold) = (open().await, open().await);
+    let warm = open().await;
+    let cold = open().await;
     let page = visit(&warm, "/blue-hat").await;
     assert!(page.starts_with("200 hat"), "{page}");
     let Backend::Redis(nodes) = &mut backend else { unreachable!() };

@@ -80,9 +80,11 @@ async fn with_an_empty_map(test: impl AsyncFnOnce(&Map)) {
         waypost::config::Config::read(&[("BASE_URL", "https://sho.example")].into_iter().collect()).unwrap();
     let (Service { tenants, maps, .. }, _) =
         Service::start(&config, FakeStore::with([]), None).await.unwrap();
-    let (name, owner) = (Name::parse("acme").unwrap(), Email::parse("owner@example.com").unwrap());
+    let name = Name::parse("acme").unwrap();
+    let owner = Email::parse("owner@example.com").unwrap();
     let workspace = tenants.create_workspace(name, owner, None).await.unwrap();
-    let (host, root) = (Host::parse(SHOP).unwrap(), config.root(0));
+    let host = Host::parse(SHOP).unwrap();
+    let root = config.root(0);
     tenants.add_domain(&workspace, &host, None, &root).await.unwrap();
     test(&maps.open(&workspace, &host, &root).await.unwrap()).await;
 }
@@ -115,7 +117,8 @@ proptest! {
 
 async fn renames_match_a_model(steps: &[Step], map: &Map<'_>) {
     // Where each entity is, and who last had each path.
-    let (mut places, mut holders) = (HashMap::<&str, &str>::new(), HashMap::new());
+    let mut places = HashMap::<&str, &str>::new();
+    let mut holders = HashMap::new();
     for step in steps {
         let mut wanted = places.clone();
         let mut is_known = true;

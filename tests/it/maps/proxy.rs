@@ -207,7 +207,8 @@ async fn bodies_are_streamed_both_ways_over_one_reused_connection() {
     let site = Site::on(&server).await;
     let piece: Vec<_> = (0..1 << 20).map(|n| (n % 251) as u8).collect();
     // More than any body that Waypost reads for itself.
-    let (pieces, length) = (40, format!("Content-Length: {}", 40 << 20));
+    let pieces = 40;
+    let length = format!("Content-Length: {}", 40 << 20);
     let pass = async |from: &mut Peer, to: &mut Peer| {
         for _ in 0..pieces {
             tokio::join!(from.send(&piece), to.expect(&piece));
@@ -220,7 +221,8 @@ async fn bodies_are_streamed_both_ways_over_one_reused_connection() {
     assert_eq!(header(&visitor.head().await, "content-length"), ["41943040"]);
     pass(&mut origin, &mut visitor).await;
 
-    let (chunked, chunks) = (["Transfer-Encoding: chunked"], ["3\r\none\r\n", "3\r\ntwo\r\n", "0\r\n\r\n"]);
+    let chunked = ["Transfer-Encoding: chunked"];
+    let chunks = ["3\r\none\r\n", "3\r\ntwo\r\n", "0\r\n\r\n"];
     let pass = async |from: &mut Peer, to: &mut Peer| {
         assert_eq!(header(&to.head().await, "transfer-encoding"), ["chunked"]);
         for chunk in chunks {
@@ -285,7 +287,8 @@ async fn a_websocket_is_tunnelled_until_either_side_leaves() {
 async fn a_body_that_is_cut_off_never_looks_whole_and_frees_the_other_side() {
     let server = Server::start(&[]);
     let site = Site::on(&server).await;
-    let (chunked, chunk) = (["Transfer-Encoding: chunked"], "4\r\nhalf\r\n");
+    let chunked = ["Transfer-Encoding: chunked"];
+    let chunk = "4\r\nhalf\r\n";
 
     let (mut visitor, mut origin, _) = site.open("POST /upload", &chunked).await;
     visitor.send(chunk).await;
@@ -331,9 +334,11 @@ async fn an_origin_that_fails_is_502_and_redirects_go_on() {
 async fn a_slow_origin_is_waited_for_and_a_silent_one_is_504() {
     let settings =
         [("BIND", "127.0.0.1"), ("PORT", "0"), ("WORKERS", "1"), ("BASE_URL", "https://sho.example")];
-    let (config, store) = (Config::read(&settings.into_iter().collect()).unwrap(), FakeStore::with([]));
+    let config = Config::read(&settings.into_iter().collect()).unwrap();
+    let store = FakeStore::with([]);
     let (service, _) = Service::start(&config, store.clone(), None).await.unwrap();
-    let (name, owner) = (Name::parse("acme").unwrap(), Email::parse("owner@example.com").unwrap());
+    let name = Name::parse("acme").unwrap();
+    let owner = Email::parse("owner@example.com").unwrap();
     let acme = service.tenants.create_workspace(name, owner, None).await.unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let origin = Origin::parse(&format!("http://{}", listener.local_addr().unwrap())).unwrap();
@@ -423,8 +428,9 @@ async fn an_answer_may_set_many_cookies() {
 
 #[tokio::test]
 async fn a_tenants_origin_is_private_only_where_the_operator_allows_it() {
-    let (backend, forbidden, allowed) =
-        (Backend::sqlite(), MockHttp::start(), MockHttp::answering("127.0.0.2", "200 OK"));
+    let backend = Backend::sqlite();
+    let forbidden = MockHttp::start();
+    let allowed = MockHttp::answering("127.0.0.2", "200 OK");
     let server = Server::on_with(&backend, &[("OUTBOUND_ALLOW", "127.0.0.2")]);
     let shop = Shop::on(&server).await;
     for host in ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"] {
@@ -436,7 +442,8 @@ async fn a_tenants_origin_is_private_only_where_the_operator_allows_it() {
     eventually(async || shop.visit("/").await, "200").await;
 
     // The address is checked at each connection too.
-    let (strict, reached) = (Server::on(&backend), allowed.bodies().len());
+    let strict = Server::on(&backend);
+    let reached = allowed.bodies().len();
     assert!(strict.raw(b"GET / HTTP/1.1\r\nHost: shop.example\r\n\r\n").await.starts_with("HTTP/1.1 502"));
     assert_eq!((allowed.bodies().len(), forbidden.bodies().len()), (reached, 0));
 }

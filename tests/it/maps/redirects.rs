@@ -199,7 +199,8 @@ async fn the_dashboard_edits_in_place_and_marks_a_hidden_redirect() {
     let server = Server::start(&[]);
     let (acme, owner) = server.acme().await;
     acme.add_domain(SHOP).await;
-    let (shop, map) = (Shop(acme), "/app/w/acme/domains/shop.example/map");
+    let shop = Shop(acme);
+    let map = "/app/w/acme/domains/shop.example/map";
     for (name, path) in [("hat", "/old-hat"), ("hat", "/hat"), ("bag", "/bag")] {
         shop.entity(name, path).await;
     }
@@ -290,7 +291,8 @@ async fn the_dashboard_mends_a_miss_in_one_step_and_tries_a_path() {
     let server = Server::start(&[]);
     let (acme, owner) = server.acme().await;
     acme.add_domain(SHOP).await;
-    let (shop, map) = (Shop(acme), "/app/w/acme/domains/shop.example/map");
+    let shop = Shop(acme);
+    let map = "/app/w/acme/domains/shop.example/map";
     shop.visit("/%3Cb%3Elost").await;
     let misses = async || owner.page(&format!("{map}/misses")).await.contains("&#60;b&#62;lost");
     eventually(&misses, true).await;

@@ -17,9 +17,11 @@ async fn a_sweep_removes_only_old_pages_that_no_head_lists() {
     let config = Config::read(&[("BASE_URL", "https://sho.example")].into_iter().collect()).unwrap();
     let store = FakeStore::with([]);
     let (Service { tenants, maps, .. }, _) = Service::start(&config, store.clone(), None).await.unwrap();
-    let (name, owner) = (Name::parse("acme").unwrap(), Email::parse("owner@example.com").unwrap());
+    let name = Name::parse("acme").unwrap();
+    let owner = Email::parse("owner@example.com").unwrap();
     let workspace = tenants.create_workspace(name, owner, None).await.unwrap();
-    let (host, root) = (Host::parse(SHOP).unwrap(), config.root(0));
+    let host = Host::parse(SHOP).unwrap();
+    let root = config.root(0);
     tenants.add_domain(&workspace, &host, None, &root).await.unwrap();
     let map = maps.open(&workspace, &host, &root).await.unwrap();
     let hat = EntityInput { entity: "hat".into(), path: "/hat".into(), target: "/show".into() };

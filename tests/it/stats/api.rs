@@ -10,7 +10,7 @@ use waypost::{
     store::{Collection, Table},
 };
 
-use super::software::{CHROME, IPHONE};
+use super::user_agent_info::{CHROME, IPHONE};
 use crate::support::{
     backend::Backend,
     clear_of_midnight, eventually,
@@ -40,7 +40,8 @@ async fn totals(tenant: &Tenant<'_>, path: &str) -> [u64; 3] {
 
 async fn each_breakdown_adds_up_to_the_clicks(backend: Backend) {
     let server = Server::on_with(&backend, &BEHIND_A_CDN);
-    let (acme, rival) = (server.tenant("acme").await, server.tenant("rival").await);
+    let acme = server.tenant("acme").await;
+    let rival = server.tenant("rival").await;
     let variants = json!([{"url": "https://example.com/a", "name": "A", "weight": 1}, {"url": "https://example.com/b", "weight": 1}]);
     let plain = acme.link(json!({"code": "plain"})).await;
     let split = acme.link(json!({"code": "split", "variants": variants})).await;
@@ -89,7 +90,8 @@ async fn each_breakdown_adds_up_to_the_clicks(backend: Backend) {
     let stats = async |path: &str| acme.get(&format!("{path}/stats")).await.json();
     let top = json!({"https://sho.example/split": 20, "https://sho.example/plain": 4, "https://sho.example/capped": 2, "https://sho.example/locked": 1});
     eventually(async || list(&stats("").await, "links"), top).await;
-    let (of_plain, of_all) = (stats(&path_of(&plain)).await, stats("").await);
+    let of_plain = stats(&path_of(&plain)).await;
+    let of_all = stats("").await;
     for (name, expected) in [
         ("referrers", json!({"news.example": 2, "direct": 1, "unknown": 1})),
         ("countries", json!({"CH": 2, "DE": 1, "unknown": 1})),
@@ -128,7 +130,8 @@ async fn no_address_agent_or_referring_page_is_stored() {
     let backend = Backend::sqlite();
     let server = Server::on_with(&backend, &BEHIND_A_CDN);
     let acme = server.tenant("acme").await;
-    let (link, address) = (acme.link(json!({})).await, Ipv4Addr::new(203, 0, 113, 77));
+    let link = acme.link(json!({})).await;
+    let address = Ipv4Addr::new(203, 0, 113, 77);
     let visit =
         server.follow(&link, "").header("X-Forwarded-For", address.to_string()).header("User-Agent", CHROME);
     visit.header("Referer", "https://news.example/private").reply().await.expect(302);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use waypost::{
     model::WorkspaceId,
-    stats::{Entry, Subject},
+    stats::{Click, Subject},
 };
 
 use super::{NOW, Recorder, click, time};
@@ -50,7 +50,7 @@ async fn a_batch_whose_answer_was_lost_counts_once() {
 async fn a_flood_of_referrers_keeps_the_record_small_the_sum_right_and_a_large_one_on_top() {
     let (store, mut recorder) = recorder();
     let one = click(1, time(NOW), 0);
-    let from = |host: String| Entry { referrer: Some(Arc::new(host)), ..one.clone() };
+    let from = |host: String| Click { referrer: Some(Arc::new(host)), ..one.clone() };
     for batch in 0..10 {
         let flood = (0..10_000).map(|n| from(format!("{batch}-{n}.example")));
         // It comes late, and its name sorts last, so only its clicks can keep it in the list.

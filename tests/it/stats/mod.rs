@@ -1,7 +1,7 @@
 mod api;
 mod bounds;
 mod periods;
-mod software;
+mod user_agent_info;
 
 use std::{net::Ipv4Addr, sync::Arc};
 
@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use waypost::{
     model::WorkspaceId,
     stats::{
-        Entry, Journal, Period, Quarter, Report, Stats, StatsWriter, Subject, VisitorHash, WorkerJournal,
+        Click, ClickBuffer, Period, Quarter, Report, Stats, StatsWriter, Subject, VisitorHash,
+        WorkerClickBuffer,
     },
     store::RecordStore,
     visits::Agent,
@@ -19,26 +20,27 @@ use waypost::{
 pub struct Recorder {
     stats: Arc<Stats>,
     workspace: WorkspaceId,
-    journal: WorkerJournal,
+    click_buffer: WorkerClickBuffer,
     writer: StatsWriter,
 }
 
 impl Recorder {
     pub fn new(store: Arc<dyn RecordStore>, workspace: WorkspaceId) -> Self {
-        let (stats, journal) = (Arc::new(Stats::new(store)), Arc::new(Journal::default()));
+        let stats = Arc::new(Stats::new(store));
+        let click_buffer = Arc::new(ClickBuffer::default());
         Self {
             workspace,
-            journal: journal.add_worker(),
-            writer: StatsWriter::new(Arc::clone(&stats), journal),
+            click_buffer: click_buffer.add_worker(),
+            writer: StatsWriter::new(Arc::clone(&stats), click_buffer),
             stats,
         }
     }
 
-    fn add(&self, entries: impl IntoIterator<Item = Entry>) {
-        entries.into_iter().for_each(|entry| self.journal.add(self.workspace, entry));
+    fn add(&self, entries: impl IntoIterator<Item = Click>) {
+        entries.into_iter().for_each(|entry| self.click_buffer.add(self.workspace, entry));
     }
 
-    pub async fn record(&mut self, entries: impl IntoIterator<Item = Entry>) {
+    pub async fn record(&mut self, entries: impl IntoIterator<Item = Click>) {
         self.add(entries);
         self.writer.write().await.unwrap();
     }
@@ -58,16 +60,16 @@ fn period(query: &str) -> Period {
     Period::parse(&serde_urlencoded::from_str(query).unwrap(), time(NOW)).unwrap()
 }
 
-pub fn click(link: u64, time: Timestamp, visitor: u32) -> Entry {
-    Entry {
+pub fn click(link: u64, time: Timestamp, visitor: u32) -> Click {
+    Click {
         link,
         quarter: Quarter::of(time),
         is_bot: false,
         visitor: VisitorHash::of(Ipv4Addr::from_bits(visitor).into(), 0),
-        software: Agent::of(software::CHROME.as_bytes()).software,
+        user_agent_info: Agent::of(user_agent_info::CHROME.as_bytes()).user_agent_info,
         country: None,
         referrer: None,
-        is_scan: false,
+        is_qr_scan: false,
         variant: None,
     }
 }

@@ -6,7 +6,7 @@ use waypost::{
     links::LinkInput,
     model::{Email, Name, WorkspaceId},
     service::Service,
-    stats::{Entry, Period, Subject},
+    stats::{Click, Period, Subject},
     store::Collection,
 };
 
@@ -33,7 +33,8 @@ async fn days_and_hours_are_the_viewers(backend: Backend) {
         ("America/Havana", "2030-03-10", "2030-03-10T05:00Z", 23),
     ];
     for (id, (zone, date, start, hours)) in (1..).zip(days) {
-        let (mut recorder, start) = (Recorder::new(store.clone(), WorkspaceId(id)), time(start));
+        let mut recorder = Recorder::new(store.clone(), WorkspaceId(id));
+        let start = time(start);
         // The last second before the day, its first and last, either side of its first hour's end, and the next day.
         let seconds: [i64; 6] = [-1, 0, 3599, 3600, hours * 3600 - 1, hours * 3600];
         recorder.record(seconds.map(|second| click(1, start + second.seconds(), 0))).await;
@@ -50,13 +51,14 @@ async fn days_and_hours_are_the_viewers(backend: Backend) {
 }
 
 async fn merging_old_days_keeps_every_total_and_drops_the_hashes(backend: Backend) {
-    let (store, workspace) = (backend.open().await, WorkspaceId(1));
+    let store = backend.open().await;
+    let workspace = WorkspaceId(1);
     let mut recorder = Recorder::new(store.clone(), workspace);
     // In the evening, when it is the next day in Kolkata. There are more records than are merged at once.
     let evening = |days_ago: i64| time(NOW) - (days_ago * 24 - 8).hours();
     for days_ago in [1, 2, 35, 37, 300] {
         let people = (0..150).map(|link| click(link, evening(days_ago), link as u32 % 10));
-        recorder.record(people.chain([Entry { is_bot: true, ..click(1, evening(days_ago), 99) }])).await;
+        recorder.record(people.chain([Click { is_bot: true, ..click(1, evening(days_ago), 99) }])).await;
     }
     let year = async |recorder: &Recorder, subject| recorder.report(subject, "from=2030-01-01").await;
     let both = async || {
@@ -67,7 +69,7 @@ async fn merging_old_days_keeps_every_total_and_drops_the_hashes(backend: Backen
     };
     let before = both().await;
     for _ in 0..2 {
-        recorder.stats.merge_old_days(workspace, time(NOW)).await.unwrap();
+        recorder.stats.compact_old_days(workspace, time(NOW)).await.unwrap();
         assert_eq!(both().await, before);
     }
     let all = year(&recorder, Subject::Workspace).await;
@@ -86,7 +88,8 @@ async fn merging_old_days_keeps_every_total_and_drops_the_hashes(backend: Backen
 async fn top_links_add_up_the_days_and_months_of_a_year(backend: Backend) {
     let config = Config::read(&[backend.setting()].into_iter().collect()).unwrap();
     let (service, _) = Service::start(&config, backend.open().await, None).await.unwrap();
-    let (name, owner) = (Name::parse("acme").unwrap(), Email::parse("owner@example.com").unwrap());
+    let name = Name::parse("acme").unwrap();
+    let owner = Email::parse("owner@example.com").unwrap();
     let workspace = service.tenants.create_workspace(name, owner, None).await.unwrap();
     let mut recorder = Recorder::new(service.store.clone(), workspace.id);
     let mut links = Vec::new();
@@ -108,7 +111,7 @@ async fn top_links_add_up_the_days_and_months_of_a_year(backend: Backend) {
             .into_link();
         for (date, clicks) in days {
             let one = click(link.details.position, time(&format!("{date}T12:00Z")), 0);
-            recorder.record([vec![Entry { is_bot: true, ..one.clone() }], vec![one; clicks]].concat()).await;
+            recorder.record([vec![Click { is_bot: true, ..one.clone() }], vec![one; clicks]].concat()).await;
         }
         links.push(link);
     }

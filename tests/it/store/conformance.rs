@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use waypost::{
     model::{Clicks, Code, Details, DomainId, Link, LinkId, LinkKey, WorkspaceId},
     store::{
-        Change, ClickBatch, Collection, FEED_LENGTH, Lane, LinkWrite, Share, Store, Swap, Table, UrlDigest,
+        Change, ClickBatch, Collection, FEED_LENGTH, LinkWrite, Partition, Store, Swap, Table, UrlDigest,
+        UrlIndexWrite,
     },
 };
 
@@ -63,7 +64,7 @@ async fn clicks(store: &dyn Store, link: &Link) -> u64 {
 
 fn batch(writer: i64, number: i64, links: &[Link], count: u64) -> ClickBatch {
     ClickBatch {
-        lane: Lane::default(),
+        partition: Partition::default(),
         writer,
         number,
         counts: links.iter().map(|link| (link.into(), people(count))).collect(),
@@ -76,16 +77,19 @@ fn people(people: u64) -> Clicks {
 
 /// Sends the batch as the writer would: a part to each lane.
 async fn send(store: &dyn Store, whole: &ClickBatch) {
-    let mut lanes: HashMap<_, Vec<_>> = HashMap::new();
-    whole.counts.iter().for_each(|count| lanes.entry(store.lane(&count.0)).or_default().push(count.clone()));
-    for (lane, counts) in lanes {
-        store.add_clicks(&[&ClickBatch { lane, counts, ..*whole }]).await.remove(0).unwrap();
+    let mut partitions: HashMap<_, Vec<_>> = HashMap::new();
+    whole
+        .counts
+        .iter()
+        .for_each(|count| partitions.entry(store.partition(&count.0)).or_default().push(count.clone()));
+    for (partition, counts) in partitions {
+        store.add_clicks(&[&ClickBatch { partition, counts, ..*whole }]).await.remove(0).unwrap();
     }
 }
 
 async fn share(store: &dyn Store, code: &Code, replacing: Option<&Code>) -> Code {
-    let share = Share { url: UrlDigest::of(URL), code: code.clone(), replacing: replacing.cloned() };
-    store.share_all(&[share]).await.unwrap().remove(0)
+    let share = UrlIndexWrite { url: UrlDigest::of(URL), code: code.clone(), replacing: replacing.cloned() };
+    store.put_url_index(&[share]).await.unwrap().remove(0)
 }
 
 fn time(millis: i64) -> Option<Timestamp> {
@@ -153,7 +157,7 @@ async fn the_index_changes_only_from_the_expected_code(backend: Backend) {
     let store = backend.open().await;
     let url = UrlDigest::of(URL);
     let [a, b, c] = ["a", "b", "c"].map(|code| Code::parse(code).unwrap());
-    assert_eq!(store.shared_codes(std::slice::from_ref(&url)).await.unwrap()[0], None);
+    assert_eq!(store.codes_for_urls(std::slice::from_ref(&url)).await.unwrap()[0], None);
     for (code, replacing, outcome) in [
         (&a, Some(&c), &a),
         (&a, None, &a),
@@ -163,12 +167,15 @@ async fn the_index_changes_only_from_the_expected_code(backend: Backend) {
         (&b, Some(&a), &b),
     ] {
         assert_eq!(share(&*store, code, replacing).await, *outcome);
-        assert_eq!(store.shared_codes(std::slice::from_ref(&url)).await.unwrap()[0].as_ref(), Some(outcome));
+        assert_eq!(
+            store.codes_for_urls(std::slice::from_ref(&url)).await.unwrap()[0].as_ref(),
+            Some(outcome)
+        );
     }
     let other = UrlDigest::of("https://example.org/");
     assert_eq!(
         store
-            .shared_codes(&[other.clone(), url])
+            .codes_for_urls(&[other.clone(), url])
             .await
             .unwrap()
             .iter()
@@ -176,8 +183,9 @@ async fn the_index_changes_only_from_the_expected_code(backend: Backend) {
             .collect::<Vec<_>>(),
         [false, true]
     );
-    let shares = ["x", "y"].map(|code| Share { url: other.clone(), code: key(code).code, replacing: None });
-    assert_eq!(store.share_all(&shares).await.unwrap(), [key("x").code, key("x").code]);
+    let shares =
+        ["x", "y"].map(|code| UrlIndexWrite { url: other.clone(), code: key(code).code, replacing: None });
+    assert_eq!(store.put_url_index(&shares).await.unwrap(), [key("x").code, key("x").code]);
 }
 
 async fn racers_get_one_winner_and_no_number_twice(backend: Backend) {
@@ -331,7 +339,8 @@ async fn a_long_list_of_links_is_answered_in_order(backend: Backend) {
 }
 
 async fn a_cap_is_exact_among_racers(backend: Backend) {
-    let (store, capped) = (backend.open().await, link("capped", URL));
+    let store = backend.open().await;
+    let capped = link("capped", URL);
     assert!(!store.take_click(&(&capped).into(), 10).await.unwrap(), "it is not there yet");
     claim(&*store, &capped).await;
     assert!(!store.take_click(&(&link("capped", URL)).into(), 10).await.unwrap(), "that is another link");
@@ -346,7 +355,8 @@ async fn a_cap_is_exact_among_racers(backend: Backend) {
 }
 
 async fn bots_and_the_last_click_are_kept_apart(backend: Backend) {
-    let (store, sale) = (backend.open().await, link("sale", URL));
+    let store = backend.open().await;
+    let sale = link("sale", URL);
     claim(&*store, &sale).await;
     for (writer, people, bots, last) in
         [(1, 0, 2, None), (2, 1, 0, time(2000)), (3, 1, 1, time(1000)), (4, 0, 1, None)]
@@ -367,7 +377,8 @@ async fn bots_and_the_last_click_are_kept_apart(backend: Backend) {
 }
 
 async fn a_record_changes_only_from_the_expected_value(backend: Backend) {
-    let (store, things) = (backend.open().await, Collection::followed("things"));
+    let store = backend.open().await;
+    let things = Collection::followed("things");
     let keys = ["a key".to_owned(), "absent".to_owned()];
     for (expected, wanted, after) in [
         (Some("x"), Some("a"), None),
@@ -453,9 +464,10 @@ async fn a_walk_meets_every_link_of_every_domain(backend: Backend) {
 }
 
 async fn walk(store: &dyn Store) -> HashMap<LinkKey, LinkId> {
-    let (mut met, mut cursor) = (HashMap::new(), Some(String::new()));
+    let mut met = HashMap::new();
+    let mut cursor = Some(String::new());
     while let Some(after) = cursor {
-        let (links, next) = store.walk_links(&after).await.unwrap();
+        let (links, next) = store.scan_links(&after).await.unwrap();
         met.extend(links.into_iter().map(|link| (link.key, link.id)));
         cursor = next;
     }

@@ -18,7 +18,8 @@ const URL: &str = "https://example.com/";
 async fn an_empty_database_does_not_hide_the_links_in_redis() {
     for redis in [Backend::redis(), Backend::cluster()] {
         let database = Backend::sqlite();
-        let (database_url, redis_url) = (database.setting().1, redis.setting().1);
+        let database_url = database.setting().1;
+        let redis_url = redis.setting().1;
         let both = [("DATABASE_URL", &*database_url), ("REDIS_URL", &*redis_url), ("KEY_PREFIX", "[a]*:")];
         redis.write("", "HSET a-other:hash:abcd url https://example.com/").await;
         Server::start(&both);
@@ -54,7 +55,8 @@ fn a_store_out_of_reach_is_named_without_its_password() {
 #[test]
 fn a_file_that_is_no_database_is_left_alone() {
     let folder = TempDir::new().unwrap();
-    let (file, text) = (folder.path().join("waypost.db"), "Someone's notes.\n".repeat(100));
+    let file = folder.path().join("waypost.db");
+    let text = "Someone's notes.\n".repeat(100);
     fs::write(&file, &text).unwrap();
     assert!(Server::refusal(&[("DATA_DIR", folder.path().to_str().unwrap())]).contains("not a database"));
     assert_eq!(fs::read_to_string(file).unwrap(), text);

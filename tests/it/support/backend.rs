@@ -81,7 +81,8 @@ impl Backend {
         } else {
             sql.to_owned()
         };
-        let (url, sql) = (self.setting().1, sqlx::raw_sql(AssertSqlSafe(sql)));
+        let url = self.setting().1;
+        let sql = sqlx::raw_sql(AssertSqlSafe(sql));
         match self {
             Self::Sqlite(_) => {
                 let mut connection = SqliteConnection::connect(&format!("{url}?mode=rwc")).await.unwrap();

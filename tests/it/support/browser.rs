@@ -40,7 +40,8 @@ pub struct Browser {
 
 impl Browser {
     pub async fn start(device: Device) -> Self {
-        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let folder = TempDir::new().unwrap();
+        let port = free_port();
         let mut command = Command::new(program(&["chromedriver"], []));
         command
             .arg(format!("--port={port}"))

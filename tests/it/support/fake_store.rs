@@ -13,8 +13,8 @@ use tokio::runtime::Handle;
 use waypost::{
     model::{Code, Link, LinkKey},
     store::{
-        Change, ChangeFeed, ClickBatch, ClickStore, Collection, Lane, LinkRef, LinkStore, LinkWrite,
-        RecordStore, Share, StoreError, StoreResult, Swap, UrlDigest,
+        Change, ChangeFeed, ClickBatch, ClickStore, Collection, LinkRef, LinkStore, LinkWrite, Partition,
+        RecordStore, StoreError, StoreResult, Swap, UrlDigest, UrlIndexWrite,
     },
 };
 
@@ -105,28 +105,28 @@ impl LinkStore for FakeStore {
         self.answer(|contents| contents.links.retain(|_, link| !links.contains(&LinkRef::from(&*link)))).await
     }
 
-    async fn walk_links(&self, _: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
+    async fn scan_links(&self, _: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
         self.answer(|contents| (contents.links.values().cloned().collect(), None)).await
     }
 
-    async fn shared_codes(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>> {
+    async fn codes_for_urls(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>> {
         self.answer(|_| vec![None; urls.len()]).await
     }
 
-    async fn share_all(&self, shares: &[Share]) -> StoreResult<Vec<Code>> {
+    async fn put_url_index(&self, shares: &[UrlIndexWrite]) -> StoreResult<Vec<Code>> {
         self.answer(|_| shares.iter().map(|share| share.code.clone()).collect()).await
     }
 }
 
 #[async_trait]
 impl ClickStore for FakeStore {
-    fn lane(&self, link: &LinkRef) -> Lane {
-        Lane((self.contents().dead_lane == Some(link.key.code.as_str())).then_some(1))
+    fn partition(&self, link: &LinkRef) -> Partition {
+        Partition((self.contents().dead_lane == Some(link.key.code.as_str())).then_some(1))
     }
 
     async fn add_clicks(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>> {
         let add = async |batch: &&ClickBatch| {
-            if batch.lane != Lane::default() && self.contents().dead_lane.is_some() {
+            if batch.partition != Partition::default() && self.contents().dead_lane.is_some() {
                 return Err(StoreError::timed_out());
             }
             self.answer(|contents| contents.batches.push((*batch).clone())).await
@@ -174,11 +174,15 @@ impl RecordStore for FakeStore {
         .await
     }
 
-    async fn firsts(&self, collection: &Collection, prefixes: &[String]) -> StoreResult<Vec<Option<String>>> {
+    async fn first_by_prefix(
+        &self,
+        collection: &Collection,
+        prefixes: &[String],
+    ) -> StoreResult<Vec<Option<String>>> {
         let mut firsts = Vec::new();
         for prefix in prefixes {
             firsts.push(
-                self.scan(collection, prefix, &waypost::store::past(prefix), 1)
+                self.scan(collection, prefix, &waypost::store::prefix_end(prefix), 1)
                     .await?
                     .pop()
                     .map(|(_, value)| value),

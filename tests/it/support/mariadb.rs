@@ -15,7 +15,8 @@ pub struct MariaDb {
 
 impl MariaDb {
     pub async fn start() -> Self {
-        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let folder = TempDir::new().unwrap();
+        let port = free_port();
         let mut command = Command::new(program(&["mariadbd"], ["/usr/sbin".into()]));
         // With no accounts it needs no system tables, which take seconds to install.
         command.args(["--no-defaults", "--skip-grant-tables", "--bind-address=127.0.0.1", "--socket=socket"]);

@@ -22,10 +22,8 @@ impl MockHttp {
     pub fn answering(loopback: &str, head: &str) -> Self {
         let listener = TcpListener::bind((loopback, 0)).unwrap();
         let mock = Self { address: listener.local_addr().unwrap(), bodies: Arc::default() };
-        let (bodies, answer) = (
-            Arc::clone(&mock.bodies),
-            format!("HTTP/1.1 {head}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"),
-        );
+        let bodies = Arc::clone(&mock.bodies);
+        let answer = format!("HTTP/1.1 {head}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
         thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 bodies.lock().push(read_body(&stream));

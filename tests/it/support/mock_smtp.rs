@@ -45,7 +45,8 @@ impl MockSmtp {
 }
 
 fn serve(mut stream: &TcpStream, inbox: &Mutex<Vec<Mail>>) -> io::Result<()> {
-    let (mut lines, mut to) = (BufReader::new(stream).lines().map_while(Result::ok), String::new());
+    let mut lines = BufReader::new(stream).lines().map_while(Result::ok);
+    let mut to = String::new();
     stream.write_all(b"220 mock\r\n")?;
     while let Some(line) = lines.next() {
         if line.starts_with("RCPT") {

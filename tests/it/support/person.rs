@@ -14,7 +14,7 @@ pub const CONFIRMED: (&str, &str) = ("confirmed", "yes");
 
 /// One device. With no cookie it is signed out.
 #[derive(Clone)]
-pub struct Person<'a> {
+pub struct DashboardClient<'a> {
     pub server: &'a Server,
     pub cookie: String,
     /// What their forms carry against forgery.
@@ -36,23 +36,23 @@ pub fn page_of(link: &Value) -> String {
 }
 
 impl Server {
-    pub fn guest(&self) -> Person<'_> {
-        Person { server: self, cookie: String::new(), token: String::new() }
+    pub fn guest(&self) -> DashboardClient<'_> {
+        DashboardClient { server: self, cookie: String::new(), token: String::new() }
     }
 
     /// Whoever this answer has signed in.
-    pub async fn admitted(&self, reply: Reply) -> Person<'_> {
+    pub async fn admitted(&self, reply: Reply) -> DashboardClient<'_> {
         let cookie = reply.expect(303).header("Set-Cookie").split(';').next().unwrap().to_owned();
-        let person = Person { cookie, ..self.guest() };
+        let person = DashboardClient { cookie, ..self.guest() };
         let page = person.page("/app/account").await;
-        Person { token: between(&page, r#"name="csrf" value=""#, "\"").to_owned(), ..person }
+        DashboardClient { token: between(&page, r#"name="csrf" value=""#, "\"").to_owned(), ..person }
     }
 
     pub async fn try_sign_in(&self, name: &str, password: &str) -> Reply {
         self.guest().post("/app/login", &[("email", &email(name)), ("password", password)]).await
     }
 
-    pub async fn sign_in(&self, name: &str) -> Person<'_> {
+    pub async fn sign_in(&self, name: &str) -> DashboardClient<'_> {
         self.admitted(self.try_sign_in(name, PASSWORD).await).await
     }
 
@@ -60,7 +60,7 @@ impl Server {
         self.guest().post("/app/signup", &[("email", &email(name)), ("password", password)]).await
     }
 
-    pub async fn sign_up(&self, name: &str) -> Person<'_> {
+    pub async fn sign_up(&self, name: &str) -> DashboardClient<'_> {
         self.admitted(self.try_sign_up(name, PASSWORD).await).await
     }
 
@@ -70,7 +70,7 @@ impl Server {
         self.guest().post("/app/join", &fields).await
     }
 
-    pub async fn join(&self, link: &str, name: &str) -> Person<'_> {
+    pub async fn join(&self, link: &str, name: &str) -> DashboardClient<'_> {
         self.admitted(self.try_join(link, name, PASSWORD).await).await
     }
 
@@ -80,16 +80,16 @@ impl Server {
     }
 
     /// A new account in the workspace `acme`.
-    pub async fn colleague(&self, name: &str, role: &str) -> Person<'_> {
+    pub async fn colleague(&self, name: &str, role: &str) -> DashboardClient<'_> {
         self.join(&self.printed_link(&["invite", "acme", &email(name), "--role", role]), name).await
     }
 
-    pub async fn operator(&self) -> Person<'_> {
+    pub async fn operator(&self) -> DashboardClient<'_> {
         self.join(&self.printed_link(&["invite-operator", &email("operator")]), "operator").await
     }
 
     /// The workspace `acme`, and its owner, who came in by the link that the command printed.
-    pub async fn acme(&self) -> (Tenant<'_>, Person<'_>) {
+    pub async fn acme(&self) -> (Tenant<'_>, DashboardClient<'_>) {
         let made = self.admin(&["create-workspace", "acme", "--owner", &email("owner")]);
         let text = |field: &str| made[field].as_str().unwrap().to_owned();
         self.until_served(&text("host")).await;
@@ -98,7 +98,7 @@ impl Server {
     }
 }
 
-impl Person<'_> {
+impl DashboardClient<'_> {
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.server.request(method, ROOT, path).header("Cookie", &self.cookie)
     }

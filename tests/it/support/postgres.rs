@@ -17,7 +17,8 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn start() -> Self {
-        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let folder = TempDir::new().unwrap();
+        let port = free_port();
         // Debian keeps these programs off PATH.
         let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
         let initdb = program(&["initdb"], versions.map(|version| version.path().join("bin")));

@@ -41,7 +41,8 @@ impl Redis {
     }
 
     fn launch(lines: &str, tls: Option<String>, flags: &[&str]) -> Self {
-        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let folder = TempDir::new().unwrap();
+        let port = free_port();
         let listen =
             tls.as_ref().map_or(format!("port {port}"), |tls| format!("port 0\ntls-port {port}\n{tls}"));
         let persist = if lines.is_empty() { "save \"\"\nappendonly yes" } else { lines };
@@ -124,10 +125,8 @@ pub struct Certificate(TempDir);
 
 impl Certificate {
     pub fn new() -> Self {
-        let (own, made) = (
-            Self(TempDir::new().unwrap()),
-            rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap(),
-        );
+        let own = Self(TempDir::new().unwrap());
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         fs::write(own.file("crt"), made.cert.pem()).unwrap();
         fs::write(own.file("key"), made.signing_key.serialize_pem()).unwrap();
         own
@@ -138,7 +137,8 @@ impl Certificate {
     }
 
     fn config(&self) -> String {
-        let (certificate, key) = (self.file("crt"), self.file("key"));
+        let certificate = self.file("crt");
+        let key = self.file("key");
         format!(
             "tls-cert-file {certificate}\ntls-ca-cert-file {certificate}\ntls-key-file {key}\ntls-auth-clients no\ntls-replication yes"
         )

@@ -69,7 +69,8 @@ impl Tenant<'_> {
 
     /// The value of `field` for every link that the query finds, over all its pages.
     pub async fn listed(&self, query: &str, field: &str) -> Vec<Value> {
-        let (mut found, mut cursor) = (Vec::new(), Some(String::new()));
+        let mut found = Vec::new();
+        let mut cursor = Some(String::new());
         while let Some(after) = cursor {
             let page = self.get(&format!("/links?{query}&cursor={after}")).await.expect(200).json();
             found.extend(page["data"].as_array().unwrap().iter().map(|link| link[field].clone()));

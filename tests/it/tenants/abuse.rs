@@ -15,11 +15,12 @@ const FALLBACK: &str = "https://example.com/over";
 
 async fn bans_suspensions_and_blocks_reach_a_running_server(backend: Backend) {
     let server = Server::on(&backend);
-    let (acme, rival) = (server.tenant("acme").await, server.tenant("rival").await);
+    let acme = server.tenant("acme").await;
+    let rival = server.tenant("rival").await;
     acme.add_domain("go.acme.example").await;
     let fields = json!({"url": "https://cdn.bad.example/", "domain": "go.acme.example", "code": "sale", "fallback_url": FALLBACK});
-    let (link, bystander) =
-        (acme.link(fields.clone()).await, rival.link(json!({"url": "https://notbad.example/"})).await);
+    let link = acme.link(fields.clone()).await;
+    let bystander = rival.link(json!({"url": "https://notbad.example/"})).await;
     let becomes =
         async |link: &Value, status| eventually(async || server.status_of(link).await, status).await;
 

@@ -94,7 +94,8 @@ async fn every_route_of_the_document_keeps_tenants_apart() {
         "a route is missing from the table or the document"
     );
 
-    let (acme, rival) = (server.tenant("acme").await, server.tenant("rival").await);
+    let acme = server.tenant("acme").await;
+    let rival = server.tenant("rival").await;
     let read_key =
         server.admin(&["create-key", "acme", "--scope", "read"])["api_key"].as_str().unwrap().to_owned();
     // The rival's secret behind acme's workspace id.
@@ -144,7 +145,8 @@ async fn every_route_of_the_document_keeps_tenants_apart() {
 
 async fn codes_cannot_take_over_anothers_traffic(backend: Backend) {
     let server = Server::on(&backend);
-    let (acme, rival) = (server.tenant("acme").await, server.tenant("rival").await);
+    let acme = server.tenant("acme").await;
+    let rival = server.tenant("rival").await;
     let status = async |tenant: &Tenant<'_>, code: &str| {
         tenant
             .try_link(json!({"code": code, "url": format!("https://{}.example/", tenant.name)}))

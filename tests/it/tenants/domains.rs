@@ -25,12 +25,14 @@ async fn a_domain_is_claimed_proved_taken_over_and_deleted(backend: Backend) {
     let [server, other_node] = [0, 1].map(|_| {
         Server::on_with(&backend, &[("DNS_SERVER", &dns.address), ("DOMAIN_TARGET", "edge.example")])
     });
-    let (acme, rival) = (server.tenant("acme").await, server.tenant("rival").await);
+    let acme = server.tenant("acme").await;
+    let rival = server.tenant("rival").await;
     let claim = async |tenant: &Tenant<'_>| tenant.post("/domains", json!({"host": "Bücher.example."})).await;
     let verify = async |tenant: &Tenant<'_>| tenant.post(&format!("{PATH}/verify"), Value::Null).await;
     let tls_check = async || server.get(API, &format!("/v1/tls-check?domain={HOST}")).reply().await.status;
 
-    let (theirs, ours) = (claim(&rival).await.expect(201).json(), claim(&acme).await.expect(201).json());
+    let theirs = claim(&rival).await.expect(201).json();
+    let ours = claim(&acme).await.expect(201).json();
     assert_eq!(
         [&ours["host"], &ours["verified"], &ours["cname"]],
         [&json!(HOST), &json!(false), &json!("edge.example")]

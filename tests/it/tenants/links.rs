@@ -29,7 +29,8 @@ fn statuses(replies: &[Reply]) -> Vec<u16> {
 }
 
 async fn a_link_lives_from_creation_to_deletion(backend: Backend) {
-    let (server, other_node) = (Server::on(&backend), Server::on(&backend));
+    let server = Server::on(&backend);
+    let other_node = Server::on(&backend);
     let acme = server.tenant("acme").await;
     let written = json!({
         "url": URL, "code": "docs/é", "domain": acme.home(), "external_id": "7", "title": "Größe \"1\"\n<b>", "tags": ["a", "b"],

@@ -187,7 +187,8 @@ fn geoip_database() -> NamedTempFile {
         ("build_epoch", vec![1, 2, 1]),
         ("description", map(&[])),
     ]);
-    let (tree, record) = ([0, 0, 17, 0, 0, 1], map(&[("country", map(&[("iso_code", text("AT"))]))]));
+    let tree = [0, 0, 17, 0, 0, 1];
+    let record = map(&[("country", map(&[("iso_code", text("AT"))]))]);
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, [&tree[..], &[0; 16], &record, b"\xab\xcd\xefMaxMind.com", &metadata].concat()).unwrap();
     file
@@ -209,7 +210,8 @@ async fn the_first_rule_whose_conditions_all_hold_wins() {
         {"country": "AT", "url": to("austria")},
     ]);
     let link = server.tenant("acme").await.link(json!({"url": to("else"), "rules": rules})).await;
-    let (unknown, austrian) = ("203.0.113.1", "10.0.0.1");
+    let unknown = "203.0.113.1";
+    let austrian = "10.0.0.1";
     for (agent, country, language, address, name) in [
         (IPHONE, "CH", "de", unknown, "ios"),
         (WINDOWS, "ch", "DE-ch, fr;q=0.5", austrian, "swiss-german"),

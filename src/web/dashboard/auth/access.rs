@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// Anyone. A post has been checked to come from one of our own pages.
-pub(crate) struct Guest {
+pub(crate) struct PageRequest {
     pub request: HttpRequest,
     pub state: Data<State>,
     pub root: Origin,
@@ -37,21 +37,21 @@ pub(crate) struct Guest {
 }
 
 /// Someone who is signed in. A post has been checked to carry their token.
-pub(crate) struct Person {
-    pub guest: Guest,
+pub(crate) struct SignedInUser {
+    pub guest: PageRequest,
     pub session: Session,
-    pub places: Vec<(Workspace, Role)>,
+    pub memberships: Vec<(Workspace, Role)>,
     pub is_operator: bool,
 }
 
 /// Someone in the workspace that the path names.
-pub(crate) struct Insider {
-    person: Person,
+pub(crate) struct WorkspaceMember {
+    person: SignedInUser,
     pub workspace: Workspace,
     pub role: Role,
 }
 
-impl Guest {
+impl PageRequest {
     pub async fn read(request: &HttpRequest, payload: Payload, state: Data<State>) -> Result<Self, Error> {
         if request.method() != Method::POST {
             return Self::new(request, state, Form::parse(request.query_string().as_bytes()));
@@ -109,7 +109,7 @@ impl Guest {
     fn is_our_origin(&self, text: &str) -> bool {
         let host = client::host(self.request.head());
         let port = Host::split_port(host).1;
-        let has_base_url = self.state.directory.sites().any_other() != Site::Root;
+        let has_base_url = self.state.directory.sites().default_site() != Site::Root;
         Origin::parse(text).is_ok_and(|origin| {
             let is_our_port = Host::split_port(text).1 == port
                 || origin.port() == self.root.port()
@@ -144,9 +144,10 @@ impl Guest {
         }
     }
 
-    pub async fn person(mut self) -> Result<Person, Error> {
+    pub async fn person(mut self) -> Result<SignedInUser, Error> {
         let session = self.session().await?.ok_or(Error::Unauthorized)?;
-        let (accounts, id) = (&self.state.accounts, session.account.id);
+        let accounts = &self.state.accounts;
+        let id = session.account.id;
         if self.is_post() {
             if self.form.get("csrf") != session.form_token() {
                 return Err(Error::Forbidden(
@@ -155,25 +156,26 @@ impl Guest {
             }
             accounts.limit_writes(id)?;
         }
-        let (places, is_operator) = tokio::try_join!(accounts.places(id), accounts.is_operator(id))?;
+        let (memberships, is_operator) =
+            tokio::try_join!(accounts.memberships(id), accounts.is_operator(id))?;
         self.form.token = session.form_token();
-        Ok(Person { guest: self, session, places, is_operator })
+        Ok(SignedInUser { guest: self, session, memberships, is_operator })
     }
 
-    pub async fn insider(self, needed: Role) -> Result<Insider, Error> {
+    pub async fn insider(self, needed: Role) -> Result<WorkspaceMember, Error> {
         let name = self.segment("workspace").to_owned();
         self.person().await?.enter(&name, needed).await
     }
 
-    pub async fn operator(self) -> Result<Person, Error> {
+    pub async fn operator(self) -> Result<SignedInUser, Error> {
         Some(self.person().await?).filter(|person| person.is_operator).ok_or(Error::NoSuchRoute)
     }
 }
 
-impl Person {
+impl SignedInUser {
     /// Another's workspace is as absent as one that was never made.
-    pub async fn enter(self, name: &str, needed: Role) -> Result<Insider, Error> {
-        let place = self.places.iter().find(|(workspace, _)| workspace.name.as_str() == name);
+    pub async fn enter(self, name: &str, needed: Role) -> Result<WorkspaceMember, Error> {
+        let place = self.memberships.iter().find(|(workspace, _)| workspace.name.as_str() == name);
         let (workspace, role) = place.cloned().ok_or(Error::NoSuch("workspace"))?;
         if role < needed {
             return Err(Error::Forbidden(match needed {
@@ -191,28 +193,28 @@ impl Person {
         {
             cause.report();
         }
-        Ok(Insider { person: self, workspace, role })
+        Ok(WorkspaceMember { person: self, workspace, role })
     }
 
-    pub fn usual_place(&self) -> Option<&(Workspace, Role)> {
-        usual_place(&self.session, &self.places)
+    pub fn default_membership(&self) -> Option<&(Workspace, Role)> {
+        default_membership(&self.session, &self.memberships)
     }
 }
 
 /// The workspace that the person used last, or else their first.
-pub(crate) fn usual_place<'a>(
+pub(crate) fn default_membership<'a>(
     session: &Session,
-    places: &'a [(Workspace, Role)],
+    memberships: &'a [(Workspace, Role)],
 ) -> Option<&'a (Workspace, Role)> {
     let last = session.account.last_workspace.as_ref();
-    places.iter().find(|(workspace, _)| Some(&workspace.name) == last).or(places.first())
+    memberships.iter().find(|(workspace, _)| Some(&workspace.name) == last).or(memberships.first())
 }
 
 pub(crate) fn may_edit(workspace: &Workspace, role: Role) -> bool {
     role >= Role::Member && !workspace.suspended
 }
 
-impl Insider {
+impl WorkspaceMember {
     /// Of a page of this workspace.
     pub fn path(&self, rest: impl std::fmt::Display) -> String {
         format!("/app/w/{}{rest}", self.workspace.name)
@@ -245,5 +247,5 @@ macro_rules! extends {
     };
 }
 
-extends!(Person, guest: Guest);
-extends!(Insider, person: Person);
+extends!(SignedInUser, guest: PageRequest);
+extends!(WorkspaceMember, person: SignedInUser);

@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::{
-    access::{Guest, Person},
+    access::{PageRequest, SignedInUser},
     cookie,
     sign_in::password_hint,
 };
@@ -17,11 +17,11 @@ const PATH: &str = "/app/account";
 #[derive(Template)]
 #[template(path = "dashboard/auth/account.html")]
 struct AccountPage<'a> {
-    page: &'a Person,
+    page: &'a SignedInUser,
     zones: Vec<(String, String)>,
 }
 
-fn render(mut page: Person) -> Answer {
+fn render(mut page: SignedInUser) -> Answer {
     let own = page.session.account.time_zone.clone().unwrap_or_else(|| "UTC".to_owned());
     page.form.preset("tz", &own);
     let names = jiff::tz::db().available().map(|name| name.to_string());
@@ -32,11 +32,11 @@ fn render(mut page: Person) -> Answer {
     page.show("Account", &AccountPage { page: &page, zones })
 }
 
-pub(crate) async fn show_account(guest: Guest) -> Answer {
+pub(crate) async fn show_account(guest: PageRequest) -> Answer {
     render(guest.person().await?)
 }
 
-pub(crate) async fn set_time_zone(guest: Guest) -> Answer {
+pub(crate) async fn set_time_zone(guest: PageRequest) -> Answer {
     let mut page = guest.person().await?;
     match page.state.accounts.set_time_zone(page.session.account.id, page.form.get("tz")).await {
         Ok(()) => return done(PATH, "saved"),
@@ -45,9 +45,10 @@ pub(crate) async fn set_time_zone(guest: Guest) -> Answer {
     render(page)
 }
 
-pub(crate) async fn change_password(guest: Guest) -> Answer {
+pub(crate) async fn change_password(guest: PageRequest) -> Answer {
     let mut page = guest.person().await?;
-    let (current, new) = (page.form.raw("current_password"), page.form.raw("password"));
+    let current = page.form.raw("current_password");
+    let new = page.form.raw("password");
     match page.state.accounts.change_password(&page.session.account, current, new, page.address()).await {
         Ok(session) => return cookie::set(done(PATH, "password")?, Some(&session.token), &page.root),
         Err(error) => page.refuse(error),
@@ -55,7 +56,7 @@ pub(crate) async fn change_password(guest: Guest) -> Answer {
     render(page)
 }
 
-pub(crate) async fn delete_account(guest: Guest) -> Answer {
+pub(crate) async fn delete_account(guest: PageRequest) -> Answer {
     let mut page = guest.person().await?;
     match page.state.accounts.delete(&page.session, page.form.raw("delete_password"), page.address()).await {
         Ok(()) => return cookie::set(done("/app/login", "deleted")?, None, &page.root),

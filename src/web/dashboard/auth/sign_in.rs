@@ -3,9 +3,9 @@
 use actix_web::{HttpRequest, HttpResponse, http::Method};
 use askama::Template;
 
-use super::{access::Guest, cookie};
+use super::{access::PageRequest, cookie};
 use crate::{
-    accounts::{MIN_PASSWORD_CHARS, Offer, Session},
+    accounts::{InvitationOffer, MIN_PASSWORD_CHARS, Session},
     model::{Email, Token},
     web::dashboard::{
         Answer,
@@ -48,7 +48,7 @@ struct Reset<'a> {
 #[template(path = "dashboard/auth/join.html")]
 struct Join<'a> {
     form: &'a Form,
-    offer: &'a Offer,
+    offer: &'a InvitationOffer,
     signed_in_as: Option<&'a Email>,
     sign_in_url: String,
 }
@@ -76,12 +76,12 @@ fn next_page(form: &Form) -> &str {
     form.given("next").filter(is_ours).unwrap_or("/app")
 }
 
-fn token(guest: &Guest) -> Token {
+fn token(guest: &PageRequest) -> Token {
     Token(guest.form.get("token").to_owned())
 }
 
 /// Sets the cookie. An account with no time zone takes the one that the page's script found.
-async fn admit(guest: &Guest, session: &Session, response: HttpResponse) -> Answer {
+async fn admit(guest: &PageRequest, session: &Session, response: HttpResponse) -> Answer {
     if let (None, Some(zone)) = (&session.account.time_zone, guest.form.given("tz")) {
         // A zone that we do not know leaves the account on UTC.
         _ = guest.state.accounts.set_time_zone(session.account.id, zone).await;
@@ -89,17 +89,17 @@ async fn admit(guest: &Guest, session: &Session, response: HttpResponse) -> Answ
     cookie::set(response, Some(&session.token), &guest.root)
 }
 
-pub(crate) async fn show_signup(guest: Guest) -> Answer {
+pub(crate) async fn show_signup(guest: PageRequest) -> Answer {
     if !guest.is_post() && guest.session().await?.is_some() {
         return Ok(see("/app"));
     }
     guest.show_alone("Sign up", &SignUp { form: &guest.form, is_open: guest.state.accounts.allows_signups() })
 }
 
-pub(crate) async fn sign_up(mut guest: Guest) -> Answer {
+pub(crate) async fn sign_up(mut guest: PageRequest) -> Answer {
     let accounts = &guest.state.accounts;
     let signed_up = async {
-        accounts.limit_stranger(guest.address())?;
+        accounts.limit_anonymous(guest.address())?;
         accounts.sign_up(guest.form.get("email"), guest.form.raw("password")).await
     };
     match signed_up.await {
@@ -109,7 +109,7 @@ pub(crate) async fn sign_up(mut guest: Guest) -> Answer {
     show_signup(guest).await
 }
 
-pub(crate) async fn show_login(guest: Guest) -> Answer {
+pub(crate) async fn show_login(guest: PageRequest) -> Answer {
     if !guest.is_post() && guest.session().await?.is_some() {
         return Ok(see(next_page(&guest.form)));
     }
@@ -119,10 +119,11 @@ pub(crate) async fn show_login(guest: Guest) -> Answer {
     )
 }
 
-pub(crate) async fn sign_in(mut guest: Guest) -> Answer {
-    let (accounts, form) = (&guest.state.accounts, &guest.form);
+pub(crate) async fn sign_in(mut guest: PageRequest) -> Answer {
+    let accounts = &guest.state.accounts;
+    let form = &guest.form;
     let signed_in = async {
-        accounts.limit_stranger(guest.address())?;
+        accounts.limit_anonymous(guest.address())?;
         accounts.sign_in(form.get("email"), form.raw("password"), guest.address()).await
     };
     match signed_in.await {
@@ -132,24 +133,24 @@ pub(crate) async fn sign_in(mut guest: Guest) -> Answer {
     show_login(guest).await
 }
 
-pub(crate) async fn sign_out(guest: Guest) -> Answer {
+pub(crate) async fn sign_out(guest: PageRequest) -> Answer {
     let person = guest.person().await?;
     person.state.accounts.sign_out(&person.session).await?;
     let next = person.form.given("next").map_or("/app/login", |_| next_page(&person.form));
     cookie::set(see(next), None, &person.root)
 }
 
-pub(crate) async fn show_forgot(guest: Guest) -> Answer {
+pub(crate) async fn show_forgot(guest: PageRequest) -> Answer {
     guest.show_alone(
         "Reset your password",
         &Forgot { form: &guest.form, sends_mail: guest.state.accounts.sends_mail() },
     )
 }
 
-pub(crate) async fn mail_reset_link(mut guest: Guest) -> Answer {
+pub(crate) async fn mail_reset_link(mut guest: PageRequest) -> Answer {
     let accounts = &guest.state.accounts;
     match accounts
-        .limit_stranger(guest.address())
+        .limit_anonymous(guest.address())
         .and_then(|()| accounts.mail_reset_link(guest.form.get("email")))
     {
         Ok(()) => return done("/app/forgot", "mailed"),
@@ -158,12 +159,12 @@ pub(crate) async fn mail_reset_link(mut guest: Guest) -> Answer {
     show_forgot(guest).await
 }
 
-pub(crate) async fn show_reset(guest: Guest) -> Answer {
-    let account = guest.state.accounts.resettable(&token(&guest)).await?;
+pub(crate) async fn show_reset(guest: PageRequest) -> Answer {
+    let account = guest.state.accounts.account_for_reset(&token(&guest)).await?;
     guest.show_alone("Choose a new password", &Reset { form: &guest.form, email: &account.email })
 }
 
-pub(crate) async fn reset_password(mut guest: Guest) -> Answer {
+pub(crate) async fn reset_password(mut guest: PageRequest) -> Answer {
     match guest.state.accounts.reset_password(&token(&guest), guest.form.raw("password")).await {
         Ok(session) => return admit(&guest, &session, done("/app", "password")?).await,
         Err(error) => guest.refuse(error),
@@ -171,8 +172,9 @@ pub(crate) async fn reset_password(mut guest: Guest) -> Answer {
     show_reset(guest).await
 }
 
-pub(crate) async fn show_invitation(mut guest: Guest) -> Answer {
-    let (offer, session) = (guest.state.accounts.offer(&token(&guest)).await?, guest.session().await?);
+pub(crate) async fn show_invitation(mut guest: PageRequest) -> Answer {
+    let offer = guest.state.accounts.offer(&token(&guest)).await?;
+    let session = guest.session().await?;
     let here = format!("/app/join{}", guest.form.query(&["token"]));
     guest.form.preset("email", &offer.email);
     guest.form.set("next", &here);
@@ -184,9 +186,9 @@ pub(crate) async fn show_invitation(mut guest: Guest) -> Answer {
     )
 }
 
-pub(crate) async fn join(mut guest: Guest) -> Answer {
+pub(crate) async fn join(mut guest: PageRequest) -> Answer {
     let token = token(&guest);
-    let arrive = |offer: Offer| match offer.place {
+    let arrive = |offer: InvitationOffer| match offer.membership {
         Some((workspace, _)) => done(&format!("/app/w/{}", workspace.name), "welcome"),
         None => Ok(see("/app/operator")),
     };
@@ -198,9 +200,10 @@ pub(crate) async fn join(mut guest: Guest) -> Answer {
         }
         return show_invitation(person.guest).await;
     }
-    let (accounts, form) = (&guest.state.accounts, &guest.form);
+    let accounts = &guest.state.accounts;
+    let form = &guest.form;
     let joined = async {
-        accounts.limit_stranger(guest.address())?;
+        accounts.limit_anonymous(guest.address())?;
         accounts.accept_as_new(&token, form.get("email"), form.raw("password")).await
     };
     match joined.await {

@@ -13,7 +13,7 @@ use crate::{
     web::{
         dashboard::{
             Answer,
-            auth::access::{Guest, Insider},
+            auth::access::{PageRequest, WorkspaceMember},
             ui::field::choices,
         },
         http::{files, qr::QrFormat},
@@ -23,7 +23,7 @@ use crate::{
 #[derive(Template)]
 #[template(path = "dashboard/links/edit.html")]
 struct LinkForm<'a> {
-    page: &'a Insider,
+    page: &'a WorkspaceMember,
     /// `None` for a new link.
     link: Option<LinkView>,
     domains: Vec<(String, String)>,
@@ -51,7 +51,7 @@ impl LinkForm<'_> {
     }
 }
 
-impl Insider {
+impl WorkspaceMember {
     /// The one that the path names.
     pub async fn link(&self) -> Result<Link, Error> {
         self.state
@@ -66,7 +66,7 @@ impl Insider {
     }
 }
 
-async fn render(page: &Insider, link: Option<Link>) -> Answer {
+async fn render(page: &WorkspaceMember, link: Option<Link>) -> Answer {
     let form = LinkForm {
         page,
         link: link.map(|link| LinkView::new(link, page)),
@@ -91,13 +91,13 @@ async fn render(page: &Insider, link: Option<Link>) -> Answer {
     page.show(if form.link.is_some() { "Edit link" } else { "New link" }, &form)
 }
 
-pub(crate) async fn show_new(guest: Guest) -> Answer {
+pub(crate) async fn show_new(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Member).await?;
     page.form.set("forward_query", "on");
     render(&page, None).await
 }
 
-pub(crate) async fn create_link(guest: Guest) -> Answer {
+pub(crate) async fn create_link(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Member).await?;
     if page.form.given("add").is_none() {
         let zone = page.session.zone();
@@ -110,16 +110,18 @@ pub(crate) async fn create_link(guest: Guest) -> Answer {
     render(&page, None).await
 }
 
-pub(crate) async fn show_edit(guest: Guest) -> Answer {
+pub(crate) async fn show_edit(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Viewer).await?;
-    let (link, zone) = (page.link().await?, page.session.zone());
+    let link = page.link().await?;
+    let zone = page.session.zone();
     fields::fill(&mut page.form, &link, &zone);
     render(&page, Some(link)).await
 }
 
-pub(crate) async fn change_link(guest: Guest) -> Answer {
+pub(crate) async fn change_link(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Member).await?;
-    let (link, zone) = (page.link().await?, page.session.zone());
+    let link = page.link().await?;
+    let zone = page.session.zone();
     if page.form.given("add").is_none() {
         let input = fields::read(&mut page.form, &link.details.options.variants, &zone);
         match async { page.state.links.update(&page.workspace, link.handle(), &input?, &page.root).await }
@@ -132,7 +134,7 @@ pub(crate) async fn change_link(guest: Guest) -> Answer {
     render(&page, Some(link)).await
 }
 
-pub(crate) async fn download_qr(guest: Guest) -> Answer {
+pub(crate) async fn download_qr(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Viewer).await?;
     let view = LinkView::new(page.link().await?, &page);
     let (format, extension) =

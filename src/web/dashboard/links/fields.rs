@@ -79,7 +79,8 @@ fn digest(form: &Form, group: &[&str]) -> String {
 }
 
 pub(crate) fn fill(form: &mut Form, link: &Link, zone: &TimeZone) {
-    let (details, options) = (&link.details, &link.details.options);
+    let details = &link.details;
+    let options = &link.details.options;
     // A lone variant is no test: it is where the link leads.
     let (destination, variants) = match &options.variants[..] {
         [only] => (&only.url, &[][..]),
@@ -151,7 +152,9 @@ pub(crate) fn read(form: &mut Form, saved: &[Variant], zone: &TimeZone) -> Resul
     };
     let rule = |row| {
         let given = |field| form.given(&RULES.field(row, field));
-        let (os, country, language) = (given("os"), given("country"), given("language"));
+        let os = given("os");
+        let country = given("country");
+        let language = given("language");
         if os.or(country).or(language).is_none() {
             return Err(Error::invalid(RULES.field(row, "os"), "choose a system, a country or a language"));
         }

@@ -14,7 +14,7 @@ use crate::{
     support::json::AtMost,
     web::dashboard::{
         Answer,
-        auth::access::{Guest, Insider},
+        auth::access::{PageRequest, WorkspaceMember},
         ui::{field::choices, text},
     },
 };
@@ -44,7 +44,7 @@ pub(crate) fn locations(link: &Link) -> Vec<Location> {
 }
 
 impl LinkView {
-    pub fn new(link: Link, page: &Insider) -> Self {
+    pub fn new(link: Link, page: &WorkspaceMember) -> Self {
         let origin = page.state.links.origin_of(&link, &page.workspace, &page.root);
         let directory = page.state.tenants.directory();
         let blocked = locations(&link).into_iter().filter(|location| directory.is_blocked(location));
@@ -59,7 +59,8 @@ impl LinkView {
 
     /// Each is a text, and whether it keeps the link from redirecting.
     pub fn badges(&self) -> Vec<(String, bool)> {
-        let (link, options) = (&self.link, &self.link.details.options);
+        let link = &self.link;
+        let options = &self.link.details.options;
         let is_used_up = options.max_clicks.is_some_and(|cap| link.clicks.people >= cap);
         let has_expired = link.expires_at.is_some_and(|end| end <= now());
         let is_blocked = Location::of(&link.url).is_some_and(|own| self.blocked.contains(&own.host));
@@ -88,7 +89,7 @@ impl LinkView {
 #[derive(Template)]
 #[template(path = "dashboard/links/list.html")]
 struct LinkList<'a> {
-    page: &'a Insider,
+    page: &'a WorkspaceMember,
     links: Vec<LinkView>,
     total: u64,
     /// The query of the filters, and of the next page.
@@ -109,7 +110,7 @@ impl LinkList<'_> {
     }
 }
 
-async fn render(page: &Insider) -> Answer {
+async fn render(page: &WorkspaceMember) -> Answer {
     let given = |name| page.form.given(name).map(str::to_owned);
     let mut filter =
         Filter { text: given("q"), tag: given("tag"), domain: given("domain"), ..Filter::default() };
@@ -120,8 +121,9 @@ async fn render(page: &Insider) -> Answer {
     {
         filter.text = Some(percent_encoding::percent_decode_str(code).decode_utf8_lossy().into_owned());
     }
-    let (start, mut links, mut after) =
-        (Instant::now(), Vec::new(), LinkHandle::parse(page.form.get("after")));
+    let start = Instant::now();
+    let mut links = Vec::new();
+    let mut after = LinkHandle::parse(page.form.get("after"));
     loop {
         let found = page
             .state
@@ -157,21 +159,22 @@ async fn render(page: &Insider) -> Answer {
     page.show("Links", &list)
 }
 
-pub(crate) async fn list_links(guest: Guest) -> Answer {
+pub(crate) async fn list_links(guest: PageRequest) -> Answer {
     render(&guest.insider(Role::Viewer).await?).await
 }
 
-pub(crate) async fn change_links(guest: Guest) -> Answer {
+pub(crate) async fn change_links(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Member).await?;
     let handles: Vec<_> = page.form.all("id").filter_map(LinkHandle::parse).collect();
-    let (list, is_delete) =
-        (page.form.query(&["q", "tag", "domain", "after"]), page.form.get("action") == "delete");
+    let list = page.form.query(&["q", "tag", "domain", "after"]);
+    let is_delete = page.form.get("action") == "delete";
     if is_delete && page.form.given("confirmed").is_none() && (1..=PAGE.into()).contains(&handles.len()) {
         let names = describe(&page, &handles).await?;
         let links = text::count(names.len() as u64, "link");
         let consequence =
             "A deleted link stops working wherever it was shared or printed. This cannot be undone.";
-        let (question, action) = (format!("Delete {links}?"), format!("Delete {links}"));
+        let question = format!("Delete {links}?");
+        let action = format!("Delete {links}");
         if let Some(question) = page.ask_about(&question, &names, consequence, &action, &page.path(&list)) {
             return question;
         }
@@ -184,7 +187,7 @@ pub(crate) async fn change_links(guest: Guest) -> Answer {
 }
 
 /// The short link and the title of each that still exists.
-async fn describe(page: &Insider, handles: &[LinkHandle]) -> Result<Vec<String>, Error> {
+async fn describe(page: &WorkspaceMember, handles: &[LinkHandle]) -> Result<Vec<String>, Error> {
     let mut names = Vec::new();
     for handle in handles {
         let LinkView { label, link, .. } = match page.state.links.get(page.workspace.id, *handle).await {
@@ -197,7 +200,7 @@ async fn describe(page: &Insider, handles: &[LinkHandle]) -> Result<Vec<String>,
 }
 
 /// A link that refuses does not keep the others from changing.
-async fn change_each(page: &Insider, handles: &[LinkHandle]) -> Result<(), Error> {
+async fn change_each(page: &WorkspaceMember, handles: &[LinkHandle]) -> Result<(), Error> {
     if !(1..=PAGE.into()).contains(&handles.len()) {
         return Err(Error::Malformed(format!("Select 1 to {PAGE} links first.")));
     }
@@ -215,8 +218,9 @@ async fn change_each(page: &Insider, handles: &[LinkHandle]) -> Result<(), Error
     outcome
 }
 
-async fn change(page: &Insider, handle: LinkHandle) -> Result<(), Error> {
-    let (links, workspace) = (&page.state.links, &page.workspace);
+async fn change(page: &WorkspaceMember, handle: LinkHandle) -> Result<(), Error> {
+    let links = &page.state.links;
+    let workspace = &page.workspace;
     let input = match page.form.get("action") {
         "delete" => return links.delete(workspace.id, handle).await,
         action @ ("pause" | "resume") => {

@@ -7,11 +7,11 @@ use futures_util::future::try_join_all;
 
 use crate::{
     error::Error,
-    links::{Ban, Located, Report},
+    links::{Ban, LinkWithOwner, Report},
     model::{Block, Host, Link},
     web::dashboard::{
         Answer,
-        auth::access::{Guest, Person},
+        auth::access::{PageRequest, SignedInUser},
         links::list::locations,
         ui::{
             shell::{done, see},
@@ -28,8 +28,8 @@ const BLOCKS: &str = "/app/operator/blocks";
 #[derive(Template)]
 #[template(path = "dashboard/operator/links.html")]
 struct Search<'a> {
-    page: &'a Person,
-    found: Vec<Located>,
+    page: &'a SignedInUser,
+    found: Vec<LinkWithOwner>,
     /// How many more matched than are shown.
     hidden: u64,
     next: Option<String>,
@@ -38,33 +38,37 @@ struct Search<'a> {
 #[derive(Template)]
 #[template(path = "dashboard/operator/reports.html")]
 struct Reports<'a> {
-    page: &'a Person,
-    reports: Vec<(Report, Located)>,
+    page: &'a SignedInUser,
+    reports: Vec<(Report, LinkWithOwner)>,
     total: u64,
 }
 
 #[derive(Template)]
 #[template(path = "dashboard/operator/bans.html")]
 struct Bans<'a> {
-    page: &'a Person,
+    page: &'a SignedInUser,
     bans: Vec<Ban>,
 }
 
 #[derive(Template)]
 #[template(path = "dashboard/operator/blocks.html")]
 struct Blocks<'a> {
-    page: &'a Person,
+    page: &'a SignedInUser,
     blocks: Vec<Block>,
 }
 
-async fn locate(page: &Person, links: impl IntoIterator<Item = Link>) -> Result<Vec<Located>, Error> {
-    try_join_all(links.into_iter().take(SHOWN).map(|link| page.state.links.locate(link, &page.root))).await
+async fn with_owner(
+    page: &SignedInUser,
+    links: impl IntoIterator<Item = Link>,
+) -> Result<Vec<LinkWithOwner>, Error> {
+    try_join_all(links.into_iter().take(SHOWN).map(|link| page.state.links.with_owner(link, &page.root)))
+        .await
 }
 
-pub(in crate::web::dashboard) async fn find_links(guest: Guest) -> Answer {
+pub(in crate::web::dashboard) async fn find_links(guest: PageRequest) -> Answer {
     let mut page = guest.operator().await?;
     let (links, cursor) = match page.form.given("q") {
-        Some(text) => page.state.links.search_everyones(text, page.form.get("after"), &page.root).await?,
+        Some(text) => page.state.links.search_all(text, page.form.get("after"), &page.root).await?,
         None => (Vec::new(), None),
     };
     let next = cursor.map(|cursor| {
@@ -72,10 +76,10 @@ pub(in crate::web::dashboard) async fn find_links(guest: Guest) -> Answer {
         page.form.query(&["q", "after"])
     });
     let hidden = links.len().saturating_sub(SHOWN) as u64;
-    page.show("Find a link", &Search { page: &page, found: locate(&page, links).await?, hidden, next })
+    page.show("Find a link", &Search { page: &page, found: with_owner(&page, links).await?, hidden, next })
 }
 
-pub(in crate::web::dashboard) async fn list_reports(guest: Guest) -> Answer {
+pub(in crate::web::dashboard) async fn list_reports(guest: PageRequest) -> Answer {
     let page = guest.operator().await?;
     let (reports, links): (Vec<_>, Vec<_>) = page.state.links.reports().await?.into_iter().unzip();
     let total = reports.len() as u64;
@@ -83,17 +87,17 @@ pub(in crate::web::dashboard) async fn list_reports(guest: Guest) -> Answer {
         "Reports",
         &Reports {
             page: &page,
-            reports: reports.into_iter().zip(locate(&page, links).await?).collect(),
+            reports: reports.into_iter().zip(with_owner(&page, links).await?).collect(),
             total,
         },
     )
 }
 
-pub(in crate::web::dashboard) async fn dismiss_reports(guest: Guest) -> Answer {
+pub(in crate::web::dashboard) async fn dismiss_reports(guest: PageRequest) -> Answer {
     let page = guest.operator().await?;
     if page.form.given("confirmed").is_none() {
         let links = page.state.links.reports().await?.into_iter().map(|(_, link)| link);
-        let found = locate(&page, links.filter(|link| Report::id(link) == page.form.get("id"))).await?;
+        let found = with_owner(&page, links.filter(|link| Report::id(link) == page.form.get("id"))).await?;
         let Some(found) = found.first() else {
             return Ok(see(REPORTS));
         };
@@ -106,19 +110,20 @@ pub(in crate::web::dashboard) async fn dismiss_reports(guest: Guest) -> Answer {
     page.state.links.dismiss_reports(page.form.get("id")).await.map(|()| see(REPORTS))
 }
 
-async fn render_bans(page: &Person) -> Answer {
+async fn render_bans(page: &SignedInUser) -> Answer {
     page.show("Bans", &Bans { page, bans: page.state.links.bans().await? })
 }
 
-pub(in crate::web::dashboard) async fn list_bans(guest: Guest) -> Answer {
+pub(in crate::web::dashboard) async fn list_bans(guest: PageRequest) -> Answer {
     render_bans(&guest.operator().await?).await
 }
 
-pub(in crate::web::dashboard) async fn ban(guest: Guest) -> Answer {
+pub(in crate::web::dashboard) async fn ban(guest: PageRequest) -> Answer {
     let mut page = guest.operator().await?;
-    let (links, short_url) = (&page.state.links, page.form.get("link"));
+    let links = &page.state.links;
+    let short_url = page.form.get("link");
     let back = if page.form.get("from") == "reports" { REPORTS } else { BANS };
-    match links.look_at(short_url, &page.root).await {
+    match links.find_by_short_url(short_url, &page.root).await {
         Ok(link) => {
             let urls: BTreeSet<_> = link.destinations().collect();
             let urls: Vec<_> = urls.iter().map(|url| format!("Leads to {url:.200}")).collect();
@@ -140,24 +145,24 @@ pub(in crate::web::dashboard) async fn ban(guest: Guest) -> Answer {
     render_bans(&page).await
 }
 
-pub(in crate::web::dashboard) async fn unban(guest: Guest) -> Answer {
+pub(in crate::web::dashboard) async fn unban(guest: PageRequest) -> Answer {
     let page = guest.operator().await?;
     page.state.links.unban(page.form.get("link"), &page.root).await.and(done(BANS, "lifted"))
 }
 
-async fn render_blocks(page: &Person) -> Answer {
+async fn render_blocks(page: &SignedInUser) -> Answer {
     page.show("Blocklist", &Blocks { page, blocks: page.state.tenants.blocks().await? })
 }
 
-fn host(page: &Person) -> Result<Host, Error> {
+fn host(page: &SignedInUser) -> Result<Host, Error> {
     Host::parse_pasted(page.form.get("host")).map_err(|error| Error::invalid("host", error))
 }
 
-pub(in crate::web::dashboard) async fn list_blocks(guest: Guest) -> Answer {
+pub(in crate::web::dashboard) async fn list_blocks(guest: PageRequest) -> Answer {
     render_blocks(&guest.operator().await?).await
 }
 
-pub(in crate::web::dashboard) async fn block(guest: Guest) -> Answer {
+pub(in crate::web::dashboard) async fn block(guest: PageRequest) -> Answer {
     let mut page = guest.operator().await?;
     match host(&page) {
         Ok(host) => {
@@ -172,7 +177,7 @@ pub(in crate::web::dashboard) async fn block(guest: Guest) -> Answer {
     render_blocks(&page).await
 }
 
-pub(in crate::web::dashboard) async fn unblock(guest: Guest) -> Answer {
+pub(in crate::web::dashboard) async fn unblock(guest: PageRequest) -> Answer {
     let page = guest.operator().await?;
     page.state.tenants.unblock(&host(&page)?).await.and(done(BLOCKS, "lifted"))
 }

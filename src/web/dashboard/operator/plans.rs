@@ -5,7 +5,7 @@ use crate::{
     model::{Name, Plan},
     web::dashboard::{
         Answer,
-        auth::access::{Guest, Person},
+        auth::access::{PageRequest, SignedInUser},
         ui::{shell::done, text},
     },
 };
@@ -13,7 +13,7 @@ use crate::{
 #[derive(Template)]
 #[template(path = "dashboard/operator/plans.html")]
 struct Plans<'a> {
-    page: &'a Person,
+    page: &'a SignedInUser,
     plans: Vec<Plan>,
 }
 
@@ -21,7 +21,7 @@ fn limit(limit: &Option<u64>) -> String {
     limit.map_or_else(|| "No limit".to_owned(), text::grouped)
 }
 
-async fn render(mut page: Person) -> Answer {
+async fn render(mut page: SignedInUser) -> Answer {
     let plans = page.state.tenants.plans().await?;
     if let Some(plan) = plans.iter().find(|plan| plan.name.as_str() == page.form.get("edit")) {
         page.form.set("name", &plan.name);
@@ -38,11 +38,11 @@ async fn render(mut page: Person) -> Answer {
     page.show("Plans", &Plans { page: &page, plans })
 }
 
-pub(in crate::web::dashboard) async fn list_plans(guest: Guest) -> Answer {
+pub(in crate::web::dashboard) async fn list_plans(guest: PageRequest) -> Answer {
     render(guest.operator().await?).await
 }
 
-pub(in crate::web::dashboard) async fn define_plan(guest: Guest) -> Answer {
+pub(in crate::web::dashboard) async fn define_plan(guest: PageRequest) -> Answer {
     let mut page = guest.operator().await?;
     let defined = async {
         let plan = Plan {

@@ -6,7 +6,7 @@ use crate::{
     model::{Email, Name, Workspace},
     web::dashboard::{
         Answer,
-        auth::access::{Guest, Person},
+        auth::access::{PageRequest, SignedInUser},
         ui::{shell::done, text},
     },
 };
@@ -16,7 +16,7 @@ const PAGE: usize = 50;
 #[derive(Template)]
 #[template(path = "dashboard/operator/workspaces.html")]
 struct Workspaces<'a> {
-    page: &'a Person,
+    page: &'a SignedInUser,
     /// Each with its number of links.
     rows: Vec<(Workspace, u64)>,
     total: u64,
@@ -24,7 +24,7 @@ struct Workspaces<'a> {
     next: Option<String>,
 }
 
-pub(in crate::web::dashboard) async fn list_workspaces(guest: Guest) -> Answer {
+pub(in crate::web::dashboard) async fn list_workspaces(guest: PageRequest) -> Answer {
     let mut page = guest.operator().await?;
     let wanted = page.form.get("q").to_lowercase();
     let mut workspaces = page.state.tenants.workspaces().await?;
@@ -48,10 +48,10 @@ pub(in crate::web::dashboard) async fn list_workspaces(guest: Guest) -> Answer {
     )
 }
 
-pub(in crate::web::dashboard) async fn change_workspace(guest: Guest) -> Answer {
+pub(in crate::web::dashboard) async fn change_workspace(guest: PageRequest) -> Answer {
     let page = guest.operator().await?;
-    let (tenants, name) =
-        (&page.state.tenants, |text: &str| Name::parse(text).map_err(|error| Error::invalid("name", error)));
+    let tenants = &page.state.tenants;
+    let name = |text: &str| Name::parse(text).map_err(|error| Error::invalid("name", error));
     let workspace = tenants.workspace(&name(page.form.get("workspace"))?).await?;
     let list = format!("/app/operator{}", page.form.query(&["q"]));
     match page.form.get("action") {

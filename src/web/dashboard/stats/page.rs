@@ -16,7 +16,7 @@ use crate::{
     web::{
         dashboard::{
             Answer,
-            auth::access::{Guest, Insider},
+            auth::access::{PageRequest, WorkspaceMember},
             links::list::LinkView,
             ui::{form::query, text},
         },
@@ -38,7 +38,7 @@ const ROWS_IN_VIEW: usize = 7;
 #[derive(Template)]
 #[template(path = "dashboard/stats/page.html")]
 struct StatsPage<'a> {
-    page: &'a Insider,
+    page: &'a WorkspaceMember,
     /// `None` for the whole workspace.
     link: Option<&'a LinkView>,
     qr: Option<Qr>,
@@ -76,12 +76,12 @@ impl Headline {
     }
 }
 
-fn zone_of(page: &Insider) -> Option<String> {
+fn zone_of(page: &WorkspaceMember) -> Option<String> {
     page.form.given("tz").map(str::to_owned).or_else(|| page.session.account.time_zone.clone())
 }
 
 /// Dates win over a range. Up to three days go by the hour.
-fn period(page: &Insider) -> Result<Period, Error> {
+fn period(page: &WorkspaceMember) -> Result<Period, Error> {
     let given = |name| page.form.given(name).map(str::to_owned);
     let mut period = Period::parse(
         &PeriodInput { from: given("from"), to: given("to"), tz: zone_of(page), ..PeriodInput::default() },
@@ -97,7 +97,7 @@ fn period(page: &Insider) -> Result<Period, Error> {
 }
 
 /// Empty for dates of the viewer's own.
-fn range_of(page: &Insider) -> &str {
+fn range_of(page: &WorkspaceMember) -> &str {
     if page.form.uses(&["from", "to"]) { "" } else { page.form.given("range").unwrap_or(USUAL_RANGE) }
 }
 
@@ -106,7 +106,7 @@ fn subject(link: Option<&LinkView>) -> Subject {
 }
 
 async fn top_links(
-    page: &Insider,
+    page: &WorkspaceMember,
     link: Option<&LinkView>,
     period: &Period,
 ) -> Result<Vec<(LinkView, u64)>, Error> {
@@ -117,7 +117,7 @@ async fn top_links(
     Ok(top.into_iter().map(|(link, clicks)| (LinkView::new(link, page), clicks)).collect())
 }
 
-async fn render(mut page: Insider, link: Option<&LinkView>) -> Answer {
+async fn render(mut page: WorkspaceMember, link: Option<&LinkView>) -> Answer {
     let period = match period(&page) {
         Ok(period) => period,
         Err(error) => {
@@ -127,7 +127,8 @@ async fn render(mut page: Insider, link: Option<&LinkView>) -> Answer {
             Period::parse(&PeriodInput { tz: zone_of(&page), ..PeriodInput::default() }, now())?
         }
     };
-    let (stats, previous) = (&page.state.stats, period.previous());
+    let stats = &page.state.stats;
+    let previous = period.previous();
     let (report, before, top) = tokio::try_join!(
         stats.report(page.workspace.id, subject(link), &period),
         stats.report(page.workspace.id, subject(link), &previous),
@@ -171,7 +172,7 @@ async fn render(mut page: Insider, link: Option<&LinkView>) -> Answer {
 }
 
 /// One table for everything, so that it is one file: a row is a section, a name and a count.
-async fn download_csv(page: &Insider, link: Option<&LinkView>) -> Answer {
+async fn download_csv(page: &WorkspaceMember, link: Option<&LinkView>) -> Answer {
     let period = period(page)?;
     let report = page.state.stats.report(page.workspace.id, subject(link), &period).await?;
     let totals =
@@ -203,21 +204,21 @@ async fn download_csv(page: &Insider, link: Option<&LinkView>) -> Answer {
     Ok(files::saved_as(response, &format!("stats-{name}-{}-{}.csv", period.from, period.to)))
 }
 
-pub(crate) async fn show_workspace(guest: Guest) -> Answer {
+pub(crate) async fn show_workspace(guest: PageRequest) -> Answer {
     render(guest.insider(Role::Viewer).await?, None).await
 }
 
-pub(crate) async fn show_link(guest: Guest) -> Answer {
+pub(crate) async fn show_link(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Viewer).await?;
     let link = LinkView::new(page.link().await?, &page);
     render(page, Some(&link)).await
 }
 
-pub(crate) async fn download_workspace_csv(guest: Guest) -> Answer {
+pub(crate) async fn download_workspace_csv(guest: PageRequest) -> Answer {
     download_csv(&guest.insider(Role::Viewer).await?, None).await
 }
 
-pub(crate) async fn download_link_csv(guest: Guest) -> Answer {
+pub(crate) async fn download_link_csv(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Viewer).await?;
     download_csv(&page, Some(&LinkView::new(page.link().await?, &page))).await
 }

@@ -14,7 +14,7 @@ use crate::{
     web::{
         dashboard::{
             Answer,
-            auth::access::{Guest, Insider, Person},
+            auth::access::{PageRequest, SignedInUser, WorkspaceMember},
         },
         http::{html::render, status},
     },
@@ -62,7 +62,7 @@ const OPERATOR_MENU: Menu = &[
 #[derive(Template)]
 #[template(path = "dashboard/ui/shell.html")]
 struct Shell<'a> {
-    guest: &'a Guest,
+    guest: &'a PageRequest,
     title: &'a str,
     content: String,
     /// `None` for a page that stands alone.
@@ -70,7 +70,7 @@ struct Shell<'a> {
 }
 
 struct Frame<'a> {
-    person: &'a Person,
+    person: &'a SignedInUser,
     /// What the switcher shows.
     name: &'a str,
     base: String,
@@ -96,7 +96,7 @@ impl Frame<'_> {
     }
 }
 
-impl Guest {
+impl PageRequest {
     /// A page with no navigation.
     pub fn show_alone(&self, title: &str, content: &impl Template) -> Answer {
         self.show_in(None, title, content)
@@ -119,13 +119,15 @@ struct Confirmation<'a> {
     back: &'a str,
 }
 
-impl Person {
+impl SignedInUser {
     pub fn show(&self, title: &str, content: &impl Template) -> Answer {
         let is_operators = self.request.path().starts_with("/app/operator");
-        let named =
-            self.places.iter().find(|(workspace, _)| workspace.name.as_str() == self.segment("workspace"));
+        let named = self
+            .memberships
+            .iter()
+            .find(|(workspace, _)| workspace.name.as_str() == self.segment("workspace"));
         let workspace =
-            named.or(self.usual_place()).map(|(workspace, _)| workspace).filter(|_| !is_operators);
+            named.or(self.default_membership()).map(|(workspace, _)| workspace).filter(|_| !is_operators);
         let (name, base, menu) = match workspace {
             Some(workspace) => {
                 (workspace.name.as_str(), format!("/app/w/{}", workspace.name), WORKSPACE_MENU)
@@ -156,7 +158,7 @@ impl Person {
     }
 }
 
-impl Insider {
+impl WorkspaceMember {
     /// On to a page of the workspace, which will say what was done.
     pub fn done(&self, rest: impl Display, notice: &str) -> Answer {
         done(&self.path(rest), notice)

@@ -6,7 +6,7 @@ use crate::{
     tenants::{Domain, DomainChanges},
     web::dashboard::{
         Answer,
-        auth::access::{Guest, Insider},
+        auth::access::{PageRequest, WorkspaceMember},
         ui::text,
     },
 };
@@ -14,14 +14,14 @@ use crate::{
 #[derive(Template)]
 #[template(path = "dashboard/workspace/domains.html")]
 struct Domains<'a> {
-    page: &'a Insider,
+    page: &'a WorkspaceMember,
     domains: Vec<Domain>,
 }
 
 #[derive(Template)]
 #[template(path = "dashboard/workspace/domain.html")]
 struct DomainPage<'a> {
-    page: &'a Insider,
+    page: &'a WorkspaceMember,
     domain: Domain,
     path: String,
     target: &'a Host,
@@ -29,7 +29,7 @@ struct DomainPage<'a> {
     may_have_origin: bool,
 }
 
-impl Insider {
+impl WorkspaceMember {
     /// The one that the path names.
     pub fn host(&self) -> Result<Host, Error> {
         Host::parse(self.segment("host")).map_err(|_| Error::NoSuch("domain"))
@@ -45,23 +45,24 @@ fn rest(host: &Host) -> String {
 }
 
 fn origin_text(domain: &Domain) -> String {
-    domain.detours.origin.as_ref().map(|origin| origin.address.to_string()).unwrap_or_default()
+    domain.settings.origin.as_ref().map(|origin| origin.address.to_string()).unwrap_or_default()
 }
 
-async fn render_list(page: &Insider) -> Answer {
+async fn render_list(page: &WorkspaceMember) -> Answer {
     page.show("Domains", &Domains { page, domains: page.state.tenants.all_domains(&page.workspace).await? })
 }
 
-async fn render_domain(mut page: Insider, domain: Domain) -> Answer {
-    page.form.preset("root_url", domain.detours.root_url.as_deref().unwrap_or(""));
-    page.form.preset("not_found_url", domain.detours.not_found_url.as_deref().unwrap_or(""));
+async fn render_domain(mut page: WorkspaceMember, domain: Domain) -> Answer {
+    page.form.preset("root_url", domain.settings.root_url.as_deref().unwrap_or(""));
+    page.form.preset("not_found_url", domain.settings.not_found_url.as_deref().unwrap_or(""));
     if !page.form.has("origin") {
         page.form.set("origin", origin_text(&domain));
-        page.form.set("preserve_host", if domain.detours.preserve_host { "on" } else { "" });
+        page.form.set("preserve_host", if domain.settings.preserve_host { "on" } else { "" });
     }
     let plan = page.state.tenants.plan_of(&page.workspace).await?;
-    let may_have_origin = plan.is_none_or(|plan| plan.origins) || domain.detours.origin.is_some();
-    let (title, path) = (domain.host.to_string(), page.path(rest(&domain.host)));
+    let may_have_origin = plan.is_none_or(|plan| plan.origins) || domain.settings.origin.is_some();
+    let title = domain.host.to_string();
+    let path = page.path(rest(&domain.host));
     page.show(
         &title,
         &DomainPage {
@@ -74,11 +75,11 @@ async fn render_domain(mut page: Insider, domain: Domain) -> Answer {
     )
 }
 
-pub(crate) async fn list_domains(guest: Guest) -> Answer {
+pub(crate) async fn list_domains(guest: PageRequest) -> Answer {
     render_list(&guest.insider(Role::Viewer).await?).await
 }
 
-pub(crate) async fn claim_domain(guest: Guest) -> Answer {
+pub(crate) async fn claim_domain(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Admin).await?;
     let claimed = async {
         let host =
@@ -92,13 +93,13 @@ pub(crate) async fn claim_domain(guest: Guest) -> Answer {
     render_list(&page).await
 }
 
-pub(crate) async fn show_domain(guest: Guest) -> Answer {
+pub(crate) async fn show_domain(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Viewer).await?;
     let domain = page.domain().await?;
     render_domain(page, domain).await
 }
 
-pub(crate) async fn change_domain(guest: Guest) -> Answer {
+pub(crate) async fn change_domain(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Admin).await?;
     let domain = page.domain().await?;
     let sent = |name| Some(page.form.given(name).map(str::to_owned));
@@ -117,7 +118,7 @@ pub(crate) async fn change_domain(guest: Guest) -> Answer {
     render_domain(page, domain).await
 }
 
-pub(crate) async fn verify_domain(guest: Guest) -> Answer {
+pub(crate) async fn verify_domain(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Admin).await?;
     let domain = page.domain().await?;
     match page.state.tenants.verify_domain(&page.workspace, &domain.host).await {
@@ -127,7 +128,7 @@ pub(crate) async fn verify_domain(guest: Guest) -> Answer {
     render_domain(page, domain).await
 }
 
-pub(crate) async fn delete_domain(guest: Guest) -> Answer {
+pub(crate) async fn delete_domain(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Admin).await?;
     let host = page.domain().await?.host;
     let consequence = "Its links and its URL map stop working and are deleted, wherever they were shared or printed. This cannot be undone.";

@@ -5,7 +5,7 @@ use crate::{
     model::{ApiKey, Role, Scope},
     web::dashboard::{
         Answer,
-        auth::access::{Guest, Insider},
+        auth::access::{PageRequest, WorkspaceMember},
         ui::{field::choices, text},
     },
 };
@@ -13,27 +13,28 @@ use crate::{
 #[derive(Template)]
 #[template(path = "dashboard/workspace/keys.html")]
 struct Keys<'a> {
-    page: &'a Insider,
+    page: &'a WorkspaceMember,
     keys: Vec<ApiKey>,
     scopes: Vec<(String, String)>,
     new_key: Option<String>,
 }
 
-async fn render(mut page: Insider, new_key: Option<String>) -> Answer {
+async fn render(mut page: WorkspaceMember, new_key: Option<String>) -> Answer {
     let keys = page.state.tenants.keys(page.workspace.id).await?;
     page.form.note_newest(keys.iter().map(|key| key.created_at));
     let scopes = choices([("write", "Read and write"), ("read", "Read only")]);
     page.show("API keys", &Keys { page: &page, keys, scopes, new_key })
 }
 
-pub(crate) async fn list_keys(guest: Guest) -> Answer {
+pub(crate) async fn list_keys(guest: PageRequest) -> Answer {
     render(guest.insider(Role::Viewer).await?, None).await
 }
 
 /// Answers with the page itself, since the key is kept nowhere that a redirect could find it.
-pub(crate) async fn create_key(guest: Guest) -> Answer {
+pub(crate) async fn create_key(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Admin).await?;
-    let (tenants, form) = (&page.state.tenants, &page.form);
+    let tenants = &page.state.tenants;
+    let form = &page.form;
     let scope = if form.get("scope") == "write" { Scope::Write } else { Scope::Read };
     let label = form.given("label").map(str::to_owned);
     let is_repeat =
@@ -53,7 +54,7 @@ pub(crate) async fn create_key(guest: Guest) -> Answer {
     render(page, None).await
 }
 
-pub(crate) async fn revoke_key(guest: Guest) -> Answer {
+pub(crate) async fn revoke_key(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Admin).await?;
     let keys = page.state.tenants.keys(page.workspace.id).await?;
     let key = keys.iter().find(|key| key.id == page.form.get("id")).ok_or(Error::NoSuch("key"))?;

@@ -11,7 +11,7 @@ use crate::{
     visits::Route,
     web::dashboard::{
         Answer,
-        auth::access::{Guest, Insider},
+        auth::access::{PageRequest, WorkspaceMember},
         ui::{field::choices, form::query, text},
     },
 };
@@ -35,7 +35,7 @@ enum Tab {
 #[derive(Template)]
 #[template(path = "dashboard/workspace/map/map.html")]
 struct MapPage<'a> {
-    page: &'a Insider,
+    page: &'a WorkspaceMember,
     host: &'a Host,
     /// Of the first tab.
     base: String,
@@ -52,7 +52,7 @@ impl MapPage<'_> {
     }
 }
 
-impl Insider {
+impl WorkspaceMember {
     /// Of the domain that the path names.
     pub async fn map(&self) -> Result<Map<'_>, Error> {
         self.state.maps.open(&self.workspace, &self.host()?, &self.root).await
@@ -63,13 +63,14 @@ fn rest(map: &Map, tab: &str) -> String {
     format!("/domains/{}/map{tab}", map.host)
 }
 
-async fn render(page: &Insider, current: &'static str) -> Answer {
-    let (map, form) = (page.map().await?, &page.form);
+async fn render(page: &WorkspaceMember, current: &'static str) -> Answer {
+    let map = page.map().await?;
+    let form = &page.form;
     let (tab, next) = match current {
         "" => {
             let found = map.redirects(form.get("q"), form.get("after"), PAGE).await?;
-            let hiders = map.hiders(&found.items).await?;
-            (Tab::Redirects(found.items.into_iter().zip(hiders).collect()), found.next)
+            let overriding_entities = map.overriding_entities(&found.items).await?;
+            (Tab::Redirects(found.items.into_iter().zip(overriding_entities).collect()), found.next)
         }
         "/entities" => map
             .entities(form.get("q"), form.get("after"), PAGE)
@@ -101,10 +102,15 @@ async fn render(page: &Insider, current: &'static str) -> Answer {
 }
 
 /// Asks what a visit does, so short links and the origin count too.
-async fn try_path(page: &Insider, map: &Map<'_>, url: &str) -> Result<(String, Option<String>), Error> {
+async fn try_path(
+    page: &WorkspaceMember,
+    map: &Map<'_>,
+    url: &str,
+) -> Result<(String, Option<String>), Error> {
     let url = format!("/{}", path::escape(map.local(url)).trim_start_matches('/'));
-    let ((path, query), detours) = (path::split(&url), page.domain().await?.detours);
-    let origin = detours.origin.map(|origin| origin.address.to_string());
+    let (path, query) = path::split(&url);
+    let settings = page.domain().await?.settings;
+    let origin = settings.origin.map(|origin| origin.address.to_string());
     let (what, target) = match page.state.visits.route(map.domain, path, query).await {
         Route::Link => ("A short link answers it.", None),
         Route::Map(Action::Gone) => ("It answers 410 Gone.", None),
@@ -126,7 +132,7 @@ async fn try_path(page: &Insider, map: &Map<'_>, url: &str) -> Result<(String, O
         },
         Route::Elsewhere(Some(error)) => return Err(error.into()),
         Route::Elsewhere(None) => {
-            match (origin, detours.root_url.filter(|_| path == "/").or(detours.not_found_url)) {
+            match (origin, settings.root_url.filter(|_| path == "/").or(settings.not_found_url)) {
                 (Some(origin), _) => {
                     ("It is not in the map, and goes to the origin as it is:", Some(origin + &url))
                 }
@@ -140,7 +146,7 @@ async fn try_path(page: &Insider, map: &Map<'_>, url: &str) -> Result<(String, O
     Ok((what.to_owned(), target))
 }
 
-pub(crate) async fn list_redirects(guest: Guest) -> Answer {
+pub(crate) async fn list_redirects(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Viewer).await?;
     if let Some(from) = page.form.given("edit") {
         let Redirect { from, to, status } = page.map().await?.redirect(from).await?;
@@ -157,9 +163,10 @@ pub(crate) async fn list_redirects(guest: Guest) -> Answer {
 }
 
 /// Also the one step from a miss to a redirect. A refusal shows in the redirects' form, with what was typed.
-pub(crate) async fn put_redirect(guest: Guest) -> Answer {
+pub(crate) async fn put_redirect(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Member).await?;
-    let (map, form) = (page.map().await?, &page.form);
+    let map = page.map().await?;
+    let form = &page.form;
     let status = form.number("status")?.map(|status| u16::try_from(status).unwrap_or(0));
     let input =
         RedirectInput { from: form.get("from").to_owned(), to: form.given("to").map(str::to_owned), status };
@@ -178,9 +185,10 @@ pub(crate) async fn put_redirect(guest: Guest) -> Answer {
     render(&page, "").await
 }
 
-pub(crate) async fn delete_redirect(guest: Guest) -> Answer {
+pub(crate) async fn delete_redirect(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Member).await?;
-    let (map, from) = (page.map().await?, page.form.get("source"));
+    let map = page.map().await?;
+    let from = page.form.get("source");
     let consequence = "Its old address stops leading anywhere, unless a wildcard or the site answers it.";
     if let Some(question) = page.ask(
         &format!("Delete the redirect from {from}?"),
@@ -197,7 +205,7 @@ pub(crate) async fn delete_redirect(guest: Guest) -> Answer {
     render(&page, "").await
 }
 
-pub(crate) async fn list_entities(guest: Guest) -> Answer {
+pub(crate) async fn list_entities(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Viewer).await?;
     if let Some(name) = page.form.given("edit") {
         let Entity { name, path, target } = page.map().await?.entity(name).await?;
@@ -208,10 +216,10 @@ pub(crate) async fn list_entities(guest: Guest) -> Answer {
     render(&page, "/entities").await
 }
 
-pub(crate) async fn put_entity(guest: Guest) -> Answer {
+pub(crate) async fn put_entity(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Member).await?;
-    let (map, [entity, path, target]) =
-        (page.map().await?, ["entity", "path", "target"].map(|name| page.form.get(name).to_owned()));
+    let map = page.map().await?;
+    let [entity, path, target] = ["entity", "path", "target"].map(|name| page.form.get(name).to_owned());
     let is_long = page.state.maps.size(map.domain).await?.entities >= PAGE.into();
     let list = format!("/entities{}", query(is_long.then_some(("q", entity.as_str()))));
     match map.replace_entity(page.form.get("was"), &EntityInput { entity, path, target }).await {
@@ -221,9 +229,10 @@ pub(crate) async fn put_entity(guest: Guest) -> Answer {
     render(&page, "/entities").await
 }
 
-pub(crate) async fn delete_entity(guest: Guest) -> Answer {
+pub(crate) async fn delete_entity(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Member).await?;
-    let (map, name) = (page.map().await?, page.form.get("name"));
+    let map = page.map().await?;
+    let name = page.form.get("name");
     let consequence =
         "Its path and its earlier paths stop working, until it returns or you add a redirect from its path.";
     if let Some(question) = page.ask(
@@ -238,10 +247,10 @@ pub(crate) async fn delete_entity(guest: Guest) -> Answer {
     page.done(rest(&map, "/entities"), "deleted")
 }
 
-pub(crate) async fn list_misses(guest: Guest) -> Answer {
+pub(crate) async fn list_misses(guest: PageRequest) -> Answer {
     render(&guest.insider(Role::Viewer).await?, "/misses").await
 }
 
-pub(crate) async fn show_trial(guest: Guest) -> Answer {
+pub(crate) async fn show_trial(guest: PageRequest) -> Answer {
     render(&guest.insider(Role::Viewer).await?, "/try").await
 }

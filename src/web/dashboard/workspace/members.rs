@@ -1,12 +1,12 @@
 use askama::Template;
 
 use crate::{
-    accounts::Invited,
+    accounts::SentInvitation,
     error::Error,
     model::{AccountId, Email, Invitation, Member, Role},
     web::dashboard::{
         Answer,
-        auth::access::{Guest, Insider},
+        auth::access::{PageRequest, WorkspaceMember},
         ui::{field::choices, shell::done, text},
     },
 };
@@ -14,12 +14,12 @@ use crate::{
 #[derive(Template)]
 #[template(path = "dashboard/workspace/members.html")]
 struct Members<'a> {
-    page: &'a Insider,
+    page: &'a WorkspaceMember,
     members: Vec<(Member, Email)>,
     invitations: Vec<Invitation>,
     /// Those that the viewer may give.
     roles: Vec<(String, String)>,
-    invited: Option<Invited>,
+    invited: Option<SentInvitation>,
 }
 
 impl Members<'_> {
@@ -28,27 +28,27 @@ impl Members<'_> {
     }
 }
 
-async fn render(mut page: Insider, invited: Option<Invited>) -> Answer {
+async fn render(mut page: WorkspaceMember, invited: Option<SentInvitation>) -> Answer {
     page.form.preset("role", Role::Member.name());
     let team = page.state.accounts.team(page.workspace.id).await?;
     let invitations: Vec<_> = team.open_invitations().cloned().collect();
     page.form.note_newest(invitations.iter().map(|open| open.pass.expires_at));
-    let members = page.state.accounts.with_addresses(team.members).await?;
+    let members = page.state.accounts.with_emails(team.members).await?;
     let roles = Role::ALL.into_iter().filter(|role| page.role.may_grant(*role));
     let roles = choices(roles.map(|role| (role.name(), text::capitalized(role.name()))));
     page.show("Members", &Members { page: &page, members, invitations, roles, invited })
 }
 
-fn role(page: &Insider) -> Result<Role, Error> {
+fn role(page: &WorkspaceMember) -> Result<Role, Error> {
     let role = Role::ALL.into_iter().find(|role| role.name() == page.form.get("role"));
     role.ok_or_else(|| Error::invalid("role", "must be viewer, member, admin or owner"))
 }
 
-fn member(page: &Insider) -> Result<AccountId, Error> {
+fn member(page: &WorkspaceMember) -> Result<AccountId, Error> {
     page.form.get("member").parse().map(AccountId).map_err(|_| Error::NoSuch("member"))
 }
 
-async fn change(mut page: Insider, person: AccountId, role: Option<Role>, then: Answer) -> Answer {
+async fn change(mut page: WorkspaceMember, person: AccountId, role: Option<Role>, then: Answer) -> Answer {
     match page.state.accounts.set_role(page.workspace.id, page.session.account.id, person, role).await {
         Ok(()) => return then,
         Err(error) => page.refuse(error),
@@ -56,13 +56,14 @@ async fn change(mut page: Insider, person: AccountId, role: Option<Role>, then: 
     render(page, None).await
 }
 
-pub(crate) async fn list_members(guest: Guest) -> Answer {
+pub(crate) async fn list_members(guest: PageRequest) -> Answer {
     render(guest.insider(Role::Viewer).await?, None).await
 }
 
-pub(crate) async fn invite(guest: Guest) -> Answer {
+pub(crate) async fn invite(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Admin).await?;
-    let (accounts, form) = (&page.state.accounts, &page.form);
+    let accounts = &page.state.accounts;
+    let form = &page.form;
     let email = Email::parse(form.get("email")).ok().map(|email| email.folded());
     let is_repeat =
         |open: &Invitation| Some(open.email.folded()) == email && form.has_not_seen(open.pass.expires_at);
@@ -86,9 +87,10 @@ pub(crate) async fn invite(guest: Guest) -> Answer {
     render(page, None).await
 }
 
-pub(crate) async fn set_role(guest: Guest) -> Answer {
+pub(crate) async fn set_role(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Admin).await?;
-    let (person, role) = (member(&page)?, role(&page)?);
+    let person = member(&page)?;
+    let role = role(&page)?;
     if person == page.session.account.id && role < page.role {
         let consequence = "You cannot take it back yourself.";
         if let Some(question) =
@@ -101,12 +103,13 @@ pub(crate) async fn set_role(guest: Guest) -> Answer {
     change(page, person, Some(role), then).await
 }
 
-pub(crate) async fn remove_member(guest: Guest) -> Answer {
+pub(crate) async fn remove_member(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Admin).await?;
-    let (person, accounts) = (member(&page)?, &page.state.accounts);
+    let person = member(&page)?;
+    let accounts = &page.state.accounts;
     let mut members = accounts.team(page.workspace.id).await?.members;
     members.retain(|member| member.account == person);
-    let (_, email) = accounts.with_addresses(members).await?.pop().ok_or(Error::NoSuch("member"))?;
+    let (_, email) = accounts.with_emails(members).await?.pop().ok_or(Error::NoSuch("member"))?;
     let consequence = "They lose access at once. The links and API keys that they made keep working.";
     if let Some(question) =
         page.ask(&format!("Remove {email}?"), consequence, "Remove member", &page.path("/members"))
@@ -117,7 +120,7 @@ pub(crate) async fn remove_member(guest: Guest) -> Answer {
     change(page, person, None, then).await
 }
 
-pub(crate) async fn leave(guest: Guest) -> Answer {
+pub(crate) async fn leave(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Viewer).await?;
     let consequence = "To come back, you will need a new invitation.";
     if let Some(question) = page.ask(
@@ -132,7 +135,7 @@ pub(crate) async fn leave(guest: Guest) -> Answer {
     change(page, person, None, done("/app", "left")).await
 }
 
-pub(crate) async fn revoke_invitation(guest: Guest) -> Answer {
+pub(crate) async fn revoke_invitation(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Admin).await?;
     let team = page.state.accounts.team(page.workspace.id).await?;
     let invitation = team.open_invitations().find(|open| open.pass.sha256 == page.form.get("id"));

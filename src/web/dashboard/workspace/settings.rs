@@ -8,7 +8,7 @@ use crate::{
     service::Usage,
     web::dashboard::{
         Answer,
-        auth::access::{Guest, Insider, Person},
+        auth::access::{PageRequest, SignedInUser, WorkspaceMember},
         ui::{
             shell::{done, see},
             text,
@@ -19,21 +19,21 @@ use crate::{
 #[derive(Template)]
 #[template(path = "dashboard/workspace/new_workspace.html")]
 struct NewWorkspace<'a> {
-    page: &'a Person,
+    page: &'a SignedInUser,
     is_allowed: bool,
 }
 
 #[derive(Template)]
 #[template(path = "dashboard/workspace/settings.html")]
 struct Settings<'a> {
-    page: &'a Insider,
+    page: &'a WorkspaceMember,
     meters: Vec<(&'static str, Usage)>,
 }
 
 /// Sends a person to where they were last.
-pub(crate) async fn start(guest: Guest) -> Answer {
+pub(crate) async fn start(guest: PageRequest) -> Answer {
     let page = guest.person().await?;
-    let path = match page.usual_place() {
+    let path = match page.default_membership() {
         Some((workspace, _)) => format!("/app/w/{}", workspace.name),
         None if page.is_operator => "/app/operator".to_owned(),
         None => "/app/new-workspace".to_owned(),
@@ -41,16 +41,16 @@ pub(crate) async fn start(guest: Guest) -> Answer {
     Ok(see(&(path + &page.form.query(&["done"]))))
 }
 
-fn render_new(page: &Person) -> Answer {
+fn render_new(page: &SignedInUser) -> Answer {
     let is_allowed = page.state.accounts.allows_signups() || page.is_operator;
     page.show("New workspace", &NewWorkspace { page, is_allowed })
 }
 
-pub(crate) async fn show_new(guest: Guest) -> Answer {
+pub(crate) async fn show_new(guest: PageRequest) -> Answer {
     render_new(&guest.person().await?)
 }
 
-pub(crate) async fn create_workspace(guest: Guest) -> Answer {
+pub(crate) async fn create_workspace(guest: PageRequest) -> Answer {
     let mut page = guest.person().await?;
     // People type a company's name.
     let name = page.form.get("name").split_whitespace().collect::<Vec<_>>().join("-");
@@ -61,7 +61,7 @@ pub(crate) async fn create_workspace(guest: Guest) -> Answer {
     render_new(&page)
 }
 
-async fn render_settings(page: &Insider) -> Answer {
+async fn render_settings(page: &WorkspaceMember) -> Answer {
     let used = page.state.usage(&page.workspace).await?;
     let meters = vec![
         ("Links", used.links),
@@ -72,11 +72,11 @@ async fn render_settings(page: &Insider) -> Answer {
     page.show("Plan and usage", &Settings { page, meters })
 }
 
-pub(crate) async fn show_settings(guest: Guest) -> Answer {
+pub(crate) async fn show_settings(guest: PageRequest) -> Answer {
     render_settings(&guest.insider(Role::Viewer).await?).await
 }
 
-pub(crate) async fn delete_workspace(guest: Guest) -> Answer {
+pub(crate) async fn delete_workspace(guest: PageRequest) -> Answer {
     let mut page = guest.insider(Role::Owner).await?;
     if !page.form.get("name").eq_ignore_ascii_case(page.workspace.name.as_str()) {
         page.refuse(Error::invalid("name", "that is not the name of this workspace"));

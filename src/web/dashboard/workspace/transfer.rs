@@ -10,11 +10,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use crate::{
     error::Error,
     model::{Host, Role},
-    transfer::{Column, Outcome, Run, Sheet},
+    transfer::{Column, ImportOptions, ImportResult, Sheet},
     web::{
         dashboard::{
             Answer,
-            auth::access::{Guest, Insider},
+            auth::access::{PageRequest, WorkspaceMember},
             ui::{field::choices, text},
         },
         http::{body::MAX_FILE_BYTES, files},
@@ -35,7 +35,7 @@ struct Subject {
 }
 
 struct Trial {
-    outcome: Outcome,
+    outcome: ImportResult,
     is_done: bool,
     /// In base64.
     file: String,
@@ -46,12 +46,12 @@ struct Trial {
 #[derive(Template)]
 #[template(path = "dashboard/workspace/import.html")]
 struct ImportPage<'a> {
-    page: &'a Insider,
+    page: &'a WorkspaceMember,
     subject: &'a Subject,
     trial: Option<Trial>,
 }
 
-impl Insider {
+impl WorkspaceMember {
     fn upload(&self) -> Result<Bytes, Error> {
         let held = || BASE64_STANDARD.decode(self.form.raw("held")).unwrap_or_default().into();
         let file = self.file.clone().unwrap_or_else(held);
@@ -62,16 +62,17 @@ impl Insider {
     async fn take_step<C: Column>(
         &self,
         subject: &Subject,
-        import: impl AsyncFn(&mut Sheet<C>, &Run) -> Result<Outcome, Error>,
+        import: impl AsyncFn(&mut Sheet<C>, &ImportOptions) -> Result<ImportResult, Error>,
     ) -> Answer {
-        let (file, is_previewed) =
-            (self.upload()?, self.form.get("domain") == self.form.get("previewed_domain"));
+        let file = self.upload()?;
+        let is_previewed = self.form.get("domain") == self.form.get("previewed_domain");
         let step = Some(self.form.get("step")).filter(|step| is_previewed || *step != "import").unwrap_or("");
         let domain = self.form.given("domain").map(Host::parse).transpose();
         let domain = domain.map_err(|error| Error::invalid("domain", error))?;
         let mut sheet = files::open(file.clone()).await?;
         let outcome =
-            import(&mut sheet, &Run { is_dry: step != "import", domain, progress: &|_| () }).await?;
+            import(&mut sheet, &ImportOptions { is_dry_run: step != "import", domain, progress: &|_| () })
+                .await?;
         if step == "failed" {
             let rows = HttpResponse::Ok().content_type(files::CSV).body(sheet.failed_rows(outcome).await?);
             return Ok(files::saved_as(rows, "failed-rows.csv"));
@@ -89,7 +90,7 @@ impl Insider {
     }
 }
 
-pub(crate) async fn import_links(guest: Guest) -> Answer {
+pub(crate) async fn import_links(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Member).await?;
     let hosts = page.link_hosts().await?;
     let own = format!("The one that its row names, or else {}", page.root.host());
@@ -102,13 +103,13 @@ pub(crate) async fn import_links(guest: Guest) -> Answer {
     if !page.is_post() {
         return page.start_over(&subject, None);
     }
-    let import = async |sheet: &mut _, run: &Run| {
+    let import = async |sheet: &mut _, run: &ImportOptions| {
         page.state.import_links(&page.workspace, sheet, run, &page.root).await
     };
     page.take_step(&subject, import).await.or_else(|error| page.start_over(&subject, Some(error)))
 }
 
-pub(crate) async fn import_map(guest: Guest) -> Answer {
+pub(crate) async fn import_map(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Member).await?;
     let map = page.map().await?;
     let subject = Subject {
@@ -120,17 +121,17 @@ pub(crate) async fn import_map(guest: Guest) -> Answer {
     if !page.is_post() {
         return page.start_over(&subject, None);
     }
-    let import = async |sheet: &mut _, run: &Run| map.import(sheet, run).await;
+    let import = async |sheet: &mut _, run: &ImportOptions| map.import(sheet, run).await;
     page.take_step(&subject, import).await.or_else(|error| page.start_over(&subject, Some(error)))
 }
 
-pub(crate) async fn export_links(guest: Guest) -> Answer {
+pub(crate) async fn export_links(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Member).await?;
     let export = page.state.export_links(&page.workspace, &page.root).await?;
     Ok(files::stream(export, &format!("links-{}.csv", page.workspace.name)))
 }
 
-pub(crate) async fn export_map(guest: Guest) -> Answer {
+pub(crate) async fn export_map(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Viewer).await?;
     let map = page.map().await?;
     Ok(files::stream(page.state.export_map(&map)?, &format!("map-{}.csv", map.host)))

@@ -71,7 +71,8 @@ impl Upload {
         {
             return (Self(None), None);
         }
-        let ((sender, receiver), activity) = (mpsc::channel(2), activity.clone());
+        let (sender, receiver) = mpsc::channel(2);
+        let activity = activity.clone();
         let reader = actix_web::rt::spawn(async move {
             while let Some(chunk) = timeout(LONG_SILENCE, payload.next()).await.transpose() {
                 // The origin must see a body that was cut off fail, and not end.

@@ -57,9 +57,10 @@ pub(super) fn for_origin(
     received: &str,
     visitor: IpAddr,
 ) -> Result<HeaderMap, Error> {
-    let (sent, authority) = (request.headers(), public.authority());
+    let sent = request.headers();
+    let authority = public.authority();
     // An origin that leads back here would pass the request round for ever.
-    let mark = format!("waypost-{:x}", host.holder.domain.0 & 0xffff_ffff);
+    let mark = format!("waypost-{:x}", host.claim.domain.0 & 0xffff_ffff);
     if sent.get_all(LOOP).any(|line| line.to_str().is_ok_and(|line| line.contains(&mark))) {
         return Err(super::failed(host, Error::OriginDown, "it leads back to this server"));
     }
@@ -76,7 +77,7 @@ pub(super) fn for_origin(
             add(name.parse().map_err(Error::internal)?, value.as_bytes())?;
         }
     }
-    if host.detours.preserve_host {
+    if host.settings.preserve_host {
         add(header::HOST, authority.as_bytes())?;
     }
     if wants_websocket(request) {

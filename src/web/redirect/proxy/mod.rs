@@ -26,7 +26,7 @@ use socket::Connector;
 
 use crate::{
     error::Error,
-    model::{DomainId, Upstream},
+    model::{DomainId, ProxyOrigin},
     support::{outbound::Guard, rate_limit::RateLimit},
     tenants::TenantHost,
     web::{State, http::client},
@@ -63,8 +63,7 @@ fn client(guard: Guard) -> Result<Client, String> {
 /// Logs the cause, but only once a minute for a domain, since every visitor meets the same.
 fn failed(host: &TenantHost, error: Error, cause: impl Display) -> Error {
     static WARNINGS: LazyLock<RateLimit<DomainId>> = LazyLock::new(|| RateLimit::per_minute(NonZeroU32::MIN));
-    let level =
-        if WARNINGS.check(&host.holder.domain).is_ok() { log::Level::Warn } else { log::Level::Debug };
+    let level = if WARNINGS.check(&host.claim.domain).is_ok() { log::Level::Warn } else { log::Level::Debug };
     log::log!(level, host = host.name.as_str(), cause:%; "an origin did not answer");
     error
 }
@@ -83,7 +82,7 @@ impl Proxy {
         Self { guard, for_tenants: OnceCell::new(), for_the_operator: OnceCell::new() }
     }
 
-    fn client_for(&self, host: &TenantHost, origin: &Upstream) -> Result<&Client, Error> {
+    fn client_for(&self, host: &TenantHost, origin: &ProxyOrigin) -> Result<&Client, Error> {
         let client = match origin.is_trusted {
             true => self.for_the_operator.get_or_init(|| client(Guard::allowing_all())),
             false if self.guard.allows_host(origin.address.host()) => {
@@ -98,7 +97,7 @@ impl Proxy {
     pub async fn forward(
         &self,
         host: &TenantHost,
-        origin: &Upstream,
+        origin: &ProxyOrigin,
         target: Option<String>,
         request: &HttpRequest,
         payload: Payload,
@@ -131,7 +130,7 @@ impl Proxy {
                 OptionFuture::from(linger).await;
                 return Err(unanswered(host, &cause));
             }
-            None => return Err(failed(host, Error::OriginSilent, "it took too long")),
+            None => return Err(failed(host, Error::OriginTimeout, "it took too long")),
         };
         let status = StatusCode::from_u16(answer.status().as_u16()).map_err(|_| Error::OriginDown)?;
         let mut response = HttpResponse::new(status);

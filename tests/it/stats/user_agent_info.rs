@@ -13,7 +13,8 @@ fn an_agent_is_named_by_what_sets_it_apart() {
     };
     let gecko = |device: &str| format!("Mozilla/5.0 ({device}; rv:133.0) Gecko/20100101 Firefox/133.0");
     let on_iphone = |mark| IPHONE.replace("Version/18.1", mark);
-    let (android, mac) = ("Linux; Android 10; K", "Macintosh; Intel Mac OS X 10_15_7");
+    let android = "Linux; Android 10; K";
+    let mac = "Macintosh; Intel Mac OS X 10_15_7";
     for (agent, expected) in [
         (CHROME.to_owned(), ["desktop", "Windows", "Chrome"]),
         (format!("{CHROME} Edg/131.0.0.0"), ["desktop", "Windows", "Edge"]),
@@ -44,7 +45,7 @@ fn an_agent_is_named_by_what_sets_it_apart() {
         ("curl/8.5.0".to_owned(), ["other", "unknown", "curl"]),
         (String::new(), ["other", "unknown", "unknown"]),
     ] {
-        let seen = Agent::of(agent.as_bytes()).software;
+        let seen = Agent::of(agent.as_bytes()).user_agent_info;
         assert_eq!([seen.device.name(), seen.system.name(), seen.browser], expected, "{agent}");
     }
 }
