@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Accounts, Session, operators, parse_email, teams::check_grant};
 use crate::{
@@ -57,7 +57,7 @@ impl Accounts {
             check_grant(own, role)?;
             team.invitations.retain(|old| old.email.folded() != email.folded() || !own.may_grant(old.role));
             match plan.as_ref().and_then(|plan| Some((plan.members?, plan.name.clone()))) {
-                Some((limit, plan)) if team.seats() >= limit => {
+                Some((limit, plan)) if team.seats(self.clock.now()) >= limit => {
                     Err(Error::QuotaExceeded { plan, what: "members", limit })
                 }
                 _ => Ok(()),
@@ -111,7 +111,7 @@ impl Accounts {
             operators::RECORD => return self.operator_offer(token).await,
             id => self.tenants.workspace_by_id(WorkspaceId(id)).await?.ok_or(Error::InvalidToken)?,
         };
-        let invitation = take(&mut self.team(workspace.id).await?, token)?;
+        let invitation = take(&mut self.team(workspace.id).await?, token, self.clock.now())?;
         Ok(InvitationOffer { email: invitation.email, membership: Some((workspace, invitation.role)) })
     }
 
@@ -119,7 +119,8 @@ impl Accounts {
         let offer = self.offer(token).await?;
         match &offer.membership {
             Some((workspace, _)) => {
-                self.add_member(workspace.id, account, |team| Ok(take(team, token)?.role)).await?
+                self.add_member(workspace.id, account, |team| Ok(take(team, token, self.clock.now())?.role))
+                    .await?
             }
             None if self.is_operator(account).await? => {
                 return Err(Error::Conflict(
@@ -156,10 +157,10 @@ impl Accounts {
         by: Option<AccountId>,
         check: impl Fn(&mut Team) -> Result<(), Error>,
     ) -> Result<Token, Error> {
-        let (pass, token) = TokenHash::issue(workspace.0, LIFETIME);
+        let (pass, token) = TokenHash::issue(workspace.0, self.clock.now() + LIFETIME);
         let add = |team: &mut Team| {
             check(team)?;
-            if team.seats() >= MAX_SEATS {
+            if team.seats(self.clock.now()) >= MAX_SEATS {
                 return Err(Error::Conflict(format!(
                     "A workspace has at most {MAX_SEATS} members and invitations."
                 )));
@@ -171,7 +172,7 @@ impl Accounts {
     }
 }
 
-fn take(team: &mut Team, token: &Token) -> Result<Invitation, Error> {
-    let place = team.invitations.iter().position(|invitation| invitation.pass.matches(token));
+fn take(team: &mut Team, token: &Token, now: Timestamp) -> Result<Invitation, Error> {
+    let place = team.invitations.iter().position(|invitation| invitation.pass.matches(token, now));
     Ok(team.invitations.remove(place.ok_or(Error::InvalidToken)?))
 }

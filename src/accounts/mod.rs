@@ -20,10 +20,11 @@ use tables::Tables;
 use crate::{
     config::Config,
     error::Error,
-    model::{Account, AccountId, Email, now, random_id},
+    model::{Account, AccountId, Email, random_id},
     stats::parse_zone,
     store::Store,
     support::{
+        clock::Clock,
         mail::Mailer,
         password::PasswordChecker,
         rate_limit::{ClientNetwork, RateLimit},
@@ -34,6 +35,7 @@ use crate::{
 pub struct Accounts {
     tables: Tables,
     tenants: Arc<Tenants>,
+    clock: Clock,
     mailer: Option<Mailer>,
     signups: bool,
     /// By the address that was typed, whether or not an account has it.
@@ -45,10 +47,11 @@ pub struct Accounts {
 }
 
 impl Accounts {
-    pub fn new(config: &Config, store: Arc<dyn Store>, tenants: Arc<Tenants>) -> Self {
+    pub fn new(config: &Config, store: Arc<dyn Store>, tenants: Arc<Tenants>, clock: Clock) -> Self {
         Self {
             tables: Tables(store),
             tenants,
+            clock,
             mailer: config.mailer.clone(),
             signups: config.signups,
             guesses: PasswordChecker::default(),
@@ -94,7 +97,7 @@ impl Accounts {
             resets: Vec::new(),
             time_zone: None,
             last_workspace: None,
-            created_at: now(),
+            created_at: self.clock.now(),
         };
         let id = account.id;
         self.tables.accounts().insert(&id.to_string(), account).await?;

@@ -1,5 +1,6 @@
 //! The people who run the service.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -24,8 +25,8 @@ pub(super) struct Operators {
 }
 
 impl Operators {
-    fn invited(&self, token: &Token) -> Result<Email, Error> {
-        let found = self.invitations.iter().find(|(pass, _)| pass.matches(token));
+    fn invited(&self, token: &Token, now: Timestamp) -> Result<Email, Error> {
+        let found = self.invitations.iter().find(|(pass, _)| pass.matches(token, now));
         found.map(|(_, email)| email.clone()).ok_or(Error::InvalidToken)
     }
 }
@@ -40,7 +41,7 @@ impl Accounts {
     }
 
     pub async fn operator_link(&self, email: &Email, root: &Origin) -> Result<String, Error> {
-        let (pass, token) = TokenHash::issue(RECORD, LIFETIME);
+        let (pass, token) = TokenHash::issue(RECORD, self.clock.now() + LIFETIME);
         let add = |operators: &mut Operators| {
             operators.invitations.insert(0, (pass.clone(), email.clone()));
             operators.invitations.truncate(MAX_INVITATIONS);
@@ -58,12 +59,15 @@ impl Accounts {
     }
 
     pub(super) async fn operator_offer(&self, token: &Token) -> Result<InvitationOffer, Error> {
-        Ok(InvitationOffer { email: self.operators().await?.invited(token)?, membership: None })
+        Ok(InvitationOffer {
+            email: self.operators().await?.invited(token, self.clock.now())?,
+            membership: None,
+        })
     }
 
     pub(super) async fn appoint_operator(&self, token: &Token, account: AccountId) -> Result<(), Error> {
         let appoint = |operators: &mut Operators| {
-            let email = operators.invited(token)?;
+            let email = operators.invited(token, self.clock.now())?;
             // The links that earlier starts left in the log end too.
             operators.invitations.retain(|(_, other)| other.folded() != email.folded());
             operators.accounts.retain(|other| *other != account);

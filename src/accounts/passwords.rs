@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, sync::Arc};
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Accounts, Session, parse_email};
 use crate::{
@@ -71,12 +71,12 @@ impl Accounts {
     pub async fn account_for_reset(&self, token: &Token) -> Result<Account, Error> {
         let id = token.record().ok_or(Error::InvalidToken)?;
         let account = self.tables.accounts().get(&id.to_string()).await?;
-        account.filter(|account| is_reset_by(account, token)).ok_or(Error::InvalidToken)
+        account.filter(|account| is_reset_by(account, token, self.clock.now())).ok_or(Error::InvalidToken)
     }
 
     pub async fn reset_password(&self, token: &Token, password: &str) -> Result<Session, Error> {
         self.set_password(self.account_for_reset(token).await?.id, password, |stored| {
-            is_reset_by(stored, token)
+            is_reset_by(stored, token, self.clock.now())
         })
         .await
     }
@@ -105,12 +105,15 @@ impl Accounts {
         insists: bool,
     ) -> Result<(Email, String), Error> {
         let id = self.find(email).await?.ok_or(Error::NoSuch("account"))?.id;
-        let (pass, token) = TokenHash::issue(id.0, RESET_LIFETIME);
+        let (pass, token) = TokenHash::issue(id.0, self.clock.now() + RESET_LIFETIME);
         let add = |account: &mut Account| {
-            if !insists && account.resets.iter().filter(|pass| pass.is_open()).count() >= MAX_RESETS {
+            if !insists
+                && account.resets.iter().filter(|pass| pass.is_unexpired(self.clock.now())).count()
+                    >= MAX_RESETS
+            {
                 return Err(Error::Forbidden("Enough reset links were sent."));
             }
-            pass.add_to(&mut account.resets, MAX_RESETS);
+            pass.add_to(&mut account.resets, MAX_RESETS, self.clock.now());
             Ok(())
         };
         Ok((self.change(id, add).await?.email, format!("{root}/app/reset?token={}", token.0)))
@@ -136,6 +139,6 @@ impl Accounts {
     }
 }
 
-fn is_reset_by(account: &Account, token: &Token) -> bool {
-    account.resets.iter().any(|pass| pass.matches(token))
+fn is_reset_by(account: &Account, token: &Token, now: Timestamp) -> bool {
+    account.resets.iter().any(|pass| pass.matches(token, now))
 }

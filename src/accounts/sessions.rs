@@ -58,13 +58,14 @@ impl Accounts {
             return Ok(None);
         };
         let account = self.tables.accounts().get(&id.to_string()).await?;
-        let account = account.filter(|account| account.sessions.iter().any(|pass| pass.matches(&token)));
+        let account = account
+            .filter(|account| account.sessions.iter().any(|pass| pass.matches(&token, self.clock.now())));
         Ok(account.map(|account| Session { account, token }))
     }
 
     pub async fn sign_out(&self, session: &Session) -> Result<(), Error> {
         let end = |account: &mut Account| {
-            account.sessions.retain(|pass| !pass.matches(&session.token));
+            account.sessions.retain(|pass| !pass.matches(&session.token, self.clock.now()));
             Ok(())
         };
         self.change(session.account.id, end).await.map(drop)
@@ -76,9 +77,10 @@ impl Accounts {
         id: AccountId,
         first: impl Fn(&mut Account) -> Result<(), Error>,
     ) -> Result<Session, Error> {
-        let (pass, token) = TokenHash::issue(id.0, SESSION_LIFETIME);
-        let open =
-            |account: &mut Account| first(account).map(|()| pass.add_to(&mut account.sessions, MAX_DEVICES));
+        let (pass, token) = TokenHash::issue(id.0, self.clock.now() + SESSION_LIFETIME);
+        let open = |account: &mut Account| {
+            first(account).map(|()| pass.add_to(&mut account.sessions, MAX_DEVICES, self.clock.now()))
+        };
         Ok(Session { account: self.change(id, open).await?, token })
     }
 }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     error::Error,
-    model::{Account, AccountId, Email, Member, Name, Role, Team, Workspace, WorkspaceId, now},
+    model::{Account, AccountId, Email, Member, Name, Role, Team, Workspace, WorkspaceId},
 };
 
 /// A name is never given out again, and each workspace has a quota of its own.
@@ -148,7 +148,7 @@ impl Accounts {
                     )));
                 }
                 Some(member) => member.role = role,
-                None => team.members.push(Member { account, role, joined_at: now() }),
+                None => team.members.push(Member { account, role, joined_at: self.clock.now() }),
             }
             Ok(())
         };
@@ -162,7 +162,7 @@ impl Accounts {
     ) -> Result<(), Error> {
         let apply = |found: Option<Team>| {
             let mut team = found.unwrap_or_default();
-            team.invitations.retain(|invitation| invitation.pass.is_open());
+            team.invitations.retain(|invitation| invitation.pass.is_unexpired(self.clock.now()));
             change(&mut team).map(|()| Some(team))
         };
         self.tables.teams().update(&workspace.to_string(), apply).await.map(drop)

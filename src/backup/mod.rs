@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    links, maps,
+    maps,
     model::{DomainId, Link},
-    store::{Collection, FORMAT, OWN_COLLECTION, Store, StoreError, StoreResult, UrlDigest, prefix_end},
+    store::{Collection, FORMAT, Store, StoreError, StoreResult, UrlDigest, collections, prefix_end},
 };
 
 /// Some records are large.
@@ -116,7 +116,7 @@ pub async fn back_up(store: &dyn Store, sink: Sink<'_>) -> Result<Contents, Back
         file.write(link_lines(store, &links).await?)?;
     }
     for name in store.collections().await? {
-        if name == OWN_COLLECTION || links::is_index(&name) {
+        if collections::identify(&name).is_some_and(|(kind, _)| !kind.is_in_backup) {
             continue;
         }
         if let Some(mut copy) = maps::MapBackup::of(&name) {
@@ -125,7 +125,7 @@ pub async fn back_up(store: &dyn Store, sink: Sink<'_>) -> Result<Contents, Back
             }
             continue;
         }
-        let collection = Collection::plain(&name);
+        let collection = Collection::named(&name);
         let mut after = Some(String::new());
         while let Some(key) = after {
             let records = store.scan(&collection, &key, &prefix_end(""), RECORDS_AT_ONCE).await?;

@@ -12,10 +12,9 @@ use crate::{
     links,
     model::Link,
     store::{
-        Collection, FORMAT, LinkRef, LinkWrite, OWN_COLLECTION, Store, StoreResult, Swap, Table, UrlDigest,
-        UrlIndexWrite,
+        Collection, FORMAT, LinkRef, LinkWrite, Store, StoreResult, Swap, Table, UrlDigest, UrlIndexWrite,
+        collections::{STORE_STATE, WORKSPACES},
     },
-    tenants,
 };
 
 /// Holds the backup's checksum from before the first write until after the last.
@@ -35,7 +34,7 @@ pub struct Backup {
 
 fn marker(store: &dyn Store) -> Table<'_, String> {
     // Servers that run meanwhile hear of it, and read everything anew.
-    Table::new(store, Collection::followed(OWN_COLLECTION))
+    Table::new(store, STORE_STATE.single())
 }
 
 pub async fn is_half_restored(store: &dyn Store) -> StoreResult<bool> {
@@ -175,7 +174,7 @@ impl Batch {
         let mut written = store.put_links(&writes).await?.into_iter();
         // A walk may meet a link twice. The first counts.
         self.links.retain(|_| written.next() == Some(true));
-        links::index_again(store, &self.links).await?;
+        links::index_restored_links(store, &self.links).await?;
 
         // What a store had before, such as an operator's invitation, gives way.
         let holders = store.put_url_index(&self.shares).await?;
@@ -187,7 +186,7 @@ impl Batch {
                     .collect::<Vec<_>>(),
             )
             .await?;
-        let collection = Collection::plain(&self.collection);
+        let collection = Collection::named(&self.collection);
         while !self.records.is_empty() {
             let mut swapped = store.swap(&collection, &self.records).await?.into_iter();
             self.records.retain(|_| swapped.next() == Some(false));
@@ -200,8 +199,7 @@ impl Batch {
 }
 
 async fn is_in_use(store: &dyn Store) -> StoreResult<bool> {
-    Ok(Walk::over(store).next().await?.is_some()
-        || store.count(&Collection::plain(tenants::WORKSPACES)).await? > 0)
+    Ok(Walk::over(store).next().await?.is_some() || store.count(&WORKSPACES.single()).await? > 0)
 }
 
 /// Of what the restore of another backup left.
@@ -210,8 +208,8 @@ async fn empty(store: &dyn Store) -> StoreResult<()> {
     while let Some(links) = walk.next().await? {
         store.remove_links(&links.iter().map(LinkRef::from).collect::<Vec<_>>()).await?;
     }
-    for name in store.collections().await?.iter().filter(|name| *name != OWN_COLLECTION) {
-        Table::<()>::new(store, Collection::plain(name)).clear().await?;
+    for name in store.collections().await?.iter().filter(|name| *name != STORE_STATE.name) {
+        Table::<()>::new(store, Collection::named(name)).clear().await?;
     }
     Ok(())
 }

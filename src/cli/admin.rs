@@ -161,7 +161,7 @@ pub(super) async fn run(
         json!({"workspace": name, "host": host, "owner": owner, "plan": plan, "suspended": suspended, "created_at": created_at})
     };
     let describe_link = async |link: Link| {
-        let LinkWithOwner { link, workspace, short_url } = links.with_owner(link, root).await?;
+        let LinkWithOwner { link, workspace, short_url } = links.moderation.with_owner(link, root).await?;
         let options = &link.details.options;
         Ok::<_, Error>(json!({
             "short_url": short_url,
@@ -222,14 +222,14 @@ pub(super) async fn run(
             describe(tenants.set_plan(id(&workspace).await?, plan).await?)
         }
         Command::ShowLink { short_url } => {
-            describe_link(links.find_by_short_url(&short_url, root).await?).await?
+            describe_link(links.moderation.find_by_short_url(&short_url, root).await?).await?
         }
-        Command::Ban { short_url } => describe_link(links.ban(&short_url, root).await?).await?,
-        Command::Unban { short_url } => match links.unban(&short_url, root).await? {
+        Command::Ban { short_url } => describe_link(links.moderation.ban(&short_url, root).await?).await?,
+        Command::Unban { short_url } => match links.moderation.unban(&short_url, root).await? {
             Some(link) => describe_link(link).await?,
             None => json!({"short_url": short_url, "deleted": true, "banned": false}),
         },
-        Command::ListBans => json!(links.bans().await?),
+        Command::ListBans => json!(links.moderation.bans().await?),
         Command::Suspend { workspace } => describe(tenants.set_suspended(id(&workspace).await?, true).await?),
         Command::Resume { workspace } => describe(tenants.set_suspended(id(&workspace).await?, false).await?),
         Command::Block { host } => {

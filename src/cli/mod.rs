@@ -19,9 +19,11 @@ use clap::{Parser, Subcommand, error::ErrorKind};
 
 use crate::{
     config::Config,
-    model::{Host, Name},
+    links::WriteContext,
+    model::{Actor, Host, Name},
     service::Service,
     store::{self, Store},
+    support::clock::Clock,
     telemetry,
 };
 
@@ -135,15 +137,14 @@ fn execute(command: Command) -> CommandResult {
 }
 
 async fn carry_out(task: Task, config: &Config) -> CommandResult {
-    let (service, _) = Service::start(config, open_store(config).await?, None).await?;
+    let (service, _) = Service::start(config, open_store(config).await?, None, Clock::system()).await?;
     let root = config.root(config.port);
     match task {
         Task::Admin(command) => print(&admin::run(command, &service, &root).await?),
         Task::Import { workspace, import, domain } => {
             let workspace = service.tenants.workspace(&workspace).await?;
-            import
-                .run(domain, async |sheet, run| service.import_links(&workspace, sheet, run, &root).await)
-                .await
+            let context = WriteContext { actor: Actor::Operator, workspace: &workspace, root: &root };
+            import.run(domain, async |sheet, run| service.import_links(&context, sheet, run).await).await
         }
         Task::Export { workspace, file } => {
             let workspace = service.tenants.workspace(&workspace).await?;

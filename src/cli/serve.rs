@@ -19,6 +19,7 @@ use crate::{
     service::Service,
     stats::{ClickBuffer, StatsWriter},
     store,
+    support::clock::Clock,
     visits::GeoIp,
     web::{self, State},
 };
@@ -38,7 +39,7 @@ pub(super) async fn serve(config: &Config) -> CommandResult {
     let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
     let store = open_store(config).await?;
     let cache = store::open_cache(&config.store, &*store).await?;
-    let (service, mut follower) = Service::start(config, store, cache).await?;
+    let (service, mut follower) = Service::start(config, store, cache, Clock::system()).await?;
     if let Some(catalog) = &config.catalog {
         map::sync_at_start(catalog, &service, &config.root(config.port)).await?;
     }
@@ -59,11 +60,11 @@ pub(super) async fn serve(config: &Config) -> CommandResult {
         served = server => served,
         never = writer.keep_writing() => match never {},
         never = follower.keep_following() => match never {},
-        never = service.links.cache().keep_refreshing() => match never {},
+        never = service.links.cache.keep_refreshing() => match never {},
         never = stats_writer.keep_writing() => match never {},
         never = service.maps.keep_writing_misses() => match never {},
         never = service.keep_house() => match never {},
-        Some(never) = OptionFuture::from(config.delete_expired_after.map(|grace| service.links.keep_deleting_expired(grace))) => match never {},
+        Some(never) = OptionFuture::from(config.delete_expired_after.map(|grace| service.keep_deleting_expired(grace))) => match never {},
     };
     let time_left = TIME_TO_STOP.saturating_sub(signalled.get().map_or(Duration::ZERO, Instant::elapsed));
     let (totals, stats) = tokio::join!(writer.finish(time_left), timeout(time_left, stats_writer.finish()));

@@ -1,13 +1,19 @@
 //! Slow work that no request waits for. Every node does it, so each step is safe to repeat.
 
+mod expiry;
+
 use std::{convert::Infallible, time::Duration};
 
 use tokio::time::{sleep, timeout};
 
 use crate::{
     error::Error,
-    model::{Stage, Workspace, now},
+    model::{Actor, Stage, Workspace},
     service::Service,
+    store::{
+        Table,
+        collections::{self, Rebuild},
+    },
 };
 
 /// Not at the start, when the first visitors are waiting.
@@ -37,11 +43,9 @@ impl Service {
         let mut outcome = Ok(());
         for workspace in self.tenants.workspaces_at_any_stage().await? {
             outcome = outcome.and(match workspace.stage {
-                Stage::Active => self
-                    .maps
-                    .sweep(workspace.id)
-                    .await
-                    .and(self.stats.compact_old_days(workspace.id, now()).await.map_err(Error::Store)),
+                Stage::Active => self.maps.sweep(workspace.id).await.and(
+                    self.stats.compact_old_days(workspace.id, self.clock.now()).await.map_err(Error::Store),
+                ),
                 Stage::Deleted => self.purge(&workspace).await,
                 Stage::Purged => Ok(()),
             });
@@ -50,7 +54,17 @@ impl Service {
     }
 
     async fn purge(&self, workspace: &Workspace) -> Result<(), Error> {
-        self.links.purge(workspace).await?;
+        let cleanup = &self.links.cleanup;
+        while let Some(domain) = self.tenants.domains(workspace.id, None, 1).await?.pop() {
+            cleanup.delete_domain(&Actor::System, workspace, &domain.host, true).await?;
+        }
+        let mut cursor = Some(String::new());
+        while let Some(after) = cursor {
+            cursor = cleanup.delete_batch_of_workspace(workspace.id, &after).await?;
+        }
+        for index in collections::ALL.iter().filter(|kind| kind.rebuild == Rebuild::FromLinks) {
+            Table::<()>::new(&*self.store, index.of_workspace(workspace.id)).clear().await?;
+        }
         self.stats.purge(workspace.id).await?;
         self.accounts.purge_team(workspace.id).await?;
         self.tenants.purge(workspace.id).await

@@ -7,14 +7,16 @@ use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
 use utoipa::ToSchema;
 
-use super::Links;
 use crate::{
     error::Error,
-    model::{Code, Host, Lifetime, Link, Origin, RedirectStatus, Rule, Variant, now, to_milliseconds},
+    model::{
+        Code, Host, Lifetime, Link, Origin, RedirectStatus, Rule, SettingsPatch, Variant, to_milliseconds,
+    },
     support::{
         json::{AtMost, Object, Patch, patch},
         password::HashPermit,
     },
+    tenants::Tenants,
 };
 
 /// The largest whole number that JavaScript keeps exact.
@@ -98,6 +100,12 @@ pub struct LinkInput {
     pub rules: Patch<AtMost<Object<Rule>, MAX_RULES>>,
 }
 
+/// Where a link is. None of its destinations may lead back there.
+pub(super) struct LinkAddress<'a> {
+    pub host: &'a Host,
+    pub code: &'a Code,
+}
+
 impl LinkInput {
     pub(super) fn parsed_code(&self) -> Result<Option<Code>, Error> {
         self.code.as_deref().map(Code::parse).transpose().map_err(|error| Error::invalid("code", error))
@@ -107,119 +115,131 @@ impl LinkInput {
         self.domain.as_deref().map(Host::parse).transpose().map_err(|error| Error::invalid("domain", error))
     }
 
-    /// Apart from the other fields, since it is slow and need not be repeated.
-    pub(super) async fn password_hash(&self) -> Result<Patch<String>, Error> {
+    /// Checks the settings that were sent. The password comes last, because hashing it is slow.
+    pub(super) async fn to_patch(
+        &self,
+        address: &LinkAddress<'_>,
+        tenants: &Tenants,
+        root: &Origin,
+        now: Timestamp,
+    ) -> Result<SettingsPatch, Error> {
+        let urls = UrlRules { address, tenants, root };
+        Ok(SettingsPatch {
+            url: match &self.url {
+                Some(Some(url)) => Some(urls.check("url", url)?),
+                Some(None) => return Err(Error::invalid("url", "is required")),
+                None => None,
+            },
+            external_id: checked(&self.external_id, |id| check_text("external_id", id, 1..=255).map(Some))?,
+            title: checked(&self.title, |title| check_title(title).map(Some))?,
+            tags: checked(&self.tags, |AtMost(tags)| check_tags(tags))?,
+            enabled: self.enabled.map(|enabled| enabled.unwrap_or(true)),
+            forward_query: self.forward_query.map(|forward| forward.unwrap_or(true)),
+            redirect_status: self.redirect_status.map(Option::unwrap_or_default),
+            max_clicks: checked(&self.max_clicks, |cap| {
+                check_range("max_clicks", *cap, 1..=MAX_CAP).map(Some)
+            })?,
+            fallback_url: checked(&self.fallback_url, |url| urls.check("fallback_url", url).map(Some))?,
+            variants: checked(&self.variants, |AtMost(variants)| {
+                variants
+                    .iter()
+                    .enumerate()
+                    .map(|(index, Object(variant))| urls.check_variant(index, variant))
+                    .collect()
+            })?,
+            rules: checked(&self.rules, |AtMost(rules)| {
+                rules.iter().enumerate().map(|(index, Object(rule))| urls.check_rule(index, rule)).collect()
+            })?,
+            starts_at: checked(&self.starts_at, |time| parse_time("starts_at", time).map(Some))?,
+            expires_at: self.expiry(now)?,
+            password_hash: self.password_hash().await?,
+        })
+    }
+
+    fn expiry(&self, now: Timestamp) -> Result<Patch<Timestamp>, Error> {
+        Ok(match (&self.expires_at, &self.expires_in) {
+            (Some(Some(_)), Some(Some(_))) => {
+                return Err(Error::invalid("expires_in", "cannot be sent with expires_at"));
+            }
+            (Some(Some(time)), _) => Some(Some(parse_time("expires_at", time)?)),
+            (_, Some(Some(seconds))) => {
+                let lifetime = Lifetime::parse(&seconds.to_string())
+                    .map_err(|error| Error::invalid("expires_in", error))?;
+                Some(Some(lifetime.end(now)))
+            }
+            (Some(None), _) | (_, Some(None)) => Some(None),
+            (None, None) => None,
+        })
+    }
+
+    async fn password_hash(&self) -> Result<Patch<String>, Error> {
         let Some(Some(password)) = &self.password else {
             return Ok(self.password.clone());
         };
-        text("password", password, 1..=256)?;
+        check_text("password", password, 1..=256)?;
         Ok(Some(Some(HashPermit::wait().await?.hash(password.clone()).await?)))
     }
 }
 
-impl Links {
-    /// Checks the fields that were sent, but the password, and sets them on `link`, which is at `host`.
-    pub(super) fn apply(
-        &self,
-        input: &LinkInput,
-        link: &mut Link,
-        host: &Host,
-        root: &Origin,
-    ) -> Result<(), Error> {
-        let code = link.key.code.clone();
-        let url = |field: &dyn Display, text: &str| {
-            let destination =
-                self.tenants.destination(text, root).map_err(|error| Error::invalid(field, error))?;
-            let path = destination.url().path().strip_prefix('/').unwrap_or("");
-            if Host::of(destination.url()).as_ref() == Some(host)
-                && Code::candidates_for_path(path).contains(&code)
-            {
-                return Err(Error::invalid(field, "is this link's own address"));
-            }
-            Ok(destination.text().to_owned())
-        };
-        let details = &mut link.details;
-        let lifetime = |seconds: &u32| Lifetime::parse(&seconds.to_string());
-        let options = &mut details.options;
+/// Applies a patch, and checks the rules that involve more than one setting.
+pub(super) fn apply_patch(mut link: Link, patch: SettingsPatch) -> Result<Link, Error> {
+    let settings = link.settings().patched(patch);
+    if settings.starts_at.zip(settings.expires_at).is_some_and(|(start, end)| start >= end) {
+        return Err(Error::invalid("starts_at", "must be before the link expires"));
+    }
+    link.set_settings(settings);
+    Ok(link)
+}
 
-        match &input.url {
-            Some(Some(text)) => link.url = url(&"url", text)?,
-            None if !link.url.is_empty() => {}
-            _ => return Err(Error::invalid("url", "is required")),
-        }
-        set(&mut details.external_id, &input.external_id, |id| text("external_id", id, 1..=255).map(Some))?;
-        set(&mut details.title, &input.title, |title| {
-            text("title", &title.replace(['\t', '\n', '\r'], " "), 0..=500)?;
-            Ok(Some(title.clone()))
-        })?;
-        set(&mut details.tags, &input.tags, |AtMost(all)| tags(all))?;
-        details.forward_query =
-            input.forward_query.map_or(details.forward_query, |sent| sent.unwrap_or(true));
+/// Checks the settings that hold a destination.
+struct UrlRules<'a> {
+    address: &'a LinkAddress<'a>,
+    tenants: &'a Tenants,
+    root: &'a Origin,
+}
 
-        set(&mut options.disabled, &input.enabled, |enabled| Ok(!enabled))?;
-        set(&mut options.status, &input.redirect_status, |status| Ok(*status))?;
-        set(&mut options.max_clicks, &input.max_clicks, |cap| {
-            within("max_clicks", *cap, 1..=MAX_CAP).map(Some)
-        })?;
-        set(&mut options.fallback_url, &input.fallback_url, |text| url(&"fallback_url", text).map(Some))?;
-        set(&mut options.variants, &input.variants, |AtMost(all)| {
-            let variant = |(n, Object(variant)): (usize, &Object<Variant>)| {
-                Ok(Variant {
-                    url: url(&format_args!("variants[{n}].url"), &variant.url)?,
-                    weight: within(format_args!("variants[{n}].weight"), variant.weight, 1..=1_000_000)?,
-                    name: variant
-                        .name
-                        .as_ref()
-                        .map(|name| text(format_args!("variants[{n}].name"), name, 0..=64))
-                        .transpose()?,
-                })
-            };
-            all.iter().enumerate().map(variant).collect()
-        })?;
-        set(&mut options.rules, &input.rules, |AtMost(all)| {
-            let rule = |(n, Object(rule)): (usize, &Object<Rule>)| match rule {
-                Rule { os: None, country: None, language: None, .. } => Err(Error::invalid(
-                    format_args!("rules[{n}]"),
-                    "needs at least one of os, country and language",
-                )),
-                _ => Ok(Rule { url: url(&format_args!("rules[{n}].url"), &rule.url)?, ..rule.clone() }),
-            };
-            all.iter().enumerate().map(rule).collect()
-        })?;
+impl UrlRules<'_> {
+    fn check(&self, field: impl Display, url: &str) -> Result<String, Error> {
+        let destination =
+            self.tenants.destination(url, self.root).map_err(|error| Error::invalid(&field, error))?;
+        let path = destination.url().path().strip_prefix('/').unwrap_or("");
+        if Host::of(destination.url()).as_ref() == Some(self.address.host)
+            && Code::candidates_for_path(path).contains(self.address.code)
+        {
+            return Err(Error::invalid(field, "is this link's own address"));
+        }
+        Ok(destination.text().to_owned())
+    }
 
-        set(&mut options.starts_at, &input.starts_at, |text| time("starts_at", text).map(Some))?;
-        match (&input.expires_at, &input.expires_in) {
-            (Some(Some(_)), Some(Some(_))) => {
-                return Err(Error::invalid("expires_in", "cannot be sent with expires_at"));
-            }
-            (Some(Some(text)), _) => link.expires_at = Some(time("expires_at", text)?),
-            (_, Some(Some(seconds))) => {
-                link.expires_at =
-                    Some(lifetime(seconds).map_err(|error| Error::invalid("expires_in", error))?.end(now()));
-            }
-            (Some(None), _) | (_, Some(None)) => link.expires_at = None,
-            (None, None) => {}
+    fn check_variant(&self, index: usize, variant: &Variant) -> Result<Variant, Error> {
+        let check_name = |name| check_text(format_args!("variants[{index}].name"), name, 0..=64);
+        Ok(Variant {
+            url: self.check(format_args!("variants[{index}].url"), &variant.url)?,
+            weight: check_range(format_args!("variants[{index}].weight"), variant.weight, 1..=1_000_000)?,
+            name: variant.name.as_deref().map(check_name).transpose()?,
+        })
+    }
+
+    fn check_rule(&self, index: usize, rule: &Rule) -> Result<Rule, Error> {
+        if let Rule { os: None, country: None, language: None, .. } = rule {
+            return Err(Error::invalid(
+                format_args!("rules[{index}]"),
+                "needs at least one of os, country and language",
+            ));
         }
-        if options.starts_at.zip(link.expires_at).is_some_and(|(start, end)| start >= end) {
-            return Err(Error::invalid("starts_at", "must be before the link expires"));
-        }
-        Ok(())
+        Ok(Rule { url: self.check(format_args!("rules[{index}].url"), &rule.url)?, ..rule.clone() })
     }
 }
 
-/// `null` puts a field back to its default.
-fn set<T: Default, V>(
-    field: &mut T,
-    sent: &Patch<V>,
-    check: impl FnOnce(&V) -> Result<T, Error>,
-) -> Result<(), Error> {
-    if let Some(value) = sent {
-        *field = value.as_ref().map(check).transpose()?.unwrap_or_default();
-    }
-    Ok(())
+/// The new value of a setting: `None` if it was not sent, and its default if it was sent as `null`.
+fn checked<Sent, Value: Default>(
+    field: &Patch<Sent>,
+    check: impl FnOnce(&Sent) -> Result<Value, Error>,
+) -> Result<Option<Value>, Error> {
+    field.as_ref().map(|sent| sent.as_ref().map_or_else(|| Ok(Value::default()), check)).transpose()
 }
 
-pub(super) fn within<T: PartialOrd + Display>(
+pub(super) fn check_range<T: PartialOrd + Display>(
     field: impl Display,
     number: T,
     range: RangeInclusive<T>,
@@ -231,7 +251,7 @@ pub(super) fn within<T: PartialOrd + Display>(
     }
 }
 
-fn text(field: impl Display, text: &str, length: RangeInclusive<usize>) -> Result<String, Error> {
+fn check_text(field: impl Display, text: &str, length: RangeInclusive<usize>) -> Result<String, Error> {
     if !length.contains(&text.chars().count()) {
         return Err(Error::invalid(
             field,
@@ -244,10 +264,17 @@ fn text(field: impl Display, text: &str, length: RangeInclusive<usize>) -> Resul
     Ok(text.to_owned())
 }
 
-fn tags(sent: &[String]) -> Result<Vec<String>, Error> {
+/// Unlike other texts, a title may have tabs and line breaks.
+fn check_title(title: &str) -> Result<String, Error> {
+    check_text("title", &title.replace(['\t', '\n', '\r'], " "), 0..=500)?;
+    Ok(title.to_owned())
+}
+
+/// Trims and normalises each tag, and drops duplicates.
+fn check_tags(sent: &[String]) -> Result<Vec<String>, Error> {
     let mut tags = Vec::new();
-    for (n, tag) in sent.iter().enumerate() {
-        let tag = text(format_args!("tags[{n}]"), &tag.trim().nfc().collect::<String>(), 1..=64)?;
+    for (index, tag) in sent.iter().enumerate() {
+        let tag = check_text(format_args!("tags[{index}]"), &tag.trim().nfc().collect::<String>(), 1..=64)?;
         if !tags.contains(&tag) {
             tags.push(tag);
         }
@@ -255,7 +282,7 @@ fn tags(sent: &[String]) -> Result<Vec<String>, Error> {
     Ok(tags)
 }
 
-fn time(field: &str, text: &str) -> Result<Timestamp, Error> {
+fn parse_time(field: &str, text: &str) -> Result<Timestamp, Error> {
     let time = text.parse().ok().filter(|time| *time >= Timestamp::UNIX_EPOCH).map(to_milliseconds);
     time.ok_or_else(|| {
         Error::invalid(

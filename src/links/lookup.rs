@@ -1,94 +1,134 @@
-//! From a visited path to its link.
+//! Finds the link for a visited path, through the cache.
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use tokio::time::Instant;
 use url::Url;
 
-use super::{CachedLink, Links};
+use super::cache::{CachedLink, LinkCache};
 use crate::{
     error::Error,
     model::{Code, DomainId, Link, LinkKey, Origin},
-    store::{DEADLINE, StoreResult},
+    store::{DEADLINE, Store, StoreResult},
+    support::clock::Clock,
+    tenants::Directory,
 };
 
-impl Links {
-    /// The first of the path's spellings that is a link, or ever was. The path has no leading slash.
+pub struct LinkLookup {
+    store: Arc<dyn Store>,
+    cache: Arc<LinkCache>,
+    directory: Arc<Directory>,
+    clock: Clock,
+}
+
+/// What a visitor can tell about a code on a custom domain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Visibility {
+    /// No link has had the code.
+    Unused,
+    /// The link is deleted or has not started, and answers 404.
+    Hidden,
+    /// The link redirects, or says why it does not.
+    Visible,
+}
+
+impl LinkLookup {
+    pub(super) fn new(
+        store: &Arc<dyn Store>,
+        cache: &Arc<LinkCache>,
+        directory: &Arc<Directory>,
+        clock: &Clock,
+    ) -> Self {
+        Self {
+            store: Arc::clone(store),
+            cache: Arc::clone(cache),
+            directory: Arc::clone(directory),
+            clock: clock.clone(),
+        }
+    }
+
+    pub fn cache(&self) -> &LinkCache {
+        &self.cache
+    }
+
+    /// Tries each code that the path may mean, and returns the first link or tombstone. The path has no
+    /// leading slash.
     pub async fn find(&self, domain: DomainId, path: &str) -> Result<Arc<CachedLink>, Error> {
         let deadline = Instant::now() + DEADLINE;
-        let mut nothing = Error::NoSuchLink;
+        let mut error_if_not_found = Error::NoSuchLink;
         for code in Code::candidates_for_path(path) {
             let key = LinkKey { domain, code };
             match self.cache.get(&key, deadline).await {
                 Ok(Some(link)) => return Ok(link),
                 Ok(None) => {}
-                // An old miss is enough to move on to a warm link, but never to say 404.
-                Err(error) if self.cache.was_missing(&key) => nothing = error.into(),
+                // A stale entry of the negative cache is enough to try the next code, but never to answer 404.
+                Err(error) if self.cache.was_missing(&key) => error_if_not_found = error.into(),
                 Err(error) => return Err(error.into()),
             }
         }
-        Err(nothing)
+        Err(error_if_not_found)
     }
 
-    /// On a custom domain: `None` if the key never had a link, and else whether that link shows.
-    pub async fn presence(&self, key: &LinkKey, deadline: Instant) -> StoreResult<Option<bool>> {
-        let link = self.cache.get_announced(key, deadline).await?;
-        Ok(link.map(|link| !matches!(self.check_live(&link), Err(Error::NoSuchLink))))
+    pub async fn visibility(&self, key: &LinkKey, deadline: Instant) -> StoreResult<Visibility> {
+        Ok(match self.cache.get_on_custom_domain(key, deadline).await? {
+            None => Visibility::Unused,
+            Some(link) if matches!(self.check_live(&link), Err(Error::NoSuchLink)) => Visibility::Hidden,
+            Some(_) => Visibility::Visible,
+        })
     }
 
-    /// Whether the link redirects at this moment, but for a password or a cap.
+    /// Checks that the link redirects at this moment. The caller checks a password and a cap.
     pub fn check_live(&self, link: &CachedLink) -> Result<(), Error> {
         let options = link.options();
-        let directory = self.tenants.directory();
-        link.workspace.map_or(Ok(()), |workspace| directory.check_served(workspace))?;
-        if options.banned || link.location.as_ref().is_some_and(|location| directory.is_blocked(location)) {
+        link.workspace.map_or(Ok(()), |workspace| self.directory.check_served(workspace))?;
+        if options.banned
+            || link.location.as_ref().is_some_and(|location| self.directory.is_blocked(location))
+        {
             Err(Error::Stopped)
-        } else if options.deleted || options.starts_at.is_some_and(|start| Timestamp::now() < start) {
+        } else if options.deleted || options.starts_at.is_some_and(|start| self.clock.now() < start) {
             Err(Error::NoSuchLink)
         } else if options.disabled {
             Err(Error::Disabled)
-        } else if link.expires_at.is_some_and(|end| end <= Timestamp::now()) {
+        } else if link.expires_at.is_some_and(|end| end <= self.clock.now()) {
             Err(Error::Expired)
         } else {
             Ok(())
         }
     }
 
-    /// A live anonymous link with its click count, which only the store knows. Not a click.
+    /// A live anonymous link with its click count, which only the store knows. This counts no click.
     pub async fn inspect(&self, path: &str) -> Result<Link, Error> {
-        let held = self.find(DomainId::ROOT, path).await?;
-        if held.workspace.is_some() {
+        let cached = self.find(DomainId::ROOT, path).await?;
+        if cached.workspace.is_some() {
             return Err(Error::NoSuchLink);
         }
-        self.check_live(&held)?;
-        held.location.as_ref().ok_or(Error::UnusableDestination)?;
-        self.current(&held).await
-    }
-
-    /// The link as the store has it now, with its clicks.
-    pub async fn current(&self, held: &CachedLink) -> Result<Link, Error> {
-        self.store
-            .link(&held.target.key)
-            .await?
-            .filter(|link| link.id == held.target.id)
-            .ok_or(Error::NoSuchLink)
-    }
-
-    /// Counts a click in the store at once, unless the cap is reached.
-    pub async fn take_click(&self, held: &CachedLink, cap: u64) -> Result<(), Error> {
-        if self.store.take_click(&held.target, cap).await? { Ok(()) } else { Err(Error::UsedUp) }
+        self.check_live(&cached)?;
+        cached.location.as_ref().ok_or(Error::UnusableDestination)?;
+        self.current(&cached).await
     }
 
     /// Like [`Self::inspect`], for a code or a whole short URL, with or without its scheme.
     pub async fn inspect_short_url(&self, text: &str, root: &Origin) -> Result<Link, Error> {
         let text = text.trim();
         let mut urls = [Url::parse(text), Url::parse(&format!("http://{text}"))].into_iter().flatten();
-        match urls
-            .find(|url| url.path().len() > 1 && self.tenants.directory().sites().leads_to_root(url, root))
-        {
+        match urls.find(|url| url.path().len() > 1 && self.directory.sites().leads_to_root(url, root)) {
             Some(url) => self.inspect(url.path().trim_start_matches('/')).await,
             None => self.inspect(text.trim_start_matches('/')).await,
+        }
+    }
+
+    /// The link as the store has it now, with its clicks.
+    pub async fn current(&self, cached: &CachedLink) -> Result<Link, Error> {
+        let link = self.store.link(&cached.target.key).await?;
+        link.filter(|link| link.id == cached.target.id).ok_or(Error::NoSuchLink)
+    }
+
+    /// Counts a click in the store at once, unless the link has reached its cap.
+    pub async fn take_click(&self, link: &CachedLink, cap: u64) -> Result<(), Error> {
+        if self.store.take_click(&link.target, cap, self.clock.now()).await? {
+            Ok(())
+        } else {
+            Err(Error::UsedUp)
         }
     }
 }

@@ -1,104 +1,70 @@
-//! Making, changing and finding links.
+//! Short links. Each job has its own type, and [`Links`] only wires them together.
+//!
+//! Every create, change and delete goes through the [`LinkWriter`] in `write.rs`.
 
 mod cache;
-mod change;
+mod cleanup;
 mod create;
-mod expiry;
+mod edit;
 mod index;
 mod input;
 mod lookup;
 mod moderation;
-mod purge;
 mod search;
-mod unique;
+mod write;
 
 use std::sync::Arc;
 
-pub use cache::CachedLink;
-pub use cache::{LinkCache, SharedCache};
-pub use create::anonymous::AnonymousLinkInput;
-pub use create::import::{DryRun, Imported};
-pub use create::{Created, MAX_IN_BULK, MAX_PASSWORDS_IN_BULK};
-pub use index::{index_again, is_index};
-pub use input::{LinkInput, MAX_RULES, MAX_VARIANTS};
-pub use moderation::bans::Ban;
-pub use moderation::reports::Report;
-pub use moderation::search::LinkWithOwner;
-pub use search::{Filter, KeyRange, Page};
-
-use crate::{
-    config::Config,
-    maps::Maps,
-    model::{Alphabet, Destination, Host, Link, Origin, Workspace},
-    store::{Batcher, Store},
-    support::{
-        outbound::{Guard, Outbound},
-        rate_limit::{ClientNetwork, RateLimit},
-    },
-    tenants::Tenants,
+pub use cache::{CachedLink, LinkCache, SharedCache};
+pub use cleanup::LinkCleanup;
+pub use create::{
+    AnonymousLinkInput, AnonymousLinks, Created, DryRun, ImportedLink, LinkCreator, MAX_IN_BULK,
+    MAX_PASSWORDS_IN_BULK,
 };
+pub use edit::LinkEditor;
+pub use index::{index_restored_links, repair_indexes};
+pub use input::{LinkInput, MAX_RULES, MAX_VARIANTS};
+pub use lookup::{LinkLookup, Visibility};
+pub use moderation::{Ban, LinkWithOwner, Moderation, Report};
+pub use search::{Filter, KeyRange, LinkSearch, Page};
+use write::LinkWriter;
+pub use write::WriteContext;
 
+use crate::{config::Config, maps::Maps, store::Store, support::clock::Clock, tenants::Tenants};
+
+#[derive(Clone)]
 pub struct Links {
-    store: Arc<dyn Store>,
-    cache: Arc<LinkCache>,
-    tenants: Arc<Tenants>,
-    maps: Arc<Maps>,
-    creates: create::Creates,
-    shortenings: Batcher<(), Destination, Option<Link>>,
-    alphabet: Alphabet,
-    anonymous_links: bool,
-    anonymous_limit: Option<RateLimit<ClientNetwork>>,
-    /// There with `CHECK_DESTINATIONS`.
-    checker: Option<Outbound>,
+    pub cache: Arc<LinkCache>,
+    pub lookup: Arc<LinkLookup>,
+    pub search: Arc<LinkSearch>,
+    pub creator: Arc<LinkCreator>,
+    pub anonymous: Arc<AnonymousLinks>,
+    pub editor: Arc<LinkEditor>,
+    pub cleanup: Arc<LinkCleanup>,
+    pub moderation: Arc<Moderation>,
 }
 
 impl Links {
     pub fn new(
         config: &Config,
-        store: Arc<dyn Store>,
-        tenants: Arc<Tenants>,
-        maps: Arc<Maps>,
-        shared: Option<SharedCache>,
+        store: &Arc<dyn Store>,
+        tenants: &Arc<Tenants>,
+        maps: &Arc<Maps>,
+        shared_cache: Option<SharedCache>,
+        clock: &Clock,
     ) -> Result<Self, String> {
-        let checker = config.check_destinations.then(|| Outbound::new(Guard::new(&config.outbound_allow)));
+        let cache = Arc::new(LinkCache::new(store.clone(), shared_cache));
+        let search = Arc::new(LinkSearch::new(store, tenants));
+        let writer = LinkWriter::new(store, &cache, clock);
         Ok(Self {
-            cache: Arc::new(LinkCache::new(store.clone(), shared)),
-            store,
-            tenants,
-            maps,
-            creates: Batcher::default(),
-            shortenings: Batcher::default(),
-            alphabet: config.code_alphabet,
-            anonymous_links: config.anonymous_links,
-            anonymous_limit: config.rate_limit_anonymous.map(RateLimit::per_minute),
-            checker: checker
-                .transpose()
-                .map_err(|error| format!("CHECK_DESTINATIONS cannot make its HTTP client: {error:?}"))?,
+            lookup: LinkLookup::new(store, &cache, tenants.directory(), clock).into(),
+            creator: LinkCreator::new(config, store, tenants, maps, &writer, clock).into(),
+            anonymous: AnonymousLinks::new(config, store, tenants, &writer, clock)?.into(),
+            editor: LinkEditor::new(store, tenants, &search, &writer, clock).into(),
+            cleanup: LinkCleanup::new(store, tenants, maps, &writer, clock).into(),
+            moderation: Moderation::new(store, tenants, &writer, clock).into(),
+            cache,
+            search,
         })
-    }
-
-    pub fn cache(&self) -> &Arc<LinkCache> {
-        &self.cache
-    }
-
-    pub fn allows_anonymous(&self) -> bool {
-        self.anonymous_links
-    }
-
-    /// What the short URL of one of the workspace's links is built on.
-    pub fn origin_of(&self, link: &Link, workspace: &Workspace, root: &Origin) -> Origin {
-        root.with_host(self.host_of(link, workspace, root))
-    }
-
-    /// The name of the domain of one of the workspace's links.
-    pub fn host_of(&self, link: &Link, workspace: &Workspace, root: &Origin) -> Host {
-        let home = || {
-            self.tenants
-                .directory()
-                .sites()
-                .workspace_host(&workspace.name)
-                .filter(|_| link.key.domain == workspace.home)
-        };
-        link.details.host.clone().or_else(home).unwrap_or_else(|| root.host().clone())
     }
 }

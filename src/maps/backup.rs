@@ -19,7 +19,7 @@ impl MapBackup {
     /// `None` if the collection is no map.
     pub fn of(collection: &str) -> Option<Self> {
         let copy = Self {
-            collection: Collection::plain(collection),
+            collection: Collection::named(collection),
             head: None,
             copied: HashSet::new(),
             outdated: None,

@@ -11,7 +11,7 @@ use super::{
     pages::{Head, PAGE_BYTES, Page, PageId},
     view::View,
 };
-use crate::{error::Error, model::now, store::StoreError};
+use crate::{error::Error, store::StoreError};
 
 /// Writers of one process take turns, which is cheaper than losing races. By the domain's id.
 static TURNS: [Mutex<()>; 16] = [const { Mutex::const_new(()) }; 16];
@@ -66,7 +66,7 @@ impl Draft<'_> {
     async fn into_pages(mut self) -> Result<(Head, Vec<(PageId, Page)>, Vec<PageId>), MapError> {
         let mut changes = mem::take(&mut self.view.changes).into_iter().peekable();
         let old = &self.view.head.pages;
-        let mut ids = PageId::series();
+        let mut ids = PageId::series(self.map.maps.clock.now());
         let mut listed = Vec::new();
         let mut written = Vec::new();
         let mut replaced = Vec::new();
@@ -132,7 +132,7 @@ impl Map<'_> {
         loop {
             let start = Instant::now();
             let head = maps.pages.reload(domain).await?;
-            if head.held_until != own_hold && head.held_until.is_some_and(|until| now() < until) {
+            if head.held_until != own_hold && head.held_until.is_some_and(|until| maps.clock.now() < until) {
                 if begun.elapsed() > PATIENCE {
                     return Err(StoreError::new("a long change of a URL map kept another waiting").into());
                 }
@@ -165,7 +165,9 @@ impl Map<'_> {
                 Ok(None) => {}
             }
             if start.elapsed() > LONG {
-                own_hold = Some(now() + SignedDuration::try_from(2 * start.elapsed()).unwrap_or_default());
+                own_hold = Some(
+                    maps.clock.now() + SignedDuration::try_from(2 * start.elapsed()).unwrap_or_default(),
+                );
                 let head = maps.pages.reload(domain).await?;
                 maps.pages
                     .swap_head(domain, &head, Head { held_until: own_hold, ..Head::clone(&head) })

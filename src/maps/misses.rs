@@ -3,15 +3,15 @@
 use std::{cmp::Reverse, convert::Infallible, mem, time::Duration};
 
 use foldhash::HashMap;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{Map, Maps, item::path_key};
 use crate::{
     error::Error,
-    model::{DomainId, now},
-    store::{Collection, StoreError, StoreResult, Table},
+    model::DomainId,
+    store::{StoreError, StoreResult, Table, collections},
 };
 
 const INTERVAL: Duration = Duration::from_secs(3);
@@ -19,7 +19,6 @@ const INTERVAL: Duration = Duration::from_secs(3);
 const MAX_PATH_BYTES: usize = 500;
 const MAX_WAITING: usize = 2000;
 const MAX_STORED: usize = 1000;
-const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Miss {
@@ -35,7 +34,7 @@ pub(super) struct MissTally(Mutex<HashMap<DomainId, HashMap<String, u64>>>);
 
 impl Maps {
     fn miss_table(&self) -> Table<'_, Vec<Miss>> {
-        Table::new(&*self.store, Collection::plain("map_misses"))
+        Table::new(&*self.store, collections::MAP_MISSES.single())
     }
 
     pub fn count_miss(&self, domain: DomainId, path: &str) {
@@ -62,20 +61,21 @@ impl Maps {
 
     pub async fn write_misses(&self) -> StoreResult<()> {
         let waiting = mem::take(&mut *self.misses.0.lock());
+        let now = self.clock.now();
         for (domain, paths) in waiting {
             let add = |stored: Option<Vec<Miss>>| {
                 let recent = stored
                     .into_iter()
                     .flatten()
-                    .filter(|miss| now().duration_since(miss.last_at) < FORGOTTEN_AFTER);
+                    .filter(|miss| !collections::MAP_MISSES.retention.is_over(miss.last_at, now));
                 let mut misses: HashMap<_, _> = recent.map(|miss| (path_key(&miss.path), miss)).collect();
                 for (path, count) in &paths {
                     let miss = misses.entry(path_key(path)).or_insert(Miss {
                         path: path.clone(),
                         count: 0,
-                        last_at: now(),
+                        last_at: now,
                     });
-                    (miss.count, miss.last_at) = (miss.count + count, now());
+                    (miss.count, miss.last_at) = (miss.count + count, now);
                 }
                 let mut misses: Vec<_> = misses.into_values().collect();
                 misses.sort_by_key(|miss| Reverse((miss.count, miss.last_at)));

@@ -41,12 +41,14 @@ use crate::{
     error::Error,
     model::{DomainId, Host, Origin, Workspace, WorkspaceId},
     store::{Store, StoreResult},
+    support::clock::Clock,
     tenants::Tenants,
 };
 
 pub struct Maps {
     store: Arc<dyn Store>,
     tenants: Arc<Tenants>,
+    clock: Clock,
     pages: Pages,
     recent: ResolveCache,
     misses: MissTally,
@@ -74,9 +76,9 @@ impl Size {
 }
 
 impl Maps {
-    pub fn new(store: Arc<dyn Store>, tenants: Arc<Tenants>) -> Self {
+    pub fn new(store: Arc<dyn Store>, tenants: Arc<Tenants>, clock: Clock) -> Self {
         let pages = Pages::new(Arc::clone(&store));
-        Self { store, tenants, pages, recent: ResolveCache::new(), misses: MissTally::default() }
+        Self { store, tenants, clock, pages, recent: ResolveCache::new(), misses: MissTally::default() }
     }
 
     /// A domain need not be verified yet, so that its map can be ready before its visitors come.
@@ -119,7 +121,7 @@ impl Maps {
     /// Removes the pages that a writer left behind when it died.
     pub async fn sweep(&self, workspace: WorkspaceId) -> Result<(), Error> {
         for domain in self.tenants.custom_domain_ids(workspace).await? {
-            self.pages.sweep(domain).await?;
+            self.pages.sweep(domain, self.clock.now()).await?;
         }
         Ok(())
     }

@@ -11,8 +11,11 @@ use tokio::time::Instant;
 
 use super::{Size, item::Item};
 use crate::{
-    model::{DomainId, now},
-    store::{Collection, Store, StoreError, StoreResult, Table},
+    model::DomainId,
+    store::{
+        Store, StoreError, StoreResult, Table,
+        collections::{self, MAP},
+    },
 };
 
 pub(super) const HEAD: &str = "head";
@@ -29,8 +32,8 @@ pub(super) struct PageId(u64);
 
 impl PageId {
     /// For the pages of one change.
-    pub fn series() -> impl Iterator<Item = Self> {
-        (now().as_second().cast_unsigned() << 32 | u64::from(rand::random::<u32>())..).map(Self)
+    pub fn series(now: Timestamp) -> impl Iterator<Item = Self> {
+        (now.as_second().cast_unsigned() << 32 | u64::from(rand::random::<u32>())..).map(Self)
     }
 
     pub fn key(&self) -> String {
@@ -69,12 +72,8 @@ pub(super) struct Pages {
     cache: Cache<(DomainId, PageId), Arc<Page>, ByBytes>,
 }
 
-fn collection(domain: DomainId) -> String {
-    format!("map:{}", domain.0)
-}
-
 pub(super) fn domain_of(collection: &str) -> Option<DomainId> {
-    collection.strip_prefix("map:")?.parse().ok().map(DomainId)
+    collections::identify(collection).filter(|(kind, _)| **kind == MAP)?.1.map(DomainId)
 }
 
 impl Pages {
@@ -85,11 +84,11 @@ impl Pages {
 
     /// The same collection as the pages, so that on Cluster they fail over together.
     fn head_table(&self, domain: DomainId) -> Table<'_, Head> {
-        Table::new(&*self.store, Collection::followed(&collection(domain)))
+        Table::new(&*self.store, MAP.of_domain(domain))
     }
 
     fn table<T: Serialize + serde::de::DeserializeOwned>(&self, domain: DomainId) -> Table<'_, T> {
-        Table::new(&*self.store, Collection::plain(&collection(domain)))
+        Table::new(&*self.store, MAP.of_domain(domain).unannounced())
     }
 
     pub fn held_head(&self, domain: DomainId) -> Option<Arc<Head>> {
@@ -179,12 +178,12 @@ impl Pages {
         Ok(())
     }
 
-    pub async fn sweep(&self, domain: DomainId) -> StoreResult<()> {
+    pub async fn sweep(&self, domain: DomainId, now: Timestamp) -> StoreResult<()> {
         let listed = self.reload(domain).await?.pages.len() as u64;
         if self.table::<Unread>(domain).count().await? <= listed + u64::from(listed > 0) {
             return Ok(());
         }
-        let limit = (now() - ABANDONED_AFTER).as_second().cast_unsigned() << 32;
+        let limit = (now - ABANDONED_AFTER).as_second().cast_unsigned() << 32;
         let mut old = self.stored_ids(domain).await?;
         old.retain(|id| id.0 < limit);
         self.drop_unlisted(domain, &old).await

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Email, Name, now};
+use super::{Email, Name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AccountId(pub i64);
@@ -72,13 +72,13 @@ impl Team {
         self.members.iter().find(|member| member.account == account).map(|member| member.role)
     }
 
-    pub fn open_invitations(&self) -> impl Iterator<Item = &Invitation> {
-        self.invitations.iter().filter(|invitation| invitation.pass.is_open())
+    pub fn open_invitations(&self, now: Timestamp) -> impl Iterator<Item = &Invitation> {
+        self.invitations.iter().filter(move |invitation| invitation.pass.is_unexpired(now))
     }
 
     /// What a plan counts.
-    pub fn seats(&self) -> u64 {
-        (self.members.len() + self.open_invitations().count()) as u64
+    pub fn seats(&self, now: Timestamp) -> u64 {
+        (self.members.len() + self.open_invitations(now).count()) as u64
     }
 }
 
@@ -122,22 +122,22 @@ pub struct TokenHash {
 }
 
 impl TokenHash {
-    pub fn issue(record: i64, lifetime: SignedDuration) -> (Self, Token) {
+    pub fn issue(record: i64, expires_at: Timestamp) -> (Self, Token) {
         let token = Token(format!("{record:x}_{}", bs58::encode(rand::random::<[u8; 24]>()).into_string()));
-        (Self { sha256: token.digest(""), expires_at: now() + lifetime }, token)
+        (Self { sha256: token.digest(""), expires_at }, token)
     }
 
-    pub fn is_open(&self) -> bool {
-        now() < self.expires_at
+    pub fn is_unexpired(&self, now: Timestamp) -> bool {
+        now < self.expires_at
     }
 
-    pub fn matches(&self, token: &Token) -> bool {
-        self.is_open() && self.sha256 == token.digest("")
+    pub fn matches(&self, token: &Token, now: Timestamp) -> bool {
+        self.is_unexpired(now) && self.sha256 == token.digest("")
     }
 
     /// Puts this first in a list, and drops the expired ones and those past `limit`.
-    pub fn add_to(&self, passes: &mut Vec<Self>, limit: usize) {
-        passes.retain(|pass| pass.is_open() && pass != self);
+    pub fn add_to(&self, passes: &mut Vec<Self>, limit: usize, now: Timestamp) {
+        passes.retain(|pass| pass.is_unexpired(now) && pass != self);
         passes.insert(0, self.clone());
         passes.truncate(limit);
     }

@@ -3,7 +3,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Code, DomainId, Host, Options, WorkspaceId, is_default, random_id};
+use super::{Actor, Code, DomainId, Host, Options, UnknownFields, WorkspaceId, is_default, random_id};
 
 /// Tells a link from an earlier or later one with the same code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -85,10 +85,36 @@ pub struct Details {
     pub forward_query: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub options: Options,
+    /// `None` for an anonymous link, and for one that was made in format 1.
+    #[serde(rename = "by", skip_serializing_if = "is_default")]
+    pub created_by: Option<Actor>,
+    /// How many times the link was written since it was made. Unlike revisions, versions have an order.
+    #[serde(skip_serializing_if = "is_default")]
+    pub version: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_change: Option<LastChange>,
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
+}
+
+/// Who wrote the current version of a link, and what they changed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LastChange {
+    pub by: Actor,
+    /// Names of settings, or `banned` or `deleted`.
+    pub fields: Vec<String>,
+    #[serde(flatten)]
+    unknown: UnknownFields,
+}
+
+impl LastChange {
+    pub fn new(by: Actor, fields: Vec<String>) -> Self {
+        Self { by, fields, unknown: UnknownFields::new() }
+    }
 }
 
 impl Link {
-    pub fn new(key: LinkKey, workspace: Option<WorkspaceId>, url: String) -> Self {
+    pub fn new(key: LinkKey, workspace: Option<WorkspaceId>, url: String, now: Timestamp) -> Self {
         let id = random_id();
         Self {
             key,
@@ -96,29 +122,25 @@ impl Link {
             revision: Revision(id),
             workspace,
             url,
-            created_at: Some(now()),
+            created_at: Some(now),
             expires_at: None,
             details: Details::default(),
             clicks: Clicks::default(),
         }
     }
 
-    /// A copy to change and write over this one.
-    pub fn revised(&self) -> Self {
-        let mut link = Self { revision: Revision(random_id()), ..self.clone() };
-        link.details.updated_at = Some(now());
-        link
+    /// Makes a changed copy of a link ready to be written over the original.
+    pub fn next_revision(mut self) -> Self {
+        self.revision = Revision(random_id());
+        self.details.version += 1;
+        self
     }
 
-    /// What stays of a deleted link: who had its code, and whether it was banned.
+    /// What remains of a deleted link: which workspace had its code, and whether it was banned.
     pub fn tombstone(&self) -> Self {
         let options = Options { deleted: true, banned: self.details.options.banned, ..Options::default() };
-        Self {
-            url: String::new(),
-            expires_at: None,
-            details: Details { options, ..Details::default() },
-            ..self.revised()
-        }
+        let details = Details { options, version: self.details.version, ..Details::default() };
+        Self { url: String::new(), expires_at: None, details, ..self.clone() }
     }
 
     /// Whether it sends everyone to its URL, at any time.
@@ -141,11 +163,7 @@ impl Link {
     }
 }
 
-/// To the millisecond, which is what the stores keep.
-pub fn now() -> Timestamp {
-    to_milliseconds(Timestamp::now())
-}
-
+/// Rounds down to the millisecond, which is what the stores keep.
 pub fn to_milliseconds(time: Timestamp) -> Timestamp {
     Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
 }

@@ -1,24 +1,29 @@
 //! Parsed types and records. Nothing here does I/O.
 
 mod account;
+mod actor;
 mod code;
 mod destination;
 mod host;
 mod lifetime;
 mod link;
+mod link_settings;
 mod options;
 mod origin;
 pub mod path;
 mod query;
 mod site;
 mod tenant;
+mod unknown_fields;
 
 pub use account::{Account, AccountId, Invitation, Member, Role, Team, Token, TokenHash};
+pub use actor::Actor;
 pub use code::{Alphabet, Code, CodeError};
 pub use destination::{Destination, DestinationError, Location, Schemes};
 pub use host::{Host, HostError};
 pub use lifetime::{Lifetime, LifetimeError};
-pub use link::{Clicks, Details, Link, LinkHandle, LinkId, LinkKey, Revision, now, to_milliseconds};
+pub use link::{Clicks, Details, LastChange, Link, LinkHandle, LinkId, LinkKey, Revision, to_milliseconds};
+pub use link_settings::{LinkSettings, SettingsPatch};
 pub use options::{Country, Language, Options, Os, RedirectStatus, Rule, Variant};
 pub use origin::{Origin, OriginError};
 pub use query::forward;
@@ -27,6 +32,7 @@ pub use tenant::{
     ActiveClaim, ApiKey, Block, Claim, DomainId, DomainSettings, Email, Name, NameError, Plan, ProxyOrigin,
     Scope, Stage, Workspace, WorkspaceId,
 };
+pub use unknown_fields::{Stored, UnknownFields};
 
 /// Never 0, which stands for the root domain and for a link of ufus.
 pub fn random_id() -> i64 {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::is_default;
+use super::{Stored, UnknownFields, is_default};
 
 /// All at their defaults for a plain link.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,9 +27,11 @@ pub struct Options {
     #[serde(skip_serializing_if = "is_default")]
     pub fallback_url: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
-    pub variants: Vec<Variant>,
+    pub variants: Vec<Stored<Variant>>,
     #[serde(skip_serializing_if = "is_default")]
-    pub rules: Vec<Rule>,
+    pub rules: Vec<Stored<Rule>>,
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
 }
 
 impl Options {

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use url::Url;
 
-use super::{DomainId, Host, Name, Origin};
+use super::{DomainId, Host, Link, Name, Origin, Workspace};
 
 /// What a host serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +70,12 @@ impl Sites {
     /// `None` when the root is an IP address.
     pub fn workspace_host(&self, workspace: &Name) -> Option<Host> {
         self.root.subdomain(workspace.as_str())
+    }
+
+    /// The scheme, host and port of the short URL of one of the workspace's links.
+    pub fn link_origin(&self, link: &Link, workspace: &Workspace, root: &Origin) -> Origin {
+        let own_host = || self.workspace_host(&workspace.name).filter(|_| link.key.domain == workspace.home);
+        link.details.host.clone().or_else(own_host).map_or_else(|| root.clone(), |host| root.with_host(host))
     }
 
     /// Whether the name is one of ours, or could become a workspace's.

@@ -16,6 +16,7 @@ use crate::{
     model::{Plan, Sites, Workspace},
     stats::Stats,
     store::{RedisCache, Store},
+    support::clock::Clock,
     tenants::{Directory, Tenants},
 };
 use feed_follower::FeedFollower;
@@ -25,10 +26,11 @@ pub struct Service {
     pub store: Arc<dyn Store>,
     pub directory: Arc<Directory>,
     pub tenants: Arc<Tenants>,
-    pub links: Arc<Links>,
+    pub links: Links,
     pub maps: Arc<Maps>,
     pub stats: Arc<Stats>,
     pub accounts: Arc<Accounts>,
+    pub clock: Clock,
 }
 
 /// How much of its plan a workspace uses.
@@ -55,6 +57,7 @@ impl Service {
         config: &Config,
         store: Arc<dyn Store>,
         cache: Option<Arc<RedisCache>>,
+        clock: Clock,
     ) -> Result<(Self, FeedFollower), Box<dyn std::error::Error>> {
         let unreadable = |cause| format!("cannot read from the store: {cause}");
         let place = store.latest_change().await.map_err(unreadable)?;
@@ -64,27 +67,23 @@ impl Service {
         };
         let sites = Sites::new(config.base_url.clone(), &config.root_aliases);
         let directory = Arc::new(Directory::new(Arc::clone(&store), sites));
-        let tenants = Arc::new(Tenants::new(config, Arc::clone(&store), Arc::clone(&directory)));
-        let maps = Arc::new(Maps::new(Arc::clone(&store), Arc::clone(&tenants)));
-        let links = Arc::new(Links::new(
-            config,
-            Arc::clone(&store),
-            Arc::clone(&tenants),
-            Arc::clone(&maps),
-            shared,
-        )?);
+        let tenants =
+            Arc::new(Tenants::new(config, Arc::clone(&store), Arc::clone(&directory), clock.clone()));
+        let maps = Arc::new(Maps::new(Arc::clone(&store), Arc::clone(&tenants), clock.clone()));
+        let links = Links::new(config, &store, &tenants, &maps, shared, &clock)?;
         let stats = Arc::new(Stats::new(store.clone()));
-        let accounts = Arc::new(Accounts::new(config, Arc::clone(&store), Arc::clone(&tenants)));
+        let accounts =
+            Arc::new(Accounts::new(config, Arc::clone(&store), Arc::clone(&tenants), clock.clone()));
         let follower = FeedFollower::start(
             Arc::clone(&store),
             place,
-            Arc::clone(links.cache()),
+            Arc::clone(&links.cache),
             Arc::clone(&directory),
             Arc::clone(&maps),
         )
         .await
         .map_err(unreadable)?;
-        Ok((Self { store, directory, tenants, links, maps, stats, accounts }, follower))
+        Ok((Self { store, directory, tenants, links, maps, stats, accounts, clock }, follower))
     }
 
     pub async fn usage(&self, workspace: &Workspace) -> Result<Usages, Error> {
@@ -92,9 +91,11 @@ impl Service {
         let usage =
             |used, limit: fn(&Plan) -> Option<u64>| Usage { used, limit: plan.as_ref().and_then(limit) };
         Ok(Usages {
-            links: usage(self.links.count(workspace.id).await?, |plan| plan.links),
+            links: usage(self.links.search.count(workspace.id).await?, |plan| plan.links),
             domains: usage(self.tenants.domain_count(workspace.id).await?, |plan| plan.domains),
-            members: usage(self.accounts.team(workspace.id).await?.seats(), |plan| plan.members),
+            members: usage(self.accounts.team(workspace.id).await?.seats(self.clock.now()), |plan| {
+                plan.members
+            }),
             map_entries: usage(self.maps.entry_count(workspace.id).await?, |plan| plan.map_entries),
         })
     }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     error::Error,
-    links::Links,
+    links::LinkSearch,
     model::{Link, WorkspaceId},
 };
 
@@ -88,7 +88,7 @@ impl Stats {
         &self,
         workspace: WorkspaceId,
         period: &Period,
-        links: &Links,
+        links: &LinkSearch,
     ) -> Result<Vec<(Link, u64)>, Error> {
         let (first, last) = period.utc_days();
         let key = |day: jiff::civil::Date| {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Stats, compaction::Progress, day::Day, ranking::Ranking};
 use crate::{
     model::WorkspaceId,
-    store::{Collection, StoreResult, Table},
+    store::{StoreResult, Table, collections},
 };
 
 /// A writer's mark must last until it tries again, which is at once.
@@ -34,17 +34,17 @@ pub(super) fn month_key(date: Date) -> String {
 impl Stats {
     /// By [`day_key`].
     pub(super) fn days(&self, workspace: WorkspaceId) -> Table<'_, Day> {
-        Table::new(&*self.store, Collection::of_workspace("stats", workspace))
+        Table::new(&*self.store, collections::DAILY_STATS.of_workspace(workspace))
     }
 
     /// By date, and by [`month_key`], so that a year takes few records.
     pub(super) fn rankings(&self, workspace: WorkspaceId) -> Table<'_, Ranking> {
-        Table::new(&*self.store, Collection::of_workspace("top_links", workspace))
+        Table::new(&*self.store, collections::TOP_LINKS.of_workspace(workspace))
     }
 
     /// By workspace.
     pub(super) fn progress(&self) -> Table<'_, Progress> {
-        Table::new(&*self.store, Collection::plain("stats_merged"))
+        Table::new(&*self.store, collections::STATS_COMPACTION.single())
     }
 
     pub async fn purge(&self, workspace: WorkspaceId) -> StoreResult<()> {

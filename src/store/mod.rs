@@ -5,25 +5,29 @@
 //! that takes a list answers in the same order; each item is atomic, and the list is not.
 
 mod batcher;
+pub mod collections;
 mod error;
 mod open;
 mod redis;
+mod repair;
 mod sql;
 mod table;
 mod values;
+mod with_links;
 
 use std::{slice, time::Duration};
 
 use async_trait::async_trait;
 pub use batcher::Batcher;
+pub use collections::Collection;
 pub use error::{OpenError, StoreError};
-pub use open::{OWN_COLLECTION, StoreSettings, open, open_cache, open_for_restore};
+use jiff::Timestamp;
+pub use open::{StoreSettings, open, open_cache, open_for_restore};
 pub use redis::{RedisAddress, RedisCache, RedisCacheEntry, RedisSettings};
+pub use repair::{CollectionRepair, Repair};
 pub use sql::Database;
 pub use table::Table;
-pub use values::{
-    Change, ClickBatch, Collection, LinkRef, LinkWrite, Partition, Swap, UrlDigest, UrlIndexWrite,
-};
+pub use values::{Change, ClickBatch, LinkRef, LinkWrite, Partition, Swap, UrlDigest, UrlIndexWrite};
 
 use crate::model::{Code, Link, LinkKey};
 
@@ -97,7 +101,7 @@ pub trait ClickStore: Send + Sync {
     async fn add_clicks(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>>;
 
     /// Adds one click if the link has fewer than `cap`. False if not, or if the link is gone. Each call is a click.
-    async fn take_click(&self, link: &LinkRef, cap: u64) -> StoreResult<bool>;
+    async fn take_click(&self, link: &LinkRef, cap: u64, now: Timestamp) -> StoreResult<bool>;
 }
 
 /// Text under sorted keys: everything that is not a link. [`Table`] gives it types.
@@ -125,6 +129,12 @@ pub trait RecordStore: Send + Sync {
 
     /// The name of each that has a record, in order.
     async fn collections(&self) -> StoreResult<Vec<String>>;
+
+    /// Checks the store's own bookkeeping of a collection, such as its count, against the records. It returns
+    /// whether that was wrong, and corrects it unless `dry_run`. Writers may go on meanwhile.
+    async fn recount(&self, _collection: &Collection, _dry_run: bool) -> StoreResult<bool> {
+        Ok(false)
+    }
 
     /// Changes each record that is as expected. True where it is now as wanted, whoever made it so.
     /// Of two swaps of one key the second may lose. The change feed is told if the collection is followed.

@@ -1,13 +1,11 @@
 use std::{path::Path, sync::Arc};
 
 use super::{
-    Collection, Database, OpenError, RedisCache, RedisSettings, Store, StoreResult, Table, redis::RedisStore,
-    sql::SqlStore,
+    Database, OpenError, RedisCache, RedisSettings, Store, StoreResult, Table, collections::STORE_STATE,
+    redis::RedisStore, sql::SqlStore,
 };
 use crate::model::random_id;
 
-/// About this one store, and so in no backup.
-pub const OWN_COLLECTION: &str = "store";
 /// There once the database has had a cache.
 const IDENTITY: &str = "identity";
 
@@ -72,5 +70,5 @@ pub async fn open_cache(settings: &StoreSettings, store: &dyn Store) -> StoreRes
 }
 
 fn own_records(store: &dyn Store) -> Table<'_, i64> {
-    Table::new(store, Collection::plain(OWN_COLLECTION))
+    Table::new(store, STORE_STATE.single().unannounced())
 }

@@ -6,10 +6,8 @@ use jiff::Timestamp;
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 
-use super::{OWN_COLLECTION, StoreError, StoreResult};
-use crate::model::{
-    Clicks, Code, Details, DomainId, Link, LinkId, LinkKey, Revision, WorkspaceId, is_default,
-};
+use super::{Collection, StoreError, StoreResult, collections::STORE_STATE};
+use crate::model::{Clicks, Code, Details, DomainId, Link, LinkId, LinkKey, Revision, is_default};
 
 #[derive(Clone, Debug)]
 pub struct LinkWrite {
@@ -26,34 +24,7 @@ impl LinkWrite {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Collection {
-    /// No white space and no braces.
-    pub name: String,
-    /// Whether the nodes hold it in memory, and so must hear of changes.
-    pub is_followed: bool,
-    /// Whether a power cut may lose what is added to it, as long as no other write came after them.
-    pub is_unsynced: bool,
-}
-
 impl Collection {
-    pub fn followed(name: &str) -> Self {
-        Self { is_followed: true, ..Self::plain(name) }
-    }
-
-    pub fn plain(name: &str) -> Self {
-        Self { name: name.to_owned(), is_followed: false, is_unsynced: false }
-    }
-
-    pub fn of_workspace(name: &str, workspace: WorkspaceId) -> Self {
-        Self::plain(&format!("{name}:{workspace}"))
-    }
-
-    /// For entries that go in before what they stand for.
-    pub fn index(name: &str, workspace: WorkspaceId) -> Self {
-        Self { is_unsynced: true, ..Self::of_workspace(name, workspace) }
-    }
-
     pub(super) fn change(&self, key: &str) -> Option<Change> {
         self.is_followed.then(|| Change::Record { collection: self.name.clone(), key: key.to_owned() })
     }
@@ -137,7 +108,7 @@ pub enum Change {
 impl Change {
     /// A restore changes everything, and tells only of its own record.
     pub fn invalidates_everything(&self) -> bool {
-        matches!(self, Self::Record { collection, .. } if collection == OWN_COLLECTION)
+        matches!(self, Self::Record { collection, .. } if collection == STORE_STATE.name)
             || *self == Self::Everything
     }
 

@@ -1,5 +1,7 @@
 //! Helpers that several features share. None of them knows a feature.
 
+pub mod bulk;
+pub mod clock;
 pub mod json;
 pub mod mail;
 pub mod outbound;

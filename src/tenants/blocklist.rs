@@ -1,13 +1,16 @@
 use super::{Tenants, tables::BLOCKS};
 use crate::{
     error::Error,
-    model::{Block, Host, now},
+    model::{Block, Host},
 };
 
 impl Tenants {
     /// Refuses new links to the host and its subdomains, and stops those that exist.
     pub async fn block(&self, host: &Host) -> Result<(), Error> {
-        self.tables.blocks().insert(host.as_str(), Block { host: host.clone(), created_at: now() }).await?;
+        self.tables
+            .blocks()
+            .insert(host.as_str(), Block { host: host.clone(), created_at: self.clock.now() })
+            .await?;
         self.show(BLOCKS, host.as_str()).await;
         Ok(())
     }

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use super::{Tenants, check_not_suspended};
 use crate::{
     error::Error,
-    model::{ApiKey, Scope, Stage, Workspace, WorkspaceId, now},
+    model::{ApiKey, Scope, Stage, Workspace, WorkspaceId},
 };
 
 /// A key's id is the start of its hash, so the key itself finds its record.
@@ -41,7 +41,7 @@ impl Tenants {
             let secret =
                 format!("wp_{:x}_{}", workspace.0, bs58::encode(rand::random::<[u8; 24]>()).into_string());
             let (id, sha256) = fingerprint(&secret);
-            let record = ApiKey { id, sha256, scope, label: label.clone(), created_at: now() };
+            let record = ApiKey { id, sha256, scope, label: label.clone(), created_at: self.clock.now() };
             if self.tables.keys(workspace).insert(&record.id, record.clone()).await? {
                 return Ok(NewKey { secret, record });
             }
@@ -65,7 +65,7 @@ impl Tenants {
 
     /// Asks the store each time, so a revoked key stops on every node at once.
     /// A write is counted against the key's rate limit.
-    pub async fn authorize(&self, secret: &str, needed: Scope) -> Result<Workspace, Error> {
+    pub async fn authorize(&self, secret: &str, needed: Scope) -> Result<(Workspace, ApiKey), Error> {
         let workspace = secret.split('_').nth(1).and_then(|id| i64::from_str_radix(id, 16).ok());
         let workspace = WorkspaceId(workspace.ok_or(Error::Unauthorized)?);
         let (id, sha256) = fingerprint(secret);
@@ -93,7 +93,7 @@ impl Tenants {
         if let Some(limit) = self.write_limit.as_ref().filter(|_| needed == Scope::Write) {
             limit.check(&key.sha256)?;
         }
-        Ok(workspace)
+        Ok((workspace, key))
     }
 }
 

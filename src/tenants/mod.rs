@@ -18,7 +18,7 @@ pub use domains::{Domain, LinkDomain};
 pub use keys::NewKey;
 pub use plans::QuotaCheck;
 use tables::Tables;
-pub use tables::WORKSPACES;
+
 use tokio::sync::Notify;
 pub use workspaces::check_not_suspended;
 
@@ -26,7 +26,7 @@ use crate::{
     config::Config,
     model::{ApiKey, Destination, DestinationError, Host, Location, Origin, Schemes, Workspace},
     store::{Batcher, Store},
-    support::{outbound::Guard, rate_limit::RateLimit},
+    support::{clock::Clock, outbound::Guard, rate_limit::RateLimit},
 };
 
 pub struct Tenants {
@@ -40,11 +40,12 @@ pub struct Tenants {
     /// By the hash of the key.
     write_limit: Option<RateLimit<String>>,
     guard: Guard,
+    clock: Clock,
     deletion: Notify,
 }
 
 impl Tenants {
-    pub fn new(config: &Config, store: Arc<dyn Store>, directory: Arc<Directory>) -> Self {
+    pub fn new(config: &Config, store: Arc<dyn Store>, directory: Arc<Directory>, clock: Clock) -> Self {
         Self {
             key_checks: Batcher::default(),
             tables: Tables(store),
@@ -54,11 +55,12 @@ impl Tenants {
             dns_server: config.dns_server,
             write_limit: config.rate_limit_key.map(RateLimit::per_minute),
             guard: Guard::new(&config.outbound_allow),
+            clock,
             deletion: Notify::new(),
         }
     }
 
-    pub fn directory(&self) -> &Directory {
+    pub fn directory(&self) -> &Arc<Directory> {
         &self.directory
     }
 

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use crate::{
     model::{ActiveClaim, ApiKey, Block, Claim, Host, Plan, Workspace, WorkspaceId},
-    store::{Collection, Store, Table},
+    store::{Store, Table, collections},
 };
 
-pub const WORKSPACES: &str = "workspaces";
-pub(super) const CLAIMS: &str = "claims";
-pub(super) const ACTIVE_CLAIMS: &str = "holders";
-pub(super) const BLOCKS: &str = "blocks";
+pub(super) const WORKSPACES: &str = collections::WORKSPACES.name;
+pub(super) const CLAIMS: &str = collections::CLAIMS.name;
+pub(super) const ACTIVE_CLAIMS: &str = collections::ACTIVE_CLAIMS.name;
+pub(super) const BLOCKS: &str = collections::BLOCKS.name;
 
 #[derive(Clone)]
 pub(super) struct Tables(pub Arc<dyn Store>);
@@ -18,37 +18,37 @@ pub(super) struct Tables(pub Arc<dyn Store>);
 impl Tables {
     /// By id.
     pub fn workspaces(&self) -> Table<'_, Workspace> {
-        Table::new(&*self.0, Collection::followed(WORKSPACES))
+        Table::new(&*self.0, collections::WORKSPACES.single())
     }
 
     /// By name. An entry is never removed, so a workspace's host never passes to another.
     pub fn workspace_names(&self) -> Table<'_, WorkspaceId> {
-        Table::new(&*self.0, Collection::plain("workspace_names"))
+        Table::new(&*self.0, collections::WORKSPACE_NAMES.single())
     }
 
     /// By [`claim_key`].
     pub fn claims(&self) -> Table<'_, Claim> {
-        Table::new(&*self.0, Collection::followed(CLAIMS))
+        Table::new(&*self.0, collections::CLAIMS.single())
     }
 
     /// By host.
     pub fn active_claims(&self) -> Table<'_, ActiveClaim> {
-        Table::new(&*self.0, Collection::followed(ACTIVE_CLAIMS))
+        Table::new(&*self.0, collections::ACTIVE_CLAIMS.single())
     }
 
     /// By the key's id.
     pub fn keys(&self, workspace: WorkspaceId) -> Table<'_, ApiKey> {
-        Table::new(&*self.0, Collection::of_workspace("keys", workspace))
+        Table::new(&*self.0, collections::API_KEYS.of_workspace(workspace))
     }
 
     /// By name.
     pub fn plans(&self) -> Table<'_, Plan> {
-        Table::new(&*self.0, Collection::plain("plans"))
+        Table::new(&*self.0, collections::PLANS.single())
     }
 
     /// By host.
     pub fn blocks(&self) -> Table<'_, Block> {
-        Table::new(&*self.0, Collection::followed(BLOCKS))
+        Table::new(&*self.0, collections::BLOCKS.single())
     }
 }
 

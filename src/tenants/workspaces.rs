@@ -1,7 +1,7 @@
 use super::{Tenants, tables::WORKSPACES};
 use crate::{
     error::Error,
-    model::{DomainId, DomainSettings, Email, Name, Stage, Workspace, WorkspaceId, now, random_id},
+    model::{DomainId, DomainSettings, Email, Name, Stage, Workspace, WorkspaceId, random_id},
 };
 
 /// Ours whatever the root is called, now or later.
@@ -41,7 +41,7 @@ impl Tenants {
             suspended: false,
             stage: Stage::Active,
             settings: DomainSettings::default(),
-            created_at: now(),
+            created_at: self.clock.now(),
         };
         let taken = || Error::taken("name", format_args!("'{}' is taken already", workspace.name));
         self.tables

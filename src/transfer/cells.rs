@@ -9,7 +9,7 @@ use jiff::{
 };
 use regex::bytes::Regex;
 
-use crate::model::{now, to_milliseconds};
+use crate::model::to_milliseconds;
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -81,9 +81,9 @@ pub(super) fn time(cell: &str) -> Result<Timestamp, String> {
 }
 
 /// A day's leeway is for a local time that names no offset.
-pub(super) fn past_time(cell: &str) -> Result<Timestamp, String> {
+pub(super) fn past_time(cell: &str, now: Timestamp) -> Result<Timestamp, String> {
     let time = time(cell)?;
-    if time.duration_since(now()).as_hours() < 24 { Ok(time) } else { Err("is in the future".to_owned()) }
+    if time.duration_since(now).as_hours() < 24 { Ok(time) } else { Err("is in the future".to_owned()) }
 }
 
 /// A spreadsheet's days since 1899, or seconds or milliseconds since 1970. Their lengths tell them apart.

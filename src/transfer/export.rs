@@ -17,7 +17,7 @@ use super::{
 use crate::{
     error::Error,
     maps::{Map, MapEntry},
-    model::{Link, Origin, Workspace},
+    model::{Link, LinkSettings, Origin, Workspace},
     service::Service,
     support::spreadsheet::Writer,
 };
@@ -28,20 +28,21 @@ pub type Export = LocalBoxStream<'static, Result<(Vec<u8>, u64), Error>>;
 impl Service {
     /// Oldest first, so that an import keeps their order.
     pub async fn export_links(&self, workspace: &Workspace, root: &Origin) -> Result<Export, Error> {
-        let links = self.links.clone();
+        let service = self.clone();
         let workspace = workspace.clone();
         let root = root.clone();
         let columns = &link_formats::ANYONE[..link_formats::EXPORTED];
-        let pages = stream::iter(links.key_ranges(workspace.id).await?).then(move |range| {
-            let links = links.clone();
+        let pages = stream::iter(self.links.search.key_ranges(workspace.id).await?).then(move |range| {
+            let Service { links, directory, .. } = service.clone();
             let workspace = workspace.clone();
             let root = root.clone();
             async move {
                 let row = |link: &Link| {
-                    let origin = links.origin_of(link, &workspace, &root);
-                    columns.iter().map(|(_, column)| link_cell(link, &origin, *column)).collect()
+                    let origin = directory.sites().link_origin(link, &workspace, &root);
+                    let settings = link.settings();
+                    columns.iter().map(|(_, column)| link_cell(link, &settings, &origin, *column)).collect()
                 };
-                Ok(links.in_key_range(workspace.id, &range).await?.iter().map(row).collect())
+                Ok(links.search.in_key_range(workspace.id, &range).await?.iter().map(row).collect())
             }
         });
         file(columns, pages)
@@ -85,32 +86,31 @@ fn list(items: &[impl Serialize]) -> String {
     text((!items.is_empty()).then(|| serde_json::json!(items)))
 }
 
-fn link_cell(link: &Link, origin: &Origin, column: LinkColumn) -> String {
+fn link_cell(link: &Link, settings: &LinkSettings, origin: &Origin, column: LinkColumn) -> String {
     use LinkColumn::*;
-    let details = &link.details;
-    let options = &link.details.options;
+
     match column {
         ShortUrl => origin.short_url(&link.key.code),
         Code => link.key.code.to_string(),
-        Url => link.url.clone(),
-        Title => text(details.title.as_ref()),
-        Tags => tags_cell(&details.tags),
+        Url => settings.url.clone(),
+        Title => text(settings.title.as_ref()),
+        Tags => tags_cell(&settings.tags),
         Clicks => link.clicks.people.to_string(),
         BotClicks => link.clicks.bots.to_string(),
         CreatedAt => text(link.created_at),
-        UpdatedAt => text(details.updated_at),
+        UpdatedAt => text(link.details.updated_at),
         LastClickedAt => text(link.clicks.last),
-        ExternalId => text(details.external_id.as_ref()),
-        Enabled => (!options.disabled).to_string(),
-        RedirectStatus => options.status.code().to_string(),
-        StartsAt => text(options.starts_at),
-        ExpiresAt => text(link.expires_at),
-        MaxClicks => text(options.max_clicks),
-        PasswordHash => text(options.password_hash.as_ref()),
-        FallbackUrl => text(options.fallback_url.as_ref()),
-        ForwardQuery => details.forward_query.to_string(),
-        Variants => list(&options.variants),
-        Rules => list(&options.rules),
+        ExternalId => text(settings.external_id.as_ref()),
+        Enabled => settings.enabled.to_string(),
+        RedirectStatus => settings.redirect_status.code().to_string(),
+        StartsAt => text(settings.starts_at),
+        ExpiresAt => text(settings.expires_at),
+        MaxClicks => text(settings.max_clicks),
+        PasswordHash => text(settings.password_hash.as_ref()),
+        FallbackUrl => text(settings.fallback_url.as_ref()),
+        ForwardQuery => settings.forward_query.to_string(),
+        Variants => list(&settings.variants),
+        Rules => list(&settings.rules),
         CustomUrls | Domain | Password => String::new(),
     }
 }

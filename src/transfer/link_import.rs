@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
+use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 
@@ -15,8 +16,8 @@ use super::{
 };
 use crate::{
     error::Error,
-    links::{Created, DryRun, Imported, LinkInput, MAX_PASSWORDS_IN_BULK},
-    model::{self, Host, Origin, Site, Workspace},
+    links::{Created, ImportedLink, LinkInput, MAX_PASSWORDS_IN_BULK, WriteContext},
+    model::{self, Host, Origin, Site},
     service::Service,
     support::json::AtMost,
 };
@@ -43,16 +44,16 @@ struct FirstLines(HashMap<u64, u64>);
 impl Service {
     pub async fn import_links(
         &self,
-        workspace: &Workspace,
+        context: &WriteContext<'_>,
         sheet: &mut Sheet<LinkColumn>,
         run: &ImportOptions<'_>,
-        root: &Origin,
     ) -> Result<ImportResult, Error> {
+        let WriteContext { workspace, root, .. } = *context;
         if let Some(host) = &run.domain {
             self.tenants.link_domain(workspace, host, root).await?;
         }
         let mut dry_run = match run.is_dry_run {
-            true => Some(DryRun::new(self.links.quota(workspace).await?)),
+            true => Some(self.links.creator.start_dry_run(workspace).await?),
             false => None,
         };
         let mut passwords_left = if sheet.is_limited { MAX_PASSWORDS_IN_BULK } else { usize::MAX };
@@ -79,11 +80,15 @@ impl Service {
                 }
                 (run.progress)(1);
             }
-            let results = self.links.import(workspace, links, root, dry_run.as_mut()).await?;
+            let results = self.links.creator.import(context, links, dry_run.as_mut()).await?;
             for ((line, address), result) in places.into_iter().zip(results) {
                 if let Ok(Created::New(link)) = &result {
                     outcome.note_example(|| {
-                        let short_url = self.links.origin_of(link, workspace, root).short_url(&link.key.code);
+                        let short_url = self
+                            .directory
+                            .sites()
+                            .link_origin(link, workspace, root)
+                            .short_url(&link.key.code);
                         (short_url, link.url.clone())
                     });
                 }
@@ -103,9 +108,9 @@ impl Service {
         run: &ImportOptions,
         root: &Origin,
         passwords_left: &mut usize,
-    ) -> Result<Vec<(Address, Imported)>, Error> {
+    ) -> Result<Vec<(Address, ImportedLink)>, Error> {
         row.check_shape()?;
-        let mut link = imported(row)?;
+        let mut link = imported(row, self.clock.now())?;
         if link.input.password.is_some() {
             *passwords_left = passwords_left.checked_sub(1).ok_or_else(|| {
                 Error::invalid(
@@ -114,13 +119,13 @@ impl Service {
                 )
             })?;
         }
-        let mut links: Vec<(Address, Imported)> = Vec::new();
+        let mut links: Vec<(Address, ImportedLink)> = Vec::new();
         for mut address in addresses(row)? {
             address.host.take_if(|(host, _)| run.domain.is_some() || self.is_root(host, root));
             let text = |given: &Option<Given>| given.as_ref().map(|(text, _)| text.clone());
             link.input.code = text(&address.code);
             link.input.domain = run.domain.as_ref().map(Host::to_string).or(text(&address.host));
-            let is_here = |(_, other): &(_, Imported)| {
+            let is_here = |(_, other): &(_, ImportedLink)| {
                 other.input.code == link.input.code && other.input.domain == link.input.domain
             };
             if !links.iter().any(is_here) {
@@ -178,7 +183,7 @@ fn with_advice(error: Error) -> Error {
 }
 
 /// All but its address.
-fn imported(row: &LinkRow) -> Result<Imported, Error> {
+fn imported(row: &LinkRow, now: Timestamp) -> Result<ImportedLink, Error> {
     // Only in our own export can a title be the word NULL.
     let cell = |column| if row.has(Variants) { row.get(column) } else { row.unless_null(column) };
     let text = |column| cell(column).map(|text| Some(text.to_owned()));
@@ -203,9 +208,9 @@ fn imported(row: &LinkRow) -> Result<Imported, Error> {
         rules: row.parse(Rules, list)?.map(Some),
         ..LinkInput::default()
     };
-    Ok(Imported {
+    Ok(ImportedLink {
         input,
-        created_at: row.parse(CreatedAt, cells::past_time)?,
+        created_at: row.parse(CreatedAt, |cell| cells::past_time(cell, now))?,
         updated_at: time(UpdatedAt)?,
         clicks: model::Clicks {
             people: count(Clicks)?.unwrap_or(0),

@@ -5,6 +5,7 @@ use tokio::time::{Instant, timeout_at};
 use super::Visits;
 use crate::{
     error::Error,
+    links::Visibility,
     maps::Action,
     model::{Code, DomainId, LinkKey},
     store::StoreError,
@@ -36,8 +37,8 @@ impl Visits {
         let mut may_be_a_link = false;
         if let Some(code) = Code::exact(rest) {
             let key = LinkKey { domain, code };
-            match self.links.presence(&key, deadline).await {
-                Ok(Some(true)) => return Route::Link,
+            match self.links.visibility(&key, deadline).await {
+                Ok(Visibility::Visible) => return Route::Link,
                 Ok(_) => {}
                 Err(error) => (doubt, may_be_a_link) = (Some(error), !self.links.cache().was_missing(&key)),
             }
@@ -53,10 +54,10 @@ impl Visits {
         }
         for code in Code::candidates_for_path(Code::previewed(rest).unwrap_or(rest)) {
             let key = LinkKey { domain, code };
-            match self.links.presence(&key, deadline).await {
-                Ok(Some(true)) => return Route::Link,
-                Ok(Some(false)) => break,
-                Ok(None) => {}
+            match self.links.visibility(&key, deadline).await {
+                Ok(Visibility::Visible) => return Route::Link,
+                Ok(Visibility::Hidden) => break,
+                Ok(Visibility::Unused) => {}
                 Err(error) if self.links.cache().was_missing(&key) => doubt = Some(error),
                 Err(error) => return Route::Elsewhere(Some(error)),
             }

@@ -19,7 +19,7 @@ pub use routing::first_language;
 
 use crate::{
     error::Error,
-    links::{CachedLink, Links},
+    links::{CachedLink, LinkLookup},
     maps::Maps,
     model::{Code, Country, DomainId, Host, LinkId, Location, Variant, forward},
     support::password::PasswordChecker,
@@ -76,14 +76,14 @@ pub struct Preview {
 }
 
 pub struct Visits {
-    links: Arc<Links>,
+    links: Arc<LinkLookup>,
     maps: Arc<Maps>,
     directory: Arc<Directory>,
     guesses: PasswordChecker<LinkId>,
 }
 
 impl Visits {
-    pub fn new(links: Arc<Links>, maps: Arc<Maps>, directory: Arc<Directory>) -> Self {
+    pub fn new(links: Arc<LinkLookup>, maps: Arc<Maps>, directory: Arc<Directory>) -> Self {
         Self { links, maps, directory, guesses: PasswordChecker::default() }
     }
 

@@ -8,8 +8,9 @@ use super::{Agent, Intent, Visitor, header_cache::HeaderCache};
 use crate::{
     clicks::WorkerTotalsBuffer,
     links::CachedLink,
-    model::{Clicks, Host, Variant, now},
+    model::{Clicks, Host, Variant},
     stats::{Click, Quarter, UNKNOWN, VisitorHash, WorkerClickBuffer},
+    support::clock::Clock,
 };
 
 /// One worker's way to count.
@@ -17,6 +18,7 @@ use crate::{
 pub struct ClickRecorder {
     pub totals: WorkerTotalsBuffer,
     pub stats: WorkerClickBuffer,
+    pub clock: Clock,
 }
 
 pub(super) struct AcceptedVisit<'a, V> {
@@ -37,7 +39,7 @@ impl ClickRecorder {
             None if is_bot => {}
             None => self.totals.count(&link.target, Clicks { people: 1, ..Clicks::default() }),
             Some(_) => {
-                let time = now();
+                let time = self.clock.now();
                 let clicks =
                     Clicks { people: (!is_bot).into(), bots: is_bot.into(), last: (!is_bot).then_some(time) };
                 self.totals.count(&link.target, clicks);
@@ -48,7 +50,7 @@ impl ClickRecorder {
 
     /// For a click that the store has added to the link's total already.
     pub(super) fn count_in_stats_only(&self, click: &AcceptedVisit<impl Visitor>) {
-        self.note(click, now());
+        self.note(click, self.clock.now());
     }
 
     fn note(

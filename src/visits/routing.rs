@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::{Agent, Visitor};
 use crate::{
     links::CachedLink,
-    model::{Rule, Variant},
+    model::{Rule, Stored, Variant},
 };
 
 /// The URL of the first rule that matches, or else of a variant, with that variant. `None` is the link's own.
@@ -19,8 +19,10 @@ pub(super) fn choose<'a>(
     let os = LazyCell::new(|| Agent::of(visitor.user_agent()).user_agent_info.system.os());
     let country = LazyCell::new(|| visitor.country());
     let language = LazyCell::new(|| first_language(visitor.accept_language()));
-    let matches = |rule: &&Rule| {
-        (rule.os.is_none() || rule.os == *os)
+    let matches = |rule: &&Stored<Rule>| {
+        // A condition of a later release cannot be checked here, so it matches nobody.
+        !rule.has_unknown_values()
+            && (rule.os.is_none() || rule.os == *os)
             && (rule.country.is_none() || rule.country == *country)
             && rule.language.as_ref().is_none_or(|wanted| language.is_some_and(|tag| wanted.covers(tag)))
     };
@@ -39,7 +41,7 @@ fn variant<'a>(link: &'a CachedLink, visitor: &impl Visitor) -> Option<&'a Varia
         .chain_update(format!("{} {} ", link.target.id.0, visitor.address()))
         .chain_update(visitor.user_agent());
     let mut ticket = u64::from_be_bytes(*hash.finalize().first_chunk()?) % total;
-    variants.iter().find(|variant| {
+    variants.iter().map(|variant| &**variant).find(|variant| {
         let rest = ticket.checked_sub(variant.weight.into());
         ticket = rest.unwrap_or(0);
         rest.is_none()

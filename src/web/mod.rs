@@ -47,7 +47,7 @@ impl State {
     ) -> Self {
         Self {
             visits: Visits::new(
-                Arc::clone(&service.links),
+                Arc::clone(&service.links.lookup),
                 Arc::clone(&service.maps),
                 Arc::clone(&service.directory),
             ),

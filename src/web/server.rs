@@ -47,6 +47,7 @@ pub fn listen(
         let recorder = ClickRecorder {
             totals: state.totals_buffer.add_worker(),
             stats: state.click_buffer.add_worker(),
+            clock: state.clock.clone(),
         };
         let metrics = state.metrics.as_ref().map(Metrics::add_worker);
         App::new()

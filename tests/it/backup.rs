@@ -16,7 +16,7 @@ use waypost::{
 
 use crate::support::{
     backend::Backend,
-    eventually,
+    eventually, now,
     server::{Ask, ROOT, Server},
     tenant::{Tenant, path_of},
 };
@@ -27,7 +27,7 @@ const URL: &str = "https://example.com/";
 const MAP: &str = "/domains/shop.example/map";
 /// With fixed days, since midnight may come between two views.
 static STATS: LazyLock<String> = LazyLock::new(|| {
-    let today = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date();
+    let today = jiff::tz::Offset::UTC.to_datetime(now()).date();
     format!("/stats?from={}&to={today}", today.yesterday().unwrap())
 });
 
@@ -233,7 +233,7 @@ async fn a_map_that_changes_while_it_is_copied_is_whole() {
             .into_iter()
             .map(|(key, value)| Swap { key, expected: None, wanted: Some(value) })
             .collect();
-        copy_store.swap(&Collection::plain(&name), &swaps).await.unwrap();
+        copy_store.swap(&Collection::named(&name), &swaps).await.unwrap();
         if steps == 0 {
             put(&tenant, "/entities", entities("new")).await;
         }

@@ -7,10 +7,11 @@ use tokio::time::{Instant, advance, sleep};
 use waypost::{
     config::Config,
     error::Error,
-    links::{AnonymousLinkInput, Created, Filter, LinkCache, LinkInput, Links},
-    model::{Alphabet, Code, DomainId, Email, Name, Origin, Site},
+    links::{AnonymousLinkInput, Created, Filter, LinkCache, LinkInput, Links, WriteContext},
+    model::{Actor, Alphabet, Code, DomainId, Email, Name, Origin, Site},
     service::{Service, feed_follower::FeedFollower},
     store::{Change, DEADLINE},
+    support::clock::Clock,
 };
 
 use crate::support::{fake_store::FakeStore, key, link};
@@ -21,18 +22,18 @@ const SECOND: Duration = Duration::from_secs(1);
 
 async fn start(store: &Arc<FakeStore>) -> (Service, FeedFollower) {
     let config = Config::read(&[("RATE_LIMIT_ANONYMOUS", "0")].into_iter().collect()).unwrap();
-    Service::start(&config, store.clone(), None).await.unwrap()
+    Service::start(&config, store.clone(), None, Clock::system()).await.unwrap()
 }
 
 /// A store with the link `sale`, and a node in front of it.
-async fn node() -> (Arc<FakeStore>, Arc<Links>) {
+async fn node() -> (Arc<FakeStore>, Links) {
     let store = FakeStore::with([link("sale", OLD)]);
     let links = start(&store).await.0.links;
     (store, links)
 }
 
 async fn visit(links: &Links, path: &str) -> String {
-    match links.find(DomainId::ROOT, path).await {
+    match links.lookup.find(DomainId::ROOT, path).await {
         Ok(link) => String::from_utf8(link.location.clone().unwrap().text.to_vec()).unwrap(),
         Err(Error::NoSuchLink) => "404".to_owned(),
         Err(Error::Store(_)) => "503".to_owned(),
@@ -56,8 +57,8 @@ async fn many_visitors_of_a_cold_path_make_one_load() {
 #[tokio::test(start_paused = true)]
 async fn links_in_use_are_read_again_before_they_are_too_old() {
     let (store, links) = node().await;
-    let cache = Arc::clone(links.cache());
-    let is_warm = || links.cache().warm(DomainId::ROOT, "sale").is_some();
+    let cache = Arc::clone(&links.cache);
+    let is_warm = || links.cache.warm(DomainId::ROOT, "sale").is_some();
     tokio::spawn(async move { cache.keep_refreshing().await });
     visit(&links, "sale").await;
     store.put(link("sale", NEW));
@@ -71,7 +72,7 @@ async fn links_in_use_are_read_again_before_they_are_too_old() {
     while store.contents().reads == reads {
         tokio::time::sleep(SECOND / 4).await;
     }
-    links.cache().invalidate(&key("sale"));
+    links.cache.invalidate(&key("sale"));
     tokio::time::sleep(2 * SECOND).await;
     assert!(!is_warm());
 
@@ -90,7 +91,7 @@ async fn hits_do_not_renew_the_maximum_age() {
         assert_eq!(visit(&links, "sale").await, OLD);
     }
     advance(SECOND).await;
-    assert!(links.cache().warm(DomainId::ROOT, "sale").is_none());
+    assert!(links.cache.warm(DomainId::ROOT, "sale").is_none());
     assert_eq!(visit(&links, "sale").await, NEW);
 }
 
@@ -113,7 +114,7 @@ async fn a_load_that_began_before_a_change_is_not_kept() {
             sleep(SECOND / 2).await;
             store.put(link("sale", NEW));
             store.contents().delay = Duration::ZERO;
-            invalidate(links.cache());
+            invalidate(&links.cache);
             visit(&links, "sale").await
         };
         let (before, after) = tokio::join!(visit(&links, "sale"), change);
@@ -184,10 +185,7 @@ async fn the_feed_drops_what_changed_or_everything_if_the_place_is_lost() {
         follower.catch_up().await.unwrap();
         assert_eq!(visit(&links, "sale").await, outcome, "{case}");
         follower.catch_up().await.unwrap();
-        assert!(
-            links.cache().warm(DomainId::ROOT, "sale").is_some(),
-            "{case}: the place was not found again"
-        );
+        assert!(links.cache.warm(DomainId::ROOT, "sale").is_some(), "{case}: the place was not found again");
     }
 }
 
@@ -199,7 +197,11 @@ async fn a_generated_code_that_is_taken_is_drawn_again() {
     }
     let input = AnonymousLinkInput { url: NEW.to_owned(), ..AnonymousLinkInput::default() };
     let made = tokio::task::LocalSet::new()
-        .run_until(links.shorten(&input, [127, 0, 0, 1].into(), &Origin::parse("http://localhost").unwrap()))
+        .run_until(links.anonymous.shorten(
+            &input,
+            [127, 0, 0, 1].into(),
+            &Origin::parse("http://localhost").unwrap(),
+        ))
         .await
         .unwrap();
     assert!(made.key.code.as_str().starts_with('3'), "{made:?}");
@@ -236,8 +238,10 @@ async fn an_external_id_that_a_crash_left_reserved_is_taken_over() {
         ..LinkInput::default()
     };
     let root = Origin::parse("http://localhost").unwrap();
-    let create =
-        async || links.create_many(&acme, vec![Ok(input.clone())], &root).await.unwrap().remove(0).unwrap();
+    let context = WriteContext { actor: Actor::Operator, workspace: &acme, root: &root };
+    let create = async || {
+        links.creator.create_many(&context, vec![Ok(input.clone())]).await.unwrap().remove(0).unwrap()
+    };
     create().await;
 
     // As if the link had never been written, a while ago.
@@ -246,5 +250,5 @@ async fn an_external_id_that_a_crash_left_reserved_is_taken_over() {
         *value = value.replace(r#""at":"20"#, r#""at":"19"#);
     }
     assert!(matches!(create().await, Created::New(_)));
-    assert_eq!(links.list(&acme, &Filter::default(), None, 10, &root).await.unwrap().links.len(), 1);
+    assert_eq!(links.search.list(&acme, &Filter::default(), None, 10, &root).await.unwrap().links.len(), 1);
 }

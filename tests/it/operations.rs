@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{
     backend::Backend,
-    eventually,
+    eventually, now,
     server::{API, Ask, ROOT, Server},
     tenant::path_of,
 };
@@ -16,7 +16,7 @@ on_every_store!(links_are_deleted_once_they_have_been_expired_for_long);
 async fn links_are_deleted_once_they_have_been_expired_for_long(backend: Backend) {
     let maker = Server::on(&backend);
     let tenant = maker.tenant("acme").await;
-    let ended = |days: i64| json!({"expires_at": jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days)});
+    let ended = |days: i64| json!({"expires_at": now() - jiff::SignedDuration::from_hours(24 * days)});
     let recent = tenant.link(ended(29)).await;
     let lasting = tenant.link(json!({})).await;
     let old = join_all((0..20).map(|_| tenant.link(ended(31)))).await;

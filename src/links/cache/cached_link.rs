@@ -21,7 +21,7 @@ pub struct CachedLink {
     /// `None` if the link was deleted, or its URL cannot be opened.
     pub location: Option<Location>,
     /// How often it was read again since its last visit.
-    pub(in crate::links) idle_refreshes: AtomicU8,
+    pub(super) idle_refreshes: AtomicU8,
     /// Most links have none, and need not pay for the room.
     options: Option<Box<Options>>,
 }
@@ -32,7 +32,7 @@ impl CachedLink {
     }
 
     /// Roughly what it owns beside itself.
-    pub(in crate::links) fn extra_bytes(&self) -> usize {
+    pub(super) fn extra_bytes(&self) -> usize {
         let location = self.location.as_ref().map_or(0, |location| location.text.len() + location.host.len());
         let options = self.options.as_ref().map_or(0, |options| {
             let texts = options.alternatives().chain(&options.fallback_url).chain(&options.password_hash);

@@ -138,7 +138,7 @@ impl LinkCache {
     }
 
     /// Like [`Self::get`], for a custom domain. An old miss is not worth holding up a shop's page for.
-    pub async fn get_announced(self: &Arc<Self>, key: &LinkKey, deadline: Instant) -> Loaded {
+    pub async fn get_on_custom_domain(self: &Arc<Self>, key: &LinkKey, deadline: Instant) -> Loaded {
         match self.misses.get(key) {
             Some(stamp) if self.is_fresh(stamp, MAX_AGE) => Ok(None),
             Some(_) => self.get(key, deadline.min(self.load(key).stamp.time + PATIENCE)).await,

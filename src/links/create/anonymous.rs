@@ -1,16 +1,26 @@
-//! The rules for making an anonymous link.
+//! Makes links on the root domain for people who have no account.
 
-use std::{collections::HashSet, net::IpAddr, slice, sync::Arc};
+use std::{collections::HashSet, net::IpAddr, sync::Arc};
 
-use super::codes::{MAX_DRAWS, Vacancy, no_free_code};
+use super::codes::{self, CodeAvailability, MAX_CODE_COLLISIONS, no_free_code};
 use crate::{
+    config::Config,
     error::Error,
-    links::Links,
-    model::{Code, Destination, DestinationError, DomainId, Lifetime, Link, LinkKey, Origin},
-    store::{LinkWrite, StoreResult, UrlDigest, UrlIndexWrite},
+    links::write::{LinkChange, LinkWriter},
+    model::{
+        Actor, Alphabet, Code, Destination, DestinationError, DomainId, Lifetime, Link, LinkKey, Origin,
+    },
+    store::{Batcher, Store, StoreResult, UrlDigest, UrlIndexWrite},
+    support::{
+        bulk,
+        clock::Clock,
+        outbound::{Guard, Outbound},
+        rate_limit::{ClientNetwork, RateLimit},
+    },
+    tenants::Tenants,
 };
 
-/// A link as someone asked for it. An empty option is no option.
+/// The fields of the form or the open API, as they were sent. An empty field counts as absent.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 #[serde(default)]
 pub struct AnonymousLinkInput {
@@ -19,7 +29,55 @@ pub struct AnonymousLinkInput {
     pub expires_in: String,
 }
 
-impl Links {
+pub struct AnonymousLinks {
+    store: Arc<dyn Store>,
+    tenants: Arc<Tenants>,
+    writer: LinkWriter,
+    clock: Clock,
+    alphabet: Alphabet,
+    is_enabled: bool,
+    rate_limit: Option<RateLimit<ClientNetwork>>,
+    /// The client for `CHECK_DESTINATIONS`, if that is set.
+    destination_checker: Option<Outbound>,
+    batcher: Batcher<(), Destination, Option<Link>>,
+}
+
+/// A request whose destination has no link in the URL index.
+struct Unindexed<'a> {
+    request_index: usize,
+    destination: &'a Destination,
+    /// What the index has for the URL: a code whose link is gone, or leads elsewhere.
+    stale_code: Option<Code>,
+}
+
+impl AnonymousLinks {
+    pub(in crate::links) fn new(
+        config: &Config,
+        store: &Arc<dyn Store>,
+        tenants: &Arc<Tenants>,
+        writer: &LinkWriter,
+        clock: &Clock,
+    ) -> Result<Self, String> {
+        let checker = config.check_destinations.then(|| Outbound::new(Guard::new(&config.outbound_allow)));
+        Ok(Self {
+            store: Arc::clone(store),
+            tenants: Arc::clone(tenants),
+            writer: writer.clone(),
+            clock: clock.clone(),
+            alphabet: config.code_alphabet,
+            is_enabled: config.anonymous_links,
+            rate_limit: config.rate_limit_anonymous.map(RateLimit::per_minute),
+            destination_checker: checker
+                .transpose()
+                .map_err(|error| format!("CHECK_DESTINATIONS cannot make its HTTP client: {error:?}"))?,
+            batcher: Batcher::default(),
+        })
+    }
+
+    pub fn is_enabled(&self) -> bool {
+        self.is_enabled
+    }
+
     /// `root` is the root domain's address as `client` reached it.
     pub async fn shorten(
         self: &Arc<Self>,
@@ -27,147 +85,150 @@ impl Links {
         client: IpAddr,
         root: &Origin,
     ) -> Result<Link, Error> {
-        if !self.anonymous_links {
+        if !self.is_enabled {
             return Err(Error::AnonymousLinksOff);
         }
-        if let Some(limit) = &self.anonymous_limit {
+        if let Some(limit) = &self.rate_limit {
             limit.check(&client.into())?;
         }
         let destination = self.tenants.destination(&input.url, root)?;
         if destination.has_credentials() {
             return Err(DestinationError::Credentials.into());
         }
-        let code = given(&input.code).map(Code::parse).transpose()?;
-        let lifetime = given(&input.expires_in).map(Lifetime::parse).transpose()?;
+        let code = non_empty(&input.code).map(Code::parse).transpose()?;
+        let lifetime = non_empty(&input.expires_in).map(Lifetime::parse).transpose()?;
         code.as_ref().map(Code::check_free_on_root).transpose()?;
-        if let Some(checker) = &self.checker
+        if let Some(checker) = &self.destination_checker
             && matches!(destination.url().scheme(), "http" | "https")
             && !checker.is_reachable(destination.url()).await
         {
             return Err(DestinationError::Unreachable.into());
         }
-
         match code {
             Some(code) => {
-                let link = anonymous_link(code, &destination, lifetime);
-                if self.claim(slice::from_ref(&link)).await? == [true] {
-                    Ok(link)
-                } else {
-                    Err(Error::CodeTaken)
-                }
+                self.insert_one(self.new_link(code, &destination, lifetime)).await?.ok_or(Error::CodeTaken)
             }
-            None if lifetime.is_some() => Ok(self.claim_generated(&destination, lifetime).await?),
-            None => Ok(self.shared_link(destination).await?),
+            None if lifetime.is_some() => Ok(self.insert_with_generated_code(&destination, lifetime).await?),
+            None => Ok(self.indexed_link(destination).await?),
         }
     }
 
-    /// The one link that everyone gets for this destination. Requests of the same moment go together.
-    async fn shared_link(self: &Arc<Self>, destination: Destination) -> StoreResult<Link> {
-        for _ in 0..MAX_DRAWS {
+    /// The one link that everyone gets for this destination. Requests of the same moment share a batch.
+    async fn indexed_link(self: &Arc<Self>, destination: Destination) -> StoreResult<Link> {
+        for _ in 0..MAX_CODE_COLLISIONS {
             let links = Arc::clone(self);
-            let trip = move |destinations: Vec<_>| {
+            let run_batch = move |destinations: Vec<_>| {
                 let links = Arc::clone(&links);
-                async move { links.try_to_share(&destinations).await }
+                async move { links.find_or_insert(&destinations).await }
             };
-            if let Some(link) = self.shortenings.call_here((), destination.clone(), trip).await? {
+            if let Some(link) = self.batcher.call_here((), destination.clone(), run_batch).await? {
                 return Ok(link);
             }
         }
         Err(no_free_code())
     }
 
-    /// `None` where a code was taken, or another link won the race for the index.
-    ///
-    /// A link is claimed before the index names it, so a crash in between leaves only a link
-    /// that nobody knows. Whoever loses the race takes their claim back.
-    async fn try_to_share(&self, destinations: &[Destination]) -> StoreResult<Vec<Option<Link>>> {
-        let digests: Vec<_> =
-            destinations.iter().map(|destination| UrlDigest::of(destination.text())).collect();
-        let indexed = self.store.codes_for_urls(&digests).await?;
-        let keys: Vec<_> = indexed
-            .iter()
-            .flatten()
-            .map(|code| LinkKey { domain: DomainId::ROOT, code: code.clone() })
-            .collect();
-        let mut found = self.store.links(&keys).await?.into_iter();
-        let shareable = |(destination, code): (&Destination, &Option<Code>)| {
-            let link = code.as_ref().and_then(|_| found.next().flatten());
-            link.filter(|link| link.url == destination.text() && link.workspace.is_none() && link.is_plain())
-        };
-        let mut outcomes: Vec<_> = destinations.iter().zip(&indexed).map(shareable).collect();
+    /// The link for each destination. `None` means "try again": a code was taken, or another link for the
+    /// same URL entered the index first.
+    async fn find_or_insert(&self, destinations: &[Destination]) -> StoreResult<Vec<Option<Link>>> {
+        let store = &*self.store;
+        let read_index = |urls: Vec<UrlDigest>| async move { store.codes_for_urls(&urls).await };
+        let indexed =
+            bulk::with_found(destinations, |one| Some(UrlDigest::of(one.text())), read_index).await?;
+        let read_links = |keys: Vec<LinkKey>| async move { store.links(&keys).await };
+        let found = bulk::with_found(indexed, |(_, code)| code.clone().map(key_on_root), read_links).await?;
 
-        // Of those that want the same destination, the first goes alone.
-        let mut wanted = HashSet::new();
-        let places = (0..outcomes.len())
-            .filter(|place| outcomes[*place].is_none() && wanted.insert(destinations[*place].text()));
-        let mut places: Vec<_> = places.collect();
-        if places.is_empty() {
-            return Ok(outcomes);
+        let mut results = Vec::with_capacity(found.len());
+        let mut unindexed = Vec::new();
+        let mut unindexed_urls = HashSet::new();
+        for (request_index, ((destination, stale_code), link)) in found.into_iter().enumerate() {
+            let link = link
+                .filter(|link| link.url == destination.text() && link.workspace.is_none() && link.is_plain());
+            // A second request for the same URL finds the first one's link at its next try.
+            if link.is_none() && unindexed_urls.insert(destination.text()) {
+                unindexed.push(Unindexed { request_index, destination, stale_code });
+            }
+            results.push(link);
         }
-        let counters = self.store.next_counter(places.len() as u64).await?..;
-        let new = |(place, counter): (&usize, _)| {
-            anonymous_link(Code::generate(counter, self.alphabet), &destinations[*place], None)
-        };
-        let mut links: Vec<_> = places.iter().zip(counters).map(new).collect();
-        let claimed = self.claim(&links).await?;
-        (places, links) = places
-            .into_iter()
-            .zip(links)
-            .zip(claimed)
-            .filter_map(|(pair, is_claimed)| is_claimed.then_some(pair))
-            .unzip();
-
-        let share = |(place, link): (&usize, &Link)| UrlIndexWrite {
-            url: digests[*place].clone(),
-            code: link.key.code.clone(),
-            replacing: indexed[*place].clone(),
-        };
-        let winners =
-            self.store.put_url_index(&places.iter().zip(&links).map(share).collect::<Vec<_>>()).await?;
-        for ((place, link), winner) in places.into_iter().zip(links).zip(winners) {
-            if winner == link.key.code {
-                outcomes[place] = Some(link);
-            } else {
-                self.store.remove_links(&[(&link).into()]).await?;
-                self.cache.invalidate(&link.key);
+        if !unindexed.is_empty() {
+            for (request, link) in self.insert_and_index(unindexed).await? {
+                results[request.request_index] = Some(link);
             }
         }
-        Ok(outcomes)
+        Ok(results)
     }
 
-    async fn claim_generated(
+    /// Returns the requests that got a link. A link is inserted before the index names it, so a crash in
+    /// between leaves only a link that nobody knows.
+    async fn insert_and_index<'a>(
+        &self,
+        requests: Vec<Unindexed<'a>>,
+    ) -> StoreResult<Vec<(Unindexed<'a>, Link)>> {
+        let counters = self.store.next_counter(requests.len() as u64).await?..;
+        let with_link = |(request, counter): (Unindexed<'a>, u64)| {
+            let link = self.new_link(Code::generate(counter, self.alphabet), request.destination, None);
+            (request, link)
+        };
+        let inserted = self.insert(requests.into_iter().zip(counters).map(with_link).collect()).await?;
+
+        let index_write = |(request, link): &(Unindexed, Link)| {
+            let replacing = request.stale_code.clone();
+            Some(UrlIndexWrite { url: UrlDigest::of(&link.url), code: link.key.code.clone(), replacing })
+        };
+        let write_index = |writes: Vec<UrlIndexWrite>| async move { self.store.put_url_index(&writes).await };
+        let mut winners = Vec::new();
+        for ((request, link), indexed_code) in bulk::with_results(inserted, index_write, write_index).await? {
+            if indexed_code.as_ref() == Some(&link.key.code) {
+                winners.push((request, link));
+            } else {
+                self.writer.write_one(&Actor::Anonymous, LinkChange::Remove { old: link }).await?;
+            }
+        }
+        Ok(winners)
+    }
+
+    async fn insert_with_generated_code(
         &self,
         destination: &Destination,
         lifetime: Option<Lifetime>,
     ) -> StoreResult<Link> {
-        for _ in 0..MAX_DRAWS {
+        for _ in 0..MAX_CODE_COLLISIONS {
             let code = Code::generate(self.store.next_counter(1).await?, self.alphabet);
-            let link = anonymous_link(code, destination, lifetime);
-            if self.claim(slice::from_ref(&link)).await? == [true] {
+            if let Some(link) = self.insert_one(self.new_link(code, destination, lifetime)).await? {
                 return Ok(link);
             }
         }
         Err(no_free_code())
     }
 
-    /// False where the code is taken.
-    async fn claim(&self, links: &[Link]) -> StoreResult<Vec<bool>> {
-        let vacancies = self.vacancies(&Vec::from_iter(links)).await?;
-        let is_free = vacancies.iter().map(|vacancy| matches!(vacancy, Vacancy::Free(_)));
-        let free = links.iter().zip(is_free.clone()).filter(|(_, is_free)| *is_free);
-        let writes: Vec<_> =
-            free.map(|(link, _)| LinkWrite { link: link.clone(), replacing: None }).collect();
-        let mut written = self.store.put_links(&writes).await?.into_iter();
-        writes.iter().for_each(|write| self.cache.invalidate(&write.link.key));
-        Ok(is_free.map(|is_free| is_free && written.next() == Some(true)).collect())
+    /// `None` if the code is taken.
+    async fn insert_one(&self, link: Link) -> StoreResult<Option<Link>> {
+        Ok(self.insert(vec![((), link)]).await?.pop().map(|((), link)| link))
+    }
+
+    /// Returns the items whose link was inserted. The others' codes are taken.
+    async fn insert<T>(&self, links: Vec<(T, Link)>) -> StoreResult<Vec<(T, Link)>> {
+        let checked = codes::with_availability(&*self.store, links, |(_, link)| link).await?;
+        let free = checked
+            .into_iter()
+            .filter(|(_, availability)| matches!(availability, CodeAvailability::Free { .. }));
+        let changes =
+            free.map(|((item, new), _)| (item, LinkChange::Create { new, tombstone: None })).collect();
+        let written = self.writer.write(&Actor::Anonymous, changes).await?;
+        Ok(written.into_iter().filter_map(|(item, link)| Some((item, link?))).collect())
+    }
+
+    fn new_link(&self, code: Code, destination: &Destination, lifetime: Option<Lifetime>) -> Link {
+        let now = self.clock.now();
+        let link = Link::new(key_on_root(code), None, destination.text().to_owned(), now);
+        Link { expires_at: lifetime.map(|lifetime| lifetime.end(now)), ..link }
     }
 }
 
-fn given(option: &str) -> Option<&str> {
-    Some(option).filter(|text| !text.is_empty())
+fn non_empty(field: &str) -> Option<&str> {
+    Some(field).filter(|text| !text.is_empty())
 }
 
-fn anonymous_link(code: Code, destination: &Destination, lifetime: Option<Lifetime>) -> Link {
-    let link = Link::new(LinkKey { domain: DomainId::ROOT, code }, None, destination.text().to_owned());
-    Link { expires_at: lifetime.zip(link.created_at).map(|(lifetime, start)| lifetime.end(start)), ..link }
+fn key_on_root(code: Code) -> LinkKey {
+    LinkKey { domain: DomainId::ROOT, code }
 }

@@ -1,41 +1,48 @@
-//! From a request for a workspace's link to one that is ready to be stored.
+//! Turns a request for a workspace's link into a link that is ready to be stored.
 
 use std::collections::HashMap;
 
 use crate::{
     error::Error,
     links::{
-        LinkInput, Links,
-        input::within,
-        unique::{Reservation, UniqueName},
+        index::reservations::{Reservation, UniqueKey},
+        input::{LinkAddress, LinkInput, apply_patch, check_range},
+        write::WriteContext,
     },
-    model::{Code, DomainId, Host, Link, LinkKey, Origin, Revision, Workspace},
-    tenants::LinkDomain,
+    model::{Alphabet, Code, DomainId, Host, Link, LinkKey, Revision},
+    support::clock::Clock,
+    tenants::{LinkDomain, Tenants},
 };
 
-pub(in crate::links) enum CodeChoice {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum CodeChoice {
     Custom,
-    Random(usize),
+    Random {
+        length: usize,
+    },
+    /// From the store's counter.
     Generated,
 }
 
-/// A link that has passed its checks and is yet to be stored.
-pub(in crate::links) struct Candidate {
-    /// In the call.
-    pub place: usize,
+/// A link that has passed its checks and is not stored yet.
+pub(super) struct Candidate {
+    /// Which of the call's requests it answers, from 0.
+    pub request_index: usize,
     pub link: Link,
-    pub code: CodeChoice,
-    pub draws: usize,
+    pub code_choice: CodeChoice,
+    /// How many of its generated or random codes were taken.
+    pub code_collisions: usize,
     pub reuse: bool,
     pub is_imported: bool,
-    pub name: Option<UniqueName>,
-    /// What this round found in the way, and may replace.
-    pub dead_reservation: Option<Reservation>,
+    pub unique_key: Option<UniqueKey>,
+    /// The reservation that its own will replace.
+    pub abandoned_reservation: Option<Reservation>,
+    /// The revision of the deleted link whose code it will take over.
     pub tombstone: Option<Revision>,
 }
 
 impl Candidate {
-    /// Whether `link`, which has its code, comes from the same request or row sent before.
+    /// Whether `link`, which has the same code, was made by an earlier copy of this request or row.
     pub fn is_repeat_of(&self, link: &Link) -> bool {
         let id = &link.details.external_id;
         link.workspace == self.link.workspace
@@ -48,57 +55,86 @@ impl Candidate {
     }
 }
 
-impl Links {
-    /// `domains` remembers the look-ups of earlier rows.
-    pub(in crate::links) async fn candidate(
-        &self,
-        place: usize,
-        input: &LinkInput,
-        workspace: &Workspace,
-        root: &Origin,
-        domains: &mut HashMap<Host, LinkDomain>,
-    ) -> Result<Candidate, Error> {
-        let host = input.parsed_domain()?.unwrap_or_else(|| root.host().clone());
-        let domain = match domains.get(&host) {
-            Some(domain) => domain.clone(),
-            None => self.tenants.link_domain(workspace, &host, root).await?,
-        };
-        domains.insert(host, domain.clone());
+/// Checks the requests of one call. It looks each domain up once.
+pub(super) struct CandidateBuilder<'a> {
+    context: &'a WriteContext<'a>,
+    tenants: &'a Tenants,
+    clock: &'a Clock,
+    alphabet: Alphabet,
+    domains: HashMap<Host, LinkDomain>,
+}
 
-        // A code that is not custom is drawn anew in each round.
-        let drawn = || Code::generate(0, self.alphabet);
-        let (code, choice) = match (input.parsed_code()?, input.code_length) {
-            (Some(_), Some(_)) => return Err(Error::invalid("code_length", "cannot be sent with code")),
-            (Some(code), None) if domain.id == DomainId::ROOT => {
-                code.check_free_on_root().map_err(|error| Error::invalid("code", error))?;
-                (code, CodeChoice::Custom)
-            }
-            (Some(code), None) => (code, CodeChoice::Custom),
-            (None, Some(length)) => (drawn(), CodeChoice::Random(within("code_length", length, 8..=32)?)),
-            (None, None) => (drawn(), CodeChoice::Generated),
-        };
-        let mut link = Link::new(LinkKey { domain: domain.id, code }, Some(workspace.id), String::new());
-        link.details.host = domain.is_custom.then(|| domain.host.clone());
+impl<'a> CandidateBuilder<'a> {
+    pub fn new(
+        context: &'a WriteContext<'a>,
+        tenants: &'a Tenants,
+        clock: &'a Clock,
+        alphabet: Alphabet,
+    ) -> Self {
+        Self { context, tenants, clock, alphabet, domains: HashMap::new() }
+    }
+
+    pub async fn build(&mut self, request_index: usize, input: &LinkInput) -> Result<Candidate, Error> {
+        let WriteContext { workspace, root, .. } = self.context;
+        let domain = self.domain(input).await?;
+        let (code, code_choice) = self.code(input, domain.id)?;
+        if input.url.is_none() {
+            return Err(Error::invalid("url", "is required"));
+        }
+        let now = self.clock.now();
+        let patch =
+            input.to_patch(&LinkAddress { host: &domain.host, code: &code }, self.tenants, root, now).await?;
+
+        let mut link = Link::new(LinkKey { domain: domain.id, code }, Some(workspace.id), String::new(), now);
+        link.details.host = domain.is_custom.then_some(domain.host);
         link.details.forward_query = true;
-        self.apply(input, &mut link, &domain.host, root)?;
-        link.details.options.password_hash = input.password_hash().await?.flatten();
+        let link = apply_patch(link, patch)?;
 
-        let external = link.details.external_id.as_deref().map(UniqueName::of_external_id);
+        let external_id = link.details.external_id.as_deref().map(UniqueKey::for_external_id);
         let reuse = input.reuse == Some(true)
             && link.is_plain()
-            && external.is_none()
-            && matches!(choice, CodeChoice::Generated);
-        let name = external.or_else(|| reuse.then(|| UniqueName::for_reuse(&link)));
+            && external_id.is_none()
+            && code_choice == CodeChoice::Generated;
         Ok(Candidate {
-            place,
+            request_index,
+            unique_key: external_id.or_else(|| reuse.then(|| UniqueKey::for_reuse(&link))),
             link,
-            code: choice,
-            draws: 0,
+            code_choice,
+            code_collisions: 0,
             reuse,
             is_imported: false,
-            name,
-            dead_reservation: None,
+            abandoned_reservation: None,
             tombstone: None,
         })
+    }
+
+    async fn domain(&mut self, input: &LinkInput) -> Result<LinkDomain, Error> {
+        let WriteContext { workspace, root, .. } = self.context;
+        let host = input.parsed_domain()?.unwrap_or_else(|| root.host().clone());
+        if let Some(domain) = self.domains.get(&host) {
+            return Ok(domain.clone());
+        }
+        let domain = self.tenants.link_domain(workspace, &host, root).await?;
+        self.domains.insert(host, domain.clone());
+        Ok(domain)
+    }
+
+    fn code(&self, input: &LinkInput, domain: DomainId) -> Result<(Code, CodeChoice), Error> {
+        // Each round replaces it with a new code.
+        let placeholder = || Code::generate(0, self.alphabet);
+        match (input.parsed_code()?, input.code_length) {
+            (Some(_), Some(_)) => Err(Error::invalid("code_length", "cannot be sent with code")),
+            (Some(code), None) => {
+                if domain == DomainId::ROOT {
+                    code.check_free_on_root().map_err(|error| Error::invalid("code", error))?;
+                }
+                Ok((code, CodeChoice::Custom))
+            }
+            (None, Some(length)) => Ok((
+                placeholder(),
+                CodeChoice::Random { length: check_range("code_length", length, 8..=32)? },
+            )),
+            (None, None) => Ok((placeholder(), CodeChoice::Generated)),
+        }
     }
 }

@@ -1,5 +1,39 @@
-//! The operator's tools against abuse: finding any link, reports and bans.
+//! The operator's tools against abuse: finding any link, the public's reports, and bans.
 
-pub(super) mod bans;
-pub(super) mod reports;
-pub(super) mod search;
+pub(super) mod ban_list;
+mod bans;
+mod reports;
+mod search;
+mod short_url;
+
+use std::sync::Arc;
+
+pub use ban_list::Ban;
+pub use reports::Report;
+pub use search::LinkWithOwner;
+
+use super::write::LinkWriter;
+use crate::{store::Store, support::clock::Clock, tenants::Tenants};
+
+pub struct Moderation {
+    store: Arc<dyn Store>,
+    tenants: Arc<Tenants>,
+    writer: LinkWriter,
+    clock: Clock,
+}
+
+impl Moderation {
+    pub(super) fn new(
+        store: &Arc<dyn Store>,
+        tenants: &Arc<Tenants>,
+        writer: &LinkWriter,
+        clock: &Clock,
+    ) -> Self {
+        Self {
+            store: Arc::clone(store),
+            tenants: Arc::clone(tenants),
+            writer: writer.clone(),
+            clock: clock.clone(),
+        }
+    }
+}

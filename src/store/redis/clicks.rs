@@ -15,11 +15,9 @@ impl ClickStore for RedisStore {
         self.redis.query_each(&batches.iter().map(|batch| self.addition(batch)).collect::<Vec<_>>()).await
     }
 
-    async fn take_click(&self, link: &LinkRef, cap: u64) -> StoreResult<bool> {
+    async fn take_click(&self, link: &LinkRef, cap: u64, now: Timestamp) -> StoreResult<bool> {
         let keys = (self.keys.link(&link.key), self.keys.click_receipt(&link.key, rand::random()));
-        self.redis
-            .query(script::TAKE_CLICK.on(keys).arg((link.id.0, cap, Timestamp::now().as_millisecond())))
-            .await
+        self.redis.query(script::TAKE_CLICK.on(keys).arg((link.id.0, cap, now.as_millisecond()))).await
     }
 }
 

@@ -24,11 +24,11 @@ impl ClickStore for SqlStore {
         join_all(batches.iter().map(|batch| self.add_batch(batch))).await
     }
 
-    async fn take_click(&self, LinkRef { key, id }: &LinkRef, cap: u64) -> StoreResult<bool> {
+    async fn take_click(&self, LinkRef { key, id }: &LinkRef, cap: u64, now: Timestamp) -> StoreResult<bool> {
         on_pool!(&self.writers, |connection| {
             let mut transaction = connection.begin_with(self.begin(true)).await?;
             let take = query(TAKE_CLICK).bind(key.domain.0).bind(key.code.as_str()).bind(id.0);
-            let take = take.bind(cap.cast_signed()).bind(Timestamp::now().as_millisecond());
+            let take = take.bind(cap.cast_signed()).bind(now.as_millisecond());
             let is_taken = take.execute(&mut *transaction).await?.rows_affected() == 1;
             transaction.commit().await?;
             is_taken

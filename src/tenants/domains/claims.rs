@@ -3,9 +3,7 @@
 use super::dns;
 use crate::{
     error::Error,
-    model::{
-        Claim, DomainId, DomainSettings, Host, Origin, ProxyOrigin, Workspace, WorkspaceId, now, random_id,
-    },
+    model::{Claim, DomainId, DomainSettings, Host, Origin, ProxyOrigin, Workspace, WorkspaceId, random_id},
     tenants::{
         Domain, Tenants,
         tables::{ACTIVE_CLAIMS, claim_key},
@@ -45,7 +43,7 @@ impl Tenants {
             host: host.clone(),
             proof: new_proof(),
             settings: DomainSettings::default(),
-            created_at: now(),
+            created_at: self.clock.now(),
         };
         if self.tables.claims().insert(&key, claim.clone()).await? {
             Ok(Domain::claimed(claim, false))

@@ -12,7 +12,8 @@ use utoipa::ToSchema;
 use super::problem::Problem;
 use crate::{
     error::Error,
-    model::{Origin, Scope, Workspace},
+    links::WriteContext,
+    model::{Actor, Origin, Scope, Workspace},
     support::json,
     web::{
         State,
@@ -28,6 +29,7 @@ pub(super) type Writer = Caller<true>;
 
 pub(super) struct Caller<const WRITES: bool> {
     pub workspace: Workspace,
+    key_id: String,
     pub root: Origin,
     pub state: Data<State>,
     pub request: HttpRequest,
@@ -42,9 +44,9 @@ impl<const WRITES: bool> FromRequest for Caller<WRITES> {
         Box::pin(async move {
             let state = Data::<State>::extract(&request).await.map_err(Error::internal)?;
             let key = client::bearer(&request).ok_or(Error::Unauthorized)?;
-            let workspace =
+            let (workspace, key) =
                 state.tenants.authorize(key, if WRITES { Scope::Write } else { Scope::Read }).await?;
-            Ok(Self { workspace, root: client::root(&request, &state), state, request })
+            Ok(Self { workspace, key_id: key.id, root: client::root(&request, &state), state, request })
         })
     }
 }
@@ -62,6 +64,16 @@ impl<const WRITES: bool> Caller<WRITES> {
 
     pub async fn bytes(&self, payload: Payload, limit: usize) -> Result<Bytes, Error> {
         body::read(&self.request, payload, limit).await
+    }
+}
+
+impl Writer {
+    pub fn actor(&self) -> Actor {
+        Actor::Key(self.key_id.clone())
+    }
+
+    pub fn write_context(&self) -> WriteContext<'_> {
+        WriteContext { actor: self.actor(), workspace: &self.workspace, root: &self.root }
     }
 }
 

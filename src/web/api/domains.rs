@@ -148,7 +148,12 @@ struct DeleteQuery {
 ))]
 pub(super) async fn delete_domain(caller: Writer, host: Path<String>) -> Reply {
     let DeleteQuery { force } = caller.query()?;
-    caller.state.links.delete_domain(&caller.workspace, &known_host(&host)?, force).await?;
+    caller
+        .state
+        .links
+        .cleanup
+        .delete_domain(&caller.actor(), &caller.workspace, &known_host(&host)?, force)
+        .await?;
     Ok(HttpResponse::NoContent().finish())
 }
 

@@ -42,8 +42,7 @@ pub(super) async fn import_links(caller: Writer, payload: Payload) -> Reply {
     let domain = domain.map_err(|error| Error::invalid("domain", error))?;
     let mut sheet = files::open(files::read(&caller.request, payload).await?).await?;
     let run = ImportOptions { is_dry_run: dry_run == Some(true), domain, progress: &|_| () };
-    Ok(HttpResponse::Ok()
-        .json(caller.state.import_links(&caller.workspace, &mut sheet, &run, &caller.root).await?))
+    Ok(HttpResponse::Ok().json(caller.state.import_links(&caller.write_context(), &mut sheet, &run).await?))
 }
 
 /// Export every link

@@ -61,36 +61,35 @@ struct LinkBody {
 
 impl LinkBody {
     fn new<const WRITES: bool>(link: Link, caller: &Caller<WRITES>) -> Self {
-        let origin = caller.state.links.origin_of(&link, &caller.workspace, &caller.root);
+        let origin = caller.state.directory.sites().link_origin(&link, &caller.workspace, &caller.root);
         let id = link.handle().to_string();
-        let details = link.details;
+        let settings = link.settings();
         let clicks = link.clicks;
-        let options = details.options;
         Self {
             id,
             short_url: origin.short_url(&link.key.code),
             domain: origin.host().to_string(),
             code: link.key.code.to_string(),
-            url: link.url,
-            external_id: details.external_id,
-            title: details.title,
-            tags: details.tags,
-            enabled: !options.disabled,
-            banned: options.banned,
-            redirect_status: options.status.code(),
-            starts_at: options.starts_at,
-            expires_at: link.expires_at,
-            max_clicks: options.max_clicks,
-            has_password: options.password_hash.is_some(),
-            fallback_url: options.fallback_url,
-            forward_query: details.forward_query,
-            variants: options.variants,
-            rules: options.rules,
+            url: settings.url,
+            external_id: settings.external_id,
+            title: settings.title,
+            tags: settings.tags,
+            enabled: settings.enabled,
+            banned: link.details.options.banned,
+            redirect_status: settings.redirect_status.code(),
+            starts_at: settings.starts_at,
+            expires_at: settings.expires_at,
+            max_clicks: settings.max_clicks,
+            has_password: settings.password_hash.is_some(),
+            fallback_url: settings.fallback_url,
+            forward_query: settings.forward_query,
+            variants: settings.variants,
+            rules: settings.rules,
             clicks: clicks.people,
             bot_clicks: clicks.bots,
             last_clicked_at: clicks.last,
             created_at: link.created_at,
-            updated_at: details.updated_at.or(link.created_at),
+            updated_at: link.details.updated_at.or(link.created_at),
         }
     }
 
@@ -113,7 +112,7 @@ pub(super) fn handle(id: &str) -> Result<LinkHandle, Error> {
 ))]
 pub(super) async fn create_link(caller: Writer, payload: Payload) -> Reply {
     let created =
-        caller.state.links.create(&caller.workspace, caller.body(payload).await?, &caller.root).await?;
+        caller.state.links.creator.create(&caller.write_context(), caller.body(payload).await?).await?;
     let (status, link) = LinkBody::created(created, &caller);
     Ok(HttpResponse::build(status).json(link))
 }
@@ -150,7 +149,7 @@ pub(super) async fn create_links(caller: Writer, payload: Payload) -> Reply {
     let body = caller.bytes(payload, MAX_FILE_BYTES).await?;
     let inputs =
         json::parse::<Bulk>(&body)?.links.0.iter().map(|row| json::parse(row.get().as_bytes())).collect();
-    let outcomes = caller.state.links.create_many(&caller.workspace, inputs, &caller.root).await?;
+    let outcomes = caller.state.links.creator.create_many(&caller.write_context(), inputs).await?;
     let result = |outcome: Result<Created, Error>| match outcome {
         Ok(created) => {
             let (status, link) = LinkBody::created(created, &caller);
@@ -187,8 +186,12 @@ pub(super) async fn list_links(caller: Reader) -> Reply {
     let ListQuery { q, tag, domain, code, external_id, limit, cursor: after } = caller.query()?;
     let filter = Filter { text: q, tag, domain, code, external_id };
     let after = cursor(after.as_deref(), LinkHandle::parse)?;
-    let page =
-        caller.state.links.list(&caller.workspace, &filter, after, page_size(limit)?, &caller.root).await?;
+    let page = caller
+        .state
+        .links
+        .search
+        .list(&caller.workspace, &filter, after, page_size(limit)?, &caller.root)
+        .await?;
     Ok(HttpResponse::Ok().json(List {
         data: page.links.into_iter().map(|link| LinkBody::new(link, &caller)).collect(),
         next_cursor: page.next.map(|next| next.to_string()),
@@ -200,7 +203,7 @@ pub(super) async fn list_links(caller: Reader) -> Reply {
     (status = 200, body = LinkBody, description = "The link"),
 ))]
 pub(super) async fn show_link(caller: Reader, id: Path<String>) -> Reply {
-    let link = caller.state.links.get(caller.workspace.id, handle(&id)?).await?;
+    let link = caller.state.links.search.get(caller.workspace.id, handle(&id)?).await?;
     Ok(HttpResponse::Ok().json(LinkBody::new(link, &caller)))
 }
 
@@ -210,7 +213,7 @@ pub(super) async fn show_link(caller: Reader, id: Path<String>) -> Reply {
 ))]
 pub(super) async fn change_link(caller: Writer, id: Path<String>, payload: Payload) -> Reply {
     let input = caller.body(payload).await?;
-    let link = caller.state.links.update(&caller.workspace, handle(&id)?, &input, &caller.root).await?;
+    let link = caller.state.links.editor.update(&caller.write_context(), handle(&id)?, &input).await?;
     Ok(HttpResponse::Ok().json(LinkBody::new(link, &caller)))
 }
 
@@ -221,7 +224,7 @@ pub(super) async fn change_link(caller: Writer, id: Path<String>, payload: Paylo
     (status = 204, description = "It is deleted"),
 ))]
 pub(super) async fn delete_link(caller: Writer, id: Path<String>) -> Reply {
-    caller.state.links.delete(caller.workspace.id, handle(&id)?).await?;
+    caller.state.links.editor.delete(&caller.write_context(), handle(&id)?).await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
@@ -240,6 +243,6 @@ struct QrQuery {
 ))]
 pub(super) async fn draw_qr(caller: Reader, id: Path<String>) -> Reply {
     let QrQuery { format } = caller.query()?;
-    let link = caller.state.links.get(caller.workspace.id, handle(&id)?).await?;
+    let link = caller.state.links.search.get(caller.workspace.id, handle(&id)?).await?;
     Ok(format.draw(&LinkBody::new(link, &caller).short_url)?)
 }

@@ -119,7 +119,7 @@ async fn shorten_as(form: Form, fields: &Fields, request: &HttpRequest, state: &
         expires_in: fields.number_or_text("expires_in").unwrap_or_default(),
     };
     let root = client::root(request, state);
-    let link = state.links.shorten(&input, client::address(request, state), &root).await?;
+    let link = state.links.anonymous.shorten(&input, client::address(request, state), &root).await?;
     let short_url = root.short_url(&link.key.code);
     match form {
         Form::Api => ok(Shortened { hash: link.key.code.as_str(), long_url: &link.url, short_url }),
@@ -134,7 +134,7 @@ pub(super) async fn burst_from_body(request: HttpRequest, state: Data<State>, pa
     if short_url.trim().is_empty() {
         return Err(Error::Malformed("The field short_url is empty.".to_owned()).into());
     }
-    burst(&state.links.inspect_short_url(&short_url, &client::root(&request, &state)).await?)
+    burst(&state.links.lookup.inspect_short_url(&short_url, &client::root(&request, &state)).await?)
 }
 
 /// Look up an anonymous link by its code
@@ -142,7 +142,7 @@ pub(super) async fn burst_from_body(request: HttpRequest, state: Data<State>, pa
 pub(super) async fn burst_from_path(request: HttpRequest, state: Data<State>) -> Answer {
     // Not actix's match, which is decoded already.
     let hash = request.path().split_once("/burst/").map_or("", |(_, hash)| hash);
-    burst(&state.links.inspect(hash).await?)
+    burst(&state.links.lookup.inspect(hash).await?)
 }
 
 fn burst(link: &Link) -> Answer {

@@ -4,7 +4,7 @@ use utoipa::ToSchema;
 
 use super::{caller::Reader, links::handle, problem::Reply};
 use crate::{
-    model::{Link, now},
+    model::Link,
     stats::{Counts, Period, PeriodInput, Point, Report, Subject},
 };
 
@@ -81,8 +81,8 @@ impl From<Report> for StatsBody {
     (status = 200, body = StatsBody, description = "Current within 15 seconds"),
 ))]
 pub(super) async fn show_link_stats(caller: Reader, id: Path<String>) -> Reply {
-    let link = caller.state.links.get(caller.workspace.id, handle(&id)?).await?;
-    let period = Period::parse(&caller.query()?, now())?;
+    let link = caller.state.links.search.get(caller.workspace.id, handle(&id)?).await?;
+    let period = Period::parse(&caller.query()?, caller.state.clock.now())?;
     let report =
         caller.state.stats.report(caller.workspace.id, Subject::Link(link.details.position), &period).await?;
     Ok(HttpResponse::Ok().json(StatsBody::from(report)))
@@ -95,13 +95,13 @@ pub(super) async fn show_link_stats(caller: Reader, id: Path<String>) -> Reply {
 pub(super) async fn show_workspace_stats(caller: Reader) -> Reply {
     let state = &caller.state;
     let workspace = &caller.workspace;
-    let period = Period::parse(&caller.query()?, now())?;
+    let period = Period::parse(&caller.query()?, caller.state.clock.now())?;
     let (report, top) = tokio::try_join!(
         state.stats.report(workspace.id, Subject::Workspace, &period),
-        state.stats.top_links(workspace.id, &period, &state.links),
+        state.stats.top_links(workspace.id, &period, &state.links.search),
     )?;
     let describe = |(link, clicks): (Link, u64)| {
-        let origin = state.links.origin_of(&link, workspace, &caller.root);
+        let origin = state.directory.sites().link_origin(&link, workspace, &caller.root);
         TopLink {
             name: origin.short_url(&link.key.code),
             clicks,

@@ -22,6 +22,7 @@ use crate::{
     model::{DomainId, Host},
     service::Service,
     store::{self, DEADLINE, StoreError},
+    support::clock::Clock,
     web::http::status,
 };
 
@@ -107,7 +108,7 @@ impl UrlMap {
         let config = Config::read(&settings.into_iter().collect()).map_err(UrlMapError::new)?;
         let store = store::open(&config.store).await.map_err(UrlMapError::new)?;
         let (Service { maps, tenants, .. }, mut follower) =
-            Service::start(&config, store, None).await.map_err(UrlMapError::new)?;
+            Service::start(&config, store, None, Clock::system()).await.map_err(UrlMapError::new)?;
         let host = Host::parse(domain).map_err(|error| UrlMapError::new(format_args!("{domain} {error}")))?;
         let domain = tenants.active_claim(&host).await.map_err(UrlMapError::new)?.domain;
         let counted = Arc::clone(&maps);

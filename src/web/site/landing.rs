@@ -92,7 +92,7 @@ pub(crate) fn routes(routes: &mut ServiceConfig) {
 async fn show_landing(request: HttpRequest, state: Data<State>) -> HttpResponse {
     let mut page = Landing::new(&request, &state).await;
     if let Ok(shown) = Query::<Shown>::from_query(request.query_string()) {
-        match state.links.inspect(&shown.link).await {
+        match state.links.lookup.inspect(&shown.link).await {
             Ok(link) => page.made = Some(Made::new(link, &page.root)),
             Err(error) => return page.refuse(&error),
         }
@@ -111,7 +111,8 @@ async fn shorten_from_form(request: HttpRequest, state: Data<State>, payload: Pa
         if let Some(sender) = sender {
             return signed_in_form::shorten(&request, &state, sender, &page.input).await;
         }
-        let link = state.links.shorten(&page.input, client::address(&request, &state), &page.root).await?;
+        let link =
+            state.links.anonymous.shorten(&page.input, client::address(&request, &state), &page.root).await?;
         Ok(format!("/?link={}", link.key.code.escaped()))
     };
     match made.await {
@@ -126,7 +127,7 @@ impl Landing {
         let greeting = Greeting::of(request, state).await;
         Self {
             root: client::root(request, state),
-            is_open: state.links.allows_anonymous()
+            is_open: state.links.anonymous.is_enabled()
                 || greeting.as_ref().is_some_and(|one| one.workspace.is_some()),
             allows_signups: state.accounts.allows_signups(),
             greeting,

@@ -28,13 +28,15 @@ pub(crate) async fn show_form(guest: PageRequest) -> Answer {
 pub(crate) async fn report_link(mut guest: PageRequest) -> Answer {
     let reported = async {
         guest.state.accounts.limit_anonymous(guest.address())?;
-        let link = match guest.state.links.find_by_short_url(guest.form.get("link"), &guest.root).await {
-            Err(Error::NoSuchLink | Error::Invalid { .. }) => {
-                Err(Error::invalid("link", "that is not a short link of this service. Paste the whole link"))
-            }
-            outcome => outcome,
-        };
-        guest.state.links.report(&link?, guest.form.get("reason")).await
+        let link =
+            match guest.state.links.moderation.find_by_short_url(guest.form.get("link"), &guest.root).await {
+                Err(Error::NoSuchLink | Error::Invalid { .. }) => Err(Error::invalid(
+                    "link",
+                    "that is not a short link of this service. Paste the whole link",
+                )),
+                outcome => outcome,
+            };
+        guest.state.links.moderation.report(&link?, guest.form.get("reason")).await
     };
     match reported.await {
         Ok(()) => return done("/app/report", "reported"),

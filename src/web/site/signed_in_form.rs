@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::{
     error::Error,
     links::{AnonymousLinkInput, LinkInput},
-    model::{Lifetime, Name, Origin, Role, now},
+    model::{Lifetime, Name, Origin, Role},
     web::{
         State,
         dashboard::{
@@ -70,9 +70,9 @@ pub(crate) async fn shorten(
         url: Some(Some(input.url.clone())),
         domain: page.link_hosts().await?.into_iter().next(),
         code: given(&input.code),
-        expires_at: lifetime.map(|lifetime| Some(lifetime.end(now()).to_string())),
+        expires_at: lifetime.map(|lifetime| Some(lifetime.end(page.state.clock.now()).to_string())),
         ..LinkInput::default()
     };
-    let link = state.links.create(&page.workspace, input, &page.root).await?.into_link();
+    let link = state.links.creator.create(&page.write_context(), input).await?.into_link();
     Ok(page.path(format_args!("/links/{}?done=made", link.handle())))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use jiff::{Timestamp, ToSpan};
+use jiff::ToSpan;
 use serde_json::json;
 use waypost::{
     model::{Country, WorkspaceId},
@@ -18,6 +18,7 @@ use crate::{
         browser::{Browser, Device},
         eventually, key,
         mock_smtp::MockSmtp,
+        now,
         person::{CONFIRMED, PASSWORD, email, page_of, token_of},
         server::{Ask, Server},
     },
@@ -129,7 +130,7 @@ async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String)
 
     let store = backend.open().await;
     let workspace =
-        Table::<WorkspaceId>::new(&*store, Collection::plain("workspace_names")).get("acme").await.unwrap();
+        Table::<WorkspaceId>::new(&*store, Collection::named("workspace_names")).get("acme").await.unwrap();
     let position = store.link(&key(link["code"].as_str().unwrap())).await.unwrap().unwrap().details.position;
     let entry = |n: u32| Click {
         is_bot: n.is_multiple_of(17),
@@ -141,7 +142,7 @@ async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String)
         } else {
             "Free shipping above the fold".to_owned()
         })),
-        ..click(position, Timestamp::now() - i64::from(n * n / 25_000).hours(), n % 900)
+        ..click(position, now() - i64::from(n * n / 25_000).hours(), n % 900)
     };
     Recorder::new(store.clone(), workspace.unwrap()).record((0..6000).map(entry)).await;
     eventually(async || owner.page(&format!("{map}/misses")).await.contains(".php"), true).await;

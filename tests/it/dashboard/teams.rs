@@ -117,10 +117,10 @@ async fn a_deleted_workspace_stops_at_once_is_purged_and_keeps_its_names(backend
     let invitation = owner.invite("ann", "member").await;
     eventually(async || acme.get("/stats").await.json()["clicks"].clone(), 4).await;
     let id =
-        Table::<WorkspaceId>::new(&*store, Collection::plain("workspace_names")).get("acme").await.unwrap();
+        Table::<WorkspaceId>::new(&*store, Collection::named("workspace_names")).get("acme").await.unwrap();
     let own = ["stats", "top_links", "links", "plain_links", "unique", "keys"]
-        .map(|name| Collection::of_workspace(name, id.unwrap()));
-    let collections = [&own[..], &["memberships", "claims", "holders"].map(Collection::plain)].concat();
+        .map(|name| Collection::named(&format!("{name}:{}", id.unwrap())));
+    let collections = [&own[..], &["memberships", "claims", "holders"].map(Collection::named)].concat();
     let in_use = async || {
         let counts = join_all(collections.iter().map(|collection| store.count(collection))).await;
         counts.into_iter().filter(|count| *count.as_ref().unwrap() > 0).count()

@@ -1,11 +1,10 @@
 use nix::sys::signal::Signal;
 use reqwest::Method;
 use serde_json::json;
-use waypost::model::now;
 
 use crate::support::{
     backend::Backend,
-    eventually,
+    eventually, now,
     server::{API, Ask, ROOT, Server},
 };
 

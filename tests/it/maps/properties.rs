@@ -13,6 +13,7 @@ use waypost::{
     maps::{Action, EntityInput, Map, RedirectInput},
     model::{Email, Host, Name},
     service::Service,
+    support::clock::Clock,
 };
 
 use super::SHOP;
@@ -79,7 +80,7 @@ async fn with_an_empty_map(test: impl AsyncFnOnce(&Map)) {
     let config =
         waypost::config::Config::read(&[("BASE_URL", "https://sho.example")].into_iter().collect()).unwrap();
     let (Service { tenants, maps, .. }, _) =
-        Service::start(&config, FakeStore::with([]), None).await.unwrap();
+        Service::start(&config, FakeStore::with([]), None, Clock::system()).await.unwrap();
     let name = Name::parse("acme").unwrap();
     let owner = Email::parse("owner@example.com").unwrap();
     let workspace = tenants.create_workspace(name, owner, None).await.unwrap();

@@ -13,6 +13,7 @@ use waypost::{
     config::Config,
     model::{Email, Host, Name, Origin},
     service::Service,
+    support::clock::Clock,
     web::{self, State},
 };
 
@@ -336,7 +337,7 @@ async fn a_slow_origin_is_waited_for_and_a_silent_one_is_504() {
         [("BIND", "127.0.0.1"), ("PORT", "0"), ("WORKERS", "1"), ("BASE_URL", "https://sho.example")];
     let config = Config::read(&settings.into_iter().collect()).unwrap();
     let store = FakeStore::with([]);
-    let (service, _) = Service::start(&config, store.clone(), None).await.unwrap();
+    let (service, _) = Service::start(&config, store.clone(), None, Clock::system()).await.unwrap();
     let name = Name::parse("acme").unwrap();
     let owner = Email::parse("owner@example.com").unwrap();
     let acme = service.tenants.create_workspace(name, owner, None).await.unwrap();

@@ -7,13 +7,13 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use waypost::{
     model::WorkspaceId,
-    store::{Collection, Table},
+    store::{Collection, Table, collections::DAILY_STATS},
 };
 
 use super::user_agent_info::{CHROME, IPHONE};
 use crate::support::{
     backend::Backend,
-    clear_of_midnight, eventually,
+    clear_of_midnight, eventually, now,
     server::{Ask, ROOT, Server},
     tenant::{Tenant, path_of},
 };
@@ -50,7 +50,7 @@ async fn each_breakdown_adds_up_to_the_clicks(backend: Backend) {
     assert_eq!(plain["last_clicked_at"], Value::Null);
 
     clear_of_midnight().await;
-    let start = jiff::Timestamp::now().as_second();
+    let start = now().as_second();
     for (query, agent, address, country, referrer) in [
         ("", CHROME, "203.0.113.1", "CH", "https://www.news.example/one?secret"),
         ("", CHROME, "203.0.113.1", "CH", "http://NEWS.example:8080/two"),
@@ -145,11 +145,8 @@ async fn no_address_agent_or_referring_page_is_stored() {
     // Nor can the one visitor be matched between the link's record and the workspace's.
     let store = backend.open().await;
     let id =
-        Table::<WorkspaceId>::new(&*store, Collection::plain("workspace_names")).get("acme").await.unwrap();
-    let days = Table::<Value>::new(&*store, Collection::of_workspace("stats", id.unwrap()))
-        .values("")
-        .await
-        .unwrap();
+        Table::<WorkspaceId>::new(&*store, Collection::named("workspace_names")).get("acme").await.unwrap();
+    let days = Table::<Value>::new(&*store, DAILY_STATS.of_workspace(id.unwrap())).values("").await.unwrap();
     let sketches: Vec<_> = days.iter().map(|day| day["sketch"].as_object().unwrap()).collect();
     assert!(sketches[0].iter().all(|(field, value)| sketches[1][field] != *value), "{sketches:?}");
 }

@@ -3,11 +3,12 @@
 use jiff::ToSpan;
 use waypost::{
     config::Config,
-    links::LinkInput,
-    model::{Email, Name, WorkspaceId},
+    links::{LinkInput, WriteContext},
+    model::{Actor, Email, Name, WorkspaceId},
     service::Service,
     stats::{Click, Period, Subject},
-    store::Collection,
+    store::collections::DAILY_STATS,
+    support::clock::Clock,
 };
 
 use super::{NOW, Recorder, click, period, time};
@@ -75,7 +76,7 @@ async fn merging_old_days_keeps_every_total_and_drops_the_hashes(backend: Backen
     let all = year(&recorder, Subject::Workspace).await;
     assert_eq!((all.clicks, all.visitors, all.bot_clicks), (750, 50, 5));
 
-    let records = store.scan(&Collection::of_workspace("stats", workspace), "", "9", 1000).await.unwrap();
+    let records = store.scan(&DAILY_STATS.of_workspace(workspace), "", "9", 1000).await.unwrap();
     let with = |field: &str| records.iter().filter(|(_, text)| text.contains(field)).count();
     assert_eq!([with("clicks"), with("quarters"), with("salt")], [5 * 151, 3 * 151, 151]);
     // 35 days ago is still the viewer's day, and 37 days ago is the UTC day.
@@ -87,11 +88,13 @@ async fn merging_old_days_keeps_every_total_and_drops_the_hashes(backend: Backen
 
 async fn top_links_add_up_the_days_and_months_of_a_year(backend: Backend) {
     let config = Config::read(&[backend.setting()].into_iter().collect()).unwrap();
-    let (service, _) = Service::start(&config, backend.open().await, None).await.unwrap();
+    let (service, _) = Service::start(&config, backend.open().await, None, Clock::system()).await.unwrap();
     let name = Name::parse("acme").unwrap();
     let owner = Email::parse("owner@example.com").unwrap();
     let workspace = service.tenants.create_workspace(name, owner, None).await.unwrap();
     let mut recorder = Recorder::new(service.store.clone(), workspace.id);
+    let root = config.root(3000);
+    let context = WriteContext { actor: Actor::Operator, workspace: &workspace, root: &root };
     let mut links = Vec::new();
     for (code, days) in [
         ("edges", vec![("2029-12-14", 50), ("2029-12-15", 1), ("2030-12-14", 2), ("2030-12-15", 50)]),
@@ -103,7 +106,8 @@ async fn top_links_add_up_the_days_and_months_of_a_year(backend: Backend) {
         let input = LinkInput { url, code: Some(code.to_owned()), ..LinkInput::default() };
         let link = service
             .links
-            .create_many(&workspace, vec![Ok(input)], &config.root(3000))
+            .creator
+            .create_many(&context, vec![Ok(input)])
             .await
             .unwrap()
             .remove(0)
@@ -115,14 +119,14 @@ async fn top_links_add_up_the_days_and_months_of_a_year(backend: Backend) {
         }
         links.push(link);
     }
-    service.links.delete(workspace.id, links[3].handle()).await.unwrap();
+    service.links.editor.delete(&context, links[3].handle()).await.unwrap();
 
     for (query, clicks, expected) in [
         ("from=2029-12-15&to=2030-12-14", 23, vec![("steady", 6), ("spike", 5), ("edges", 3)]),
         ("from=2030-06-01&to=2030-06-30", 16, vec![("spike", 5), ("steady", 2)]),
         ("from=2030-06-01&to=2030-06-15", 2, vec![("steady", 2)]),
     ] {
-        let top = service.stats.top_links(workspace.id, &period(query), &service.links).await.unwrap();
+        let top = service.stats.top_links(workspace.id, &period(query), &service.links.search).await.unwrap();
         assert_eq!(
             Vec::from_iter(top.iter().map(|(link, clicks)| (link.key.code.as_str(), *clicks))),
             expected

@@ -15,7 +15,7 @@ use waypost::{
     },
 };
 
-use crate::support::{backend::Backend, claim, key, link, remove};
+use crate::support::{backend::Backend, claim, key, link, now, remove};
 
 on_every_store!(
     a_link_comes_back_as_it_was_stored,
@@ -300,13 +300,13 @@ async fn a_link_is_replaced_only_if_unchanged_and_keeps_its_clicks(backend: Back
         store.put_link(LinkWrite { link: new.clone(), replacing: Some(old.revision) }).await.unwrap()
     };
     let first = Link { expires_at: time(9), ..link("sale", URL) };
-    let second = Link { expires_at: None, url: format!("{URL}2"), ..first.revised() };
+    let second = Link { expires_at: None, url: format!("{URL}2"), ..first.clone().next_revision() };
     assert!(!replace(&first, &second).await, "there is nothing to replace yet");
     claim(&*store, &first).await;
     send(&*store, &batch(1, 1, std::slice::from_ref(&first), 3)).await;
 
     assert!(replace(&first, &second).await && replace(&first, &second).await);
-    assert!(!replace(&first, &first.revised()).await);
+    assert!(!replace(&first, &first.clone().next_revision()).await);
     assert_eq!(store.link(&first.key).await.unwrap(), Some(Link { clicks: people(3), ..second.clone() }));
     assert_eq!(store.changes_from(1, 1).await.unwrap(), [(1, Change::Link(first.key.clone()))]);
 
@@ -314,7 +314,8 @@ async fn a_link_is_replaced_only_if_unchanged_and_keeps_its_clicks(backend: Back
     assert!(replace(&second, &successor).await);
     assert_eq!(store.link(&first.key).await.unwrap().as_ref(), Some(&successor));
     let wins = race(&backend, 12, |store, _| {
-        let write = LinkWrite { link: successor.revised(), replacing: Some(successor.revision) };
+        let write =
+            LinkWrite { link: successor.clone().next_revision(), replacing: Some(successor.revision) };
         async move { store.put_link(write).await.unwrap() }
     });
     assert_eq!(wins.await.into_iter().filter(|won| *won).count(), 1);
@@ -341,13 +342,16 @@ async fn a_long_list_of_links_is_answered_in_order(backend: Backend) {
 async fn a_cap_is_exact_among_racers(backend: Backend) {
     let store = backend.open().await;
     let capped = link("capped", URL);
-    assert!(!store.take_click(&(&capped).into(), 10).await.unwrap(), "it is not there yet");
+    assert!(!store.take_click(&(&capped).into(), 10, now()).await.unwrap(), "it is not there yet");
     claim(&*store, &capped).await;
-    assert!(!store.take_click(&(&link("capped", URL)).into(), 10).await.unwrap(), "that is another link");
+    assert!(
+        !store.take_click(&(&link("capped", URL)).into(), 10, now()).await.unwrap(),
+        "that is another link"
+    );
 
     let taken = race(&backend, 40, |store, _| {
         let link = (&capped).into();
-        async move { store.take_click(&link, 10).await.unwrap() }
+        async move { store.take_click(&link, 10, now()).await.unwrap() }
     });
     assert_eq!(taken.await.into_iter().filter(|taken| *taken).count(), 10);
     let clicks = store.link(&capped.key).await.unwrap().unwrap().clicks;
@@ -378,7 +382,7 @@ async fn bots_and_the_last_click_are_kept_apart(backend: Backend) {
 
 async fn a_record_changes_only_from_the_expected_value(backend: Backend) {
     let store = backend.open().await;
-    let things = Collection::followed("things");
+    let things = Collection { is_followed: true, ..Collection::named("things") };
     let keys = ["a key".to_owned(), "absent".to_owned()];
     for (expected, wanted, after) in [
         (Some("x"), Some("a"), None),
@@ -408,7 +412,7 @@ async fn a_record_changes_only_from_the_expected_value(backend: Backend) {
 async fn records_are_scanned_in_byte_order_within_their_collection(backend: Backend) {
     let store = backend.open().await;
     let table =
-        |workspace| Table::<usize>::new(&*store, Collection::of_workspace("things", WorkspaceId(workspace)));
+        |workspace: i64| Table::<usize>::new(&*store, Collection::named(&format!("things:{workspace}")));
     let mut keys: Vec<_> = ["1/B", "1/a", "1/a-b", "1/a.b", "1/ab", "1/é", "10/a"].map(String::from).into();
     keys.extend((0..1100).map(|n| format!("2/{n:04}")));
     table(1).swap(keys.iter().enumerate().rev().map(|(n, key)| (key.clone(), None, Some(n)))).await.unwrap();
@@ -430,10 +434,10 @@ async fn racing_updates_of_a_record_all_last(backend: Backend) {
         let add = |all: Option<Vec<usize>>| {
             Ok::<_, waypost::store::StoreError>(Some([all.unwrap_or_default(), vec![n]].concat()))
         };
-        Table::new(&*store, Collection::plain("lists")).update("one", add).await.unwrap();
+        Table::new(&*store, Collection::named("lists")).update("one", add).await.unwrap();
     })
     .await;
-    let all = Table::<HashSet<usize>>::new(&*backend.open().await, Collection::plain("lists"))
+    let all = Table::<HashSet<usize>>::new(&*backend.open().await, Collection::named("lists"))
         .get("one")
         .await
         .unwrap();
@@ -449,6 +453,7 @@ async fn a_walk_meets_every_link_of_every_domain(backend: Backend) {
             LinkKey { domain: DomainId([0, 7, 10, i64::MAX][n % 4]), ..key(&code) },
             None,
             URL.to_owned(),
+            now(),
         )
     };
     let links: Vec<_> = (0..2400).map(on_a_domain).collect();
@@ -459,7 +464,7 @@ async fn a_walk_meets_every_link_of_every_domain(backend: Backend) {
     }
     // What is stored beside the links is no link.
     send(&*store, &batch(1, 1, &links[..1], 1)).await;
-    assert!(store.take_click(&(&links[1]).into(), 5).await.unwrap());
+    assert!(store.take_click(&(&links[1]).into(), 5, now()).await.unwrap());
     assert_eq!(walk(&*store).await, links.into_iter().map(|link| (link.key, link.id)).collect());
 }
 
@@ -476,7 +481,7 @@ async fn walk(store: &dyn Store) -> HashMap<LinkKey, LinkId> {
 
 async fn a_long_list_of_mixed_swaps_is_answered_in_order(backend: Backend) {
     let store = backend.open().await;
-    let table = Table::<u8>::new(&*store, Collection::plain("things"));
+    let table = Table::<u8>::new(&*store, Collection::named("things"));
     // What a key holds, its swaps with their answers, and what it holds afterwards.
     let cases = [
         (None, vec![(None, Some(1), true)], Some(1)),

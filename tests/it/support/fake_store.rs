@@ -8,6 +8,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use waypost::{
@@ -134,7 +135,7 @@ impl ClickStore for FakeStore {
         futures_util::future::join_all(batches.iter().map(add)).await
     }
 
-    async fn take_click(&self, _: &LinkRef, _: u64) -> StoreResult<bool> {
+    async fn take_click(&self, _: &LinkRef, _: u64, _: Timestamp) -> StoreResult<bool> {
         Err(StoreError::new("caps are tested on real stores"))
     }
 }

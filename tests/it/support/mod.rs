@@ -20,9 +20,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
 use waypost::{
-    model::{Code, DomainId, Link, LinkKey, now},
+    model::{Code, DomainId, Link, LinkKey},
     store::{LinkWrite, Store},
+    support::clock::Clock,
 };
 
 /// Turns each named `async fn(Backend)` into a test on every kind of store.
@@ -70,12 +72,16 @@ pub async fn clear_of_midnight() {
     }
 }
 
+pub fn now() -> Timestamp {
+    Clock::system().now()
+}
+
 pub fn key(code: &str) -> LinkKey {
     LinkKey { domain: DomainId::ROOT, code: Code::parse(code).unwrap() }
 }
 
 pub fn link(code: &str, url: &str) -> Link {
-    Link::new(key(code), None, url.to_owned())
+    Link::new(key(code), None, url.to_owned(), now())
 }
 
 pub async fn claim(store: &dyn Store, link: &Link) -> bool {

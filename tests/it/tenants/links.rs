@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::{Value, json};
-use waypost::{model::WorkspaceId, store::Collection};
+use waypost::{model::WorkspaceId, store::collections::RESERVATIONS};
 
 use crate::support::{
     backend::Backend,
@@ -112,8 +112,7 @@ async fn racing_requests_make_one_link_and_racing_changes_all_last(backend: Back
     }
     let store = backend.open().await;
     let workspace = WorkspaceId(i64::from_str_radix(acme.key.split('_').nth(1).unwrap(), 16).unwrap());
-    let reserved =
-        store.scan(&Collection::of_workspace("unique", workspace), "id/", "id0", 100).await.unwrap();
+    let reserved = store.scan(&RESERVATIONS.of_workspace(workspace), "id/", "id0", 100).await.unwrap();
     assert_eq!(
         reserved.len(),
         acme.listed("", "external_id").await.iter().filter(|id| id.is_string()).count()

@@ -15,7 +15,8 @@ use super::cookie;
 use crate::{
     accounts::Session,
     error::Error,
-    model::{Host, Origin, Role, Site, Workspace},
+    links::WriteContext,
+    model::{Actor, Host, Origin, Role, Site, Workspace},
     tenants::check_not_suspended,
     web::{
         State,
@@ -218,6 +219,14 @@ impl WorkspaceMember {
     /// Of a page of this workspace.
     pub fn path(&self, rest: impl std::fmt::Display) -> String {
         format!("/app/w/{}{rest}", self.workspace.name)
+    }
+
+    pub fn actor(&self) -> Actor {
+        Actor::Person(self.session.account.id)
+    }
+
+    pub fn write_context(&self) -> WriteContext<'_> {
+        WriteContext { actor: self.actor(), workspace: &self.workspace, root: &self.root }
     }
 
     pub fn may_edit(&self) -> bool {

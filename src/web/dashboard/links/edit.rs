@@ -56,6 +56,7 @@ impl WorkspaceMember {
     pub async fn link(&self) -> Result<Link, Error> {
         self.state
             .links
+            .search
             .get(self.workspace.id, LinkHandle::parse(self.segment("id")).ok_or(Error::NoSuchLink)?)
             .await
     }
@@ -102,7 +103,7 @@ pub(crate) async fn create_link(guest: PageRequest) -> Answer {
     if page.form.given("add").is_none() {
         let zone = page.session.zone();
         let input = fields::read(&mut page.form, &[], &zone);
-        match async { page.state.links.create(&page.workspace, input?, &page.root).await }.await {
+        match async { page.state.links.creator.create(&page.write_context(), input?).await }.await {
             Ok(created) => return page.done(format_args!("/links/{}", created.into_link().handle()), "made"),
             Err(error) => page.refuse(error),
         }
@@ -123,8 +124,8 @@ pub(crate) async fn change_link(guest: PageRequest) -> Answer {
     let link = page.link().await?;
     let zone = page.session.zone();
     if page.form.given("add").is_none() {
-        let input = fields::read(&mut page.form, &link.details.options.variants, &zone);
-        match async { page.state.links.update(&page.workspace, link.handle(), &input?, &page.root).await }
+        let input = fields::read(&mut page.form, &link.settings().variants, &zone);
+        match async { page.state.links.editor.update(&page.write_context(), link.handle(), &input?).await }
             .await
         {
             Ok(link) => return page.done(format_args!("/links/{}", link.handle()), "saved"),

@@ -6,11 +6,12 @@ use std::{
 };
 
 use askama::Template;
+use jiff::Timestamp;
 
 use crate::{
     error::Error,
     links::{Filter, LinkInput},
-    model::{Link, LinkHandle, Location, Role, now},
+    model::{Link, LinkHandle, Location, Role},
     support::json::AtMost,
     web::dashboard::{
         Answer,
@@ -26,6 +27,7 @@ const FILTERS: [&str; 3] = ["q", "tag", "domain"];
 
 /// A link as pages show it.
 pub(crate) struct LinkView {
+    now: Timestamp,
     pub link: Link,
     pub short_url: String,
     /// With no scheme and no escapes.
@@ -45,10 +47,11 @@ pub(crate) fn locations(link: &Link) -> Vec<Location> {
 
 impl LinkView {
     pub fn new(link: Link, page: &WorkspaceMember) -> Self {
-        let origin = page.state.links.origin_of(&link, &page.workspace, &page.root);
+        let origin = page.state.directory.sites().link_origin(&link, &page.workspace, &page.root);
         let directory = page.state.tenants.directory();
         let blocked = locations(&link).into_iter().filter(|location| directory.is_blocked(location));
         Self {
+            now: page.state.clock.now(),
             blocked: blocked.map(|location| location.host).collect(),
             short_url: origin.short_url(&link.key.code),
             label: format!("{}/{}", origin.authority(), link.key.code),
@@ -62,14 +65,14 @@ impl LinkView {
         let link = &self.link;
         let options = &self.link.details.options;
         let is_used_up = options.max_clicks.is_some_and(|cap| link.clicks.people >= cap);
-        let has_expired = link.expires_at.is_some_and(|end| end <= now());
+        let has_expired = link.expires_at.is_some_and(|end| end <= self.now);
         let is_blocked = Location::of(&link.url).is_some_and(|own| self.blocked.contains(&own.host));
         let flags = [
             (options.banned, "Banned", true),
             (is_blocked, "Blocked", true),
             (!is_blocked && !self.blocked.is_empty(), "Partly blocked", true),
             (options.disabled, "Paused", true),
-            (options.starts_at.is_some_and(|start| now() < start), "Not started", true),
+            (options.starts_at.is_some_and(|start| self.now < start), "Not started", true),
             (has_expired, "Expired", true),
             (is_used_up, "Used up", true),
             (link.expires_at.is_some() && !has_expired, "Expires", false),
@@ -128,6 +131,7 @@ async fn render(page: &WorkspaceMember) -> Answer {
         let found = page
             .state
             .links
+            .search
             .list(&page.workspace, &filter, after, PAGE - links.len() as u16, &page.root)
             .await?;
         links.extend(found.links.into_iter().map(|link| LinkView::new(link, page)));
@@ -140,7 +144,7 @@ async fn render(page: &WorkspaceMember) -> Answer {
     let list = LinkList {
         page,
         links,
-        total: page.state.links.count(page.workspace.id).await?,
+        total: page.state.links.search.count(page.workspace.id).await?,
         next: after
             .map(|after| format!("{filters}{}after={after}", if filters.is_empty() { '?' } else { '&' })),
         filters,
@@ -190,7 +194,8 @@ pub(crate) async fn change_links(guest: PageRequest) -> Answer {
 async fn describe(page: &WorkspaceMember, handles: &[LinkHandle]) -> Result<Vec<String>, Error> {
     let mut names = Vec::new();
     for handle in handles {
-        let LinkView { label, link, .. } = match page.state.links.get(page.workspace.id, *handle).await {
+        let LinkView { label, link, .. } = match page.state.links.search.get(page.workspace.id, *handle).await
+        {
             Err(Error::NoSuchLink) => continue,
             link => LinkView::new(link?, page),
         };
@@ -222,7 +227,7 @@ async fn change(page: &WorkspaceMember, handle: LinkHandle) -> Result<(), Error>
     let links = &page.state.links;
     let workspace = &page.workspace;
     let input = match page.form.get("action") {
-        "delete" => return links.delete(workspace.id, handle).await,
+        "delete" => return links.editor.delete(&page.write_context(), handle).await,
         action @ ("pause" | "resume") => {
             LinkInput { enabled: Some(Some(action == "resume")), ..LinkInput::default() }
         }
@@ -231,7 +236,7 @@ async fn change(page: &WorkspaceMember, handle: LinkHandle) -> Result<(), Error>
             if typed.is_empty() {
                 return Err(Error::invalid("new_tag", "enter the tag"));
             }
-            let mut tags = links.get(workspace.id, handle).await?.details.tags;
+            let mut tags = links.search.get(workspace.id, handle).await?.details.tags;
             tags.retain(|tag| !typed.contains(tag));
             if action == "tag" {
                 tags.extend(typed);
@@ -243,5 +248,5 @@ async fn change(page: &WorkspaceMember, handle: LinkHandle) -> Result<(), Error>
         }
         _ => return Err(Error::invalid("action", "choose what to do")),
     };
-    links.update(workspace, handle, &input, &page.root).await.map(drop)
+    links.editor.update(&page.write_context(), handle, &input).await.map(drop)
 }

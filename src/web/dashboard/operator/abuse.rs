@@ -61,14 +61,18 @@ async fn with_owner(
     page: &SignedInUser,
     links: impl IntoIterator<Item = Link>,
 ) -> Result<Vec<LinkWithOwner>, Error> {
-    try_join_all(links.into_iter().take(SHOWN).map(|link| page.state.links.with_owner(link, &page.root)))
-        .await
+    try_join_all(
+        links.into_iter().take(SHOWN).map(|link| page.state.links.moderation.with_owner(link, &page.root)),
+    )
+    .await
 }
 
 pub(in crate::web::dashboard) async fn find_links(guest: PageRequest) -> Answer {
     let mut page = guest.operator().await?;
     let (links, cursor) = match page.form.given("q") {
-        Some(text) => page.state.links.search_all(text, page.form.get("after"), &page.root).await?,
+        Some(text) => {
+            page.state.links.moderation.search_all(text, page.form.get("after"), &page.root).await?
+        }
         None => (Vec::new(), None),
     };
     let next = cursor.map(|cursor| {
@@ -81,7 +85,7 @@ pub(in crate::web::dashboard) async fn find_links(guest: PageRequest) -> Answer 
 
 pub(in crate::web::dashboard) async fn list_reports(guest: PageRequest) -> Answer {
     let page = guest.operator().await?;
-    let (reports, links): (Vec<_>, Vec<_>) = page.state.links.reports().await?.into_iter().unzip();
+    let (reports, links): (Vec<_>, Vec<_>) = page.state.links.moderation.reports().await?.into_iter().unzip();
     let total = reports.len() as u64;
     page.show(
         "Reports",
@@ -96,7 +100,7 @@ pub(in crate::web::dashboard) async fn list_reports(guest: PageRequest) -> Answe
 pub(in crate::web::dashboard) async fn dismiss_reports(guest: PageRequest) -> Answer {
     let page = guest.operator().await?;
     if page.form.given("confirmed").is_none() {
-        let links = page.state.links.reports().await?.into_iter().map(|(_, link)| link);
+        let links = page.state.links.moderation.reports().await?.into_iter().map(|(_, link)| link);
         let found = with_owner(&page, links.filter(|link| Report::id(link) == page.form.get("id"))).await?;
         let Some(found) = found.first() else {
             return Ok(see(REPORTS));
@@ -107,11 +111,11 @@ pub(in crate::web::dashboard) async fn dismiss_reports(guest: PageRequest) -> An
             return question;
         }
     }
-    page.state.links.dismiss_reports(page.form.get("id")).await.map(|()| see(REPORTS))
+    page.state.links.moderation.dismiss_reports(page.form.get("id")).await.map(|()| see(REPORTS))
 }
 
 async fn render_bans(page: &SignedInUser) -> Answer {
-    page.show("Bans", &Bans { page, bans: page.state.links.bans().await? })
+    page.show("Bans", &Bans { page, bans: page.state.links.moderation.bans().await? })
 }
 
 pub(in crate::web::dashboard) async fn list_bans(guest: PageRequest) -> Answer {
@@ -123,7 +127,7 @@ pub(in crate::web::dashboard) async fn ban(guest: PageRequest) -> Answer {
     let links = &page.state.links;
     let short_url = page.form.get("link");
     let back = if page.form.get("from") == "reports" { REPORTS } else { BANS };
-    match links.find_by_short_url(short_url, &page.root).await {
+    match links.moderation.find_by_short_url(short_url, &page.root).await {
         Ok(link) => {
             let urls: BTreeSet<_> = link.destinations().collect();
             let urls: Vec<_> = urls.iter().map(|url| format!("Leads to {url:.200}")).collect();
@@ -137,7 +141,7 @@ pub(in crate::web::dashboard) async fn ban(guest: PageRequest) -> Answer {
             ) {
                 return question;
             }
-            return links.ban(short_url, &page.root).await.and(done(back, "stopped"));
+            return links.moderation.ban(short_url, &page.root).await.and(done(back, "stopped"));
         }
         Err(Error::NoSuchLink) => page.refuse(Error::invalid("link", "there is no such link")),
         Err(error) => page.refuse(error),
@@ -147,7 +151,7 @@ pub(in crate::web::dashboard) async fn ban(guest: PageRequest) -> Answer {
 
 pub(in crate::web::dashboard) async fn unban(guest: PageRequest) -> Answer {
     let page = guest.operator().await?;
-    page.state.links.unban(page.form.get("link"), &page.root).await.and(done(BANS, "lifted"))
+    page.state.links.moderation.unban(page.form.get("link"), &page.root).await.and(done(BANS, "lifted"))
 }
 
 async fn render_blocks(page: &SignedInUser) -> Answer {

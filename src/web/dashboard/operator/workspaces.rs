@@ -40,7 +40,7 @@ pub(in crate::web::dashboard) async fn list_workspaces(guest: PageRequest) -> An
         page.form.set("after", &workspaces[PAGE - 1].name);
         next = Some(page.form.query(&["q", "after"]));
     }
-    let counts = try_join_all(workspaces.iter().map(|one| page.state.links.count(one.id))).await?;
+    let counts = try_join_all(workspaces.iter().map(|one| page.state.links.search.count(one.id))).await?;
     let plans = page.state.tenants.plans().await?.into_iter().map(|plan| plan.name).collect();
     page.show(
         "Workspaces",

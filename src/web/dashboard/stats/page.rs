@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     error::Error,
-    model::{Role, now},
+    model::Role,
     stats::{Counts, Interval, Period, PeriodInput, Subject, parse_zone},
     support::spreadsheet,
     web::{
@@ -85,7 +85,7 @@ fn period(page: &WorkspaceMember) -> Result<Period, Error> {
     let given = |name| page.form.given(name).map(str::to_owned);
     let mut period = Period::parse(
         &PeriodInput { from: given("from"), to: given("to"), tz: zone_of(page), ..PeriodInput::default() },
-        now(),
+        page.state.clock.now(),
     )?;
     if let Some((.., days)) = RANGES.iter().find(|(range, ..)| *range == range_of(page)) {
         period.from = period.to.saturating_sub((days - 1).days());
@@ -113,7 +113,7 @@ async fn top_links(
     if link.is_some() {
         return Ok(Vec::new());
     }
-    let top = page.state.stats.top_links(page.workspace.id, period, &page.state.links).await?;
+    let top = page.state.stats.top_links(page.workspace.id, period, &page.state.links.search).await?;
     Ok(top.into_iter().map(|(link, clicks)| (LinkView::new(link, page), clicks)).collect())
 }
 
@@ -124,7 +124,10 @@ async fn render(mut page: WorkspaceMember, link: Option<&LinkView>) -> Answer {
             page.refuse(error);
             // The page's links must not pass on a zone that is refused.
             page.form.pairs.retain(|(name, value)| name != "tz" || parse_zone(value).is_ok());
-            Period::parse(&PeriodInput { tz: zone_of(&page), ..PeriodInput::default() }, now())?
+            Period::parse(
+                &PeriodInput { tz: zone_of(&page), ..PeriodInput::default() },
+                page.state.clock.now(),
+            )?
         }
     };
     let stats = &page.state.stats;
@@ -161,7 +164,7 @@ async fn render(mut page: WorkspaceMember, link: Option<&LinkView>) -> Answer {
         ],
         chart: Chart::new(&report.series, &period),
         variants: link
-            .map(|view| sides(&view.link.details.options.variants, &report.lists.variants))
+            .map(|view| sides(&view.link.settings().variants, &report.lists.variants))
             .unwrap_or_default(),
         cards: top
             .into_iter()

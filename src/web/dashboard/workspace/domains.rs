@@ -137,6 +137,6 @@ pub(crate) async fn delete_domain(guest: PageRequest) -> Answer {
     {
         return question;
     }
-    page.state.links.delete_domain(&page.workspace, &host, true).await?;
+    page.state.links.cleanup.delete_domain(&page.actor(), &page.workspace, &host, true).await?;
     page.done("/domains", "deleted")
 }

@@ -31,7 +31,7 @@ impl Members<'_> {
 async fn render(mut page: WorkspaceMember, invited: Option<SentInvitation>) -> Answer {
     page.form.preset("role", Role::Member.name());
     let team = page.state.accounts.team(page.workspace.id).await?;
-    let invitations: Vec<_> = team.open_invitations().cloned().collect();
+    let invitations: Vec<_> = team.open_invitations(page.state.clock.now()).cloned().collect();
     page.form.note_newest(invitations.iter().map(|open| open.pass.expires_at));
     let members = page.state.accounts.with_emails(team.members).await?;
     let roles = Role::ALL.into_iter().filter(|role| page.role.may_grant(*role));
@@ -67,16 +67,17 @@ pub(crate) async fn invite(guest: PageRequest) -> Answer {
     let email = Email::parse(form.get("email")).ok().map(|email| email.folded());
     let is_repeat =
         |open: &Invitation| Some(open.email.folded()) == email && form.has_not_seen(open.pass.expires_at);
-    let invited = if accounts.team(page.workspace.id).await?.open_invitations().any(is_repeat) {
-        Err(Error::Conflict(
+    let invited =
+        if accounts.team(page.workspace.id).await?.open_invitations(page.state.clock.now()).any(is_repeat) {
+            Err(Error::Conflict(
             "This person is invited already, and that link still works. To replace it, invite them again."
                 .to_owned(),
         ))
-    } else {
-        accounts
-            .invite(&page.workspace, &page.session.account, form.get("email"), role(&page)?, &page.root)
-            .await
-    };
+        } else {
+            accounts
+                .invite(&page.workspace, &page.session.account, form.get("email"), role(&page)?, &page.root)
+                .await
+        };
     match invited {
         Ok(invited) => {
             page.form.pairs.clear();
@@ -138,7 +139,8 @@ pub(crate) async fn leave(guest: PageRequest) -> Answer {
 pub(crate) async fn revoke_invitation(guest: PageRequest) -> Answer {
     let page = guest.insider(Role::Admin).await?;
     let team = page.state.accounts.team(page.workspace.id).await?;
-    let invitation = team.open_invitations().find(|open| open.pass.sha256 == page.form.get("id"));
+    let invitation =
+        team.open_invitations(page.state.clock.now()).find(|open| open.pass.sha256 == page.form.get("id"));
     let email = &invitation.ok_or(Error::NoSuch("invitation"))?.email;
     let consequence = "Its link stops working. You can invite the person again.";
     if let Some(question) = page.ask(

@@ -104,7 +104,7 @@ pub(crate) async fn import_links(guest: PageRequest) -> Answer {
         return page.start_over(&subject, None);
     }
     let import = async |sheet: &mut _, run: &ImportOptions| {
-        page.state.import_links(&page.workspace, sheet, run, &page.root).await
+        page.state.import_links(&page.write_context(), sheet, run).await
     };
     page.take_step(&subject, import).await.or_else(|error| page.start_over(&subject, Some(error)))
 }

@@ -5,8 +5,7 @@ use std::{convert::Infallible, time::Duration};
 use jiff::SignedDuration;
 use tokio::time::{Instant, sleep};
 
-use super::Links;
-use crate::{model::now, store::StoreResult};
+use crate::service::Service;
 
 /// The walk rests this many times as long as it works, and again after its end.
 const REST: u32 = 9;
@@ -15,7 +14,7 @@ const LONGEST_BREAK: Duration = Duration::from_secs(60 * 60);
 /// In a row. Then the walk starts over, since a failover may have spoiled its cursor.
 const MAX_FAILURES: u32 = 30;
 
-impl Links {
+impl Service {
     /// Walks all links, since no index has their dates. Nodes need not take turns: a link is deleted
     /// only if it is unchanged, so one whose date was just put off stays.
     pub async fn keep_deleting_expired(&self, grace: SignedDuration) -> Infallible {
@@ -27,7 +26,7 @@ impl Links {
             let mut failures = 0;
             while let Some(at) = cursor.as_deref().filter(|_| failures < MAX_FAILURES) {
                 let step_began = Instant::now();
-                match self.delete_expired_from(at, grace).await {
+                match self.links.cleanup.delete_expired_batch(at, grace).await {
                     Ok(next) => (cursor, failures) = (next, 0),
                     Err(error) => {
                         error.report();
@@ -42,15 +41,5 @@ impl Links {
                 SHORTEST_BREAK
             };
         }
-    }
-
-    async fn delete_expired_from(&self, cursor: &str, grace: SignedDuration) -> StoreResult<Option<String>> {
-        let (links, next) = self.store.scan_links(cursor).await?;
-        for link in
-            links.iter().filter(|link| link.expires_at.is_some_and(|end| now().duration_since(end) >= grace))
-        {
-            self.soft_delete(link).await?;
-        }
-        Ok(next)
     }
 }

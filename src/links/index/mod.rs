@@ -1,0 +1,16 @@
+//! The indexes that find a workspace's links other than by code.
+//!
+//! An entry may outlive its link, so readers check each link against what they were looking for.
+
+mod entry;
+mod repair;
+pub(super) mod reservations;
+mod storage;
+
+pub(super) use entry::{IndexEntry, handle_in, is_live_in, list_key, position_prefix};
+pub use repair::repair_indexes;
+pub(super) use reservations::TIME_TO_WRITE;
+pub use storage::index_restored_links;
+pub(super) use storage::{
+    add, find_reusable, link_list, live_links, remove, remove_if_unused, unused_entries,
+};

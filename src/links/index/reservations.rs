@@ -1,0 +1,154 @@
+//! Keeps racing requests from making two links for one `external_id`, or for one URL with `reuse`.
+//!
+//! A request reserves the unique key before it writes its link. Another request that finds a recent
+//! reservation with no link waits for that link. An old one is left from a crash, and is taken over.
+
+use std::{collections::HashMap, time::Duration};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::entry::reuse_prefix;
+use crate::{
+    model::{Link, LinkId, WorkspaceId},
+    store::{LinkRef, Store, StoreResult, Table, collections::RESERVATIONS},
+    support::bulk,
+};
+
+/// A reservation or an index entry that still has no link after this long is abandoned.
+pub const ABANDONED_AFTER: Duration = Duration::from_secs(10);
+/// A writer starts over if it is slower than this, so its write ends before [`ABANDONED_AFTER`].
+pub const TIME_TO_WRITE: Duration = Duration::from_secs(6);
+/// How long to wait before a pending reservation is read again.
+pub const RETRY_PAUSE: Duration = Duration::from_millis(15);
+
+/// A value that at most one link of a workspace can reserve.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct UniqueKey(pub(super) String);
+
+impl UniqueKey {
+    pub fn for_external_id(id: &str) -> Self {
+        Self(format!("id/{}", hex::encode(&Sha256::digest(id)[..16])))
+    }
+
+    pub fn for_reuse(link: &Link) -> Self {
+        Self(format!("url/{}", reuse_prefix(link)))
+    }
+
+    /// The keys that fit this link, whether or not it has reserved them.
+    fn all_of(link: &Link) -> impl Iterator<Item = Self> + use<> {
+        let external_id = link.details.external_id.as_deref().map(Self::for_external_id);
+        external_id.into_iter().chain(link.is_plain().then(|| Self::for_reuse(link)))
+    }
+
+    fn fits(&self, link: &Link) -> bool {
+        Self::all_of(link).any(|key| key == *self)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reservation {
+    link: LinkRef,
+    at: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub enum ReservationStatus {
+    /// Anyone may reserve the key, by replacing the abandoned reservation if there is one.
+    Free { abandoned: Option<Reservation> },
+    /// This link has the key.
+    Taken(Box<Link>),
+    /// The key is reserved for a link that is about to be written.
+    Pending(LinkId),
+}
+
+pub(super) fn table(store: &dyn Store, workspace: WorkspaceId) -> Table<'_, Reservation> {
+    Table::new(store, RESERVATIONS.of_workspace(workspace))
+}
+
+pub async fn status(
+    store: &dyn Store,
+    workspace: WorkspaceId,
+    key: &UniqueKey,
+    now: Timestamp,
+) -> StoreResult<ReservationStatus> {
+    let status = with_statuses(store, workspace, vec![key], |key| Some(key), now).await?.pop();
+    Ok(status.map_or(ReservationStatus::Free { abandoned: None }, |(_, status)| status))
+}
+
+/// The link that has this `external_id`.
+pub async fn find_by_external_id(
+    store: &dyn Store,
+    workspace: WorkspaceId,
+    id: &str,
+) -> StoreResult<Option<Link>> {
+    let key = UniqueKey::for_external_id(id);
+    let reservation = table(store, workspace).get(&key.0).await?;
+    let found = store.with_links(reservation, |reservation| Some(&reservation.link)).await?.pop();
+    Ok(found.and_then(|(_, link)| link).filter(|link| key.fits(link)))
+}
+
+/// Pairs each item with the status of its key. An item with no key gets `Free`.
+pub async fn with_statuses<T>(
+    store: &dyn Store,
+    workspace: WorkspaceId,
+    items: Vec<T>,
+    key: impl Fn(&T) -> Option<&UniqueKey>,
+    now: Timestamp,
+) -> StoreResult<Vec<(T, ReservationStatus)>> {
+    let read = |keys: Vec<String>| async move { table(store, workspace).get_many(&keys).await };
+    let reserved = bulk::with_found(items, |item| key(item).map(|key| key.0.clone()), read).await?;
+    let found = store.with_links(reserved, |(_, reservation)| Some(&reservation.as_ref()?.link)).await?;
+    let with_status = |((item, reservation), link): ((T, Option<Reservation>), Option<Link>)| {
+        let status = match (reservation, link) {
+            (_, Some(link)) if key(&item).is_some_and(|key| key.fits(&link)) => {
+                ReservationStatus::Taken(link.into())
+            }
+            (Some(reservation), _) if now.duration_since(reservation.at).unsigned_abs() < ABANDONED_AFTER => {
+                ReservationStatus::Pending(reservation.link.id)
+            }
+            (abandoned, _) => ReservationStatus::Free { abandoned },
+        };
+        (item, status)
+    };
+    Ok(found.into_iter().map(with_status).collect())
+}
+
+pub struct ReservationRequest {
+    pub key: UniqueKey,
+    pub link: LinkRef,
+    /// From [`ReservationStatus::Free`].
+    pub abandoned: Option<Reservation>,
+}
+
+/// For each request, whether it got its key before another request did.
+pub async fn reserve(
+    store: &dyn Store,
+    workspace: WorkspaceId,
+    requests: Vec<ReservationRequest>,
+    now: Timestamp,
+) -> StoreResult<Vec<bool>> {
+    let swap =
+        |ReservationRequest { key, link, abandoned }| (key.0, abandoned, Some(Reservation { link, at: now }));
+    table(store, workspace).swap(requests.into_iter().map(swap).collect::<Vec<_>>()).await
+}
+
+/// Each pair is an earlier state of a link and its current state, if it has one. This releases the keys
+/// that the earlier state had reserved and that do not fit the current one.
+pub async fn release(store: &dyn Store, links: &[(&Link, Option<&Link>)]) -> StoreResult<()> {
+    let mut by_workspace = HashMap::<_, (Vec<String>, Vec<LinkId>)>::new();
+    for (earlier, current) in links {
+        let Some(workspace) = earlier.workspace else { continue };
+        let unused =
+            UniqueKey::all_of(earlier).filter(|key| current.is_none_or(|current| !key.fits(current)));
+        by_workspace.entry(workspace).or_default().extend(unused.map(|key| (key.0, earlier.id)));
+    }
+    for (workspace, (keys, link_ids)) in by_workspace {
+        let keep_others = |index: usize, stored: Option<Reservation>| {
+            stored.filter(|reservation| reservation.link.id != link_ids[index])
+        };
+        table(store, workspace).update_many(&keys, keep_others).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,199 @@
+//! The one write path for links. It records who wrote, and keeps the indexes and the cache in step.
+//!
+//! No store can write a link and its index entries atomically. So entries are added before the link is
+//! written, and removed after it. A crash in between leaves only an extra entry, which readers skip.
+
+use std::{future::ready, sync::Arc};
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::{
+    cache::LinkCache,
+    index::{self, IndexEntry, TIME_TO_WRITE, reservations},
+};
+use crate::{
+    model::{Actor, LastChange, Link, Origin, Revision, Workspace},
+    store::{LinkRef, LinkWrite, Store, StoreError, StoreResult},
+    support::{bulk, clock::Clock},
+};
+
+/// Who writes links, and in which workspace.
+#[derive(Clone)]
+pub struct WriteContext<'a> {
+    pub actor: Actor,
+    pub workspace: &'a Workspace,
+    /// The root domain's address, as the actor reached it.
+    pub root: &'a Origin,
+}
+
+/// One write. `old` is the link as it was read, and the write fails if the link has changed since.
+#[expect(clippy::large_enum_variant, reason = "a change lives only until its write starts")]
+pub(super) enum LinkChange {
+    /// `tombstone` is the revision of the deleted link whose code the new link takes over.
+    Create {
+        new: Link,
+        tombstone: Option<Revision>,
+    },
+    Update {
+        old: Link,
+        new: Link,
+    },
+    /// Leaves a tombstone, which keeps the code from other workspaces.
+    SoftDelete {
+        old: Link,
+    },
+    /// Leaves nothing, and succeeds even if the link has changed. It is for a code that nobody else can
+    /// take, or that nobody has been told.
+    Remove {
+        old: Link,
+    },
+}
+
+#[derive(Clone)]
+pub(super) struct LinkWriter {
+    store: Arc<dyn Store>,
+    cache: Arc<LinkCache>,
+    clock: Clock,
+}
+
+/// A change as the store will get it.
+struct PendingWrite {
+    old: Option<Link>,
+    /// `None` removes the link.
+    write: Option<LinkWrite>,
+}
+
+impl LinkWriter {
+    pub fn new(store: &Arc<dyn Store>, cache: &Arc<LinkCache>, clock: &Clock) -> Self {
+        Self { store: Arc::clone(store), cache: Arc::clone(cache), clock: clock.clone() }
+    }
+
+    /// Returns the link as it was written, or `None` if another write came first.
+    pub async fn write_one(&self, actor: &Actor, change: LinkChange) -> StoreResult<Option<Link>> {
+        Ok(self.write(actor, vec![((), change)]).await?.pop().and_then(|((), link)| link))
+    }
+
+    /// Each change has an item of the caller's, which comes back with the result of [`Self::write_one`].
+    pub async fn write<T>(
+        &self,
+        actor: &Actor,
+        changes: Vec<(T, LinkChange)>,
+    ) -> StoreResult<Vec<(T, Option<Link>)>> {
+        self.write_if(actor, changes, ready(Ok(true))).await
+    }
+
+    /// Like [`Self::write`]. `condition` is awaited once the new index entries are stored, and if it is
+    /// false then no link is written.
+    pub async fn write_if<T, E: From<StoreError>>(
+        &self,
+        actor: &Actor,
+        changes: Vec<(T, LinkChange)>,
+        condition: impl Future<Output = Result<bool, E>>,
+    ) -> Result<Vec<(T, Option<Link>)>, E> {
+        let now = self.clock.now();
+        let (items, pending): (Vec<T>, Vec<_>) =
+            changes.into_iter().map(|(item, change)| (item, PendingWrite::new(change, actor, now))).unzip();
+
+        // A repair takes an older entry with no link for the remains of a crash, and removes it.
+        let deadline = Instant::now() + TIME_TO_WRITE;
+        index::add(&*self.store, pending.iter().flat_map(PendingWrite::added_entries).collect()).await?;
+        let may_write = condition.await? && Instant::now() < deadline;
+
+        let outcomes = if may_write { self.store_links(&pending).await? } else { vec![false; pending.len()] };
+        let outcomes: Vec<_> = pending.into_iter().zip(outcomes).collect();
+        self.remove_unused_entries(&outcomes).await?;
+        let links =
+            outcomes.into_iter().map(|(pending, is_written)| pending.into_link().filter(|_| is_written));
+        Ok(items.into_iter().zip(links).collect())
+    }
+
+    /// For each write, whether it was applied.
+    async fn store_links(&self, pending: &[PendingWrite]) -> StoreResult<Vec<bool>> {
+        let store = &*self.store;
+        let put_and_remove = async {
+            let removed = pending.iter().filter(|pending| pending.write.is_none());
+            let removed: Vec<_> =
+                removed.filter_map(|pending| pending.old.as_ref().map(LinkRef::from)).collect();
+            store.remove_links(&removed).await?;
+            let put = |writes: Vec<LinkWrite>| async move { store.put_links(&writes).await };
+            bulk::with_results(pending, |pending| pending.write.clone(), put).await
+        };
+        let outcomes = put_and_remove.await;
+        // Also after an error, since the writes may have been applied.
+        for link in pending.iter().filter_map(|pending| pending.new_link().or(pending.old.as_ref())) {
+            self.cache.invalidate(&link.key);
+        }
+        Ok(outcomes?.into_iter().map(|(_, is_written)| is_written.unwrap_or(true)).collect())
+    }
+
+    /// Removes what only the old link needed, or, where the write lost a race, what was added for it.
+    async fn remove_unused_entries(&self, outcomes: &[(PendingWrite, bool)]) -> StoreResult<()> {
+        let mut unused = Vec::new();
+        let mut lost_updates = Vec::new();
+        let mut released = Vec::new();
+        for (pending, is_written) in outcomes {
+            let new = pending.new_link();
+            match (&pending.old, is_written) {
+                (None, true) => {}
+                (Some(old), true) => {
+                    unused.extend(index::unused_entries(IndexEntry::all_of(old), new));
+                    released.push((old, new));
+                }
+                (None, false) => {
+                    unused.extend(index::unused_entries(pending.added_entries(), None));
+                    released.extend(new.map(|new| (new, None)));
+                }
+                // The winner may need the same entries. The reservations stay for the caller's retry.
+                (Some(_), false) => lost_updates.extend(pending.added_entries()),
+            }
+        }
+        index::remove(&*self.store, unused).await?;
+        index::remove_if_unused(&*self.store, lost_updates).await?;
+        reservations::release(&*self.store, &released).await
+    }
+}
+
+impl PendingWrite {
+    fn new(change: LinkChange, actor: &Actor, now: Timestamp) -> Self {
+        let replace = |old: Link, mut new: Link, fields: Vec<&str>| {
+            let fields = fields.into_iter().map(str::to_owned).collect();
+            new.details.last_change = Some(LastChange::new(actor.clone(), fields));
+            let write = LinkWrite { link: new.next_revision(), replacing: Some(old.revision) };
+            Self { old: Some(old), write: Some(write) }
+        };
+        match change {
+            LinkChange::Create { mut new, tombstone } => {
+                // An anonymous link has no details, and so is stored as ufus stored it.
+                new.details.created_by = new.workspace.map(|_| actor.clone());
+                Self { old: None, write: Some(LinkWrite { link: new, replacing: tombstone }) }
+            }
+            LinkChange::Update { old, mut new } => {
+                new.details.updated_at = Some(now);
+                let ban = (old.details.options.banned != new.details.options.banned).then_some("banned");
+                let fields = old.settings().diff(&new.settings()).field_names().chain(ban).collect();
+                replace(old, new, fields)
+            }
+            LinkChange::SoftDelete { old } => {
+                let tombstone = old.tombstone();
+                replace(old, tombstone, vec!["deleted"])
+            }
+            LinkChange::Remove { old } => Self { old: Some(old), write: None },
+        }
+    }
+
+    fn new_link(&self) -> Option<&Link> {
+        self.write.as_ref().map(|write| &write.link)
+    }
+
+    /// The index entries that the new link needs and the old one did not.
+    fn added_entries(&self) -> Vec<IndexEntry> {
+        let mut entries = self.new_link().map(IndexEntry::all_of).unwrap_or_default();
+        entries.retain(|entry| self.old.as_ref().is_none_or(|old| !entry.is_needed_by(old)));
+        entries
+    }
+
+    fn into_link(self) -> Option<Link> {
+        self.write.map(|write| write.link).or(self.old)
+    }
+}
