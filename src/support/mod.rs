@@ -6,5 +6,6 @@ pub mod json;
 pub mod mail;
 pub mod outbound;
 pub mod password;
+pub mod plural;
 pub mod rate_limit;
 pub mod spreadsheet;
