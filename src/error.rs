@@ -3,6 +3,7 @@ use std::{fmt::Display, time::Duration};
 use crate::{
     model::{CodeError, DestinationError, LifetimeError, Name},
     store::StoreError,
+    support::plural,
 };
 
 /// Why a request was not carried out. The text is for the person who sent it.
@@ -20,7 +21,7 @@ pub enum Error {
     /// A value that is in use.
     #[error("{field}: {reason}")]
     Taken { field: &'static str, reason: String },
-    #[error("That name is taken. Choose another.")]
+    #[error("This code is taken. Choose another code.")]
     CodeTaken,
     #[error("{0}")]
     Conflict(String),
@@ -34,9 +35,10 @@ pub enum Error {
     Unauthorized,
     #[error("{0}")]
     Forbidden(&'static str),
-    #[error("The plan '{plan}' allows {limit} {what}, and the workspace has reached that limit.")]
+    /// `what` is a plural noun, such as "links".
+    #[error("{}", quota_message(plan, what, *limit))]
     QuotaExceeded { plan: Name, what: &'static str, limit: u64 },
-    #[error("Too many tries: the limit is {limit} a minute. Try again in a moment.")]
+    #[error("Too many requests: the limit is {limit} a minute. Try again in a moment.")]
     RateLimited { limit: u32, wait: Duration },
     #[error("There is no such link.")]
     NoSuchLink,
@@ -44,13 +46,13 @@ pub enum Error {
     NoSuch(&'static str),
     #[error("There is nothing at this address.")]
     NoSuchRoute,
-    #[error("This address takes only {allowed}.")]
+    #[error("This address accepts only {allowed} requests.")]
     WrongMethod { allowed: &'static str },
     #[error("This link has expired.")]
     Expired,
     #[error("This link has been turned off.")]
     Disabled,
-    #[error("This link has had all the clicks that it allows.")]
+    #[error("This link has reached its click limit.")]
     UsedUp,
     /// Banned, suspended or blocked. Visitors are not told which.
     #[error("This link was stopped by the operator of this service.")]
@@ -63,16 +65,16 @@ pub enum Error {
     #[error("The site behind this address took too long to answer. Try again in a moment.")]
     OriginTimeout,
     /// An invitation or a reset link.
-    #[error("This link has been used, has expired, or was not copied whole. Ask for a new one.")]
+    #[error("This link was already used, has expired, or is incomplete. Ask for a new link.")]
     InvalidToken,
-    #[error("That password is not right.")]
+    #[error("The password is not right.")]
     WrongPassword,
     #[error("This link leads to an address that cannot be opened.")]
     UnusableDestination,
-    #[error("The link store is out of reach, or is full. Try again in a moment.")]
+    #[error("The service's database is unreachable or full. Try again in a moment.")]
     Store(#[from] StoreError),
     /// A fault of ours. The cause is for the log.
-    #[error("Something went wrong on our side.")]
+    #[error("The server had an internal error.")]
     Internal(String),
 }
 
@@ -92,4 +94,35 @@ impl Error {
 
 fn size(bytes: usize) -> String {
     if bytes >= 1 << 20 { format!("{} MiB", bytes >> 20) } else { format!("{} KiB", bytes >> 10) }
+}
+
+fn quota_message(plan: &Name, plural_noun: &str, limit: u64) -> String {
+    if limit == 0 {
+        return format!(
+            "Your plan does not include {plural_noun}. Ask the operator of the service for another plan."
+        );
+    }
+    let allowed = plural::count(limit, &plural::singular_of(plural_noun));
+    format!("The plan '{plan}' allows {allowed}, and the workspace has reached that limit.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quota_message_fits_its_limit() {
+        let plan = Name::parse("small").unwrap();
+        let message = |what, limit| Error::QuotaExceeded { plan: plan.clone(), what, limit }.to_string();
+        assert_eq!(
+            message("links", 1),
+            "The plan 'small' allows 1 link, and the workspace has reached that limit."
+        );
+        assert!(message("map entries", 1).contains("allows 1 map entry,"));
+        assert!(message("map entries", 2).contains("allows 2 map entries,"));
+        assert_eq!(
+            message("custom domains", 0),
+            "Your plan does not include custom domains. Ask the operator of the service for another plan."
+        );
+    }
 }

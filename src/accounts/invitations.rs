@@ -49,7 +49,7 @@ impl Accounts {
         self.mail_limit.check(&inviter.id)?;
         let members = self.with_emails(self.team(workspace.id).await?.members).await?;
         if members.iter().any(|(_, known)| known.folded() == email.folded()) {
-            return Err(Error::taken("email", "this person is a member already"));
+            return Err(Error::taken("email", "this person is already a member of the workspace"));
         }
         let plan = self.tenants.plan_of(workspace).await?;
         let check = |team: &mut Team| {
@@ -68,7 +68,7 @@ impl Accounts {
         let mut is_mailed = false;
         if let Some(mailer) = &self.mailer {
             let text = format!(
-                "{} invites you to the workspace {} at {}, as {}.\n\nOpen this link to join. It works once, within 7 days:\n\n{}\n",
+                "{} invites you to the workspace {} at {}, as {}.\n\nOpen this link to join. The link works once, and expires in 7 days:\n\n{}\n",
                 inviter.email,
                 workspace.name,
                 mailer.root.host(),
@@ -124,7 +124,8 @@ impl Accounts {
             }
             None if self.is_operator(account).await? => {
                 return Err(Error::Conflict(
-                    "You are an operator already. The link still works for someone else.".to_owned(),
+                    "You are already an operator. The invitation link still works for someone else."
+                        .to_owned(),
                 ));
             }
             None => self.appoint_operator(token, account).await?,
@@ -162,7 +163,7 @@ impl Accounts {
             check(team)?;
             if team.seats(self.clock.now()) >= MAX_SEATS {
                 return Err(Error::Conflict(format!(
-                    "A workspace has at most {MAX_SEATS} members and invitations."
+                    "A workspace can have at most {MAX_SEATS} members and invitations."
                 )));
             }
             team.invitations.push(Invitation { pass: pass.clone(), email: email.clone(), role, by });

@@ -81,7 +81,7 @@ impl Accounts {
 
     pub async fn sign_up(&self, email: &str, password: &str) -> Result<Session, Error> {
         if !self.signups {
-            return Err(Error::Forbidden("This service takes new people by invitation only."));
+            return Err(Error::Forbidden("Sign-up on this service is by invitation only."));
         }
         self.register(email, password).await
     }
@@ -103,7 +103,10 @@ impl Accounts {
         self.tables.accounts().insert(&id.to_string(), account).await?;
         if !self.tables.emails().insert(&email.folded(), id).await? {
             self.tables.accounts().remove(&id.to_string()).await?;
-            return Err(Error::taken("email", "an account has this address already. Sign in to it"));
+            return Err(Error::taken(
+                "email",
+                "an account with this e-mail address already exists. Sign in instead",
+            ));
         }
         self.open_session(id, |_| Ok(())).await
     }

@@ -44,12 +44,13 @@ impl Accounts {
     pub fn mail_reset_link(self: &Arc<Self>, email: &str) -> Result<(), Error> {
         let accounts = Arc::clone(self);
         let email = parse_email(email)?;
-        let mailer = self.mailer.clone().ok_or(Error::Forbidden("This service sends no mail."))?;
+        let mailer =
+            self.mailer.clone().ok_or(Error::Forbidden("This service is not set up to send mail."))?;
         tokio::spawn(async move {
             match accounts.issue_reset(&email, &mailer.root, false).await {
                 Ok((to, link)) => {
                     let text = format!(
-                        "Someone asked to reset your password at {}. To choose a new one, open this link within an hour:\n\n\
+                        "Someone asked to reset your password at {}. To choose a new password, open this link within an hour:\n\n\
                          {link}\n\nIf that was not you, ignore this mail. Your password stays as it is.\n",
                         mailer.root.host()
                     );
@@ -93,7 +94,7 @@ impl Accounts {
             .check(account.email.folded(), address, password.to_owned(), &account.password_hash)
             .await
         {
-            Err(Error::WrongPassword) => Err(Error::invalid(field, "that is not your password")),
+            Err(Error::WrongPassword) => Err(Error::invalid(field, "the password is not right")),
             outcome => outcome,
         }
     }
@@ -111,7 +112,7 @@ impl Accounts {
                 && account.resets.iter().filter(|pass| pass.is_unexpired(self.clock.now())).count()
                     >= MAX_RESETS
             {
-                return Err(Error::Forbidden("Enough reset links were sent."));
+                return Err(Error::Forbidden("This account has too many unused reset links."));
             }
             pass.add_to(&mut account.resets, MAX_RESETS, self.clock.now());
             Ok(())

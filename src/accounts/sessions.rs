@@ -41,7 +41,7 @@ impl Accounts {
         let email = parse_email(email)?;
         let account = self.find(&email).await?;
         let hash = account.as_ref().map_or(NOBODYS_HASH, |account| &account.password_hash);
-        let wrong = || Error::invalid("password", "that address and password do not match");
+        let wrong = || Error::invalid("password", "the e-mail address and the password do not match");
         let id =
             match (self.guesses.check(email.folded(), address, password.to_owned(), hash).await, &account) {
                 (Ok(()), Some(account)) => account.id,

@@ -17,7 +17,7 @@ impl Accounts {
         let name = Name::parse(name.trim()).map_err(|error| Error::invalid("name", error))?;
         let memberships = self.memberships(account.id).await?;
         if !self.signups && !self.is_operator(account.id).await? {
-            return Err(Error::Forbidden("On this service only the operator makes workspaces."));
+            return Err(Error::Forbidden("On this service, only the operator can create workspaces."));
         }
         if memberships.iter().filter(|(_, role)| *role == Role::Owner).count() >= MAX_OWNED {
             return Err(Error::Conflict(format!("One person can own at most {MAX_OWNED} workspaces.")));
@@ -120,7 +120,7 @@ impl Accounts {
         }
         if !alone.is_empty() {
             return Err(Error::Conflict(format!(
-                "You are the only owner of {}. Make someone else an owner there, or delete the workspace, first.",
+                "You are the only owner of {}. Each workspace needs an owner, so first make someone else an owner or delete the workspace.",
                 alone.join(", ")
             )));
         }
@@ -143,7 +143,7 @@ impl Accounts {
             match team.members.iter_mut().find(|member| member.account == account) {
                 Some(member) if member.role >= role => {
                     return Err(Error::Conflict(format!(
-                        "You are in this workspace already, as {}. The link still works for someone else.",
+                        "You already have the role {} in this workspace. The invitation link still works for someone else.",
                         member.role.name()
                     )));
                 }
@@ -172,7 +172,7 @@ impl Accounts {
 pub(super) fn check_grant(own: Role, role: Role) -> Result<(), Error> {
     match own {
         _ if own.may_grant(role) => Ok(()),
-        Role::Admin => Err(Error::Forbidden("Only an owner can name or remove owners.")),
+        Role::Admin => Err(Error::Forbidden("Only an owner can add or remove owners.")),
         _ => Err(Error::Forbidden("Only an admin or an owner can manage members.")),
     }
 }

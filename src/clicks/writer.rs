@@ -12,6 +12,7 @@ use super::{TotalsBuffer, buffer::Counts};
 use crate::{
     model::random_id,
     store::{ClickBatch, ClickStore, Partition, StoreResult},
+    support::plural,
     telemetry::{LogThrottle, counters},
 };
 
@@ -28,7 +29,7 @@ const LINKS_IN_A_BATCH: usize = 500;
 static LOG_THROTTLE: LogThrottle = LogThrottle::new();
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("stopped with up to {0} clicks unwritten, because the store did not take them")]
+#[error("stopped with up to {} unwritten, because the store did not accept writes", plural::count(*.0, "click"))]
 pub struct UnwrittenClicks(pub u64);
 
 pub struct TotalsWriter {
@@ -112,7 +113,7 @@ impl TotalsWriter {
         self.links_last_time = by_link.len();
         counters::CLICKS_DROPPED.add(dropped);
         if dropped > 0 && LOG_THROTTLE.allow() {
-            log::error!(clicks = dropped; "clicks were not counted, because the tally was full");
+            log::error!(clicks = dropped; "clicks were not counted, because the totals buffer was full");
         }
         let mut partitions: HashMap<Partition, Vec<_>> = HashMap::new();
         for (link, clicks) in by_link {

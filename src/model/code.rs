@@ -49,15 +49,15 @@ pub struct Code(SmolStr);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CodeError {
-    #[error("A custom name has 1 to {MAX_CHARS} characters.")]
+    #[error("A code must have 1 to {MAX_CHARS} characters.")]
     Length,
-    #[error("A custom name cannot contain {}. Use letters, digits, emoji and - _ . ~ /", describe(*.0))]
+    #[error("A code cannot contain {}. Use letters, digits, emoji and - _ . ~ /", describe(*.0))]
     Character(char),
-    #[error("Each part of a custom name between slashes must be filled in, and not be '.' or '..'.")]
+    #[error("A code cannot begin or end with a slash, or have an empty part, '.' or '..' between slashes.")]
     Segment,
-    #[error("A custom name cannot end with a dot.")]
+    #[error("A code cannot end with a dot.")]
     TrailingDot,
-    #[error("The name '{0}' is reserved. Choose another.")]
+    #[error("The code '{0}' is reserved. Choose another code.")]
     Reserved(&'static str),
 }
 

@@ -55,11 +55,13 @@ pub enum DestinationError {
     ControlCharacter,
     #[error("The URL contains a damaged character. Send it as UTF-8.")]
     Damaged,
-    #[error("That is not a URL. Begin it with http:// or https://, as in https://example.com/page")]
+    #[error(
+        "The destination is not a URL. Begin it with http:// or https://, as in https://example.com/page"
+    )]
     NotAUrl,
-    #[error("The host in that URL cannot be right. Look for a comma, a double dot or a second https://")]
+    #[error("The URL's host is not valid. Look for a comma, a double dot or a second https://")]
     BrokenHost,
-    #[error("That is not a valid URL: {0}.")]
+    #[error("The URL is not valid: {0}.")]
     Malformed(url::ParseError),
     #[error("Links that start with '{scheme:.32}:' are not allowed. Use one of: {allowed}.")]
     Scheme { scheme: String, allowed: String },
@@ -67,11 +69,11 @@ pub enum DestinationError {
         "The URL has a user name or password before its host (an '@'), which is not allowed. For an e-mail address, begin with mailto:"
     )]
     Credentials,
-    #[error("That URL belongs to this service. Enter the address that it leads to.")]
+    #[error("The URL belongs to this service. Enter the address that it leads to.")]
     OwnAddress,
-    #[error("Links to that host are blocked on this service.")]
+    #[error("The URL's host is blocked on this service.")]
     Blocked,
-    #[error("That address does not answer, or is not on the public internet.")]
+    #[error("The destination does not answer, or is not on the public internet.")]
     Unreachable,
 }
 

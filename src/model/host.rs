@@ -9,7 +9,7 @@ const MAX_NAME_BYTES: usize = 253;
 pub struct Host(String);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("is not a host name such as sho.example")]
+#[error("must be a host name such as sho.example")]
 pub struct HostError;
 
 impl Host {

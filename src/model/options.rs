@@ -137,9 +137,9 @@ pub struct Country([u8; 2]);
 impl Country {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         match <[u8; 2]>::try_from(text.as_bytes()).unwrap_or_default().map(|byte| byte.to_ascii_uppercase()) {
-            [b'U', b'K'] => Err("the code of the United Kingdom is GB"),
+            [b'U', b'K'] => Err("must be GB for the United Kingdom, not UK"),
             // What Cloudflare sends when it does not know.
-            [b'X', b'X'] => Err("XX is no country"),
+            [b'X', b'X'] => Err("cannot be XX, which stands for an unknown country"),
             code @ [b'A'..=b'Z', b'A'..=b'Z'] => Ok(Self(code)),
             _ => Err("must be a two-letter country code such as CH"),
         }

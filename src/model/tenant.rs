@@ -30,7 +30,7 @@ impl DomainId {
 pub struct Name(String);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a name has 1 to 63 letters a-z, digits and single hyphens, with no hyphen at either end")]
+#[error("a name must have 1 to 63 letters a-z, digits and single hyphens, with no hyphen at either end")]
 pub struct NameError;
 
 impl Name {

@@ -69,7 +69,7 @@ fn parse_date(field: &str, text: Option<&str>) -> Result<Option<Date>, Error> {
     let parse = |text: &str| {
         let day = Date::strptime("%Y-%m-%d", text).ok();
         day.filter(|day| (date(1970, 1, 1)..date(9000, 1, 1)).contains(day))
-            .ok_or_else(|| Error::invalid(field, "must be a date such as 2030-01-31, from 1970 on"))
+            .ok_or_else(|| Error::invalid(field, "must be a date in 1970 or later, such as 2030-01-31"))
     };
     text.map(parse).transpose()
 }

@@ -133,7 +133,7 @@ impl StatsWriter {
         let clicks = self.click_buffer.dropped() - self.reported_dropped;
         if clicks > 0 && self.bytes < MAX_BYTES {
             self.reported_dropped += clicks;
-            log::error!(clicks; "clicks are missing from the stats, because too many waited for the store");
+            log::error!(clicks; "clicks are missing from the stats, because the click buffer was full");
         }
     }
 }

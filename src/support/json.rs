@@ -7,7 +7,7 @@ use serde::{
     de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
 };
 
-use crate::error::Error;
+use crate::{error::Error, support::plural};
 
 /// A field that was left out (`None`), sent as `null` (`Some(None)`), or sent with a value.
 pub type Patch<T> = Option<Option<T>>;
@@ -74,7 +74,7 @@ impl<T, const LIMIT: usize> AtMost<T, LIMIT> {
     }
 
     fn refusal() -> String {
-        format!("has more than the limit of {LIMIT} items")
+        format!("has more than the limit of {}", plural::count(LIMIT as u64, "item"))
     }
 }
 

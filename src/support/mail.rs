@@ -35,7 +35,7 @@ impl Mailer {
     /// False if the server did not take it. The cause is logged.
     pub async fn send(&self, to: &Email, subject: &str, text: String) -> bool {
         let sent = tokio::time::timeout(TIME_LIMIT, self.try_send(to, subject, text)).await;
-        let outcome = sent.unwrap_or_else(|_| Err("no answer in time".into()));
+        let outcome = sent.unwrap_or_else(|_| Err("the mail server did not answer in time".into()));
         // A warning, since the cause may quote the address, which must not reach Sentry.
         outcome.inspect_err(|cause| log::warn!(cause:%; "a mail could not be sent through SMTP_URL")).is_ok()
     }

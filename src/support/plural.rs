@@ -14,6 +14,14 @@ pub fn noun_for(number: u64, noun: &str) -> String {
     }
 }
 
+/// The singular of a regular plural, such as "link" for "links" and "map entry" for "map entries".
+pub fn singular_of(plural: &str) -> String {
+    match plural.strip_suffix("ies") {
+        Some(stem) => format!("{stem}y"),
+        None => plural.strip_suffix('s').unwrap_or(plural).to_owned(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::count;

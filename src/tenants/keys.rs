@@ -34,7 +34,7 @@ impl Tenants {
         }
         if self.tables.keys(workspace).count().await? >= MAX_KEYS {
             return Err(Error::Conflict(format!(
-                "A workspace has at most {MAX_KEYS} keys. Revoke one first."
+                "A workspace can have at most {MAX_KEYS} API keys. Revoke a key first."
             )));
         }
         loop {
@@ -88,7 +88,7 @@ impl Tenants {
 
         check_not_suspended(&workspace)?;
         if key.scope < needed {
-            return Err(Error::Forbidden("This key may only read."));
+            return Err(Error::Forbidden("This API key is read-only."));
         }
         if let Some(limit) = self.write_limit.as_ref().filter(|_| needed == Scope::Write) {
             limit.check(&key.sha256)?;

@@ -65,7 +65,7 @@ pub fn check_imported(text: &str) -> Result<(), &'static str> {
     let is_cheap = params.m_cost() <= Params::DEFAULT_M_COST
         && params.t_cost() <= Params::DEFAULT_T_COST
         && params.p_cost() <= Params::DEFAULT_P_COST;
-    if is_cheap { Ok(()) } else { Err("costs more than the limit of m=19456,t=2,p=1") }
+    if is_cheap { Ok(()) } else { Err("costs more to verify than the Argon2 limit of m=19456,t=2,p=1") }
 }
 
 /// Keyboards differ in how they spell an accented letter.

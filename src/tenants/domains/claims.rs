@@ -30,11 +30,11 @@ impl Tenants {
             return Err(Error::invalid("host", "must be a domain name of your own, such as go.example.com"));
         }
         let key = claim_key(workspace.id, &host);
-        let twice = || Error::taken("host", format_args!("the workspace has {host} already"));
+        let twice = || Error::taken("host", format_args!("the workspace has already added {host}"));
         if self.tables.claims().get(&key).await?.is_some() {
             return Err(twice());
         }
-        self.quota(workspace, "domains", |plan| plan.domains, self.domain_count(workspace.id))
+        self.quota(workspace, "custom domains", |plan| plan.domains, self.domain_count(workspace.id))
             .await?
             .take_one()?;
         let claim = Claim {
@@ -65,7 +65,7 @@ impl Tenants {
             }
             Ok(records) if records.is_empty() => "DNS shows no TXT record there".to_owned(),
             Ok(records) => format!("DNS shows {:.500}", format!("{records:?}")),
-            Err(cause) => format!("DNS could not be asked ({cause})"),
+            Err(cause) => format!("the DNS look-up failed ({cause})"),
         };
         Err(Error::invalid(
             "verification",

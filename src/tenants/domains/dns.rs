@@ -15,7 +15,7 @@ pub(super) async fn txt_records(name: &str, server: Option<SocketAddr>) -> Resul
         Ok(Ok(records)) => Ok(records),
         Ok(Err(error)) if error.is_no_records_found() => Ok(Vec::new()),
         Ok(Err(error)) => Err(error.to_string()),
-        Err(_) => Err("no answer in time".to_owned()),
+        Err(_) => Err("the DNS server did not answer in time".to_owned()),
     }
 }
 

@@ -53,7 +53,10 @@ impl Tenants {
                 && Host::of(destination.url()).as_ref() == Some(host)
                 && destination.url().path() == "/"
             {
-                return Err(Error::invalid(field, "leads back to itself"));
+                return Err(Error::invalid(
+                    field,
+                    "leads back to this domain's root, which would make a loop",
+                ));
             }
             Ok(Some(Some(destination.text().to_owned())))
         };
@@ -107,12 +110,15 @@ impl Tenants {
         text: &str,
     ) -> Result<ProxyOrigin, Error> {
         if let Some(plan) = self.plan_of(workspace).await?.filter(|plan| !plan.origins) {
-            return Err(Error::QuotaExceeded { plan: plan.name, what: "origins", limit: 0 });
+            return Err(Error::QuotaExceeded { plan: plan.name, what: "reverse proxy origins", limit: 0 });
         }
         let address = Origin::parse(text.trim()).map_err(|error| Error::invalid("origin", error))?;
         self.check_origin(domain, &address)?;
         if self.guard.refuses(address.host()).await {
-            return Err(Error::invalid("origin", "is a private address. Only the operator can allow one"));
+            return Err(Error::invalid(
+                "origin",
+                "is a private address. Only the operator can allow a private origin",
+            ));
         }
         Ok(ProxyOrigin { address, is_trusted: false })
     }

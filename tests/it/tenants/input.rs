@@ -21,7 +21,7 @@ async fn a_bad_field_is_named_and_nothing_changes() {
         (json!({"url": null}), "url: is required"),
         (json!({"url": 7}), "url: invalid type"),
         (json!({"url": format!("{URL}{}", "x".repeat(16_384))}), "16,384"),
-        (json!({"url": "https://acme.sho.example/other"}), "url: That URL belongs"),
+        (json!({"url": "https://acme.sho.example/other"}), "url: The URL belongs"),
         (json!({"code": "a b"}), "code"),
         (json!({"code": "v1"}), "code"),
         (json!({"code_length": 7}), "code_length"),

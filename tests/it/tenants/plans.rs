@@ -33,7 +33,7 @@ async fn a_quota_stops_writes_and_never_redirects(backend: Backend) {
     acme.post("/domains", json!({"host": "b.example"})).await.expect_problem(
         403,
         "quota_exceeded",
-        "1 domains",
+        "allows 1 custom domain,",
     );
     let usage = json!({"name": "acme", "host": acme.home(), "plan": "small", "links": {"used": 3, "limit": 3}, "domains": {"used": 1, "limit": 1}, "members": {"used": 1, "limit": null}, "map_entries": {"used": 0, "limit": null}});
     assert_eq!(acme.get("/workspace").await.json(), usage);
