@@ -50,6 +50,11 @@ pub enum OpenError {
     )]
     NewerFormat { setting: &'static str, found: i64 },
     #[error(
+        "the database in {setting} does not exist or has no Waypost tables. \
+         Check {setting}, or run `waypost serve` or `waypost migrate` to create the tables"
+    )]
+    NotCreated { setting: &'static str },
+    #[error(
         "the database in DATABASE_URL is empty, but the Redis in REDIS_URL holds links, which would stop working. \
          To move them, run `waypost backup FILE` with DATABASE_URL unset, and then `waypost restore FILE` with it set"
     )]

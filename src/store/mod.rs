@@ -7,6 +7,7 @@
 mod batcher;
 pub mod collections;
 mod error;
+mod format;
 mod open;
 mod redis;
 mod repair;
@@ -21,8 +22,9 @@ use async_trait::async_trait;
 pub use batcher::Batcher;
 pub use collections::Collection;
 pub use error::{OpenError, StoreError};
+pub use format::{FORMAT, FormatStore};
 use jiff::Timestamp;
-pub use open::{StoreSettings, open, open_cache, open_for_restore};
+pub use open::{StoreSettings, open, open_cache, open_existing, open_for_restore};
 pub use redis::{RedisAddress, RedisCache, RedisCacheEntry, RedisSettings};
 pub use repair::{CollectionRepair, Repair};
 pub use sql::Database;
@@ -30,9 +32,6 @@ pub use table::Table;
 pub use values::{Change, ClickBatch, LinkRef, LinkWrite, Partition, Swap, UrlDigest, UrlIndexWrite};
 
 use crate::model::{Code, Link, LinkKey};
-
-/// The layout of stored data. A store marked with a higher number is not opened.
-pub const FORMAT: i64 = 1;
 
 /// Short enough to answer 503 within three seconds.
 pub const DEADLINE: Duration = Duration::from_secs(2);
@@ -42,9 +41,9 @@ pub const FEED_LENGTH: u64 = 10_000;
 
 pub type StoreResult<T> = Result<T, StoreError>;
 
-pub trait Store: LinkStore + ClickStore + RecordStore + ChangeFeed {}
+pub trait Store: LinkStore + ClickStore + RecordStore + ChangeFeed + FormatStore {}
 
-impl<T: LinkStore + ClickStore + RecordStore + ChangeFeed> Store for T {}
+impl<T: LinkStore + ClickStore + RecordStore + ChangeFeed + FormatStore> Store for T {}
 
 #[async_trait]
 pub trait LinkStore: Send + Sync {

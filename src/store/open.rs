@@ -1,3 +1,5 @@
+//! Opens the store that the settings name. Opening never raises a store's data format.
+
 use std::{path::Path, sync::Arc};
 
 use super::{
@@ -6,8 +8,8 @@ use super::{
 };
 use crate::model::random_id;
 
-/// There once the database has had a cache.
-const IDENTITY: &str = "identity";
+/// The key of a database's random id. The record is written when the database first gets a Redis cache.
+const DATABASE_ID_KEY: &str = "identity";
 
 pub enum StoreSettings {
     Redis(RedisSettings),
@@ -15,7 +17,7 @@ pub enum StoreSettings {
 }
 
 impl StoreSettings {
-    /// For the log: it holds no password.
+    /// Describes the store for the log, without any password.
     pub fn describe(&self) -> String {
         match self {
             Self::Redis(_) => "redis".to_owned(),
@@ -24,7 +26,7 @@ impl StoreSettings {
         }
     }
 
-    /// Of SQLite.
+    /// The database file, when the store is SQLite.
     pub fn file(&self) -> Option<&Path> {
         match self {
             Self::Sql { database: Database::Sqlite { file, .. }, .. } => Some(file),
@@ -33,42 +35,82 @@ impl StoreSettings {
     }
 }
 
+/// Opens the store, and creates the tables of an empty database.
 pub async fn open(settings: &StoreSettings) -> Result<Arc<dyn Store>, OpenError> {
     let StoreSettings::Sql { database, cache: Some(redis) } = settings else {
         return open_for_restore(settings).await;
     };
     let store = SqlStore::open(database).await?;
-    let unusable = |cause| database.unusable(cause);
-    if !store.holds_links().await.map_err(unusable)? {
-        match RedisStore::holds_links(redis).await {
-            Ok(true) => return Err(OpenError::WouldHideLinks),
-            // A Redis that cannot be looked at may hold links, unless it is known for a cache.
-            Err(error) if own_records(&store).get(IDENTITY).await.map_err(unusable)?.is_none() => {
-                return Err(error);
-            }
-            Ok(false) | Err(_) => {}
-        }
-    }
+    check_no_links_are_hidden(&store, database, redis).await?;
     Ok(Arc::new(store))
 }
 
-/// For a restore, which may be how the links in Redis get to the database.
+/// Like [`open`], but accepts an empty database beside a Redis with links. A restore is how those links
+/// get into the database.
 pub async fn open_for_restore(settings: &StoreSettings) -> Result<Arc<dyn Store>, OpenError> {
-    Ok(match settings {
-        StoreSettings::Redis(redis) => Arc::new(RedisStore::open(redis).await?),
-        StoreSettings::Sql { database, .. } => Arc::new(SqlStore::open(database).await?),
-    })
+    match settings {
+        StoreSettings::Redis(redis) => {
+            let store = RedisStore::open(redis).await?;
+            store.log_if_new().await?;
+            Ok(Arc::new(store))
+        }
+        StoreSettings::Sql { database, .. } => Ok(Arc::new(SqlStore::open(database).await?)),
+    }
 }
 
+/// Opens the store without creating or changing anything. A database must have Waypost's tables already.
+pub async fn open_existing(settings: &StoreSettings) -> Result<Arc<dyn Store>, OpenError> {
+    let (database, cache) = match settings {
+        StoreSettings::Redis(redis) => return Ok(Arc::new(RedisStore::open(redis).await?)),
+        StoreSettings::Sql { database, cache } => (database, cache),
+    };
+    match (SqlStore::open_existing(database).await, cache) {
+        (Ok(store), Some(redis)) => {
+            check_no_links_are_hidden(&store, database, redis).await?;
+            Ok(Arc::new(store))
+        }
+        (Ok(store), None) => Ok(Arc::new(store)),
+        // This error is the more helpful one, because it says how to reach the links.
+        (Err(OpenError::NotCreated { .. }), Some(redis))
+            if matches!(RedisStore::has_links(redis).await, Ok(true)) =>
+        {
+            Err(OpenError::WouldHideLinks)
+        }
+        (Err(error), _) => Err(error),
+    }
+}
+
+/// With a database, Redis is only a cache. Links that were stored in that Redis would stop working.
+async fn check_no_links_are_hidden(
+    store: &SqlStore,
+    database: &Database,
+    redis: &RedisSettings,
+) -> Result<(), OpenError> {
+    let unusable = |cause| database.unusable(cause);
+    if store.has_links().await.map_err(unusable)? {
+        return Ok(());
+    }
+    match RedisStore::has_links(redis).await {
+        Ok(true) => Err(OpenError::WouldHideLinks),
+        Ok(false) => Ok(()),
+        // A Redis that does not answer may have links, unless it has been this database's cache before.
+        Err(error) => match state_table(store).get(DATABASE_ID_KEY).await.map_err(unusable)? {
+            Some(_) => Ok(()),
+            None => Err(error),
+        },
+    }
+}
+
+/// Opens the Redis cache in front of a database, if the settings name one.
 pub async fn open_cache(settings: &StoreSettings, store: &dyn Store) -> StoreResult<Option<Arc<RedisCache>>> {
     let StoreSettings::Sql { cache: Some(redis), .. } = settings else {
         return Ok(None);
     };
-    let known_or_new = |identity: Option<i64>| StoreResult::Ok(identity.or_else(|| Some(random_id())));
-    let identity = own_records(store).update(IDENTITY, known_or_new).await?;
-    RedisCache::open(redis, identity.unwrap_or_default()).await.map(Some)
+    let stored_or_new = |stored: Option<i64>| StoreResult::Ok(stored.or_else(|| Some(random_id())));
+    let database_id = state_table(store).update(DATABASE_ID_KEY, stored_or_new).await?;
+    RedisCache::open(redis, database_id.unwrap_or_default()).await.map(Some)
 }
 
-fn own_records(store: &dyn Store) -> Table<'_, i64> {
+fn state_table(store: &dyn Store) -> Table<'_, i64> {
     Table::new(store, STORE_STATE.single().unannounced())
 }

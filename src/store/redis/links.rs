@@ -35,6 +35,7 @@ type Values = (Text, Text, Text, Number, Number, Number, Number, Number, Number,
 #[async_trait]
 impl LinkStore for RedisStore {
     async fn next_counter(&self, count: u64) -> StoreResult<u64> {
+        self.write_switch.check()?;
         let last: u64 = self.redis.query(&Cmd::incr(self.keys.counter(), count)).await?;
         Ok((last + 1).saturating_sub(count))
     }
@@ -63,6 +64,9 @@ impl LinkStore for RedisStore {
     }
 
     async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>> {
+        if !writes.is_empty() {
+            self.write_switch.check()?;
+        }
         let together = if self.redis.is_cluster() { 1 } else { LINKS_IN_A_SCRIPT };
         let puts =
             writes.chunks(together).map(|writes| self.putting(writes)).collect::<StoreResult<Vec<_>>>()?;
@@ -76,6 +80,9 @@ impl LinkStore for RedisStore {
     }
 
     async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()> {
+        if !links.is_empty() {
+            self.write_switch.check()?;
+        }
         let remove = |link: &LinkRef| script::REMOVE_LINK.on(self.keys.link(&link.key)).arg(link.id.0).take();
         let removed = self.redis.query_all::<()>(links.iter().map(remove)).await;
         self.announce_after(removed, |_| links.iter().map(|link| Change::Link(link.key.clone())).collect())
@@ -96,6 +103,9 @@ impl LinkStore for RedisStore {
     }
 
     async fn put_url_index(&self, shares: &[UrlIndexWrite]) -> StoreResult<Vec<Code>> {
+        if !shares.is_empty() {
+            self.write_switch.check()?;
+        }
         let share = |UrlIndexWrite { url, code, replacing }: &UrlIndexWrite| {
             script::SHARE
                 .on(self.keys.url_index(url))

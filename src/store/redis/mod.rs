@@ -8,6 +8,7 @@ mod cache;
 mod clicks;
 mod connection;
 mod feed;
+mod format;
 mod keys;
 mod links;
 mod node;
@@ -24,7 +25,7 @@ use connection::Connection;
 use deadpool_redis::redis::cmd;
 use keys::Keys;
 
-use super::{StoreError, StoreResult, UrlDigest};
+use super::{StoreError, StoreResult, UrlDigest, format::WriteSwitch};
 
 const KEYS_IN_A_STEP: usize = 2000;
 
@@ -38,6 +39,7 @@ pub(super) struct RedisStore {
     keys: Keys,
     /// A write or its notice has failed, and the write may have been applied all the same.
     owes_notice: AtomicBool,
+    write_switch: WriteSwitch,
 }
 
 impl RedisStore {

@@ -66,6 +66,7 @@ impl RecordStore for RedisStore {
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
         let mut swapped = Vec::with_capacity(swaps.len());
         for swaps in swaps.chunks(SWAPS_IN_A_SCRIPT) {
+            self.write_switch.check()?;
             let mut script = script::SWAP.on(self.keys.collection(collection));
             swaps.iter().for_each(|swap| _ = script.arg(&swap.key));
             swaps.iter().for_each(|swap| _ = script.arg(swap.expected.as_deref().unwrap_or("")));

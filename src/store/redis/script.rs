@@ -25,6 +25,7 @@ macro_rules! scripts {
 scripts! {
     ADD_CLICKS: "scripts/add_clicks.lua",
     PUT_LINKS: "scripts/put_links.lua",
+    RAISE_FORMAT: "scripts/raise_format.lua",
     REMOVE_LINK: "scripts/remove_link.lua",
     SCAN: "scripts/scan.lua",
     SHARE: "scripts/share.lua",

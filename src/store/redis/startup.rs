@@ -3,7 +3,7 @@
 use deadpool_redis::redis::{Cmd, InfoDict, cmd};
 
 use super::{Connection, Keys, RedisSettings, RedisStore};
-use crate::store::{FORMAT, OpenError, StoreError, StoreResult};
+use crate::store::{FormatStore, OpenError, StoreError, StoreResult, format::WriteSwitch};
 
 const SETTING: &str = "REDIS_URL";
 const OLDEST_REDIS: u32 = 7;
@@ -17,7 +17,7 @@ impl RedisStore {
     }
 
     /// Looks without writing, for a Redis that is not the store.
-    pub(in crate::store) async fn holds_links(settings: &RedisSettings) -> Result<bool, OpenError> {
+    pub(in crate::store) async fn has_links(settings: &RedisSettings) -> Result<bool, OpenError> {
         Self::new(settings).map_err(unusable)?.scan_for_a_link().await.map_err(unusable)
     }
 
@@ -26,6 +26,7 @@ impl RedisStore {
             redis: Connection::new(&settings.address)?,
             keys: Keys::new(&settings.key_prefix),
             owes_notice: false.into(),
+            write_switch: WriteSwitch::default(),
         })
     }
 
@@ -75,19 +76,14 @@ impl RedisStore {
         Ok(())
     }
 
-    /// A Redis with no mark is empty or comes from ufus, and both are valid in this format.
-    async fn format(&self) -> StoreResult<i64> {
-        if let Some(format) = self.redis.query(&Cmd::get(self.keys.format())).await? {
-            return Ok(format);
-        }
-        if !self.redis.query::<bool>(&Cmd::exists(self.keys.counter())).await? {
+    /// A mistyped `KEY_PREFIX` looks like an empty Redis, so the log says when a store is new.
+    pub(in crate::store) async fn log_if_new(&self) -> Result<(), OpenError> {
+        let commands = [self.keys.format(), self.keys.counter()].map(Cmd::exists);
+        let exists: Vec<bool> = self.redis.query_all(commands).await.map_err(unusable)?;
+        if !exists.contains(&true) {
             log::info!(key = self.keys.counter().as_str(); "starting a new store, since Redis has no counter under KEY_PREFIX");
         }
-        // A full Redis refuses the mark, and can still serve its links.
-        if let Err(error) = self.redis.query::<()>(&Cmd::set_nx(self.keys.format(), FORMAT)).await {
-            error.report();
-        }
-        Ok(FORMAT)
+        Ok(())
     }
 
     async fn scan_for_a_link(&self) -> StoreResult<bool> {

@@ -11,7 +11,7 @@ use sqlx::{
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
-use super::{Pool, SqlStore};
+use super::Pool;
 use crate::{
     model::Host,
     store::{OpenError, StoreError},
@@ -28,6 +28,19 @@ const TIMEOUTS: &str = "SET idle_in_transaction_session_timeout = '5s'; SET stat
 pub enum Database {
     Sqlite { file: PathBuf, setting: &'static str },
     Postgres(Box<PgConnectOptions>),
+}
+
+/// What to do when SQLite's file does not exist.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum IfMissing {
+    Create,
+    Fail,
+}
+
+/// On PostgreSQL, both fields are the same pool.
+pub(super) struct Pools {
+    pub readers: Pool,
+    pub writers: Pool,
 }
 
 impl Database {
@@ -76,36 +89,43 @@ impl Database {
         }
     }
 
-    pub(super) async fn connect(&self) -> sqlx::Result<SqlStore> {
+    pub(super) fn is_missing_file(&self) -> bool {
+        matches!(self, Self::Sqlite { file, .. } if matches!(file.try_exists(), Ok(false)))
+    }
+
+    pub(super) async fn connect(&self, if_missing: IfMissing) -> sqlx::Result<Pools> {
         match self {
-            Self::Sqlite { file, .. } => connect_sqlite(file).await,
+            Self::Sqlite { file, .. } => connect_sqlite(file, if_missing).await,
             Self::Postgres(options) => connect_postgres(options).await,
         }
     }
 }
 
-async fn connect_sqlite(file: &Path) -> sqlx::Result<SqlStore> {
-    if let Some(folder) = file.parent() {
+async fn connect_sqlite(file: &Path, if_missing: IfMissing) -> sqlx::Result<Pools> {
+    let may_create = if_missing == IfMissing::Create;
+    if may_create && let Some(folder) = file.parent() {
         let name_folder =
             |error| std::io::Error::other(format!("cannot make the folder {}: {error}", folder.display()));
         std::fs::create_dir_all(folder).map_err(name_folder)?;
     }
     let options = SqliteConnectOptions::new()
         .filename(file)
-        .create_if_missing(true)
+        .create_if_missing(may_create)
         .synchronous(SqliteSynchronous::Full)
         .row_buffer_size(1000)
         .pragma("temp_store", "MEMORY")
         // 8 MB of cache and 32 MB of log, so that a page of an index is not written back for each new link.
         .pragma("cache_size", "-8000")
         .pragma("wal_autocheckpoint", "8000");
-    switch_to_wal(&options).await?;
+    if may_create {
+        switch_to_wal(&options).await?;
+    }
     let pool = |size| {
         let pool = SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
         Pool::Sqlite(pool.connect_lazy_with(options.clone()))
     };
     // One writer: callers queue in the pool, where SQLite's own lock would make them poll.
-    Ok(SqlStore { readers: pool(SQLITE_READERS), writers: pool(1), link_reads: Default::default() })
+    Ok(Pools { readers: pool(SQLITE_READERS), writers: pool(1) })
 }
 
 /// The switch ignores SQLite's busy timeout, so servers that start together must take turns.
@@ -125,7 +145,7 @@ async fn switch_to_wal(options: &SqliteConnectOptions) -> sqlx::Result<()> {
     }
 }
 
-async fn connect_postgres(options: &PgConnectOptions) -> sqlx::Result<SqlStore> {
+async fn connect_postgres(options: &PgConnectOptions) -> sqlx::Result<Pools> {
     // A pool retries a refused connection and then reports only its timeout; this gives the cause.
     let first = tokio::time::timeout(FIRST_CONNECTION_TIMEOUT, options.connect()).await;
     first.map_err(std::io::Error::from)??.close().await?;
@@ -136,5 +156,5 @@ async fn connect_postgres(options: &PgConnectOptions) -> sqlx::Result<SqlStore> 
             .connect_lazy_with(options.clone()),
         tokio::runtime::Handle::current(),
     );
-    Ok(SqlStore { readers: pool.clone(), writers: pool, link_reads: Default::default() })
+    Ok(Pools { readers: pool.clone(), writers: pool })
 }

@@ -66,6 +66,7 @@ macro_rules! bind_link {
 #[async_trait]
 impl LinkStore for SqlStore {
     async fn next_counter(&self, count: u64) -> StoreResult<u64> {
+        self.write_switch.check()?;
         on_pool!(&self.writers, |connection| {
             let mut transaction = connection.begin_with(self.begin(false)).await?;
             let before: i64 = query_scalar(ADVANCE)
@@ -104,6 +105,7 @@ impl LinkStore for SqlStore {
             writes.iter().map(|write| details_text(&write.link.details)).collect::<StoreResult<Vec<_>>>()?;
         let mut written = vec![false; writes.len()];
         for places in in_key_order(writes, |write| &write.link.key).chunks(WRITES_IN_A_TRANSACTION) {
+            self.write_switch.check()?;
             on_pool!(&self.writers, |connection| {
                 let mut transaction = connection.begin_with(self.begin(true)).await?;
                 let new = places.iter().filter(|place| writes[**place].replacing.is_none());
@@ -143,6 +145,7 @@ impl LinkStore for SqlStore {
 
     async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()> {
         for places in in_key_order(links, |link| &link.key).chunks(WRITES_IN_A_TRANSACTION) {
+            self.write_switch.check()?;
             on_pool!(&self.writers, |connection| {
                 let mut transaction = connection.begin_with(self.begin(true)).await?;
                 let mut changes = Vec::new();
@@ -198,6 +201,7 @@ impl LinkStore for SqlStore {
     async fn put_url_index(&self, shares: &[UrlIndexWrite]) -> StoreResult<Vec<Code>> {
         let mut holders = vec![String::new(); shares.len()];
         for places in in_key_order(shares, |share| &share.url).chunks(WRITES_IN_A_TRANSACTION) {
+            self.write_switch.check()?;
             on_pool!(&self.writers, |connection| {
                 let mut transaction = connection.begin_with(self.begin(true)).await?;
                 // Most are new, and take one statement together.

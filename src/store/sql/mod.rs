@@ -59,16 +59,17 @@ mod clicks;
 mod database;
 mod feed;
 mod links;
-mod migrate;
 mod records;
+mod schema;
 
 use std::{future::poll_fn, pin::pin, sync::Arc};
 
 pub use database::Database;
+use database::IfMissing;
 use sqlx::{PgPool, Postgres, SqlitePool, pool::PoolConnection};
 use tokio::runtime::Handle;
 
-use super::{Batcher, OpenError, StoreError, StoreResult};
+use super::{Batcher, FormatStore, OpenError, StoreError, StoreResult, format::WriteSwitch};
 use crate::model::{Link, LinkKey};
 
 /// Returns the value from before.
@@ -117,15 +118,44 @@ pub(super) struct SqlStore {
     writers: Pool,
     /// A query costs far more than one more row in it.
     link_reads: Arc<Batcher<(), LinkKey, StoreResult<Option<Link>>>>,
+    write_switch: Arc<WriteSwitch>,
 }
 
 impl SqlStore {
+    /// Creates the database file and the tables if they are missing.
     pub async fn open(database: &Database) -> Result<Self, OpenError> {
-        let unusable = |error: sqlx::Error| database.unusable(error.into());
-        let store = database.connect().await.map_err(unusable)?;
-        let found = migrate::run(&store.writers).await.map_err(unusable)?;
-        OpenError::check_format(database.setting(), found)?;
+        let store = Self::connect(database, IfMissing::Create).await?;
+        store.create_tables().await.map_err(|cause| database.unusable(cause))?;
+        store.check_format(database).await?;
         Ok(store)
+    }
+
+    pub async fn open_existing(database: &Database) -> Result<Self, OpenError> {
+        let not_created = OpenError::NotCreated { setting: database.setting() };
+        if database.is_missing_file() {
+            return Err(not_created);
+        }
+        let store = Self::connect(database, IfMissing::Fail).await?;
+        if !store.has_tables().await.map_err(|cause| database.unusable(cause))? {
+            return Err(not_created);
+        }
+        store.check_format(database).await?;
+        Ok(store)
+    }
+
+    async fn connect(database: &Database, if_missing: IfMissing) -> Result<Self, OpenError> {
+        let pools = database.connect(if_missing).await.map_err(|error| database.unusable(error.into()))?;
+        Ok(Self {
+            readers: pools.readers,
+            writers: pools.writers,
+            link_reads: Arc::default(),
+            write_switch: Arc::default(),
+        })
+    }
+
+    async fn check_format(&self, database: &Database) -> Result<(), OpenError> {
+        let format = self.format().await.map_err(|cause| database.unusable(cause))?;
+        OpenError::check_format(database.setting(), format)
     }
 
     /// How a transaction begins. One that is not synced is on the disk once a later one is, since the log is
@@ -139,7 +169,7 @@ impl SqlStore {
         }
     }
 
-    pub async fn holds_links(&self) -> StoreResult<bool> {
+    pub async fn has_links(&self) -> StoreResult<bool> {
         on_pool!(&self.readers, |connection| sqlx::query("SELECT 1 FROM links LIMIT 1")
             .fetch_optional(connection)
             .await?

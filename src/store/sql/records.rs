@@ -128,6 +128,7 @@ impl RecordStore for SqlStore {
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
         let mut swapped = Vec::with_capacity(swaps.len());
         for swaps in swaps.chunks(WRITES_IN_A_TRANSACTION) {
+            self.write_switch.check()?;
             // Of two swaps of one key, the first is tried.
             let mut keys = HashSet::new();
             let is_first: Vec<_> = swaps.iter().map(|swap| keys.insert(&swap.key)).collect();

@@ -1,4 +1,5 @@
 mod conformance;
+mod format_number;
 mod formats;
 mod opening;
 mod redis_keys;

@@ -69,7 +69,8 @@ async fn the_prefix_covers_every_key() {
     one.visit("once").await.expect(302);
 
     let keys = redis.run("KEYS *");
-    assert_eq!(keys.lines().filter(|key| !key.starts_with("one:")).collect::<Vec<_>>(), ["other:format"]);
+    assert!(keys.lines().all(|key| key.starts_with("one:") || key.starts_with("other:")), "{keys}");
+    assert!(!keys.contains("other:hash") && !keys.contains("other:counter"), "{keys}");
     for kind in ["batch", "changes", "click", "counter", "hash", "order", "records", "url"] {
         assert!(keys.contains(&format!("one:{kind}")), "the test made no {kind} key");
     }

@@ -14,8 +14,8 @@ use tokio::runtime::Handle;
 use waypost::{
     model::{Code, Link, LinkKey},
     store::{
-        Change, ChangeFeed, ClickBatch, ClickStore, Collection, LinkRef, LinkStore, LinkWrite, Partition,
-        RecordStore, StoreError, StoreResult, Swap, UrlDigest, UrlIndexWrite,
+        Change, ChangeFeed, ClickBatch, ClickStore, Collection, FORMAT, FormatStore, LinkRef, LinkStore,
+        LinkWrite, Partition, RecordStore, StoreError, StoreResult, Swap, UrlDigest, UrlIndexWrite,
     },
 };
 
@@ -29,6 +29,10 @@ pub struct Contents {
     pub records: BTreeMap<(String, String), String>,
     pub changes: Vec<(u64, Change)>,
     pub counter: u64,
+    /// The data format. `None` is format 1, as on a new Redis.
+    pub format: Option<i64>,
+    /// Whether `stop_writes` was called. The fake still accepts writes.
+    pub are_writes_stopped: bool,
     pub reads: usize,
     /// The runtime that last read links, through which a test reaches a worker's clock.
     pub last_reader: Option<Handle>,
@@ -235,5 +239,20 @@ impl ChangeFeed for FakeStore {
                 .collect()
         })
         .await
+    }
+}
+
+#[async_trait]
+impl FormatStore for FakeStore {
+    async fn format(&self) -> StoreResult<i64> {
+        self.answer(|contents| contents.format.unwrap_or(1)).await
+    }
+
+    async fn raise_format(&self) -> StoreResult<()> {
+        self.answer(|contents| contents.format = contents.format.max(Some(FORMAT))).await
+    }
+
+    fn stop_writes(&self) {
+        self.contents().are_writes_stopped = true;
     }
 }
