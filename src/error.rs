@@ -6,7 +6,9 @@ use crate::{
     support::plural,
 };
 
-/// Why a request was not carried out. The text is for the person who sent it.
+/// Why a request failed. The message is for the person who sent the request.
+///
+/// The open API also sends its messages in a header, so those messages must be ASCII.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -15,10 +17,10 @@ pub enum Error {
     Code(#[from] CodeError),
     #[error(transparent)]
     Lifetime(#[from] LifetimeError),
-    /// A field of the workspace API, or an argument of a command.
+    /// A field of the workspace API, or an argument of a command, has a bad value.
     #[error("{field}: {reason}")]
     Invalid { field: String, reason: String },
-    /// A value that is in use.
+    /// A field must be unique, and its value is already in use.
     #[error("{field}: {reason}")]
     Taken { field: &'static str, reason: String },
     #[error("This code is taken. Choose another code.")]
@@ -27,7 +29,7 @@ pub enum Error {
     Conflict(String),
     #[error("{0}")]
     Malformed(String),
-    #[error("The request is larger than the limit of {}.", size(*limit))]
+    #[error("The request is larger than the limit of {}.", format_size(*limit))]
     TooLarge { limit: usize },
     #[error("Shortening without an account is turned off on this service.")]
     AnonymousLinksOff,
@@ -54,17 +56,18 @@ pub enum Error {
     Disabled,
     #[error("This link has reached its click limit.")]
     UsedUp,
-    /// Banned, suspended or blocked. Visitors are not told which.
+    /// The link is banned, its workspace is suspended, or its destination is blocked. Visitors are not told
+    /// which.
     #[error("This link was stopped by the operator of this service.")]
     Stopped,
-    /// A path that a URL map answers with 410.
+    /// A URL map answers the path with 410.
     #[error("This page has been removed.")]
     Removed,
     #[error("The site behind this address cannot be reached. Try again in a moment.")]
     OriginDown,
     #[error("The site behind this address took too long to answer. Try again in a moment.")]
     OriginTimeout,
-    /// An invitation or a reset link.
+    /// The token in an invitation link or a reset link is not valid.
     #[error("This link was already used, has expired, or is incomplete. Ask for a new link.")]
     InvalidToken,
     #[error("The password is not right.")]
@@ -73,7 +76,7 @@ pub enum Error {
     UnusableDestination,
     #[error("The service's database is unreachable or full. Try again in a moment.")]
     Store(#[from] StoreError),
-    /// A fault of ours. The cause is for the log.
+    /// An error in Waypost itself. The cause is logged, and is not shown to the user.
     #[error("The server had an internal error.")]
     Internal(String),
 }
@@ -92,7 +95,7 @@ impl Error {
     }
 }
 
-fn size(bytes: usize) -> String {
+fn format_size(bytes: usize) -> String {
     if bytes >= 1 << 20 { format!("{} MiB", bytes >> 20) } else { format!("{} KiB", bytes >> 10) }
 }
 

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Accounts, Session, operators, parse_email, teams::check_grant};
+use super::{Accounts, Session, operator_list::OperatorList, parse_email, teams::check_may_grant};
 use crate::{
     error::Error,
     model::{
@@ -12,10 +12,16 @@ use crate::{
     },
 };
 
-pub(super) const LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
-pub(super) const MAILS_A_MINUTE: NonZeroU32 = NonZeroU32::new(20).unwrap();
-/// Members and invitations, whatever the plan: they are one record.
+const INVITATION_LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
+pub(super) const MAILS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(20).unwrap();
+/// The most members and open invitations of a workspace on any plan. There must be a limit, because they are
+/// stored in one record.
 const MAX_SEATS: u64 = 1000;
+/// The token of an operator's invitation begins with this id. Other tokens have a workspace id, which is
+/// never 0.
+const OPERATOR_RECORD_ID: i64 = 0;
+/// Each start of a node adds an invitation for the first operator, until one is used.
+const MAX_OPERATOR_INVITATIONS: usize = 50;
 
 pub struct SentInvitation {
     pub email: Email,
@@ -23,20 +29,21 @@ pub struct SentInvitation {
     pub is_mailed: bool,
 }
 
-/// What a link would make of whoever uses it.
+/// What an invitation link grants to the person who uses it.
 pub struct InvitationOffer {
-    /// Whom it was meant for.
+    /// The address that was invited.
     pub email: Email,
-    /// `None` for the operator's link.
+    /// The workspace and the role in it, or `None` for an invitation to become an operator.
     pub membership: Option<(Workspace, Role)>,
 }
 
-pub(super) fn link(root: &Origin, token: &Token) -> String {
+fn invitation_url(root: &Origin, token: &Token) -> String {
     format!("{root}/app/join?token={}", token.0)
 }
 
 impl Accounts {
-    /// A second invitation to one address replaces the first.
+    /// Creates an invitation, and mails it if the service sends mail. A second invitation to the same address
+    /// replaces the first.
     pub async fn invite(
         &self,
         workspace: &Workspace,
@@ -48,20 +55,22 @@ impl Accounts {
         let email = parse_email(email)?;
         self.mail_limit.check(&inviter.id)?;
         let members = self.with_emails(self.team(workspace.id).await?.members).await?;
-        if members.iter().any(|(_, known)| known.folded() == email.folded()) {
+        if members.iter().any(|(_, member_email)| member_email.folded() == email.folded()) {
             return Err(Error::taken("email", "this person is already a member of the workspace"));
         }
         let plan = self.tenants.plan_of(workspace).await?;
         let check = |team: &mut Team| {
-            let own = team.role_of(inviter.id).ok_or(Error::NoSuch("workspace"))?;
-            check_grant(own, role)?;
-            team.invitations.retain(|old| old.email.folded() != email.folded() || !own.may_grant(old.role));
-            match plan.as_ref().and_then(|plan| Some((plan.members?, plan.name.clone()))) {
-                Some((limit, plan)) if team.seats(self.clock.now()) >= limit => {
-                    Err(Error::QuotaExceeded { plan, what: "members", limit })
-                }
-                _ => Ok(()),
+            let inviter_role = team.role_of(inviter.id).ok_or(Error::NoSuch("workspace"))?;
+            check_may_grant(inviter_role, role)?;
+            team.invitations
+                .retain(|old| old.email.folded() != email.folded() || !inviter_role.may_grant(old.role));
+            if let Some(plan) = &plan
+                && let Some(limit) = plan.members
+                && team.seats(self.clock.now()) >= limit
+            {
+                return Err(Error::QuotaExceeded { plan: plan.name.clone(), what: "members", limit });
             }
+            Ok(())
         };
         let token = self.add_invitation(workspace.id, &email, role, Some(inviter.id), check).await?;
 
@@ -73,14 +82,15 @@ impl Accounts {
                 workspace.name,
                 mailer.root.host(),
                 role.name(),
-                link(&mailer.root, &token)
+                invitation_url(&mailer.root, &token)
             );
             is_mailed = mailer.send(&email, &format!("Join {} on Waypost", workspace.name), text).await;
         }
-        Ok(SentInvitation { email, link: link(root, &token), is_mailed })
+        Ok(SentInvitation { email, link: invitation_url(root, &token), is_mailed })
     }
 
-    /// The operator's own invitation, which no plan limits. It is not mailed.
+    /// Creates an invitation to a workspace on behalf of the operator. No plan limits it, and it is not
+    /// mailed.
     pub async fn invitation_link(
         &self,
         workspace: WorkspaceId,
@@ -88,7 +98,20 @@ impl Accounts {
         role: Role,
         root: &Origin,
     ) -> Result<String, Error> {
-        Ok(link(root, &self.add_invitation(workspace, email, role, None, |_| Ok(())).await?))
+        Ok(invitation_url(root, &self.add_invitation(workspace, email, role, None, |_| Ok(())).await?))
+    }
+
+    /// Creates an invitation to become an operator, and returns its link.
+    pub async fn operator_link(&self, email: &Email, root: &Origin) -> Result<String, Error> {
+        let (token_hash, token) =
+            TokenHash::issue(OPERATOR_RECORD_ID, self.clock.now() + INVITATION_LIFETIME);
+        let add = |operators: &mut OperatorList| {
+            operators.invitations.insert(0, (token_hash.clone(), email.clone()));
+            operators.invitations.truncate(MAX_OPERATOR_INVITATIONS);
+            Ok(())
+        };
+        self.change_operators(add).await?;
+        Ok(invitation_url(root, &token))
     }
 
     pub async fn revoke_invitation(
@@ -98,20 +121,21 @@ impl Accounts {
         sha256: &str,
     ) -> Result<(), Error> {
         let revoke = |team: &mut Team| {
-            let place = team.invitations.iter().position(|invitation| invitation.pass.sha256 == sha256);
-            let invitation = team.invitations.remove(place.ok_or(Error::NoSuch("invitation"))?);
-            check_grant(team.role_of(actor).ok_or(Error::NoSuch("workspace"))?, invitation.role)
+            let index = team.invitations.iter().position(|invitation| invitation.pass.sha256 == sha256);
+            let invitation = team.invitations.remove(index.ok_or(Error::NoSuch("invitation"))?);
+            check_may_grant(team.role_of(actor).ok_or(Error::NoSuch("workspace"))?, invitation.role)
         };
         self.change_team(workspace, revoke).await
     }
 
-    /// Looking does not use the link up, since mail scanners open links too.
+    /// Reads what an invitation grants. This does not use the invitation up, because mail scanners open links
+    /// too.
     pub async fn offer(&self, token: &Token) -> Result<InvitationOffer, Error> {
         let workspace = match token.record().ok_or(Error::InvalidToken)? {
-            operators::RECORD => return self.operator_offer(token).await,
+            OPERATOR_RECORD_ID => return self.operator_offer(token).await,
             id => self.tenants.workspace_by_id(WorkspaceId(id)).await?.ok_or(Error::InvalidToken)?,
         };
-        let invitation = take(&mut self.team(workspace.id).await?, token, self.clock.now())?;
+        let invitation = take_invitation(&mut self.team(workspace.id).await?, token, self.clock.now())?;
         Ok(InvitationOffer { email: invitation.email, membership: Some((workspace, invitation.role)) })
     }
 
@@ -119,8 +143,10 @@ impl Accounts {
         let offer = self.offer(token).await?;
         match &offer.membership {
             Some((workspace, _)) => {
-                self.add_member(workspace.id, account, |team| Ok(take(team, token, self.clock.now())?.role))
-                    .await?
+                self.add_member(workspace.id, account, |team| {
+                    Ok(take_invitation(team, token, self.clock.now())?.role)
+                })
+                .await?
             }
             None if self.is_operator(account).await? => {
                 return Err(Error::Conflict(
@@ -133,7 +159,8 @@ impl Accounts {
         Ok(offer)
     }
 
-    /// Makes an account also where sign-ups are closed. It never touches one that exists.
+    /// Creates an account and accepts the invitation with it, even if sign-ups are off. It never changes an
+    /// existing account.
     pub async fn accept_as_new(
         &self,
         token: &Token,
@@ -144,21 +171,30 @@ impl Accounts {
         let session = self.register(email, password).await?;
         match self.accept(token, session.account.id).await {
             Ok(offer) => Ok((session, offer)),
-            // One link must not make several accounts by racing itself.
-            Err(error @ Error::InvalidToken) => self.erase(&session.account).await.and(Err(error)),
+            // Another request used the invitation first. One invitation must not create several accounts.
+            Err(Error::InvalidToken) => {
+                self.remove_records(&session.account).await?;
+                Err(Error::InvalidToken)
+            }
             Err(error) => Err(error),
         }
     }
 
+    async fn operator_offer(&self, token: &Token) -> Result<InvitationOffer, Error> {
+        let email = self.operators().await?.invited_email(token, self.clock.now())?;
+        Ok(InvitationOffer { email, membership: None })
+    }
+
+    /// `check` runs in the same atomic write, and may change the team or refuse the invitation.
     async fn add_invitation(
         &self,
         workspace: WorkspaceId,
         email: &Email,
         role: Role,
-        by: Option<AccountId>,
+        inviter: Option<AccountId>,
         check: impl Fn(&mut Team) -> Result<(), Error>,
     ) -> Result<Token, Error> {
-        let (pass, token) = TokenHash::issue(workspace.0, self.clock.now() + LIFETIME);
+        let (token_hash, token) = TokenHash::issue(workspace.0, self.clock.now() + INVITATION_LIFETIME);
         let add = |team: &mut Team| {
             check(team)?;
             if team.seats(self.clock.now()) >= MAX_SEATS {
@@ -166,14 +202,20 @@ impl Accounts {
                     "A workspace can have at most {MAX_SEATS} members and invitations."
                 )));
             }
-            team.invitations.push(Invitation { pass: pass.clone(), email: email.clone(), role, by });
+            team.invitations.push(Invitation {
+                pass: token_hash.clone(),
+                email: email.clone(),
+                role,
+                by: inviter,
+            });
             Ok(())
         };
         self.change_team(workspace, add).await.map(|()| token)
     }
 }
 
-fn take(team: &mut Team, token: &Token, now: Timestamp) -> Result<Invitation, Error> {
-    let place = team.invitations.iter().position(|invitation| invitation.pass.matches(token, now));
-    Ok(team.invitations.remove(place.ok_or(Error::InvalidToken)?))
+/// Removes and returns the unexpired invitation that has this token.
+fn take_invitation(team: &mut Team, token: &Token, now: Timestamp) -> Result<Invitation, Error> {
+    let index = team.invitations.iter().position(|invitation| invitation.pass.matches(token, now));
+    Ok(team.invitations.remove(index.ok_or(Error::InvalidToken)?))
 }

@@ -1,9 +1,10 @@
-//! People: their accounts, their places in workspaces, and who the operator is.
+//! Accounts, their memberships in workspaces, and the operators.
 //!
-//! An e-mail address proves nothing here. Every right comes from a single-use link, and is read
-//! from the store at each request.
+//! E-mail addresses are not verified, so an address grants nothing. A person gets access through a
+//! single-use link, and that access is read from the store at each request.
 
 mod invitations;
+mod operator_list;
 mod operators;
 mod passwords;
 mod sessions;
@@ -37,12 +38,12 @@ pub struct Accounts {
     tenants: Arc<Tenants>,
     clock: Clock,
     mailer: Option<Mailer>,
-    signups: bool,
-    /// By the address that was typed, whether or not an account has it.
-    guesses: PasswordChecker<String>,
-    stranger_limit: Option<RateLimit<ClientNetwork>>,
+    allows_signups: bool,
+    /// Wrong guesses are counted by the e-mail address that was typed, whether or not an account has it.
+    password_checker: PasswordChecker<String>,
+    anonymous_limit: Option<RateLimit<ClientNetwork>>,
     write_limit: Option<RateLimit<AccountId>>,
-    /// Mail goes to people who did not ask for it, so its limit has no setting.
+    /// Invitations go to people who did not ask for them, so no setting can turn this limit off.
     mail_limit: RateLimit<AccountId>,
 }
 
@@ -53,46 +54,47 @@ impl Accounts {
             tenants,
             clock,
             mailer: config.mailer.clone(),
-            signups: config.signups,
-            guesses: PasswordChecker::default(),
-            stranger_limit: config.rate_limit_anonymous.map(RateLimit::per_minute),
+            allows_signups: config.signups,
+            password_checker: PasswordChecker::default(),
+            anonymous_limit: config.rate_limit_anonymous.map(RateLimit::per_minute),
             write_limit: config.rate_limit_key.map(RateLimit::per_minute),
-            mail_limit: RateLimit::per_minute(invitations::MAILS_A_MINUTE),
+            mail_limit: RateLimit::per_minute(invitations::MAILS_PER_MINUTE),
         }
     }
 
     pub fn allows_signups(&self) -> bool {
-        self.signups
+        self.allows_signups
     }
 
     pub fn sends_mail(&self) -> bool {
         self.mailer.is_some()
     }
 
-    /// Counts a form that anyone may send.
+    /// Counts a form post from someone who is not signed in against the rate limit of their IP address.
     pub fn limit_anonymous(&self, address: IpAddr) -> Result<(), Error> {
-        self.stranger_limit.as_ref().map_or(Ok(()), |limit| limit.check(&address.into()))
+        self.anonymous_limit.as_ref().map_or(Ok(()), |limit| limit.check(&address.into()))
     }
 
-    /// Counts a form of someone who is signed in.
+    /// Counts a form post against the rate limit of the account.
     pub fn limit_writes(&self, account: AccountId) -> Result<(), Error> {
         self.write_limit.as_ref().map_or(Ok(()), |limit| limit.check(&account))
     }
 
     pub async fn sign_up(&self, email: &str, password: &str) -> Result<Session, Error> {
-        if !self.signups {
+        if !self.allows_signups {
             return Err(Error::Forbidden("Sign-up on this service is by invitation only."));
         }
         self.register(email, password).await
     }
 
-    /// The account is written before its address is claimed, so a crash leaves only one that nobody can reach.
+    /// Creates an account and signs it in. The account is written before its e-mail address is reserved, so a
+    /// crash in between leaves only an account that nobody can reach.
     async fn register(&self, email: &str, password: &str) -> Result<Session, Error> {
         let email = parse_email(email)?;
         let account = Account {
             id: AccountId(random_id()),
             email: email.clone(),
-            password_hash: passwords::hash_new(password).await?,
+            password_hash: passwords::check_and_hash(password).await?,
             sessions: Vec::new(),
             resets: Vec::new(),
             time_zone: None,
@@ -108,7 +110,7 @@ impl Accounts {
                 "an account with this e-mail address already exists. Sign in instead",
             ));
         }
-        self.open_session(id, |_| Ok(())).await
+        self.start_session(id, |_| Ok(())).await
     }
 
     pub async fn set_time_zone(&self, account: AccountId, name: &str) -> Result<(), Error> {
@@ -117,36 +119,40 @@ impl Accounts {
             account.time_zone.clone_from(&name);
             Ok(())
         };
-        self.change(account, set).await.map(drop)
+        self.change_account(account, set).await.map(drop)
     }
 
-    /// Refused while a workspace would be left with no owner.
+    /// Deletes the account. This fails if a workspace would be left with no owner.
     pub async fn delete(&self, session: &Session, password: &str, address: IpAddr) -> Result<(), Error> {
         let account = &session.account;
         self.check_password(account, password, address, "delete_password").await?;
-        self.leave_all(account.id).await?;
-        self.dismiss_operator(account.id).await?;
-        self.erase(account).await
+        self.leave_all_workspaces(account.id).await?;
+        self.revoke_operator(account.id).await?;
+        self.remove_records(account).await
     }
 
-    async fn erase(&self, account: &Account) -> Result<(), Error> {
+    async fn remove_records(&self, account: &Account) -> Result<(), Error> {
         self.tables.emails().swap([(account.email.folded(), Some(account.id), None)]).await?;
         Ok(self.tables.accounts().remove(&account.id.to_string()).await?)
     }
 
-    async fn find(&self, email: &Email) -> Result<Option<Account>, Error> {
+    async fn find_by_email(&self, email: &Email) -> Result<Option<Account>, Error> {
         match self.tables.emails().get(&email.folded()).await? {
             Some(id) => Ok(self.tables.accounts().get(&id.to_string()).await?),
             None => Ok(None),
         }
     }
 
-    async fn change(
+    async fn change_account(
         &self,
         id: AccountId,
         change: impl Fn(&mut Account) -> Result<(), Error>,
     ) -> Result<Account, Error> {
-        let apply = |mut found: Option<Account>| found.iter_mut().try_for_each(&change).map(|()| found);
+        let apply = |found: Option<Account>| {
+            let mut account = found.ok_or(Error::NoSuch("account"))?;
+            change(&mut account)?;
+            Ok::<_, Error>(Some(account))
+        };
         self.tables.accounts().update(&id.to_string(), apply).await?.ok_or(Error::NoSuch("account"))
     }
 }

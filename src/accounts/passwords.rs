@@ -1,4 +1,4 @@
-//! Changing a password, and resetting one that is forgotten.
+//! Changes passwords, and resets forgotten ones.
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -14,10 +14,18 @@ use crate::{
 pub const MIN_PASSWORD_CHARS: usize = 8;
 const MAX_PASSWORD_CHARS: usize = 256;
 const RESET_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
-/// No more are mailed while this many are open, so the form cannot flood a mailbox.
-const MAX_RESETS: usize = 5;
+/// No more reset links are mailed while an account has this many, so the form cannot flood a mailbox.
+const MAX_OPEN_RESETS: usize = 5;
 
-pub(super) async fn hash_new(password: &str) -> Result<String, Error> {
+/// What to do when an account already has [`MAX_OPEN_RESETS`] reset links.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum AtResetLimit {
+    Refuse,
+    ReplaceOldest,
+}
+
+/// Checks the length of a new password, and hashes it.
+pub(super) async fn check_and_hash(password: &str) -> Result<String, Error> {
     if !(MIN_PASSWORD_CHARS..=MAX_PASSWORD_CHARS).contains(&password.chars().count()) {
         return Err(Error::invalid(
             "password",
@@ -40,14 +48,15 @@ impl Accounts {
         self.set_password(account.id, new, |stored| stored.password_hash == account.password_hash).await
     }
 
-    /// Answers the same, and as soon, whether or not an account has the address.
+    /// Mails a reset link in the background. Neither the result nor its timing reveals whether an account has
+    /// the address.
     pub fn mail_reset_link(self: &Arc<Self>, email: &str) -> Result<(), Error> {
         let accounts = Arc::clone(self);
         let email = parse_email(email)?;
         let mailer =
             self.mailer.clone().ok_or(Error::Forbidden("This service is not set up to send mail."))?;
         tokio::spawn(async move {
-            match accounts.issue_reset(&email, &mailer.root, false).await {
+            match accounts.create_reset_link(&email, &mailer.root, AtResetLimit::Refuse).await {
                 Ok((to, link)) => {
                     let text = format!(
                         "Someone asked to reset your password at {}. To choose a new password, open this link within an hour:\n\n\
@@ -63,23 +72,23 @@ impl Accounts {
         Ok(())
     }
 
-    /// For the operator to pass on.
+    /// Creates a reset link that the operator can pass on.
     pub async fn reset_link(&self, email: &Email, root: &Origin) -> Result<String, Error> {
-        Ok(self.issue_reset(email, root, true).await?.1)
+        let (_, link) = self.create_reset_link(email, root, AtResetLimit::ReplaceOldest).await?;
+        Ok(link)
     }
 
-    /// Whose password the link would set.
+    /// The account whose password this reset token can set.
     pub async fn account_for_reset(&self, token: &Token) -> Result<Account, Error> {
         let id = token.record().ok_or(Error::InvalidToken)?;
         let account = self.tables.accounts().get(&id.to_string()).await?;
-        account.filter(|account| is_reset_by(account, token, self.clock.now())).ok_or(Error::InvalidToken)
+        account.filter(|account| has_reset_token(account, token, self.clock.now())).ok_or(Error::InvalidToken)
     }
 
     pub async fn reset_password(&self, token: &Token, password: &str) -> Result<Session, Error> {
-        self.set_password(self.account_for_reset(token).await?.id, password, |stored| {
-            is_reset_by(stored, token, self.clock.now())
-        })
-        .await
+        let account = self.account_for_reset(token).await?;
+        let is_token_valid = |stored: &Account| has_reset_token(stored, token, self.clock.now());
+        self.set_password(account.id, password, is_token_valid).await
     }
 
     pub(super) async fn check_password(
@@ -90,7 +99,7 @@ impl Accounts {
         field: &str,
     ) -> Result<(), Error> {
         match self
-            .guesses
+            .password_checker
             .check(account.email.folded(), address, password.to_owned(), &account.password_hash)
             .await
         {
@@ -99,34 +108,37 @@ impl Accounts {
         }
     }
 
-    async fn issue_reset(
+    /// Returns the account's e-mail address and the new link.
+    async fn create_reset_link(
         &self,
         email: &Email,
         root: &Origin,
-        insists: bool,
+        at_limit: AtResetLimit,
     ) -> Result<(Email, String), Error> {
-        let id = self.find(email).await?.ok_or(Error::NoSuch("account"))?.id;
-        let (pass, token) = TokenHash::issue(id.0, self.clock.now() + RESET_LIFETIME);
+        let id = self.find_by_email(email).await?.ok_or(Error::NoSuch("account"))?.id;
+        let (token_hash, token) = TokenHash::issue(id.0, self.clock.now() + RESET_LIFETIME);
         let add = |account: &mut Account| {
-            if !insists
-                && account.resets.iter().filter(|pass| pass.is_unexpired(self.clock.now())).count()
-                    >= MAX_RESETS
-            {
+            let open_resets =
+                account.resets.iter().filter(|reset| reset.is_unexpired(self.clock.now())).count();
+            if at_limit == AtResetLimit::Refuse && open_resets >= MAX_OPEN_RESETS {
                 return Err(Error::Forbidden("This account has too many unused reset links."));
             }
-            pass.add_to(&mut account.resets, MAX_RESETS, self.clock.now());
+            token_hash.add_to(&mut account.resets, MAX_OPEN_RESETS, self.clock.now());
             Ok(())
         };
-        Ok((self.change(id, add).await?.email, format!("{root}/app/reset?token={}", token.0)))
+        Ok((self.change_account(id, add).await?.email, format!("{root}/app/reset?token={}", token.0)))
     }
 
+    /// Sets the password, ends all sessions and reset links, and starts a new session. `is_still_allowed`
+    /// runs in the same atomic write, because the account may have changed while the password was being
+    /// hashed.
     async fn set_password(
         &self,
         id: AccountId,
         password: &str,
         is_still_allowed: impl Fn(&Account) -> bool,
     ) -> Result<Session, Error> {
-        let hash = hash_new(password).await?;
+        let hash = check_and_hash(password).await?;
         let set = |account: &mut Account| {
             if !is_still_allowed(account) {
                 return Err(Error::InvalidToken);
@@ -136,10 +148,10 @@ impl Accounts {
             account.resets.clear();
             Ok(())
         };
-        self.open_session(id, set).await
+        self.start_session(id, set).await
     }
 }
 
-fn is_reset_by(account: &Account, token: &Token, now: Timestamp) -> bool {
-    account.resets.iter().any(|pass| pass.matches(token, now))
+fn has_reset_token(account: &Account, token: &Token, now: Timestamp) -> bool {
+    account.resets.iter().any(|token_hash| token_hash.matches(token, now))
 }

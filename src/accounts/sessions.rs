@@ -12,13 +12,14 @@ use crate::{
 };
 
 pub const SESSION_LIFETIME: SignedDuration = SignedDuration::from_hours(30 * 24);
-const MAX_DEVICES: usize = 20;
+const MAX_SESSIONS: usize = 20;
 
-/// No password has this hash. Checking it makes an unknown address take as long as a known one.
-const NOBODYS_HASH: &str =
+/// No password has this hash. Verifying against it makes a sign-in with an unknown address take as long as
+/// one with a known address.
+const DUMMY_HASH: &str =
     "$argon2id$v=19$m=19456,t=2,p=1$AAAAAAAAAAAAAAAAAAAAAA$AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
 
-/// A person on one device.
+/// An account that is signed in on one device.
 #[derive(Clone, Debug)]
 pub struct Session {
     pub account: Account,
@@ -26,7 +27,7 @@ pub struct Session {
 }
 
 impl Session {
-    /// What this device's forms must carry. Another site can neither read it nor work it out.
+    /// The CSRF token that this session's forms must carry. Another site can neither read it nor derive it.
     pub fn form_token(&self) -> String {
         self.token.digest("form ")
     }
@@ -39,17 +40,16 @@ impl Session {
 impl Accounts {
     pub async fn sign_in(&self, email: &str, password: &str, address: IpAddr) -> Result<Session, Error> {
         let email = parse_email(email)?;
-        let account = self.find(&email).await?;
-        let hash = account.as_ref().map_or(NOBODYS_HASH, |account| &account.password_hash);
-        let wrong = || Error::invalid("password", "the e-mail address and the password do not match");
-        let id =
-            match (self.guesses.check(email.folded(), address, password.to_owned(), hash).await, &account) {
-                (Ok(()), Some(account)) => account.id,
-                (Ok(()) | Err(Error::WrongPassword), _) => return Err(wrong()),
-                (Err(error), _) => return Err(error),
-            };
-        // A reset while the password was being checked must not leave this device signed in.
-        self.open_session(id, |account| if account.password_hash == hash { Ok(()) } else { Err(wrong()) })
+        let account = self.find_by_email(&email).await?;
+        let hash = account.as_ref().map_or(DUMMY_HASH, |account| &account.password_hash);
+        let mismatch = || Error::invalid("password", "the e-mail address and the password do not match");
+        match self.password_checker.check(email.folded(), address, password.to_owned(), hash).await {
+            Err(Error::WrongPassword) => return Err(mismatch()),
+            outcome => outcome?,
+        }
+        let id = account.as_ref().ok_or_else(mismatch)?.id;
+        // If the password was reset while it was being checked, the old password must not start a session.
+        self.start_session(id, |account| if account.password_hash == hash { Ok(()) } else { Err(mismatch()) })
             .await
     }
 
@@ -58,29 +58,32 @@ impl Accounts {
             return Ok(None);
         };
         let account = self.tables.accounts().get(&id.to_string()).await?;
-        let account = account
-            .filter(|account| account.sessions.iter().any(|pass| pass.matches(&token, self.clock.now())));
+        let account = account.filter(|account| {
+            account.sessions.iter().any(|token_hash| token_hash.matches(&token, self.clock.now()))
+        });
         Ok(account.map(|account| Session { account, token }))
     }
 
     pub async fn sign_out(&self, session: &Session) -> Result<(), Error> {
-        let end = |account: &mut Account| {
-            account.sessions.retain(|pass| !pass.matches(&session.token, self.clock.now()));
+        let end_session = |account: &mut Account| {
+            account.sessions.retain(|token_hash| !token_hash.matches(&session.token, self.clock.now()));
             Ok(())
         };
-        self.change(session.account.id, end).await.map(drop)
+        self.change_account(session.account.id, end_session).await.map(drop)
     }
 
-    /// `first` may change the account or refuse, in the same step.
-    pub(super) async fn open_session(
+    /// `prepare` runs in the same atomic write, and may change the account or refuse the session.
+    pub(super) async fn start_session(
         &self,
         id: AccountId,
-        first: impl Fn(&mut Account) -> Result<(), Error>,
+        prepare: impl Fn(&mut Account) -> Result<(), Error>,
     ) -> Result<Session, Error> {
-        let (pass, token) = TokenHash::issue(id.0, self.clock.now() + SESSION_LIFETIME);
-        let open = |account: &mut Account| {
-            first(account).map(|()| pass.add_to(&mut account.sessions, MAX_DEVICES, self.clock.now()))
+        let (token_hash, token) = TokenHash::issue(id.0, self.clock.now() + SESSION_LIFETIME);
+        let add_session = |account: &mut Account| {
+            prepare(account)?;
+            token_hash.add_to(&mut account.sessions, MAX_SESSIONS, self.clock.now());
+            Ok(())
         };
-        Ok(Session { account: self.change(id, open).await?, token })
+        Ok(Session { account: self.change_account(id, add_session).await?, token })
     }
 }

@@ -1,8 +1,8 @@
-//! The accounts' collections, and what each is keyed by.
+//! Typed access to the collections of accounts, teams and operators.
 
 use std::sync::Arc;
 
-use super::operators::Operators;
+use super::operator_list::OperatorList;
 use crate::{
     model::{Account, AccountId, Team, WorkspaceId},
     store::{Store, Table, collections},
@@ -11,28 +11,29 @@ use crate::{
 pub(super) struct Tables(pub Arc<dyn Store>);
 
 impl Tables {
-    /// By id.
+    /// Accounts by id.
     pub fn accounts(&self) -> Table<'_, Account> {
         Table::new(&*self.0, collections::ACCOUNTS.single())
     }
 
-    /// By the address in lower case.
+    /// Account ids by e-mail address, in lower case.
     pub fn emails(&self) -> Table<'_, AccountId> {
         Table::new(&*self.0, collections::ACCOUNT_EMAILS.single())
     }
 
-    /// By the workspace's id.
+    /// Teams by workspace id.
     pub fn teams(&self) -> Table<'_, Team> {
         Table::new(&*self.0, collections::TEAMS.single())
     }
 
-    /// By [`membership_key`]. It only says where to look: the team says who is in it.
+    /// An index of each account's workspaces, by [`membership_key`]. It may list too many: only the team says
+    /// who is a member.
     pub fn memberships(&self) -> Table<'_, WorkspaceId> {
         Table::new(&*self.0, collections::MEMBERSHIPS.single())
     }
 
-    /// One record.
-    pub fn operators(&self) -> Table<'_, Operators> {
+    /// The collection has only one record.
+    pub fn operators(&self) -> Table<'_, OperatorList> {
         Table::new(&*self.0, collections::OPERATORS.single())
     }
 }

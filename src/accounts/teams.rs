@@ -1,4 +1,4 @@
-//! Who is in a workspace, and in which role.
+//! The members of each workspace, and their roles.
 
 use super::{
     Accounts,
@@ -9,18 +9,20 @@ use crate::{
     model::{Account, AccountId, Email, Member, Name, Role, Team, Workspace, WorkspaceId},
 };
 
-/// A name is never given out again, and each workspace has a quota of its own.
-const MAX_OWNED: usize = 25;
+/// The limit exists because a workspace's name is never reused, and each workspace gets its own quotas.
+const MAX_OWNED_WORKSPACES: usize = 25;
 
 impl Accounts {
     pub async fn create_workspace(&self, account: &Account, name: &str) -> Result<Workspace, Error> {
         let name = Name::parse(name.trim()).map_err(|error| Error::invalid("name", error))?;
         let memberships = self.memberships(account.id).await?;
-        if !self.signups && !self.is_operator(account.id).await? {
+        if !self.allows_signups && !self.is_operator(account.id).await? {
             return Err(Error::Forbidden("On this service, only the operator can create workspaces."));
         }
-        if memberships.iter().filter(|(_, role)| *role == Role::Owner).count() >= MAX_OWNED {
-            return Err(Error::Conflict(format!("One person can own at most {MAX_OWNED} workspaces.")));
+        if memberships.iter().filter(|(_, role)| *role == Role::Owner).count() >= MAX_OWNED_WORKSPACES {
+            return Err(Error::Conflict(format!(
+                "One person can own at most {MAX_OWNED_WORKSPACES} workspaces."
+            )));
         }
         let workspace =
             self.tenants.create_workspace(name, account.email.clone(), Some(Name::default_plan())).await?;
@@ -28,7 +30,7 @@ impl Accounts {
         Ok(workspace)
     }
 
-    /// The person's workspaces by name, with their role in each.
+    /// The account's workspaces, sorted by name, with its role in each.
     pub async fn memberships(&self, account: AccountId) -> Result<Vec<(Workspace, Role)>, Error> {
         let ids = self.tables.memberships().values(&memberships_prefix(account)).await?;
         let keys: Vec<_> = ids.iter().map(WorkspaceId::to_string).collect();
@@ -40,14 +42,14 @@ impl Accounts {
         Ok(memberships)
     }
 
-    /// Where the person will start next time.
+    /// Stores the workspace that the dashboard opens at the person's next visit.
     pub async fn remember_workspace(&self, account: &Account, name: &Name) -> Result<(), Error> {
         let set = |account: &mut Account| {
             account.last_workspace = Some(name.clone());
             Ok(())
         };
         if account.last_workspace.as_ref() != Some(name) {
-            self.change(account.id, set).await?;
+            self.change_account(account.id, set).await?;
         }
         Ok(())
     }
@@ -66,7 +68,7 @@ impl Accounts {
             .collect())
     }
 
-    /// `None` takes the person out. Anyone may do that to themselves.
+    /// Changes a member's role. A role of `None` removes the member. Any member may remove themselves.
     pub async fn set_role(
         &self,
         workspace: WorkspaceId,
@@ -75,20 +77,27 @@ impl Accounts {
         role: Option<Role>,
     ) -> Result<(), Error> {
         let set = |team: &mut Team| {
-            let own = team.role_of(actor).ok_or(Error::NoSuch("workspace"))?;
-            let old = team.role_of(person).ok_or(Error::NoSuch("member"))?;
-            if actor != person || role.is_some() {
-                [old].into_iter().chain(role).try_for_each(|role| check_grant(own, role))?;
+            let actor_role = team.role_of(actor).ok_or(Error::NoSuch("workspace"))?;
+            let old_role = team.role_of(person).ok_or(Error::NoSuch("member"))?;
+            let is_leaving = actor == person && role.is_none();
+            if !is_leaving {
+                check_may_grant(actor_role, old_role)?;
             }
-            team.members.retain_mut(|member| {
-                member.account != person || role.inspect(|role| member.role = *role).is_some()
-            });
-            if !team.members.iter().any(|member| member.role == Role::Owner) && old == Role::Owner {
+            if let Some(role) = role {
+                check_may_grant(actor_role, role)?;
+                for member in team.members.iter_mut().filter(|member| member.account == person) {
+                    member.role = role;
+                }
+            } else {
+                team.members.retain(|member| member.account != person);
+            }
+            if !team.members.iter().any(|member| member.role == Role::Owner) && old_role == Role::Owner {
                 return Err(Error::Conflict(
                     "A workspace needs an owner. Make someone else an owner first.".to_owned(),
                 ));
             }
-            // Or they could come back by a link that they kept.
+            // The person's invitations end if their new role could not send them. Otherwise they could regain
+            // access through a link that they kept.
             team.invitations
                 .retain(|sent| sent.by != Some(person) || role.is_some_and(|role| role.may_grant(sent.role)));
             Ok(())
@@ -109,19 +118,19 @@ impl Accounts {
         Ok(self.tables.teams().remove(&workspace.to_string()).await?)
     }
 
-    pub(super) async fn leave_all(&self, account: AccountId) -> Result<(), Error> {
+    pub(super) async fn leave_all_workspaces(&self, account: AccountId) -> Result<(), Error> {
         let memberships = self.memberships(account).await?;
-        let mut alone = Vec::new();
+        let mut solely_owned = Vec::new();
         for (workspace, _) in memberships.iter().filter(|(_, role)| *role == Role::Owner) {
             let members = self.team(workspace.id).await?.members;
             if members.iter().filter(|member| member.role == Role::Owner).count() == 1 {
-                alone.push(workspace.name.as_str());
+                solely_owned.push(workspace.name.as_str());
             }
         }
-        if !alone.is_empty() {
+        if !solely_owned.is_empty() {
             return Err(Error::Conflict(format!(
                 "You are the only owner of {}. Each workspace needs an owner, so first make someone else an owner or delete the workspace.",
-                alone.join(", ")
+                solely_owned.join(", ")
             )));
         }
         for (workspace, _) in &memberships {
@@ -130,16 +139,18 @@ impl Accounts {
         Ok(())
     }
 
-    /// `earn` gives the role or refuses, in the same step. If it adds nothing, nothing is spent.
+    /// Adds a member, or raises a member's role. `grant_role` runs in the same atomic write, and returns the
+    /// role or refuses. If the account would gain nothing, the team is left unchanged, so an invitation is
+    /// not used up.
     pub(super) async fn add_member(
         &self,
         workspace: WorkspaceId,
         account: AccountId,
-        earn: impl Fn(&mut Team) -> Result<Role, Error>,
+        grant_role: impl Fn(&mut Team) -> Result<Role, Error>,
     ) -> Result<(), Error> {
         self.tables.memberships().insert(&membership_key(account, workspace), workspace).await?;
         let add = |team: &mut Team| {
-            let role = earn(team)?;
+            let role = grant_role(team)?;
             match team.members.iter_mut().find(|member| member.account == account) {
                 Some(member) if member.role >= role => {
                     return Err(Error::Conflict(format!(
@@ -169,10 +180,12 @@ impl Accounts {
     }
 }
 
-pub(super) fn check_grant(own: Role, role: Role) -> Result<(), Error> {
-    match own {
-        _ if own.may_grant(role) => Ok(()),
-        Role::Admin => Err(Error::Forbidden("Only an owner can add or remove owners.")),
-        _ => Err(Error::Forbidden("Only an admin or an owner can manage members.")),
+pub(super) fn check_may_grant(actor_role: Role, role: Role) -> Result<(), Error> {
+    if actor_role.may_grant(role) {
+        Ok(())
+    } else if actor_role == Role::Admin {
+        Err(Error::Forbidden("Only an owner can add or remove owners."))
+    } else {
+        Err(Error::Forbidden("Only an admin or an owner can manage members."))
     }
 }

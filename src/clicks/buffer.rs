@@ -11,17 +11,18 @@ use parking_lot::Mutex;
 
 use crate::{model::Clicks, store::LinkRef};
 
-/// For each worker and for the writer; some 20 MB each. Reached only while the store takes no writes.
+/// The most links with unwritten clicks, for each worker and for the writer. That is about 20 MB each, and is
+/// reached only while the store accepts no writes.
 const MAX_LINKS: usize = 200_000;
 
 #[derive(Default)]
-pub(super) struct Counts {
+pub(super) struct Totals {
     pub by_link: HashMap<LinkRef, Clicks, foldhash::fast::RandomState>,
-    /// Clicks on further links once it was full.
+    /// The clicks that were not counted, because `by_link` was full and did not have their link.
     pub dropped: u64,
 }
 
-impl Counts {
+impl Totals {
     fn add(&mut self, link: &LinkRef, clicks: Clicks, max_links: usize) {
         if let Some(sum) = self.by_link.get_mut(link) {
             sum.add(clicks);
@@ -33,19 +34,19 @@ impl Counts {
     }
 }
 
-/// The clicks that have not been handed to the writer yet.
+/// The click totals that the writer has not taken yet.
 pub struct TotalsBuffer {
     max_links: usize,
     workers: Mutex<Vec<WorkerTotalsBuffer>>,
-    /// Handed to the writer, and not confirmed by the store.
-    pub(super) with_writer: AtomicU64,
+    /// The clicks that the writer has taken and the store has not confirmed.
+    pub(super) unconfirmed_clicks: AtomicU64,
 }
 
-/// One worker's share. Only the writer's swap and a scrape ever meet its lock.
+/// One worker thread's part of the buffer. Only the writer and a metrics scrape ever contend for its lock.
 #[derive(Clone)]
 pub struct WorkerTotalsBuffer {
     max_links: usize,
-    counts: Arc<Mutex<Counts>>,
+    totals: Arc<Mutex<Totals>>,
 }
 
 impl Default for TotalsBuffer {
@@ -56,29 +57,30 @@ impl Default for TotalsBuffer {
 
 impl TotalsBuffer {
     pub fn with_limit(max_links: usize) -> Self {
-        Self { max_links, workers: Mutex::default(), with_writer: AtomicU64::new(0) }
+        Self { max_links, workers: Mutex::default(), unconfirmed_clicks: AtomicU64::new(0) }
     }
 
     pub fn add_worker(&self) -> WorkerTotalsBuffer {
-        let worker = WorkerTotalsBuffer { max_links: self.max_links, counts: Arc::default() };
+        let worker = WorkerTotalsBuffer { max_links: self.max_links, totals: Arc::default() };
         self.workers.lock().push(worker.clone());
         worker
     }
 
-    /// People's clicks that the store does not have yet.
+    /// The number of clicks by people that are not in the store yet.
     pub fn waiting(&self) -> u64 {
-        let of_worker = |worker: &WorkerTotalsBuffer| {
-            worker.counts.lock().by_link.values().map(|clicks| clicks.people).sum::<u64>()
+        let clicks_of_worker = |worker: &WorkerTotalsBuffer| {
+            worker.totals.lock().by_link.values().map(|clicks| clicks.people).sum::<u64>()
         };
-        self.workers.lock().iter().map(of_worker).sum::<u64>() + self.with_writer.load(Ordering::Relaxed)
+        self.workers.lock().iter().map(clicks_of_worker).sum::<u64>()
+            + self.unconfirmed_clicks.load(Ordering::Relaxed)
     }
 
-    pub(super) fn empty_into(&self, total: &mut Counts) {
+    pub(super) fn drain_into(&self, all_totals: &mut Totals) {
         for worker in self.workers.lock().iter() {
-            let counts = mem::take(&mut *worker.counts.lock());
-            total.dropped += counts.dropped;
-            for (link, clicks) in &counts.by_link {
-                total.add(link, *clicks, self.max_links);
+            let totals = mem::take(&mut *worker.totals.lock());
+            all_totals.dropped += totals.dropped;
+            for (link, clicks) in &totals.by_link {
+                all_totals.add(link, *clicks, self.max_links);
             }
         }
     }
@@ -86,6 +88,6 @@ impl TotalsBuffer {
 
 impl WorkerTotalsBuffer {
     pub fn count(&self, link: &LinkRef, clicks: Clicks) {
-        self.counts.lock().add(link, clicks, self.max_links);
+        self.totals.lock().add(link, clicks, self.max_links);
     }
 }

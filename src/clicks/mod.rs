@@ -1,4 +1,5 @@
-//! Clicks are tallied in memory by the workers, and written out in batches by one task.
+//! Each link's click totals. The worker threads count clicks in memory, and one task writes the totals to the
+//! store in batches.
 
 mod buffer;
 mod writer;

@@ -8,7 +8,7 @@ use std::{
 
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::{TotalsBuffer, buffer::Counts};
+use super::{TotalsBuffer, buffer::Totals};
 use crate::{
     model::random_id,
     store::{ClickBatch, ClickStore, Partition, StoreResult},
@@ -17,14 +17,16 @@ use crate::{
 };
 
 const INTERVAL: Duration = Duration::from_secs(1);
-/// A link costs the same to write for one click as for many.
+/// The interval when there are more than `MANY_LINKS` to write. A longer interval saves writes, because a
+/// link costs the same to write for one click as for many.
 const BUSY_INTERVAL: Duration = Duration::from_millis(1500);
-/// From a click until the store has it. Two seconds are promised.
+/// The longest time from a click until it is in the store. The manual promises two seconds.
 const MAX_DELAY: Duration = Duration::from_millis(1800);
 const MANY_LINKS: usize = 2000;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
-/// Small enough that a batch holds up the store's other callers for a few milliseconds only.
-const LINKS_IN_A_BATCH: usize = 500;
+/// The number of links in a batch. It is small enough that a batch delays the store's other callers by only a
+/// few milliseconds.
+const BATCH_SIZE: usize = 500;
 
 static LOG_THROTTLE: LogThrottle = LogThrottle::new();
 
@@ -35,13 +37,15 @@ pub struct UnwrittenClicks(pub u64);
 pub struct TotalsWriter {
     store: Arc<dyn ClickStore>,
     totals_buffer: Arc<TotalsBuffer>,
-    id: i64,
-    last_batch: i64,
+    writer_id: i64,
+    last_batch_number: i64,
+    /// The number of links that had clicks at the last write.
     links_last_time: usize,
-    /// A batch stays here, unchanged, until the store confirms it.
-    waiting: HashMap<Partition, VecDeque<ClickBatch>>,
-    /// Newer clicks of the lanes that are failing. Here they add up without growing.
-    held_back: Counts,
+    /// Each partition's batches, oldest first. A batch stays here, unchanged, until the store confirms it.
+    unconfirmed: HashMap<Partition, VecDeque<ClickBatch>>,
+    /// Newer clicks for the partitions whose writes are failing. They are summed here, so an outage does not
+    /// pile up batches.
+    unbatched: Totals,
 }
 
 impl TotalsWriter {
@@ -49,11 +53,11 @@ impl TotalsWriter {
         Self {
             store,
             totals_buffer,
-            id: random_id(),
-            last_batch: 0,
+            writer_id: random_id(),
+            last_batch_number: 0,
             links_last_time: 0,
-            waiting: HashMap::new(),
-            held_back: Counts::default(),
+            unconfirmed: HashMap::new(),
+            unbatched: Totals::default(),
         }
     }
 
@@ -72,7 +76,7 @@ impl TotalsWriter {
     /// Writes what is left, trying again for as long as `time` allows.
     pub async fn finish(mut self, time: Duration) -> Result<(), UnwrittenClicks> {
         let until_written = async {
-            while self.write().await.is_err() || !self.held_back.by_link.is_empty() {
+            while self.write().await.is_err() || !self.unbatched.by_link.is_empty() {
                 sleep(RETRY_PAUSE).await;
             }
         };
@@ -81,35 +85,42 @@ impl TotalsWriter {
 
     fn unwritten(&self) -> u64 {
         let batched =
-            self.waiting.values().flatten().flat_map(|batch| &batch.counts).map(|(_, clicks)| clicks);
-        batched.chain(self.held_back.by_link.values()).map(|clicks| clicks.people).sum()
+            self.unconfirmed.values().flatten().flat_map(|batch| &batch.counts).map(|(_, clicks)| clicks);
+        batched.chain(self.unbatched.by_link.values()).map(|clicks| clicks.people).sum()
     }
 
-    /// Each lane goes its own way, so a dead Cluster node holds up only its own links' clicks.
+    /// Writes each partition independently, so a Cluster shard that is down delays only the clicks of its own
+    /// links.
     pub async fn write(&mut self) -> StoreResult<()> {
         self.make_batches();
-        self.totals_buffer.with_writer.store(self.unwritten(), Ordering::Relaxed);
-        let mut partitions = Vec::from_iter(self.waiting.values_mut());
+        self.totals_buffer.unconfirmed_clicks.store(self.unwritten(), Ordering::Relaxed);
+        let mut queues = Vec::from_iter(self.unconfirmed.values_mut());
         let mut outcome = Ok(());
-        while !partitions.is_empty() {
-            let firsts: Vec<_> = partitions.iter().filter_map(|batches| batches.front()).collect();
-            let mut results = self.store.add_clicks(&firsts).await.into_iter();
-            partitions.retain_mut(|batches| match results.next() {
-                Some(Ok(())) => batches.pop_front().is_some() && !batches.is_empty(),
-                failure => {
-                    outcome = failure.unwrap_or(Ok(()));
-                    false
+        while !queues.is_empty() {
+            let oldest_batches: Vec<_> = queues.iter().filter_map(|queue| queue.front()).collect();
+            let results = self.store.add_clicks(&oldest_batches).await;
+            // A partition's batches must arrive in order, so its first error ends its writes for now.
+            let mut unfinished = Vec::new();
+            for (queue, result) in queues.into_iter().zip(results) {
+                if let Err(error) = result {
+                    outcome = Err(error);
+                    continue;
                 }
-            });
+                queue.pop_front();
+                if !queue.is_empty() {
+                    unfinished.push(queue);
+                }
+            }
+            queues = unfinished;
         }
-        self.totals_buffer.with_writer.store(self.unwritten(), Ordering::Relaxed);
+        self.totals_buffer.unconfirmed_clicks.store(self.unwritten(), Ordering::Relaxed);
         outcome
     }
 
     fn make_batches(&mut self) {
-        self.waiting.retain(|_, batches| !batches.is_empty());
-        self.totals_buffer.empty_into(&mut self.held_back);
-        let Counts { by_link, dropped } = mem::take(&mut self.held_back);
+        self.unconfirmed.retain(|_, batches| !batches.is_empty());
+        self.totals_buffer.drain_into(&mut self.unbatched);
+        let Totals { by_link, dropped } = mem::take(&mut self.unbatched);
         self.links_last_time = by_link.len();
         counters::CLICKS_DROPPED.add(dropped);
         if dropped > 0 && LOG_THROTTLE.allow() {
@@ -117,25 +128,26 @@ impl TotalsWriter {
         }
         let mut partitions: HashMap<Partition, Vec<_>> = HashMap::new();
         for (link, clicks) in by_link {
-            match self.store.partition(&link) {
-                partition if self.waiting.contains_key(&partition) => {
-                    _ = self.held_back.by_link.insert(link, clicks)
-                }
-                partition => partitions.entry(partition).or_default().push((link, clicks)),
+            let partition = self.store.partition(&link);
+            if self.unconfirmed.contains_key(&partition) {
+                self.unbatched.by_link.insert(link, clicks);
+            } else {
+                partitions.entry(partition).or_default().push((link, clicks));
             }
         }
         for (partition, mut counts) in partitions {
-            // In key order, a batch touches neighbouring rows, and nodes lock rows in the same order.
+            // Sorting by key makes a batch touch neighbouring rows, and makes all nodes lock rows in the same
+            // order.
             counts.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
-            for chunk in counts.chunks(LINKS_IN_A_BATCH) {
-                self.last_batch += 1;
+            for chunk in counts.chunks(BATCH_SIZE) {
+                self.last_batch_number += 1;
                 let batch = ClickBatch {
                     partition,
-                    writer: self.id,
-                    number: self.last_batch,
+                    writer: self.writer_id,
+                    number: self.last_batch_number,
                     counts: chunk.to_vec(),
                 };
-                self.waiting.entry(partition).or_default().push_back(batch);
+                self.unconfirmed.entry(partition).or_default().push_back(batch);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! People, and what each may do in a workspace. The stores keep these as JSON.
+//! Accounts, teams and their tokens. The stores keep these as JSON.
 
 use std::fmt;
 
@@ -17,22 +17,24 @@ impl fmt::Display for AccountId {
     }
 }
 
-/// One record, so that a new password and the end of the old sign-ins are one step.
+/// A person's account. It is one record, so that changing the password and ending the old sessions is one
+/// atomic write.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Account {
     pub id: AccountId,
     pub email: Email,
     pub password_hash: String,
-    /// One for each device that is signed in, newest first.
+    /// The session of each device that is signed in, newest first.
     pub sessions: Vec<TokenHash>,
+    /// The password reset links that have not been used, newest first.
     pub resets: Vec<TokenHash>,
-    /// An IANA name.
+    /// The IANA name of the person's time zone.
     pub time_zone: Option<String>,
     pub last_workspace: Option<Name>,
     pub created_at: Timestamp,
 }
 
-/// Each may do all that the ones before it may.
+/// A member's role in a workspace. Each role may do everything that the roles before it may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -60,7 +62,8 @@ impl Role {
     }
 }
 
-/// A workspace's people. One record, so that an invitation is used once and an owner always remains.
+/// A workspace's members and invitations. They are one record, so that an invitation can be used only once
+/// and the last owner cannot be removed by a race.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Team {
     pub members: Vec<Member>,
@@ -76,7 +79,7 @@ impl Team {
         self.invitations.iter().filter(move |invitation| invitation.pass.is_unexpired(now))
     }
 
-    /// What a plan counts.
+    /// The number of members and open invitations, which is what a plan's quota limits.
     pub fn seats(&self, now: Timestamp) -> u64 {
         (self.members.len() + self.open_invitations(now).count()) as u64
     }
@@ -91,30 +94,33 @@ pub struct Member {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Invitation {
+    /// The hash of the token in the invitation link.
     pub pass: TokenHash,
-    /// Whom it was meant for. The link alone decides who joins.
+    /// The address that was invited. It is not checked: whoever has the link can join.
     pub email: Email,
     pub role: Role,
-    /// `None` if a command made it.
+    /// The member who sent the invitation, or `None` if a command created it.
     pub by: Option<AccountId>,
 }
 
-/// A secret in a cookie or a link. It begins with the id of the record that holds its [`TokenHash`].
+/// A secret in a cookie or a link. It begins with the id of the record that stores its [`TokenHash`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Token(pub String);
 
 impl Token {
+    /// The id of the record that stores the token's hash, or `None` if the token is malformed.
     pub fn record(&self) -> Option<i64> {
         i64::from_str_radix(self.0.split_once('_')?.0, 16).ok()
     }
 
-    /// A fast hash is enough: there are 192 random bits to guess.
+    /// Hashes the token, with a different result for each `purpose`. A fast hash is enough, because a token
+    /// has 192 random bits.
     pub fn digest(&self, purpose: &str) -> String {
         hex::encode(Sha256::new().chain_update(purpose).chain_update(&self.0).finalize())
     }
 }
 
-/// What is stored of a [`Token`].
+/// The stored form of a [`Token`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TokenHash {
     pub sha256: String,
@@ -122,8 +128,10 @@ pub struct TokenHash {
 }
 
 impl TokenHash {
-    pub fn issue(record: i64, expires_at: Timestamp) -> (Self, Token) {
-        let token = Token(format!("{record:x}_{}", bs58::encode(rand::random::<[u8; 24]>()).into_string()));
+    /// Creates a random token, and its hash to store in the record with this id.
+    pub fn issue(record_id: i64, expires_at: Timestamp) -> (Self, Token) {
+        let secret = bs58::encode(rand::random::<[u8; 24]>()).into_string();
+        let token = Token(format!("{record_id:x}_{secret}"));
         (Self { sha256: token.digest(""), expires_at }, token)
     }
 
@@ -135,10 +143,10 @@ impl TokenHash {
         self.is_unexpired(now) && self.sha256 == token.digest("")
     }
 
-    /// Puts this first in a list, and drops the expired ones and those past `limit`.
-    pub fn add_to(&self, passes: &mut Vec<Self>, limit: usize, now: Timestamp) {
-        passes.retain(|pass| pass.is_unexpired(now) && pass != self);
-        passes.insert(0, self.clone());
-        passes.truncate(limit);
+    /// Adds this hash to the front of a list, drops the expired hashes, and keeps at most `limit`.
+    pub fn add_to(&self, hashes: &mut Vec<Self>, limit: usize, now: Timestamp) {
+        hashes.retain(|hash| hash.is_unexpired(now) && hash != self);
+        hashes.insert(0, self.clone());
+        hashes.truncate(limit);
     }
 }

@@ -8,18 +8,19 @@ use unicode_properties::{GeneralCategoryGroup, UnicodeEmoji, UnicodeGeneralCateg
 
 const MAX_CHARS: usize = 128;
 
-/// Codes for each value of the counter, so that a guess finds one link in this many.
-const SPREAD: u32 = 58 * 58 * 58;
+/// Each value of the counter has this many possible codes, so only one guess in this many finds a link.
+const CODES_PER_COUNTER_VALUE: u32 = 58 * 58 * 58;
 
 const BASE62: &[u8; 62] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
 
-/// What sticks to the end of a link in a sentence.
-const TRAILERS: [char; 7] = ['/', '.', ',', ';', ':', '!', ')'];
+/// Characters that often follow a link in a sentence, and get copied with it.
+const TRAILING_PUNCTUATION: [char; 7] = ['/', '.', ',', ';', ':', '!', ')'];
 
 /// The Hangul fillers, which count as letters and look like white space.
 const BLANK_LETTERS: [char; 4] = ['\u{115f}', '\u{1160}', '\u{3164}', '\u{ffa0}'];
 
-/// First path segments that the product answers on the root. This list never grows.
+/// The first path segments of Waypost's own routes on the root domain. Never add one, because an existing
+/// link may use it.
 const PRODUCT_SEGMENTS: [&str; 10] = [
     "app",
     "v1",
@@ -33,7 +34,7 @@ const PRODUCT_SEGMENTS: [&str; 10] = [
     ".well-known",
 ];
 
-/// Not routed, but a link under one of these names would pass for one of our pages.
+/// These segments have no route, but a link under one of them would look like one of Waypost's pages.
 const MISLEADING_SEGMENTS: [&str; 4] = ["login", "signup", "admin", "api"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,8 +43,8 @@ pub enum Alphabet {
     Base62,
 }
 
-/// The path of a short link, without its leading slash, in NFC. Most are held inline, which spares a visit
-/// two misses of the CPU's cache.
+/// The path of a short link, without its leading slash, in Unicode NFC. Most codes are stored inline, which
+/// saves a visit two CPU cache misses.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Code(SmolStr);
 
@@ -51,7 +52,7 @@ pub struct Code(SmolStr);
 pub enum CodeError {
     #[error("A code must have 1 to {MAX_CHARS} characters.")]
     Length,
-    #[error("A code cannot contain {}. Use letters, digits, emoji and - _ . ~ /", describe(*.0))]
+    #[error("A code cannot contain {}. Use letters, digits, emoji and - _ . ~ /", describe_character(*.0))]
     Character(char),
     #[error("A code cannot begin or end with a slash, or have an empty part, '.' or '..' between slashes.")]
     Segment,
@@ -68,8 +69,8 @@ impl Code {
         if !(1..=MAX_CHARS).contains(&code.chars().count()) {
             return Err(CodeError::Length);
         }
-        if let Some(bad) = first_forbidden(&code) {
-            return Err(CodeError::Character(bad));
+        if let Some(forbidden) = first_forbidden(&code) {
+            return Err(CodeError::Character(forbidden));
         }
         if code.split('/').any(|segment| matches!(segment, "" | "." | "..")) {
             return Err(CodeError::Segment);
@@ -80,13 +81,16 @@ impl Code {
         Ok(Self(code))
     }
 
-    /// A code that no other value of the counter can give.
+    /// Generates a partly random code that no other value of the counter can produce.
     pub fn generate(counter: u64, alphabet: Alphabet) -> Self {
-        let random = rand::random_range(0..SPREAD);
-        Self::from_number(u128::from(counter) * u128::from(SPREAD) + u128::from(random), alphabet)
+        let random = rand::random_range(0..CODES_PER_COUNTER_VALUE);
+        Self::from_number(
+            u128::from(counter) * u128::from(CODES_PER_COUNTER_VALUE) + u128::from(random),
+            alphabet,
+        )
     }
 
-    /// For a link that must not be found by guessing.
+    /// Generates a fully random code, for a link that must not be found by guessing.
     pub fn random(length: usize, alphabet: Alphabet) -> Self {
         let base = match alphabet {
             Alphabet::Base58 => 58,
@@ -101,20 +105,20 @@ impl Code {
         let digits = match alphabet {
             Alphabet::Base58 => {
                 // bs58 writes a `1` for each leading zero byte.
-                let zeros = (number.leading_zeros() as usize / 8).min(15);
-                bs58::encode(&number.to_be_bytes()[zeros..])
+                let zero_bytes = (number.leading_zeros() as usize / 8).min(15);
+                bs58::encode(&number.to_be_bytes()[zero_bytes..])
                     .with_alphabet(bs58::Alphabet::FLICKR)
                     .into_string()
             }
             Alphabet::Base62 => (0..=number.checked_ilog(62).unwrap_or(0))
                 .rev()
-                .map(|place| char::from(BASE62[(number / 62_u128.pow(place) % 62) as usize]))
+                .map(|exponent| char::from(BASE62[(number / 62_u128.pow(exponent) % 62) as usize]))
                 .collect(),
         };
         Self(digits.into())
     }
 
-    /// The code that a visited path spells exactly.
+    /// The code that a percent-encoded path spells, with no trimming and no change of case.
     pub fn exact(path: &str) -> Option<Self> {
         Self::parse(&percent_decode_str(path).decode_utf8().ok()?).ok()
     }
@@ -124,40 +128,43 @@ impl Code {
         let Ok(exact) = percent_decode_str(path).decode_utf8() else {
             return Vec::new();
         };
-        // A code never ends in a trailer, so trimming leaves an exact code as it is.
-        let Ok(trimmed) = Self::parse(exact.trim_end_matches(TRAILERS)) else {
+        // A code never ends in this punctuation, so trimming does not change a valid code.
+        let Ok(trimmed) = Self::parse(exact.trim_end_matches(TRAILING_PUNCTUATION)) else {
             return Vec::new();
         };
         let lower = trimmed.lower_case();
         [trimmed].into_iter().chain(lower).collect()
     }
 
-    /// The rest of a path that ends in `+`, which asks for a preview.
+    /// If the path ends in `+`, which asks for a preview, returns the path without the `+`.
     pub fn previewed(path: &str) -> Option<&str> {
-        ["+", "%2B", "%2b"].into_iter().find_map(|plus| path.trim_end_matches(TRAILERS).strip_suffix(plus))
+        ["+", "%2B", "%2b"]
+            .into_iter()
+            .find_map(|plus| path.trim_end_matches(TRAILING_PUNCTUATION).strip_suffix(plus))
     }
 
-    /// `None` when this code is in lower case already.
+    /// This code in lower case, or `None` if it is in lower case already.
     pub fn lower_case(&self) -> Option<Self> {
         Self::parse(&self.0.to_lowercase()).ok().filter(|lower| lower != self)
     }
 
-    /// Refuses the names that the root domain keeps for itself, in any letter case.
+    /// Refuses a code that is reserved on the root domain, in any letter case.
     pub fn check_free_on_root(&self) -> Result<(), CodeError> {
         let first = first_segment(&self.0);
         let mut reserved = PRODUCT_SEGMENTS.into_iter().chain(MISLEADING_SEGMENTS);
-        match reserved.find(|name| name.eq_ignore_ascii_case(first)) {
-            Some(name) => Err(CodeError::Reserved(name)),
+        match reserved.find(|segment| segment.eq_ignore_ascii_case(first)) {
+            Some(segment) => Err(CodeError::Reserved(segment)),
             None => Ok(()),
         }
     }
 
-    /// Whether a path on the root, less its leading slash, is the product's and so never a link.
+    /// Whether a path on the root domain, without its leading slash, is one of Waypost's own routes. Such a
+    /// path is never a link.
     pub fn is_product_path(path: &str) -> bool {
         path.is_empty() || PRODUCT_SEGMENTS.contains(&first_segment(path))
     }
 
-    /// As it stands in a URL. A code has no ASCII character that needs escaping.
+    /// The code as it appears in a URL. Only its non-ASCII characters need escaping.
     pub fn escaped(&self) -> impl fmt::Display {
         utf8_percent_encode(&self.0, &AsciiSet::EMPTY)
     }
@@ -179,19 +186,28 @@ fn first_segment(path: &str) -> &str {
 
 fn first_forbidden(code: &str) -> Option<char> {
     let mut previous = None;
-    code.chars().find(|&character| !is_allowed(character, previous.replace(character)))
+    for character in code.chars() {
+        if !is_allowed(character, previous) {
+            return Some(character);
+        }
+        previous = Some(character);
+    }
+    None
 }
 
-/// Marks and joiners are part of many scripts and emoji, but alone they make invisible codes.
+/// Marks and joiners are allowed only after another character. Many scripts and emoji need them, but on their
+/// own they would make invisible codes.
 fn is_allowed(character: char, previous: Option<char>) -> bool {
     if character.is_ascii() {
         return character.is_ascii_alphanumeric() || "-_.~/".contains(character);
     }
+    if BLANK_LETTERS.contains(&character) {
+        return false;
+    }
     match character.general_category_group() {
-        _ if BLANK_LETTERS.contains(&character) => false,
         GeneralCategoryGroup::Letter | GeneralCategoryGroup::Number => true,
         GeneralCategoryGroup::Mark => previous.is_some_and(|base| base != '/'),
-        // The two joiners, and the tags that spell a region's flag.
+        // These are the two zero-width joiners, and the tag characters that spell a region's flag.
         _ if matches!(character, '\u{200c}' | '\u{200d}' | '\u{e0020}'..='\u{e007f}') => {
             previous.is_some_and(|base| !base.is_ascii())
         }
@@ -199,8 +215,8 @@ fn is_allowed(character: char, previous: Option<char>) -> bool {
     }
 }
 
-/// In ASCII, because the message also travels in a header.
-fn describe(character: char) -> String {
+/// Describes the character in ASCII, because the message is also sent in a header.
+fn describe_character(character: char) -> String {
     match character {
         _ if character.is_whitespace() => "white space".to_owned(),
         '\'' => "an apostrophe".to_owned(),

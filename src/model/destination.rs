@@ -6,13 +6,13 @@ use url::Url;
 use super::Host;
 
 const MAX_BYTES: usize = 16_384;
-const USUAL_SCHEMES: [&str; 6] = ["http", "https", "ftp", "mailto", "tel", "sms"];
+const DEFAULT_SCHEMES: [&str; 6] = ["http", "https", "ftp", "mailto", "tel", "sms"];
 const FORBIDDEN_SCHEMES: [&str; 5] = ["javascript", "data", "vbscript", "file", "blob"];
 
-/// What copying from a chat or a document leaves around a URL.
-const INVISIBLE: [char; 5] = ['\u{200b}', '\u{200e}', '\u{200f}', '\u{2060}', '\u{feff}'];
+/// Copying a URL from a chat or a document can leave these characters around it.
+const INVISIBLE_CHARACTERS: [char; 5] = ['\u{200b}', '\u{200e}', '\u{200f}', '\u{2060}', '\u{feff}'];
 
-/// The schemes that a new destination may have: the usual ones, and the operator's own.
+/// The schemes that a new destination may have: the default ones, and those that the operator added.
 #[derive(Clone, Debug, Default)]
 pub struct Schemes {
     extra: Vec<String>,
@@ -34,7 +34,7 @@ impl Schemes {
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
-        USUAL_SCHEMES.into_iter().chain(self.extra.iter().map(String::as_str))
+        DEFAULT_SCHEMES.into_iter().chain(self.extra.iter().map(String::as_str))
     }
 }
 
@@ -79,7 +79,9 @@ pub enum DestinationError {
 
 impl Destination {
     pub fn parse(text: &str, schemes: &Schemes) -> Result<Self, DestinationError> {
-        let text = text.trim_matches(|outer: char| outer.is_whitespace() || INVISIBLE.contains(&outer));
+        let text = text.trim_matches(|character: char| {
+            character.is_whitespace() || INVISIBLE_CHARACTERS.contains(&character)
+        });
         if text.is_empty() {
             return Err(DestinationError::Empty);
         }
@@ -104,17 +106,17 @@ impl Destination {
             let allowed = schemes.names().collect::<Vec<_>>().join(", ");
             return Err(DestinationError::Scheme { scheme: url.scheme().to_owned(), allowed });
         }
-        if USUAL_SCHEMES.contains(&url.scheme()) && text.len() == url.scheme().len() + 1 {
+        if DEFAULT_SCHEMES.contains(&url.scheme()) && text.len() == url.scheme().len() + 1 {
             return Err(DestinationError::NotAUrl);
         }
-        // Valid to a parser, but no such host can answer: `https://https://...`, `example,com`.
+        // The URL parser accepts `https://https://...` and `example,com`, but no such host can exist.
         if url.is_special() && Host::of(&url).is_none_or(|host| matches!(host.as_str(), "http" | "https")) {
             return Err(DestinationError::BrokenHost);
         }
         Ok(Self { text: text.into_owned(), url })
     }
 
-    /// What the link stores and reports.
+    /// The text that the link stores, and that the API returns.
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -132,13 +134,13 @@ impl Destination {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
     pub text: Bytes,
-    /// As the blocklist compares it; empty if the URL has none.
+    /// The host in the form that the blocklist uses. It is empty if the URL has no host.
     pub host: Box<str>,
 }
 
 impl Location {
-    /// The rules for new links are not applied again, since settings change and ufus had other
-    /// rules. Only what no browser should open is `None`.
+    /// Returns `None` only for a URL that no browser should open. The rules for new links are not applied
+    /// again, because the settings can change and ufus had other rules.
     pub fn of(stored: &str) -> Option<Self> {
         let url = Url::parse(&with_scheme(stored.trim())).ok()?;
         (!FORBIDDEN_SCHEMES.contains(&url.scheme())).then(|| Self::from(&url))
@@ -152,7 +154,7 @@ impl From<&Url> for Location {
     }
 }
 
-/// Puts `http://` before text that starts with a dotted host.
+/// Adds `http://` to text that starts with a host that has a dot in it.
 fn with_scheme(text: &str) -> Cow<'_, str> {
     let authority = text.split(['/', '\\', '?', '#']).next().unwrap_or(text);
     let host = match authority.split_once(':') {
@@ -161,7 +163,7 @@ fn with_scheme(text: &str) -> Cow<'_, str> {
         Some(_) => return text.into(),
     };
     let has_inner_dot = !host.starts_with('.') && host.trim_end_matches('.').contains('.');
-    // A browser would take `3.14` for the address 3.0.0.14.
+    // A browser would read `3.14` as the IP address 3.0.0.14.
     let is_number =
         host.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') && host.parse::<Ipv4Addr>().is_err();
     if has_inner_dot && !is_number && !host.contains(char::is_whitespace) {

@@ -13,7 +13,7 @@ pub struct Host(String);
 pub struct HostError;
 
 impl Host {
-    /// Reads a host as a `Host` header or a person spells it.
+    /// Parses a host from a `Host` header or from user input. A port is ignored.
     pub fn parse(text: &str) -> Result<Self, HostError> {
         let (name, _) = Self::split_port(text);
         let parsed = url::Host::parse(name).map_err(|_| HostError)?;
@@ -31,25 +31,31 @@ impl Host {
         Ok(Self(name.to_owned()))
     }
 
-    /// Also takes a URL on the host, and `*.host` as blocklists write it.
+    /// Like [`Self::parse`], but also accepts a URL on the host, and the form `*.host` that blocklists use.
     pub fn parse_pasted(text: &str) -> Result<Self, HostError> {
         let text = text.trim().trim_start_matches("*.");
         let mut urls = [text.parse(), format!("http://{text}").parse()].into_iter().flatten();
         urls.find(url::Url::has_host).and_then(|url| Self::of(&url)).ok_or(HostError)
     }
 
-    /// Splits `name:port`. Text that does not end in a port is all name.
+    /// Splits `name:port`. Text that does not end in a port is returned whole as the name.
     pub fn split_port(text: &str) -> (&str, Option<u16>) {
         text.rsplit_once(':')
             .and_then(|(name, port)| Some((name, Some(port.parse().ok()?))))
             .unwrap_or((text, None))
     }
 
+    /// Looks up a host in any spelling, given a function that knows only the normalized spelling.
+    pub fn find_normalized<T>(text: &str, find_exact: impl Fn(&str) -> Option<T>) -> Option<T> {
+        // Nearly every request has the normalized spelling already, so trying it first saves a parse.
+        find_exact(Self::split_port(text).0).or_else(|| find_exact(Self::parse(text).ok()?.as_str()))
+    }
+
     pub fn localhost() -> Self {
         Self("localhost".to_owned())
     }
 
-    /// `None` for an IP address, which has no subdomains.
+    /// The host `label.self`, or `None` if this is an IP address, which has no subdomains.
     pub fn subdomain(&self, label: &str) -> Option<Self> {
         self.ip().is_none().then(|| Self(format!("{label}.{self}")))
     }
@@ -58,7 +64,7 @@ impl Host {
         Self::parse(url.host_str()?).ok()
     }
 
-    /// Whether this is `other` or a name under it.
+    /// Whether this host is `other` or one of its subdomains.
     pub fn is_within(&self, other: &Self) -> bool {
         self.0.strip_suffix(&other.0).is_some_and(|start| start.is_empty() || start.ends_with('.'))
     }
@@ -67,7 +73,8 @@ impl Host {
         self.0 == "localhost" || self.ip().is_some_and(|ip| ip.is_loopback())
     }
 
-    /// Whether this names a machine, which may run another service on each port.
+    /// Whether this host names a machine rather than a site. A machine may run a different service on each
+    /// port.
     pub fn is_ip_or_localhost(&self) -> bool {
         self.is_loopback() || self.ip().is_some()
     }

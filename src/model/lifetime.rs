@@ -12,7 +12,7 @@ pub struct LifetimeError;
 
 impl Lifetime {
     pub fn parse(seconds: &str) -> Result<Self, LifetimeError> {
-        // Some clients write every number with a fraction.
+        // Some clients write every number with a decimal point, as in `60.0`.
         let seconds = seconds.trim();
         match seconds.strip_suffix(".0").unwrap_or(seconds).parse::<u32>() {
             Ok(seconds @ 1..=MAX_SECONDS) => Ok(Self(SignedDuration::from_secs(seconds.into()))),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Actor, Code, DomainId, Host, Options, UnknownFields, WorkspaceId, is_default, random_id};
 
-/// Tells a link from an earlier or later one with the same code.
+/// Distinguishes a link from an earlier or later link with the same code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LinkId(pub i64);
 
@@ -14,18 +14,18 @@ impl LinkId {
     pub const UFUS: Self = Self(0);
 }
 
-/// Tells one write of a link from another. The first is the link's id.
+/// Identifies one write of a link, for compare-and-swap. A link's first revision equals its id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Revision(pub i64);
 
-/// Where a link lives. Each domain has its own codes.
+/// The domain and code under which a link is stored. Each domain has its own codes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LinkKey {
     pub domain: DomainId,
     pub code: Code,
 }
 
-/// As JSON it is a line of a backup, so a new field needs a default.
+/// A short link. A backup stores it as a line of JSON, so a new field needs a default.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
     pub key: LinkKey,
@@ -34,7 +34,8 @@ pub struct Link {
     /// `None` for an anonymous link.
     #[serde(default, skip_serializing_if = "is_default")]
     pub workspace: Option<WorkspaceId>,
-    /// The destination as it was given. Text, since ufus accepted URLs that we would not.
+    /// The destination as it was given. It is plain text, because ufus accepted URLs that Waypost would
+    /// refuse.
     pub url: String,
     /// `None` for a link that ufus wrote.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -51,7 +52,7 @@ pub struct Link {
 pub struct Clicks {
     pub people: u64,
     pub bots: u64,
-    /// Of a person.
+    /// The time of the last click by a person.
     pub last: Option<Timestamp>,
 }
 
@@ -63,14 +64,14 @@ impl Clicks {
     }
 }
 
-/// The part of a link that the stores keep as JSON, and never look into.
+/// The part of a link that the stores keep as opaque JSON.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Details {
-    /// The counter's value when the link was made, which orders a workspace's list.
+    /// The link's position in its workspace's list, which is the counter's value when the link was created.
     #[serde(skip_serializing_if = "is_default")]
     pub position: u64,
-    /// The name of the link's custom domain. Other domains are named by the settings.
+    /// The host of the link's custom domain. The hosts of other domains come from the settings.
     #[serde(skip_serializing_if = "is_default")]
     pub host: Option<Host>,
     #[serde(skip_serializing_if = "is_default")]
@@ -85,10 +86,10 @@ pub struct Details {
     pub forward_query: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub options: Options,
-    /// `None` for an anonymous link, and for one that was made in format 1.
+    /// `None` for an anonymous link, and for a link that was created in storage format 1.
     #[serde(rename = "by", skip_serializing_if = "is_default")]
     pub created_by: Option<Actor>,
-    /// How many times the link was written since it was made. Unlike revisions, versions have an order.
+    /// How many times the link was written since it was created. Unlike revisions, versions have an order.
     #[serde(skip_serializing_if = "is_default")]
     pub version: u64,
     #[serde(skip_serializing_if = "is_default")]
@@ -101,7 +102,7 @@ pub struct Details {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastChange {
     pub by: Actor,
-    /// Names of settings, or `banned` or `deleted`.
+    /// The names of the changed settings, or `banned` or `deleted`.
     pub fields: Vec<String>,
     #[serde(flatten)]
     unknown: UnknownFields,
@@ -143,12 +144,12 @@ impl Link {
         Self { url: String::new(), expires_at: None, details, ..self.clone() }
     }
 
-    /// Whether it sends everyone to its URL, at any time.
+    /// Whether the link has no expiry and no options, and so always sends every visitor to its URL.
     pub fn is_plain(&self) -> bool {
         self.expires_at.is_none() && is_default(&self.details.options)
     }
 
-    /// Everywhere that it can send a visitor.
+    /// Every URL to which the link can send a visitor.
     pub fn destinations(&self) -> impl Iterator<Item = &String> {
         let options = &self.details.options;
         [&self.url]
@@ -168,7 +169,7 @@ pub fn to_milliseconds(time: Timestamp) -> Timestamp {
     Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
 }
 
-/// The `id` that the API shows for a workspace's link. It also marks a place in the list.
+/// The `id` that the API gives a workspace's link. It also serves as a cursor in the list of links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LinkHandle {
     pub position: u64,

@@ -31,7 +31,7 @@ macro_rules! link_settings {
         }
 
         impl SettingsPatch {
-            /// The names of the settings that it sets.
+            /// The names of the settings that this patch sets.
             pub fn field_names(&self) -> impl Iterator<Item = &'static str> + use<> {
                 [$(self.$field.is_some().then_some(stringify!($field)),)+].into_iter().flatten()
             }

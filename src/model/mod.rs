@@ -1,4 +1,4 @@
-//! Parsed types and records. Nothing here does I/O.
+//! Validated types and stored records. Nothing here does I/O.
 
 mod account;
 mod actor;
@@ -14,6 +14,8 @@ pub mod path;
 mod query;
 mod site;
 mod tenant;
+#[cfg(test)]
+mod tests;
 mod unknown_fields;
 
 pub use account::{Account, AccountId, Invitation, Member, Role, Team, Token, TokenHash};
@@ -34,7 +36,7 @@ pub use tenant::{
 };
 pub use unknown_fields::{Stored, UnknownFields};
 
-/// Never 0, which stands for the root domain and for a link of ufus.
+/// A random id. It is never 0, because 0 is the id of the root domain and of every link that ufus wrote.
 pub fn random_id() -> i64 {
     rand::random_range(1..=i64::MAX)
 }

@@ -1,4 +1,4 @@
-//! What a link can do beside redirect.
+//! The options that make a link more than a plain redirect.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::{Stored, UnknownFields, is_default};
 
-/// All at their defaults for a plain link.
+/// A plain link has every option at its default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
@@ -35,7 +35,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Whether the destination is only for those who get past a password or a cap.
+    /// Whether the link has a password or a click cap. The destination of such a link must stay hidden.
     pub fn has_password_or_cap(&self) -> bool {
         self.password_hash.is_some() || self.max_clicks.is_some()
     }
@@ -84,13 +84,13 @@ impl TryFrom<u16> for RedirectStatus {
     }
 }
 
-/// One side of an A/B test.
+/// One of the destinations of an A/B test.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Variant {
     #[schema(example = "https://example.com/a")]
     pub url: String,
-    /// Its share of the visitors is this over the sum of the weights.
+    /// The variant's share of the visitors is this weight divided by the sum of all weights.
     #[schema(minimum = 1, maximum = 1_000_000, example = 50)]
     pub weight: u32,
     #[schema(max_length = 64)]
@@ -98,14 +98,14 @@ pub struct Variant {
 }
 
 impl Variant {
-    /// What the stats call it: its name, or else the start of its URL.
+    /// The variant's label in the stats: its name, or else the start of its URL.
     pub fn label(&self) -> &str {
         let name = self.name.as_deref().filter(|name| !name.is_empty());
         name.unwrap_or(&self.url[..self.url.floor_char_boundary(200)])
     }
 }
 
-/// Sends the visitors who match all of its conditions to its URL. It needs at least one.
+/// A rule sends the visitors who match all of its conditions to its URL. It needs at least one condition.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
@@ -114,7 +114,7 @@ pub struct Rule {
     pub os: Option<Os>,
     #[schema(value_type = Option<String>, pattern = "^[A-Za-z]{2}$", example = "CH")]
     pub country: Option<Country>,
-    /// Compared with the visitor's first choice. `de` also matches `de-CH`.
+    /// Matches the visitor's preferred language. `de` also matches `de-CH`.
     #[schema(value_type = Option<String>, pattern = "^[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8}){0,3}$", example = "de")]
     pub language: Option<Language>,
 }
@@ -129,16 +129,17 @@ pub enum Os {
     Linux,
 }
 
-/// ISO 3166 alpha-2, in upper case.
+/// An ISO 3166 alpha-2 country code, in upper case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Country([u8; 2]);
 
 impl Country {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
-        match <[u8; 2]>::try_from(text.as_bytes()).unwrap_or_default().map(|byte| byte.to_ascii_uppercase()) {
+        let letters = <[u8; 2]>::try_from(text.as_bytes()).unwrap_or_default();
+        match letters.map(|byte| byte.to_ascii_uppercase()) {
             [b'U', b'K'] => Err("must be GB for the United Kingdom, not UK"),
-            // What Cloudflare sends when it does not know.
+            // Cloudflare sends `XX` when it does not know the country.
             [b'X', b'X'] => Err("cannot be XX, which stands for an unknown country"),
             code @ [b'A'..=b'Z', b'A'..=b'Z'] => Ok(Self(code)),
             _ => Err("must be a two-letter country code such as CH"),
@@ -174,7 +175,7 @@ impl Language {
         &self.0
     }
 
-    /// Whether `tag` is this language or a kind of it.
+    /// Whether `tag` is this language or a regional form of it, as `de-CH` is of `de`.
     pub fn covers(&self, tag: &str) -> bool {
         let Some((start, rest)) = tag.split_at_checked(self.0.len()) else {
             return false;

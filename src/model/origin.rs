@@ -5,7 +5,7 @@ use url::Url;
 
 use super::{Code, Host};
 
-/// The scheme, host and port that short URLs are built on, or that a site has.
+/// A scheme, host and port: the start of a short URL, or the address of a site.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
     https: bool,
@@ -25,9 +25,9 @@ impl Origin {
 
     pub fn parse(text: &str) -> Result<Self, OriginError> {
         let url = Url::parse(text).map_err(|_| OriginError)?;
-        let is_bare = url.as_str() == format!("{}/", url.origin().ascii_serialization());
+        let is_only_origin = url.as_str() == format!("{}/", url.origin().ascii_serialization());
         match (url.scheme(), url.host_str().map(Host::parse)) {
-            (scheme @ ("http" | "https"), Some(Ok(host))) if is_bare => {
+            (scheme @ ("http" | "https"), Some(Ok(host))) if is_only_origin => {
                 Ok(Self::new(scheme == "https", host, url.port()))
             }
             _ => Err(OriginError),
@@ -38,7 +38,8 @@ impl Origin {
         &self.host
     }
 
-    /// A tenant's short URLs take the root's scheme and port.
+    /// The same scheme and port with another host. A workspace's short URLs use the root domain's scheme and
+    /// port.
     pub fn with_host(&self, host: Host) -> Self {
         Self { host, ..*self }
     }

@@ -10,7 +10,7 @@ pub enum Site {
     Root,
     Api,
     Www,
-    /// An earlier name of the root.
+    /// An earlier host of the root domain, from `ROOT_ALIASES`.
     Alias,
     /// A workspace's own host, or a verified custom domain.
     Tenant(DomainId),
@@ -18,7 +18,7 @@ pub enum Site {
 }
 
 impl Site {
-    /// Whose short links it serves.
+    /// The domain whose short links this site serves.
     pub fn domain(self) -> Option<DomainId> {
         match self {
             Self::Root | Self::Alias => Some(DomainId::ROOT),
@@ -28,38 +28,39 @@ impl Site {
     }
 }
 
-/// The hosts that the settings name.
+/// The service's own hosts, which come from the settings.
 #[derive(Clone, Debug)]
 pub struct Sites {
     base_url: Option<Origin>,
     root: Host,
-    named: HashMap<Host, Site, foldhash::fast::RandomState>,
+    by_host: HashMap<Host, Site, foldhash::fast::RandomState>,
 }
 
 impl Sites {
     pub fn new(base_url: Option<Origin>, aliases: &[Host]) -> Self {
         let root = base_url.as_ref().map_or_else(Host::localhost, |origin| origin.host().clone());
-        // With no public address there is nowhere to send an alias's pages.
+        // Without `BASE_URL` there is no address to redirect an alias's pages to, so an alias acts as the
+        // root.
         let alias = if base_url.is_some() { Site::Alias } else { Site::Root };
-        let named = (aliases.iter().map(|host| (host.clone(), alias)))
-            .chain(root.subdomain("api").map(|host| (host, Site::Api)))
-            .chain(root.subdomain("www").map(|host| (host, Site::Www)))
-            .chain([(root.clone(), Site::Root)])
-            .collect();
-        Self { base_url, root, named }
+        let mut by_host: HashMap<_, _, _> = aliases.iter().map(|host| (host.clone(), alias)).collect();
+        by_host.extend(root.subdomain("api").map(|host| (host, Site::Api)));
+        by_host.extend(root.subdomain("www").map(|host| (host, Site::Www)));
+        by_host.insert(root.clone(), Site::Root);
+        Self { base_url, root, by_host }
     }
 
-    /// `name` is spelled as a [`Host`] is.
+    /// The site of one of the service's own hosts. `name` must be normalized, as a [`Host`] is.
     pub fn named(&self, name: &str) -> Option<Site> {
-        self.named.get(name).copied()
+        self.by_host.get(name).copied()
     }
 
-    /// What a host serves that is neither ours nor a tenant's.
+    /// The site of a host that belongs neither to the service nor to a workspace.
     pub fn default_site(&self) -> Site {
         if self.base_url.is_none() { Site::Root } else { Site::Unknown }
     }
 
-    /// The root's address: `BASE_URL`, or else as a request to `host`, which serves `site`, sees it.
+    /// The root domain's address. It is `BASE_URL`, or else it is derived from the request's `host`, which
+    /// serves `site`.
     pub fn root(&self, host: &str, site: Site, https: bool) -> Origin {
         self.base_url.clone().unwrap_or_else(|| {
             let name = Host::parse(host).ok().filter(|_| site == Site::Root);
@@ -67,7 +68,7 @@ impl Sites {
         })
     }
 
-    /// `None` when the root is an IP address.
+    /// The workspace's own host, or `None` when the root domain is an IP address.
     pub fn workspace_host(&self, workspace: &Name) -> Option<Host> {
         self.root.subdomain(workspace.as_str())
     }
@@ -78,9 +79,9 @@ impl Sites {
         link.details.host.clone().or_else(own_host).map_or_else(|| root.clone(), |host| root.with_host(host))
     }
 
-    /// Whether the name is one of ours, or could become a workspace's.
+    /// Whether the host belongs to the service, or could become a workspace's own host.
     pub fn reserves(&self, host: &Host) -> bool {
-        host.is_within(&self.root) || self.named.contains_key(host)
+        host.is_within(&self.root) || self.by_host.contains_key(host)
     }
 
     /// Whether a visit to this URL would reach the root domain's links.
@@ -88,9 +89,9 @@ impl Sites {
         let Some(host) = Host::of(url) else {
             return false;
         };
-        let is_ours = host == *root.host()
+        let is_root_host = host == *root.host()
             || host.is_loopback() && root.host().is_loopback()
-            || self.named.get(&host).is_some_and(|site| *site != Site::Api);
-        is_ours && (!host.is_ip_or_localhost() || url.port_or_known_default() == Some(root.port()))
+            || self.by_host.get(&host).is_some_and(|site| *site != Site::Api);
+        is_root_host && (!host.is_ip_or_localhost() || url.port_or_known_default() == Some(root.port()))
     }
 }

@@ -17,7 +17,7 @@ impl fmt::Display for WorkspaceId {
     }
 }
 
-/// A domain is known by an id, because its name can pass to another tenant.
+/// A domain is identified by an id, because its host can pass to another workspace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct DomainId(pub i64);
 
@@ -35,7 +35,7 @@ pub struct NameError;
 
 impl Name {
     pub fn parse(text: &str) -> Result<Self, NameError> {
-        // With no double hyphen, no name can be punycode.
+        // Refusing double hyphens keeps a name from being punycode (`xn--`).
         let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
         if text.len() <= 63 && text.split('-').all(is_word) {
             Ok(Self(text.to_ascii_lowercase()))
@@ -44,7 +44,7 @@ impl Name {
         }
     }
 
-    /// The plan of a workspace that is made by signing up.
+    /// The name of the plan that a workspace gets when a user creates it.
     pub fn default_plan() -> Self {
         Self("default".to_owned())
     }
@@ -60,7 +60,7 @@ impl fmt::Display for Name {
     }
 }
 
-/// An address that looks right. It proves nothing about who reads it.
+/// A well-formed e-mail address. Waypost does not verify who owns it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Email(String);
 
@@ -75,7 +75,7 @@ impl Email {
         }
     }
 
-    /// As addresses are compared.
+    /// The address in lower case, which is how addresses are compared.
     pub fn folded(&self) -> String {
         self.0.to_lowercase()
     }
@@ -95,15 +95,16 @@ impl fmt::Display for Email {
 pub struct Workspace {
     pub id: WorkspaceId,
     pub name: Name,
-    /// Whom it was made for. Its team says who owns it now.
+    /// The address for which the workspace was created. The workspace's team lists its current owners.
     pub owner: Option<Email>,
-    /// With no plan there is no quota.
+    /// A workspace with no plan has no quotas.
     pub plan: Option<Name>,
     pub suspended: bool,
     #[serde(default)]
     pub stage: Stage,
-    /// The domain of the workspace's own host, and that host's settings.
+    /// The domain id of the workspace's own host.
     pub home: DomainId,
+    /// The settings of the workspace's own host.
     #[serde(rename = "detours")]
     pub settings: DomainSettings,
     pub created_at: Timestamp,
@@ -115,9 +116,9 @@ pub enum Stage {
     #[default]
     #[serde(rename = "open")]
     Active,
-    /// Nothing of it answers any more, and its data is being removed.
+    /// The workspace's links, keys and pages no longer work, and its data is being removed.
     Deleted,
-    /// Only this record is left, which keeps the name from being used again.
+    /// Only the workspace's record is left, which keeps its name from being used again.
     Purged,
 }
 
@@ -126,9 +127,9 @@ pub enum Stage {
 pub struct DomainSettings {
     pub root_url: Option<String>,
     pub not_found_url: Option<String>,
-    /// It takes the place of both.
+    /// If an origin is set, it gets these visits, and the two URLs above are not used.
     pub origin: Option<ProxyOrigin>,
-    /// Whether the origin gets the public `Host`.
+    /// Whether requests to the origin carry the visitor's `Host` header rather than the origin's own host.
     #[serde(default)]
     pub preserve_host: bool,
 }
@@ -137,17 +138,18 @@ pub struct DomainSettings {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProxyOrigin {
     pub address: Origin,
-    /// The operator set it, so it may be a private address.
+    /// Whether the operator set the origin, in which case it may be a private address.
     pub is_trusted: bool,
 }
 
-/// A workspace's claim on a custom domain. Many may claim a host; a [`ActiveClaim`] says whose it is.
+/// A workspace's claim on a custom domain. Several workspaces may claim a host. The host's [`ActiveClaim`]
+/// says which claim it serves.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
     pub id: DomainId,
     pub workspace: WorkspaceId,
     pub host: Host,
-    /// What the TXT record must hold.
+    /// The value that the TXT record must have to verify the claim.
     pub proof: String,
     #[serde(rename = "detours")]
     pub settings: DomainSettings,
@@ -183,17 +185,17 @@ pub struct ApiKey {
     pub created_at: Timestamp,
 }
 
-/// `None` is no limit.
+/// A named set of quotas. A quota of `None` is unlimited.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
     pub name: Name,
     pub links: Option<u64>,
     pub domains: Option<u64>,
-    /// Open invitations count too.
+    /// Open invitations count as members.
     pub members: Option<u64>,
-    /// Entities and redirects, in all of the workspace's URL maps.
+    /// The quota for entities and redirects, summed over all of the workspace's URL maps.
     pub map_entries: Option<u64>,
-    /// Whether a domain may stand in front of a site.
+    /// Whether the workspace may set an origin on a custom domain.
     #[serde(default)]
     pub origins: bool,
 }

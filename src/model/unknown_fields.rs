@@ -5,7 +5,7 @@ use std::ops::Deref;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-/// With `#[serde(flatten)]`, it collects the fields that the struct around it does not have.
+/// With `#[serde(flatten)]`, this type collects the fields that the struct around it does not have.
 pub type UnknownFields = Map<String, Value>;
 
 /// The stored form of a type that refuses unknown fields when a client sends it.

@@ -1,4 +1,4 @@
-//! One click, as it waits in memory to be added to the sums.
+//! One click, as it waits in memory to be added to the daily records.
 
 use std::sync::Arc;
 
@@ -9,7 +9,8 @@ use crate::model::{Country, Os};
 
 pub const UNKNOWN: &str = "unknown";
 
-/// The texts are behind thin pointers, since hundreds of thousands of these wait at a time.
+/// The strings are behind thin pointers to keep the struct small, because hundreds of thousands of clicks can
+/// wait at a time.
 #[derive(Clone, Debug)]
 pub struct Click {
     /// The link's position in its workspace.
@@ -20,48 +21,50 @@ pub struct Click {
     pub user_agent_info: UserAgentInfo,
     pub country: Option<Country>,
     pub referrer: Option<Arc<String>>,
-    /// Whether it came through our QR code.
+    /// Whether the visitor scanned one of Waypost's QR codes.
     pub is_qr_scan: bool,
     pub variant: Option<Box<String>>,
 }
 
 impl Click {
-    /// Roughly. A referrer that entries share is counted for each.
+    /// An estimate of the click's memory. A referrer that several clicks point to is counted for each of
+    /// them.
     pub(super) fn bytes(&self) -> usize {
         let texts = self.referrer.as_deref().into_iter().chain(self.variant.as_deref());
         size_of::<Self>() + texts.map(String::len).sum::<usize>()
     }
 }
 
-/// A quarter of an hour, counted from 1970. Every zone's days and hours begin on one.
+/// A quarter of an hour, counted from 1970. In every time zone, days and hours begin at the start of a
+/// quarter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Quarter(u32);
 
 impl Quarter {
     const SECONDS: i64 = 15 * 60;
-    const IN_A_DAY: u32 = 96;
+    const PER_DAY: u32 = 96;
 
     pub fn of(time: Timestamp) -> Self {
         Self((time.as_second() / Self::SECONDS) as u32)
     }
 
-    /// Tells UTC days apart more cheaply than [`Self::date`].
+    /// The UTC day, counted from 1970. It is cheaper to compute than [`Self::date`].
     pub(super) fn day_number(self) -> u32 {
-        self.0 / Self::IN_A_DAY
+        self.0 / Self::PER_DAY
     }
 
     pub(super) fn date(self) -> Date {
         utc_date(Timestamp::from_second(i64::from(self.0) * Self::SECONDS).unwrap_or_default())
     }
 
-    pub(super) fn place_in_day(self) -> u8 {
-        (self.0 % Self::IN_A_DAY) as u8
+    pub(super) fn index_in_day(self) -> u8 {
+        (self.0 % Self::PER_DAY) as u8
     }
 
-    /// Undoes [`Self::date`] and [`Self::place_in_day`].
-    pub(super) fn start(date: Date, place: u8) -> Option<Timestamp> {
+    /// The start time of the quarter that has this [`Self::date`] and [`Self::index_in_day`].
+    pub(super) fn start(date: Date, index_in_day: u8) -> Option<Timestamp> {
         let midnight = Offset::UTC.to_timestamp(date.into()).ok()?;
-        Timestamp::from_second(midnight.as_second() + i64::from(place) * Self::SECONDS).ok()
+        Timestamp::from_second(midnight.as_second() + i64::from(index_in_day) * Self::SECONDS).ok()
     }
 }
 
@@ -119,7 +122,7 @@ impl System {
         }
     }
 
-    /// As a link's rules name it.
+    /// The system as a link's rules name it, or `None` if no rule can match it.
     pub fn os(self) -> Option<Os> {
         match self {
             Self::Ios => Some(Os::Ios),

@@ -1,26 +1,18 @@
-//! Makes old days smaller.
+//! Shrinks old daily records, by dropping the details that reports no longer need.
 
 use jiff::{Timestamp, ToSpan, civil::Date};
-use serde::{Deserialize, Serialize};
 
-use super::{Stats, click::utc_date, day::Day};
+use super::{Stats, click::utc_date, day::Day, tables::Progress};
 use crate::{
     model::WorkspaceId,
     store::{StoreError, StoreResult},
 };
 
-/// Yesterday's clicks may still be on their way.
+/// Yesterday keeps its visitor sketch, because some of its clicks may not be written yet.
 const DAYS_WITH_SKETCH: i32 = 1;
-/// 35 days in any zone.
+/// Reports are exact to the quarter of an hour for 35 days. One more UTC day covers every time zone.
 const DAYS_WITH_QUARTERS: i32 = 36;
-const RECORDS_AT_ONCE: u16 = 250;
-
-/// For each step, the first day that has not had it.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Progress {
-    sketches: Date,
-    quarters: Date,
-}
+const BATCH_SIZE: u16 = 250;
 
 impl Stats {
     /// Safe to repeat, and on several nodes at once.
@@ -42,6 +34,7 @@ impl Stats {
         Ok(())
     }
 
+    /// Applies `change` to the daily records from `first` up to, but not including, `end`.
     async fn change_days(
         &self,
         workspace: WorkspaceId,
@@ -53,10 +46,12 @@ impl Stats {
         let mut after = first.to_string();
         let end = end.to_string();
         loop {
-            let page = days.page("", &after, RECORDS_AT_ONCE).await?;
+            let page = days.page("", &after, BATCH_SIZE).await?;
             let mut keys: Vec<_> = page.into_iter().map(|(key, _)| key).filter(|key| *key < end).collect();
             let apply = |_, mut day: Option<Day>| {
-                day.iter_mut().for_each(&change);
+                if let Some(day) = &mut day {
+                    change(day);
+                }
                 day
             };
             days.update_many(&keys, apply).await?;

@@ -1,8 +1,9 @@
-//! Who clicked a workspace's links, and when.
+//! Click statistics for each workspace and link.
 //!
-//! Workers note each click in a journal. One task adds those to the sums of each UTC day, which are
-//! ordinary records: one for each link that was clicked, and one for the workspace.
+//! The worker threads put each click in the click buffer. One task adds those clicks to the daily records.
+//! Each UTC day has one record for each link that was clicked, and one for the whole workspace.
 
+mod batch_id;
 mod buffer;
 mod click;
 mod compaction;

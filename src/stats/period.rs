@@ -1,4 +1,4 @@
-//! The days that a report covers, as its viewer sees them.
+//! The days that a report covers, in the viewer's time zone.
 
 use jiff::{
     SignedDuration, Timestamp, ToSpan,
@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::click::utc_date;
 use crate::error::Error;
 
-const USUAL_DAYS: i32 = 30;
+const DEFAULT_DAYS: i32 = 30;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -22,11 +22,18 @@ pub enum Interval {
 }
 
 impl Interval {
-    /// So that a series has a few thousand points at most.
-    fn longest_period(self) -> (i32, &'static str) {
+    /// The longest period, which keeps a series to a few thousand points.
+    fn max_days(self) -> i32 {
         match self {
-            Self::Hour => (92, "by the hour"),
-            Self::Day => (3660, "by the day"),
+            Self::Hour => 92,
+            Self::Day => 3660,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Hour => "hour",
+            Self::Day => "day",
         }
     }
 }
@@ -43,7 +50,8 @@ pub struct PeriodInput {
     pub to: Option<String>,
     /// An IANA time zone, such as `Europe/Zurich`. Default: UTC.
     pub tz: Option<String>,
-    /// Of the series: up to 92 days by the hour, or 3,660 by the day.
+    /// The length of each point in the series. A period can have up to 92 days by the hour, or 3,660 by the
+    /// day.
     #[serde(default)]
     #[param(inline)]
     pub interval: Interval,
@@ -52,7 +60,7 @@ pub struct PeriodInput {
 #[derive(Clone, Debug)]
 pub struct Period {
     pub from: Date,
-    /// Inclusive.
+    /// The last day, which is part of the period.
     pub to: Date,
     pub zone: TimeZone,
     pub interval: Interval,
@@ -79,39 +87,44 @@ impl Period {
         let zone = input.tz.as_deref().map_or(Ok(TimeZone::UTC), parse_zone)?;
         let to = parse_date("to", input.to.as_deref())?.unwrap_or_else(|| zone.to_datetime(now).date());
         let from = parse_date("from", input.from.as_deref())?
-            .unwrap_or_else(|| to.saturating_sub((USUAL_DAYS - 1).days()));
+            .unwrap_or_else(|| to.saturating_sub((DEFAULT_DAYS - 1).days()));
         let period = Self { from, to, zone, interval: input.interval, now };
-        let (longest, how) = input.interval.longest_period();
-        match period.days() {
-            ..1 => Err(Error::invalid("from", "must not be after the last day")),
-            days if days > longest => Err(Error::invalid(
-                "from",
-                format_args!("the period is longer than the limit of {longest} days {how}"),
-            )),
-            _ => Ok(period),
+        if period.days() < 1 {
+            return Err(Error::invalid("from", "must not be after the last day"));
         }
+        let max_days = input.interval.max_days();
+        if period.days() > max_days {
+            let interval = input.interval.name();
+            let reason = format!("the period is longer than the limit of {max_days} days by the {interval}");
+            return Err(Error::invalid("from", reason));
+        }
+        Ok(period)
     }
 
     pub fn days(&self) -> i32 {
         (self.to - self.from).get_days() + 1
     }
 
-    /// As many days, just before these.
+    /// The period of the same length that ends just before this one.
     pub fn previous(&self) -> Self {
         let length = self.days().days();
         Self { from: self.from.saturating_sub(length), to: self.to.saturating_sub(length), ..self.clone() }
     }
 
-    /// The first and last UTC day of whatever goes by those; the first is the later if there is none.
-    /// Each counts for the viewer's day of the same date, but the present one counts for the viewer's
-    /// today, or someone far from Greenwich would miss the latest referrers.
+    /// The first and last UTC day of the period, for the figures that are stored only by UTC day, such as
+    /// visitors and referrers. If the period has no UTC day, the first is later than the last.
+    ///
+    /// A UTC day counts for the viewer's day of the same date. The exception is the current UTC day, which
+    /// counts for the viewer's today. Otherwise a viewer far from UTC would miss the latest clicks.
     pub(super) fn utc_days(&self) -> (Date, Date) {
         let today = self.zone.to_datetime(self.now).date();
         let utc_today = utc_date(self.now);
-        let first_of = |day: Date| {
+        let first_utc_day_from = |day: Date| {
             if day <= today { day.min(utc_today) } else { day.max(utc_today.saturating_add(1.day())) }
         };
-        (first_of(self.from), first_of(self.to.saturating_add(1.day())).saturating_sub(1.day()))
+        let first = first_utc_day_from(self.from);
+        let first_after = first_utc_day_from(self.to.saturating_add(1.day()));
+        (first, first_after.saturating_sub(1.day()))
     }
 
     pub(super) fn start_of(&self, day: Date) -> Timestamp {
@@ -123,20 +136,74 @@ impl Period {
     }
 
     /// When each point of the series begins. A day with a clock change has 23 or 25 hours.
-    pub(super) fn starts(&self) -> Vec<Timestamp> {
+    pub(super) fn point_starts(&self) -> Vec<Timestamp> {
+        // A step of 48 hours is longer than any day, so it gives each day exactly one point.
         let step = SignedDuration::from_hours(match self.interval {
             Interval::Hour => 1,
             Interval::Day => 48,
         });
-        let points_of = |day: Date| {
+        let starts_in_day = |day: Date| {
             let end = self.start_of(day.saturating_add(1.day()));
             std::iter::successors(Some(self.start_of(day)), move |time| time.checked_add(step).ok())
                 .take_while(move |time| *time < end)
         };
-        dates(self.from, self.to).flat_map(points_of).collect()
+        dates(self.from, self.to).flat_map(starts_in_day).collect()
     }
 }
 
 pub(super) fn dates(first: Date, last: Date) -> impl Iterator<Item = Date> {
     first.series(1.day()).take_while(move |day| *day <= last)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: &str = "2030-12-31T12:00Z";
+
+    fn period(query: &str, now: &str) -> Period {
+        Period::parse(&serde_urlencoded::from_str(query).unwrap(), now.parse().unwrap()).unwrap()
+    }
+
+    #[test]
+    fn the_default_period_is_the_30_days_up_to_the_viewers_today() {
+        let period = period("tz=Pacific/Kiritimati", NOW);
+        assert_eq!([period.from, period.to], [date(2030, 12, 3), date(2031, 1, 1)]);
+        let previous = period.previous();
+        assert_eq!([previous.from, previous.to], [date(2030, 11, 3), date(2030, 12, 2)]);
+    }
+
+    #[test]
+    fn a_day_starts_at_local_midnight_and_has_23_to_25_hours() {
+        for (zone, day, start, hours) in [
+            ("Asia/Kathmandu", "2030-06-10", "2030-06-09T18:15Z", 24),
+            ("Europe/Zurich", "2030-03-31", "2030-03-30T23:00Z", 23),
+            ("Europe/Zurich", "2030-10-27", "2030-10-26T22:00Z", 25),
+            // The clocks skip midnight on this day.
+            ("America/Havana", "2030-03-10", "2030-03-10T05:00Z", 23),
+        ] {
+            let query = format!("from={day}&to={day}&tz={zone}");
+            assert_eq!(period(&query, NOW).point_starts(), [start.parse::<Timestamp>().unwrap()], "{query}");
+            assert_eq!(period(&format!("{query}&interval=hour"), NOW).point_starts().len(), hours, "{query}");
+        }
+    }
+
+    #[test]
+    fn each_utc_day_counts_for_one_local_day_and_the_current_one_for_today() {
+        // Each row lists the UTC days of the viewer's 24th, 25th, 26th and 27th.
+        let cases: [(_, _, [&[i8]; 4]); 4] = [
+            ("UTC", "06:57", [&[24], &[25], &[26], &[27]]),
+            ("America/Los_Angeles", "06:57", [&[24], &[25, 26], &[], &[27]]),
+            ("America/Los_Angeles", "08:00", [&[24], &[25], &[26], &[27]]),
+            ("Asia/Tokyo", "15:00", [&[24], &[25], &[], &[26, 27]]),
+        ];
+        for (zone, time, expected) in cases {
+            for (day, expected) in (24..).zip(expected) {
+                let query = format!("tz={zone}&from=2030-12-{day}&to=2030-12-{day}");
+                let (first, last) = period(&query, &format!("2030-12-26T{time}Z")).utc_days();
+                let utc_days: Vec<_> = dates(first, last).map(Date::day).collect();
+                assert_eq!(utc_days, expected, "the {day}th in {zone} at {time}");
+            }
+        }
+    }
 }

@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::tables::AppliedBatches;
+use super::batch_id::AppliedBatches;
 
-/// The record is rewritten with each batch, so it cannot hold a million.
+/// A ranking needs a limit, because its whole record is rewritten with each batch.
 const MAX_LINKS: usize = 20_000;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -19,17 +19,19 @@ pub(super) struct Ranking {
 }
 
 impl Ranking {
-    pub fn add(&mut self, more: impl Iterator<Item = (u64, u64)>) {
+    pub fn add(&mut self, clicks_by_position: impl Iterator<Item = (u64, u64)>) {
         let mut sums: HashMap<u64, u64> = self.links.drain(..).collect();
-        more.for_each(|(link, clicks)| *sums.entry(link).or_default() += clicks);
+        for (position, clicks) in clicks_by_position {
+            *sums.entry(position).or_default() += clicks;
+        }
         self.links = largest_first(sums);
         self.links.truncate(MAX_LINKS);
     }
 }
 
-/// Of equals, the newer link comes first.
+/// Sorts links by their clicks. Of two links with equal clicks, the newer comes first.
 pub(super) fn largest_first(sums: HashMap<u64, u64>) -> Vec<(u64, u64)> {
     let mut links: Vec<_> = sums.into_iter().collect();
-    links.sort_unstable_by_key(|(link, clicks)| Reverse((*clicks, *link)));
+    links.sort_unstable_by_key(|(position, clicks)| Reverse((*clicks, *position)));
     links
 }

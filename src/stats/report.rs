@@ -1,4 +1,4 @@
-//! Reading the sums of a period.
+//! Builds the report for a period from the daily records.
 
 use foldhash::HashMap;
 use jiff::{Timestamp, ToSpan};
@@ -18,11 +18,11 @@ use crate::{
     model::{Link, WorkspaceId},
 };
 
-const TOP_LINKS: usize = 100;
+const MAX_TOP_LINKS: usize = 100;
 /// How far down the ranking to look for links that have not been deleted.
 const MAX_CANDIDATES: usize = 1000;
-/// Each may have hundreds of kilobytes.
-const RANKINGS_AT_ONCE: usize = 8;
+/// Few rankings are read at a time, because each may have hundreds of kilobytes.
+const RANKINGS_PER_READ: usize = 8;
 
 #[derive(Debug)]
 pub struct Report {
@@ -47,27 +47,28 @@ impl Stats {
         subject: Subject,
         period: &Period,
     ) -> Result<Report, Error> {
-        // The viewer's days reach into the UTC day on either side.
-        let wanted: Vec<_> =
+        // A day in the viewer's time zone can overlap the UTC day before or after it.
+        let utc_dates: Vec<_> =
             dates(period.from.saturating_sub(1.day()), period.to.saturating_add(1.day())).collect();
-        let keys: Vec<_> = wanted.iter().map(|date| day_key(*date, subject)).collect();
+        let keys: Vec<_> = utc_dates.iter().map(|date| day_key(*date, subject)).collect();
         let found = self.days(workspace).get_many(&keys).await?;
         let mut days: Vec<(_, Day)> =
-            wanted.into_iter().zip(found).filter_map(|(date, day)| Some((date, day?))).collect();
+            utc_dates.into_iter().zip(found).filter_map(|(date, day)| Some((date, day?))).collect();
 
         let mut series: Vec<_> =
-            period.starts().into_iter().map(|start| Point { start, clicks: 0 }).collect();
+            period.point_starts().into_iter().map(|start| Point { start, clicks: 0 }).collect();
         let end = period.end();
         for (date, day) in &days {
             let by_quarter = day
                 .quarters
                 .iter()
-                .filter_map(|(place, clicks)| Some((Quarter::start(*date, *place)?, *clicks)));
-            // A merged day counts for the viewer's day of the same date.
-            let merged = (period.start_of(*date), day.clicks.saturating_sub(day.quarters.values().sum()));
-            for (time, clicks) in by_quarter.chain([merged]).filter(|(time, _)| *time < end) {
-                if let Some(place) = series.partition_point(|point| point.start <= time).checked_sub(1) {
-                    series[place].clicks += clicks;
+                .filter_map(|(index, clicks)| Some((Quarter::start(*date, *index)?, *clicks)));
+            // A compacted day has no quarters, so its clicks count for the viewer's day of the same date.
+            let without_quarter =
+                (period.start_of(*date), day.clicks.saturating_sub(day.quarters.values().sum()));
+            for (time, clicks) in by_quarter.chain([without_quarter]).filter(|(time, _)| *time < end) {
+                if let Some(index) = series.partition_point(|point| point.start <= time).checked_sub(1) {
+                    series[index].clicks += clicks;
                 }
             }
         }
@@ -98,25 +99,27 @@ impl Stats {
         let mut keys: Vec<_> = dates(first, last).map(key).collect();
         keys.dedup();
         let mut sums = HashMap::<u64, u64>::default();
-        for keys in keys.chunks(RANKINGS_AT_ONCE) {
+        for keys in keys.chunks(RANKINGS_PER_READ) {
             let rankings = self.rankings(workspace).get_many(keys).await?;
-            for (link, clicks) in rankings.into_iter().flatten().flat_map(|ranking| ranking.links) {
-                *sums.entry(link).or_default() += clicks;
+            for (position, clicks) in rankings.into_iter().flatten().flat_map(|ranking| ranking.links) {
+                *sums.entry(position).or_default() += clicks;
             }
         }
 
         let mut top = Vec::new();
-        for ranked in largest_first(sums).chunks(TOP_LINKS).take(MAX_CANDIDATES / TOP_LINKS) {
-            let (positions, clicks): (Vec<_>, HashMap<_, _>) =
-                ranked.iter().map(|pair| (pair.0, *pair)).unzip();
+        for ranked in largest_first(sums).chunks(MAX_TOP_LINKS).take(MAX_CANDIDATES / MAX_TOP_LINKS) {
+            let positions: Vec<_> = ranked.iter().map(|(position, _)| *position).collect();
+            let clicks_by_position: HashMap<_, _> = ranked.iter().copied().collect();
             for link in links.at_positions(workspace, &positions).await? {
-                top.extend(clicks.get(&link.details.position).map(|clicks| (link, *clicks)));
+                if let Some(clicks) = clicks_by_position.get(&link.details.position) {
+                    top.push((link, *clicks));
+                }
             }
-            if top.len() >= TOP_LINKS {
+            if top.len() >= MAX_TOP_LINKS {
                 break;
             }
         }
-        top.truncate(TOP_LINKS);
+        top.truncate(MAX_TOP_LINKS);
         Ok(top)
     }
 }

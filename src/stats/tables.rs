@@ -1,25 +1,32 @@
-//! Where the sums are stored, and how a record knows the batches that it holds.
+//! The collections of the stats, and their keys.
 
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::{Stats, compaction::Progress, day::Day, ranking::Ranking};
+use super::{Stats, day::Day, ranking::Ranking};
 use crate::{
     model::WorkspaceId,
     store::{StoreResult, Table, collections},
 };
 
-/// A writer's mark must last until it tries again, which is at once.
-const MAX_WRITERS: usize = 64;
+/// How far a workspace's daily records have been compacted.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Progress {
+    /// The first day that may still have visitor sketches.
+    pub sketches: Date,
+    /// The first day that may still have clicks by the quarter of an hour.
+    pub quarters: Date,
+}
 
+/// Whose clicks a daily record or a report counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
     Workspace,
-    /// By its position.
+    /// The link with this position in its workspace.
     Link(u64),
 }
 
-/// The date comes first, so that merging finds a day's records together.
+/// The date comes first in the key, so that compaction can scan the records of a range of days.
 pub(super) fn day_key(date: Date, subject: Subject) -> String {
     match subject {
         Subject::Workspace => format!("{date}/all"),
@@ -32,17 +39,17 @@ pub(super) fn month_key(date: Date) -> String {
 }
 
 impl Stats {
-    /// By [`day_key`].
+    /// The daily records, by [`day_key`].
     pub(super) fn days(&self, workspace: WorkspaceId) -> Table<'_, Day> {
         Table::new(&*self.store, collections::DAILY_STATS.of_workspace(workspace))
     }
 
-    /// By date, and by [`month_key`], so that a year takes few records.
+    /// The rankings, by date and also by [`month_key`], so that a report on a year reads few records.
     pub(super) fn rankings(&self, workspace: WorkspaceId) -> Table<'_, Ranking> {
         Table::new(&*self.store, collections::TOP_LINKS.of_workspace(workspace))
     }
 
-    /// By workspace.
+    /// The progress of compaction, by workspace id.
     pub(super) fn progress(&self) -> Table<'_, Progress> {
         Table::new(&*self.store, collections::STATS_COMPACTION.single())
     }
@@ -51,26 +58,5 @@ impl Stats {
         self.days(workspace).clear().await?;
         self.rankings(workspace).clear().await?;
         self.progress().remove(&workspace.to_string()).await
-    }
-}
-
-/// Names a batch: the writer is random for each run of a server, and its numbers rise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct BatchId(pub i64, pub u64);
-
-/// The last batch that each writer added to a record, so that one sent again adds nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct AppliedBatches(Vec<BatchId>);
-
-impl AppliedBatches {
-    /// False if the record has this batch already.
-    pub fn admit(&mut self, batch_id @ BatchId(writer, number): BatchId) -> bool {
-        if self.0.iter().any(|known| known.0 == writer && known.1 >= number) {
-            return false;
-        }
-        self.0.retain(|known| known.0 != writer);
-        self.0.insert(0, batch_id);
-        self.0.truncate(MAX_WRITERS);
-        true
     }
 }

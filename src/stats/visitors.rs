@@ -1,17 +1,17 @@
-//! Counting different visitors without keeping who they were.
+//! Counts unique visitors without storing who they are.
 
 use std::net::IpAddr;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 
-/// 16,384 registers, for a standard error of 0.8 %.
+/// The HyperLogLog has 2^14 = 16,384 registers, which gives a standard error of 0.8 %.
 const INDEX_BITS: u32 = 14;
 const REGISTERS: usize = 1 << INDEX_BITS;
-/// Up to here the hashes themselves are smaller than the registers, and their count is exact.
-const MAX_HASHES: usize = REGISTERS / 4;
+/// Up to this many visitors, a list of their hashes is smaller than the registers, and gives an exact count.
+const MAX_EXACT_HASHES: usize = REGISTERS / 4;
 
-/// An address and a user agent. It is never stored as it is.
+/// A hash of a visitor's IP address and user agent. It is stored only after it is hashed again with a salt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct VisitorHash(u64);
 
@@ -25,81 +25,85 @@ impl VisitorHash {
     }
 }
 
-/// SplitMix64's last step. Nodes of different releases add to one sketch, so this never changes.
+/// The finalizer of SplitMix64. It must never change, because nodes of different releases add to the same
+/// sketch.
 fn mix(mut bits: u64) -> u64 {
     bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     bits ^ (bits >> 31)
 }
 
-/// One record's visitors. Its own salt keeps them from being matched with any other record's.
+/// The unique visitors of one daily record. Each sketch has its own salt, so a visitor cannot be matched
+/// between records.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Sketch {
     salt: u64,
     #[serde(flatten)]
-    seen: Seen,
+    data: SketchData,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Seen {
-    /// 32 bits for each visitor, sorted.
+enum SketchData {
+    /// A sorted list with a 32-bit hash for each visitor.
     Hashes(Base64),
-    /// A HyperLogLog: the longest run of zeros, plus one, among the hashes that chose each register.
+    /// A HyperLogLog. Each register has the longest run of zero bits, plus one, among the hashes that map to
+    /// it.
     Registers(Base64),
 }
 
 impl Sketch {
     pub fn new() -> Self {
-        Self { salt: rand::random(), seen: Seen::Hashes(Base64(Vec::new())) }
+        Self { salt: rand::random(), data: SketchData::Hashes(Base64(Vec::new())) }
     }
 
     pub fn add(&mut self, visitors: impl Iterator<Item = VisitorHash>) {
         let salt = self.salt;
         let new = visitors.map(|visitor| (mix(visitor.0 ^ salt) >> 32) as u32);
-        match &mut self.seen {
-            Seen::Registers(Base64(registers)) => raise(registers, new),
-            Seen::Hashes(Base64(bytes)) => {
+        match &mut self.data {
+            SketchData::Registers(Base64(registers)) => update_registers(registers, new),
+            SketchData::Hashes(Base64(bytes)) => {
                 let old = bytes.as_chunks().0.iter().map(|bytes| u32::from_be_bytes(*bytes));
                 let mut hashes: Vec<_> = old.chain(new).collect();
                 hashes.sort();
                 hashes.dedup();
-                if hashes.len() <= MAX_HASHES {
+                if hashes.len() <= MAX_EXACT_HASHES {
                     *bytes = hashes.iter().flat_map(|hash| hash.to_be_bytes()).collect();
                 } else {
                     let mut registers = vec![0; REGISTERS];
-                    raise(&mut registers, hashes.into_iter());
-                    self.seen = Seen::Registers(Base64(registers));
+                    update_registers(&mut registers, hashes.into_iter());
+                    self.data = SketchData::Registers(Base64(registers));
                 }
             }
         }
     }
 
     pub fn count(&self) -> u64 {
-        match &self.seen {
-            Seen::Hashes(Base64(bytes)) => bytes.len() as u64 / 4,
-            Seen::Registers(Base64(registers)) => estimate(registers),
+        match &self.data {
+            SketchData::Hashes(Base64(bytes)) => bytes.len() as u64 / 4,
+            SketchData::Registers(Base64(registers)) => estimate(registers),
         }
     }
 }
 
-fn raise(registers: &mut [u8], hashes: impl Iterator<Item = u32>) {
+fn update_registers(registers: &mut [u8], hashes: impl Iterator<Item = u32>) {
     for hash in hashes {
-        let run = (hash >> INDEX_BITS).trailing_zeros().min(32 - INDEX_BITS) as u8 + 1;
+        let rank = (hash >> INDEX_BITS).trailing_zeros().min(32 - INDEX_BITS) as u8 + 1;
         if let Some(register) = registers.get_mut(hash as usize % REGISTERS) {
-            *register = run.max(*register);
+            *register = rank.max(*register);
         }
     }
 }
 
-/// Ertl's estimator, which is unbiased for small counts too. Its term for full registers is left
-/// out: that matters only near a billion visitors a day.
+/// Ertl's estimator, which is unbiased for small counts too. Its correction for full registers is left out,
+/// because that matters only near a billion visitors a day.
 fn estimate(registers: &[u8]) -> u64 {
     let size = registers.len() as f64;
-    let empty = registers.iter().filter(|register| **register == 0).count() as f64 / size;
-    let for_empty = empty + (1..40).map(|k| empty.powf(2_f64.powi(k)) * 2_f64.powi(k - 1)).sum::<f64>();
+    let empty_fraction = registers.iter().filter(|register| **register == 0).count() as f64 / size;
+    let empty_correction =
+        empty_fraction + (1..40).map(|k| empty_fraction.powf(2_f64.powi(k)) * 2_f64.powi(k - 1)).sum::<f64>();
     let filled = registers.iter().filter(|register| **register > 0);
-    let sum = size * for_empty + filled.map(|run| 0.5_f64.powi((*run).into())).sum::<f64>();
+    let sum = size * empty_correction + filled.map(|rank| 0.5_f64.powi((*rank).into())).sum::<f64>();
     (size * size / (2.0 * std::f64::consts::LN_2) / sum).round() as u64
 }
 
@@ -118,5 +122,36 @@ impl TryFrom<String> for Base64 {
 impl From<Base64> for String {
     fn from(bytes: Base64) -> Self {
         BASE64_STANDARD.encode(bytes.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::Ipv4Addr;
+
+    use serde_json::json;
+
+    use super::*;
+
+    fn visitor(number: u32) -> VisitorHash {
+        VisitorHash::of(Ipv4Addr::from_bits(number).into(), 0)
+    }
+
+    #[test]
+    fn the_count_is_exact_for_few_visitors_and_within_three_percent_for_many() {
+        // The error depends on the salt, so the salts are fixed.
+        for salt in [0, 1] {
+            let mut stored = json!({"salt": salt, "hashes": ""}).to_string();
+            // Each step includes all the visitors of the earlier steps.
+            for (visitors, tolerance) in [(300, 0), (5000, 150), (50_000, 1500)] {
+                let mut sketch: Sketch = serde_json::from_str(&stored).unwrap();
+                sketch.add((0..visitors).map(visitor));
+                let count = sketch.count();
+                assert!(count.abs_diff(visitors.into()) <= tolerance, "{count} for {visitors}");
+                stored = serde_json::to_string(&sketch).unwrap();
+                assert!(stored.len() < 22_000, "{} bytes for {visitors}", stored.len());
+            }
+            assert!(stored.starts_with(&format!(r#"{{"salt":{salt},"registers":""#)));
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Adds the journal's clicks to the stored sums, each exactly once.
+//! Adds the buffered clicks to the daily records and the rankings. Each click is counted exactly once.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -8,48 +8,55 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     Click, ClickBuffer, Stats, Subject,
+    batch_id::BatchId,
     day::Day,
     ranking::Ranking,
-    tables::{BatchId, day_key, month_key},
+    tables::{day_key, month_key},
 };
 use crate::{
     model::{WorkspaceId, random_id},
     store::StoreResult,
 };
 
+/// How often the writer takes the clicks from the click buffer.
 const TICK: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
-/// A record costs the same to write for one click as for a thousand, so a busy server waits.
+/// A busy node writes only this often, because a record costs the same to write for one click as for a
+/// thousand.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// Below this amount of clicks, writing is cheap and the writer does not wait.
 const FEW_BYTES: usize = 32 << 10;
-/// Reached only while the store takes no writes: about a million clicks.
+/// The writer's memory limit, about a million clicks. It is reached only while the store accepts no writes.
 const MAX_BYTES: usize = 96 << 20;
-const RECORDS_AT_ONCE: usize = 250;
-const WORKSPACES_AT_ONCE: usize = 4;
+const RECORDS_PER_WRITE: usize = 250;
+const MAX_CONCURRENT_WORKSPACES: usize = 4;
 
 pub struct StatsWriter {
     stats: Arc<Stats>,
     click_buffer: Arc<ClickBuffer>,
-    last_batch: BatchId,
+    last_batch_id: BatchId,
     last_write: Instant,
-    gathered: HashMap<WorkspaceId, Vec<Run>>,
+    /// The clicks that were taken from the click buffer and are not in a batch yet.
+    unbatched: HashMap<WorkspaceId, Vec<SortedClicks>>,
     /// A batch stays here, unchanged, until the store has all of it.
     batches: HashMap<WorkspaceId, Batch>,
-    /// Of the gathered entries and the batches.
+    /// The memory that the clicks in `unbatched` and `batches` use.
     bytes: usize,
+    /// How many dropped clicks have been logged.
     reported_dropped: u64,
 }
 
-/// What one worker noted in a second, by [`place`]. Joining them would take twice the memory.
-type Run = Vec<Click>;
+/// The clicks that one worker buffered in a second, sorted by [`day_and_link`]. The lists are kept separate,
+/// because joining them would take twice the memory.
+type SortedClicks = Vec<Click>;
 
-fn place(entry: &Click) -> (u32, u64) {
-    (entry.quarter.day_number(), entry.link)
+fn day_and_link(click: &Click) -> (u32, u64) {
+    (click.quarter.day_number(), click.link)
 }
 
 struct Batch {
     batch_id: BatchId,
-    runs: Vec<Run>,
+    click_lists: Vec<SortedClicks>,
     is_written: bool,
 }
 
@@ -58,9 +65,9 @@ impl StatsWriter {
         Self {
             stats,
             click_buffer,
-            last_batch: BatchId(random_id(), 0),
+            last_batch_id: BatchId { writer: random_id(), number: 0 },
             last_write: Instant::now(),
-            gathered: HashMap::default(),
+            unbatched: HashMap::default(),
             batches: HashMap::default(),
             bytes: 0,
             reported_dropped: 0,
@@ -84,38 +91,45 @@ impl StatsWriter {
 
     /// Writes what is left, trying again until that succeeds.
     pub async fn finish(&mut self) {
-        while self.write().await.is_err() || !self.gathered.is_empty() {
+        while self.write().await.is_err() || !self.unbatched.is_empty() {
             sleep(RETRY_PAUSE).await;
         }
     }
 
-    /// Each workspace goes its own way, so a dead Cluster node holds up only those that it has.
+    /// Writes each workspace independently, so a Cluster shard that is down delays only the workspaces that
+    /// it stores.
     pub async fn write(&mut self) -> StoreResult<()> {
         self.last_write = Instant::now();
         self.gather();
         self.drop_written();
-        for (workspace, runs) in
-            self.gathered.extract_if(|workspace, _| !self.batches.contains_key(workspace)).collect::<Vec<_>>()
-        {
-            self.last_batch.1 += 1;
-            self.batches.insert(workspace, Batch { batch_id: self.last_batch, runs, is_written: false });
+        // A workspace gets a new batch only after its previous batch is written.
+        let ready: Vec<_> =
+            self.unbatched.extract_if(|workspace, _| !self.batches.contains_key(workspace)).collect();
+        for (workspace, click_lists) in ready {
+            self.last_batch_id.number += 1;
+            self.batches
+                .insert(workspace, Batch { batch_id: self.last_batch_id, click_lists, is_written: false });
         }
         let stats = &*self.stats;
         let writes = self.batches.iter_mut().map(async |(workspace, batch)| {
-            stats.add(*workspace, batch).await.map(|()| batch.is_written = true)
+            stats.add_batch(*workspace, batch).await?;
+            batch.is_written = true;
+            Ok(())
         });
-        let outcomes: Vec<_> = stream::iter(writes).buffer_unordered(WORKSPACES_AT_ONCE).collect().await;
+        let outcomes: Vec<StoreResult<()>> =
+            stream::iter(writes).buffer_unordered(MAX_CONCURRENT_WORKSPACES).collect().await;
         self.drop_written();
         outcomes.into_iter().collect()
     }
 
+    /// Moves the clicks from the click buffer to `unbatched`.
     fn gather(&mut self) {
-        for pages in self.click_buffer.take() {
-            self.bytes += pages.bytes;
-            for (workspace, mut entries) in pages.by_workspace {
-                entries.sort_unstable_by_key(place);
-                entries.shrink_to_fit();
-                self.gathered.entry(workspace).or_default().push(entries);
+        for buffered in self.click_buffer.take() {
+            self.bytes += buffered.bytes;
+            for (workspace, mut clicks) in buffered.by_workspace {
+                clicks.sort_unstable_by_key(day_and_link);
+                clicks.shrink_to_fit();
+                self.unbatched.entry(workspace).or_default().push(clicks);
             }
         }
         self.click_buffer.set_full(self.bytes >= MAX_BYTES);
@@ -123,12 +137,12 @@ impl StatsWriter {
 
     fn drop_written(&mut self) {
         for (_, batch) in self.batches.extract_if(|_, batch| batch.is_written) {
-            self.bytes -= batch.runs.iter().flatten().map(Click::bytes).sum::<usize>();
+            self.bytes -= batch.click_lists.iter().flatten().map(Click::bytes).sum::<usize>();
         }
         self.click_buffer.set_full(self.bytes >= MAX_BYTES);
     }
 
-    /// Once there is room again, so that an outage makes one line.
+    /// Logs the dropped clicks only once there is room again, so that an outage logs one line.
     fn report_dropped(&mut self) {
         let clicks = self.click_buffer.dropped() - self.reported_dropped;
         if clicks > 0 && self.bytes < MAX_BYTES {
@@ -138,46 +152,92 @@ impl StatsWriter {
     }
 }
 
-impl Stats {
-    async fn add(&self, workspace: WorkspaceId, Batch { batch_id, runs, .. }: &Batch) -> StoreResult<()> {
-        let mut parts: Vec<_> =
-            runs.iter().flat_map(|run| run.chunk_by(|one, next| place(one) == place(next))).collect();
-        parts.sort_by_cached_key(|part| place(&part[0]));
-        let days: Vec<_> = parts.chunk_by(|one, next| place(&one[0]).0 == place(&next[0]).0).collect();
-        let mut records = Vec::new();
-        let mut rankings = HashMap::<_, Vec<_>>::default();
-        for day in days {
-            let date = day[0][0].quarter.date();
-            let links = || day.chunk_by(|one, next| one[0].link == next[0].link);
-            records.push((day_key(date, Subject::Workspace), day));
-            records.extend(links().map(|link| (day_key(date, Subject::Link(link[0][0].link)), link)));
+/// Consecutive clicks from one [`SortedClicks`], all on the same link and the same UTC day.
+struct ClickGroup<'a> {
+    day_number: u32,
+    position: u64,
+    /// The slice is never empty.
+    clicks: &'a [Click],
+}
 
-            let people = |parts: &[&[Click]]| {
-                parts.iter().copied().flatten().filter(|entry| !entry.is_bot).count() as u64
-            };
-            let clicks = links().map(|link| (link[0][0].link, people(link)));
-            let clicks: Vec<_> = clicks.filter(|(_, clicks)| *clicks > 0).collect();
-            for key in [date.to_string(), month_key(date)] {
-                rankings.entry(key).or_default().extend(&clicks);
+impl Batch {
+    /// All the batch's clicks, sorted by day and then by link. One link and day may have several groups.
+    fn groups(&self) -> Vec<ClickGroup<'_>> {
+        let mut groups = Vec::new();
+        for list in &self.click_lists {
+            for clicks in list.chunk_by(|one, next| day_and_link(one) == day_and_link(next)) {
+                let (day_number, position) = day_and_link(&clicks[0]);
+                groups.push(ClickGroup { day_number, position, clicks });
             }
         }
+        groups.sort_by_key(|group| (group.day_number, group.position));
+        groups
+    }
+}
 
-        for records in records.chunks(RECORDS_AT_ONCE) {
-            let keys: Vec<_> = records.iter().map(|(key, _)| key.clone()).collect();
-            let add = |place: usize, day: Option<Day>| {
+fn clicks_in<'a>(groups: &'a [ClickGroup<'a>]) -> impl Iterator<Item = &'a Click> + Clone {
+    groups.iter().flat_map(|group| group.clicks)
+}
+
+impl Stats {
+    async fn add_batch(&self, workspace: WorkspaceId, batch: &Batch) -> StoreResult<()> {
+        let groups = batch.groups();
+        let mut day_updates = Vec::new();
+        let mut ranking_updates = HashMap::<_, Vec<_>>::default();
+        for day_groups in groups.chunk_by(|one, next| one.day_number == next.day_number) {
+            let date = day_groups[0].clicks[0].quarter.date();
+            day_updates.push((day_key(date, Subject::Workspace), day_groups));
+
+            let mut clicks_by_position = Vec::new();
+            for link_groups in day_groups.chunk_by(|one, next| one.position == next.position) {
+                let position = link_groups[0].position;
+                day_updates.push((day_key(date, Subject::Link(position)), link_groups));
+                let clicks_by_people = clicks_in(link_groups).filter(|click| !click.is_bot).count() as u64;
+                if clicks_by_people > 0 {
+                    clicks_by_position.push((position, clicks_by_people));
+                }
+            }
+            for key in [date.to_string(), month_key(date)] {
+                ranking_updates.entry(key).or_default().extend(&clicks_by_position);
+            }
+        }
+        self.add_to_days(workspace, batch.batch_id, &day_updates).await?;
+        self.add_to_rankings(workspace, batch.batch_id, ranking_updates).await
+    }
+
+    /// Each update is the key of a daily record and the clicks to add to it.
+    async fn add_to_days(
+        &self,
+        workspace: WorkspaceId,
+        batch_id: BatchId,
+        updates: &[(String, &[ClickGroup<'_>])],
+    ) -> StoreResult<()> {
+        for updates in updates.chunks(RECORDS_PER_WRITE) {
+            let (keys, groups): (Vec<_>, Vec<_>) = updates.iter().cloned().unzip();
+            let add = |index: usize, day: Option<Day>| {
                 let mut day = day.unwrap_or_default();
-                if day.applied_batches.admit(*batch_id) {
-                    day.add(records[place].1.iter().copied().flatten());
+                if day.applied_batches.insert(batch_id) {
+                    day.add(clicks_in(groups[index]));
                 }
                 Some(day)
             };
             self.days(workspace).update_many(&keys, add).await?;
         }
-        let (keys, clicks): (Vec<_>, Vec<Vec<(u64, u64)>>) = rankings.into_iter().unzip();
-        let add = |place: usize, ranking: Option<Ranking>| {
+        Ok(())
+    }
+
+    /// `updates` has, for the key of each ranking, the links' positions and the clicks to add to them.
+    async fn add_to_rankings(
+        &self,
+        workspace: WorkspaceId,
+        batch_id: BatchId,
+        updates: HashMap<String, Vec<(u64, u64)>>,
+    ) -> StoreResult<()> {
+        let (keys, clicks_by_position): (Vec<_>, Vec<_>) = updates.into_iter().unzip();
+        let add = |index: usize, ranking: Option<Ranking>| {
             let mut ranking = ranking.unwrap_or_default();
-            if ranking.applied_batches.admit(*batch_id) {
-                ranking.add(clicks[place].iter().copied());
+            if ranking.applied_batches.insert(batch_id) {
+                ranking.add(clicks_by_position[index].iter().copied());
             }
             Some(ranking)
         };

@@ -9,13 +9,14 @@ use lettre::{
 
 use crate::model::{Email, Origin};
 
-const TIME_LIMIT: Duration = Duration::from_secs(15);
+const SEND_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
 pub struct Mailer {
     pub transport: Transport,
     pub from: Mailbox,
-    /// `BASE_URL`. A request's `Host` is anyone's choice, so no address in a mail comes from it.
+    /// The value of `BASE_URL`. Links in a mail never use the request's `Host` header, because any client can
+    /// set that header.
     pub root: Origin,
 }
 
@@ -32,12 +33,15 @@ impl Transport {
 }
 
 impl Mailer {
-    /// False if the server did not take it. The cause is logged.
+    /// Returns whether the mail server accepted the mail. A failure is logged.
     pub async fn send(&self, to: &Email, subject: &str, text: String) -> bool {
-        let sent = tokio::time::timeout(TIME_LIMIT, self.try_send(to, subject, text)).await;
+        let sent = tokio::time::timeout(SEND_TIMEOUT, self.try_send(to, subject, text)).await;
         let outcome = sent.unwrap_or_else(|_| Err("the mail server did not answer in time".into()));
-        // A warning, since the cause may quote the address, which must not reach Sentry.
-        outcome.inspect_err(|cause| log::warn!(cause:%; "a mail could not be sent through SMTP_URL")).is_ok()
+        if let Err(cause) = &outcome {
+            // This is a warning, because errors go to Sentry and the cause may contain the e-mail address.
+            log::warn!(cause:%; "a mail could not be sent through SMTP_URL");
+        }
+        outcome.is_ok()
     }
 
     async fn try_send(

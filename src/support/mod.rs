@@ -1,4 +1,4 @@
-//! Helpers that several features share. None of them knows a feature.
+//! Helpers that several features use. None of them depends on a feature.
 
 pub mod bulk;
 pub mod clock;

@@ -1,4 +1,4 @@
-//! The one guard on requests to addresses that a user chose: they reach public addresses only.
+//! Guards every request to an address that a user chose, so that it can reach only public IP addresses.
 
 use std::{
     io,
@@ -20,40 +20,40 @@ use url::Url;
 
 use crate::model::Host;
 
-const TIME_LIMIT: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REDIRECTS: usize = 10;
 
-const fn v4(a: u8, b: u8, c: u8, bits: u8) -> IpNet {
-    IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(a, b, c, 0)), bits)
+const fn ipv4_range(a: u8, b: u8, c: u8, prefix_length: u8) -> IpNet {
+    IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(a, b, c, 0)), prefix_length)
 }
 
-const fn v6(a: u16, b: u16, bits: u8) -> IpNet {
-    IpNet::new_assert(IpAddr::V6(Ipv6Addr::new(a, b, 0, 0, 0, 0, 0, 0)), bits)
+const fn ipv6_range(a: u16, b: u16, prefix_length: u8) -> IpNet {
+    IpNet::new_assert(IpAddr::V6(Ipv6Addr::new(a, b, 0, 0, 0, 0, 0, 0)), prefix_length)
 }
 
-/// All of IPv6 outside this range is special.
-const GLOBAL_V6: IpNet = v6(0x2000, 0, 3);
+/// No IPv6 address outside this range is public.
+const GLOBAL_IPV6_RANGE: IpNet = ipv6_range(0x2000, 0, 3);
 
 /// Private, local, reserved and documentation ranges, and tunnels that can lead into them.
-const NOT_PUBLIC: [IpNet; 18] = [
-    v4(0, 0, 0, 8),
-    v4(10, 0, 0, 8),
-    v4(100, 64, 0, 10),
-    v4(127, 0, 0, 8),
-    v4(169, 254, 0, 16),
-    v4(172, 16, 0, 12),
-    v4(192, 0, 0, 24),
-    v4(192, 0, 2, 24),
-    v4(192, 88, 99, 24),
-    v4(192, 168, 0, 16),
-    v4(198, 18, 0, 15),
-    v4(198, 51, 100, 24),
-    v4(203, 0, 113, 24),
-    v4(224, 0, 0, 3),
-    v6(0x2001, 0, 23),
-    v6(0x2001, 0xdb8, 32),
-    v6(0x2002, 0, 16),
-    v6(0x3fff, 0, 20),
+const NON_PUBLIC_RANGES: [IpNet; 18] = [
+    ipv4_range(0, 0, 0, 8),
+    ipv4_range(10, 0, 0, 8),
+    ipv4_range(100, 64, 0, 10),
+    ipv4_range(127, 0, 0, 8),
+    ipv4_range(169, 254, 0, 16),
+    ipv4_range(172, 16, 0, 12),
+    ipv4_range(192, 0, 0, 24),
+    ipv4_range(192, 0, 2, 24),
+    ipv4_range(192, 88, 99, 24),
+    ipv4_range(192, 168, 0, 16),
+    ipv4_range(198, 18, 0, 15),
+    ipv4_range(198, 51, 100, 24),
+    ipv4_range(203, 0, 113, 24),
+    ipv4_range(224, 0, 0, 3),
+    ipv6_range(0x2001, 0, 23),
+    ipv6_range(0x2001, 0xdb8, 32),
+    ipv6_range(0x2002, 0, 16),
+    ipv6_range(0x3fff, 0, 20),
 ];
 
 /// Decides which addresses may be reached.
@@ -67,18 +67,20 @@ impl Guard {
         Self { also_allowed: also_allowed.into() }
     }
 
-    /// For an address that the operator chose.
+    /// A guard that refuses nothing, for an address that the operator chose.
     pub fn allowing_all() -> Self {
-        Self::new(&[v4(0, 0, 0, 0), v6(0, 0, 0)])
+        Self::new(&[ipv4_range(0, 0, 0, 0), ipv6_range(0, 0, 0)])
     }
 
     pub fn allows(&self, address: IpAddr) -> bool {
         let address = address.to_canonical();
         let is_in = |ranges: &[IpNet]| ranges.iter().any(|range| range.contains(&address));
-        is_in(&self.also_allowed) || (address.is_ipv4() || is_in(&[GLOBAL_V6])) && !is_in(&NOT_PUBLIC)
+        let is_global = address.is_ipv4() || is_in(&[GLOBAL_IPV6_RANGE]);
+        is_in(&self.also_allowed) || (is_global && !is_in(&NON_PUBLIC_RANGES))
     }
 
-    /// A name is checked when it is resolved. An address in the URL never reaches the resolver.
+    /// Checks a host that is an IP address, because such a host never reaches the resolver. A host name
+    /// passes here, and is checked when it is resolved.
     pub fn allows_host(&self, host: &Host) -> bool {
         host.ip().is_none_or(|address| self.allows(address))
     }
@@ -92,12 +94,16 @@ impl Guard {
         if host.ip().is_some() {
             return !self.allows_host(host);
         }
-        let found = tokio::time::timeout(TIME_LIMIT, tokio::net::lookup_host((host.as_str(), 0))).await;
-        let found: Vec<_> = found.into_iter().flatten().flatten().collect();
-        !found.is_empty() && !found.iter().any(|address| self.allows(address.ip()))
+        let look_up = tokio::net::lookup_host((host.as_str(), 0));
+        let Ok(Ok(addresses)) = tokio::time::timeout(TIMEOUT, look_up).await else {
+            return false;
+        };
+        let addresses: Vec<_> = addresses.collect();
+        !addresses.is_empty() && !addresses.iter().any(|address| self.allows(address.ip()))
     }
 
-    /// A client connects to exactly the addresses returned here, so DNS cannot change its mind between.
+    /// Resolves a name to its allowed addresses. The client connects to exactly these, so a DNS answer that
+    /// changes after the check (DNS rebinding) has no effect.
     fn look_up(&self, name: &str) -> BoxFuture<'static, io::Result<Addrs>> {
         let guard = self.clone();
         let name = name.to_owned();
@@ -115,7 +121,7 @@ impl Resolve for Guard {
     }
 }
 
-/// The same for the proxy's client.
+/// Makes the guard a resolver for the reverse proxy's client too.
 impl tower_service::Service<dns::Name> for Guard {
     type Response = Addrs;
     type Error = io::Error;
@@ -130,6 +136,7 @@ impl tower_service::Service<dns::Name> for Guard {
     }
 }
 
+/// An HTTP client whose connections and redirects all pass through a [`Guard`].
 pub struct Outbound {
     client: Client,
     guard: Guard,
@@ -137,29 +144,76 @@ pub struct Outbound {
 
 impl Outbound {
     pub fn new(guard: Guard) -> reqwest::Result<Self> {
-        let on_redirect = guard.clone();
-        let redirects = Policy::custom(move |next| {
-            if !matches!(next.url().scheme(), "http" | "https") {
-                next.stop()
-            } else if next.previous().len() > MAX_REDIRECTS || !on_redirect.allows_url(next.url()) {
-                next.error("refused")
+        let redirect_guard = guard.clone();
+        let redirect_policy = Policy::custom(move |attempt| {
+            if !matches!(attempt.url().scheme(), "http" | "https") {
+                attempt.stop()
+            } else if attempt.previous().len() > MAX_REDIRECTS || !redirect_guard.allows_url(attempt.url()) {
+                attempt.error("refused")
             } else {
-                next.follow()
+                attempt.follow()
             }
         });
         let client = Client::builder()
             .no_proxy()
             .dns_resolver(guard.clone())
-            .redirect(redirects)
-            .timeout(TIME_LIMIT)
+            .redirect(redirect_policy)
+            .timeout(TIMEOUT)
             .pool_max_idle_per_host(0)
             .user_agent(concat!("WaypostBot/", env!("CARGO_PKG_VERSION")))
             .build()?;
         Ok(Self { client, guard })
     }
 
-    /// Whether a server answers there, with any status. `HEAD` has no body to limit.
+    /// Whether a server answers at the URL, with any status. The request is a `HEAD`, so there is no body
+    /// whose size would need a limit.
     pub async fn is_reachable(&self, url: &Url) -> bool {
         self.guard.allows_url(url) && self.client.head(url.clone()).send().await.is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Guard;
+
+    /// This test only compares addresses. It sends nothing.
+    #[test]
+    fn only_public_addresses_and_the_operators_ranges_are_allowed() {
+        let guard = Guard::new(&["10.1.0.0/16".parse().unwrap()]);
+        for (addresses, is_allowed) in [
+            (&["1.2.3.4", "172.32.0.1", "2600::1", "::ffff:1.2.3.4", "10.1.2.3"][..], true),
+            (
+                &[
+                    "0.0.0.0",
+                    "10.2.0.1",
+                    "100.64.0.1",
+                    "127.0.0.1",
+                    "169.254.0.1",
+                    "172.31.0.1",
+                    "192.168.0.1",
+                    "224.0.0.1",
+                    "255.255.255.255",
+                ],
+                false,
+            ),
+            (
+                &[
+                    "::",
+                    "::1",
+                    "::ffff:127.0.0.1",
+                    "64:ff9b::a00:1",
+                    "2002:a00:1::",
+                    "2001::1",
+                    "fd00::1",
+                    "fe80::1",
+                    "ff02::1",
+                ],
+                false,
+            ),
+        ] {
+            for address in addresses {
+                assert_eq!(guard.allows(address.parse().unwrap()), is_allowed, "{address}");
+            }
+        }
     }
 }

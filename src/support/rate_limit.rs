@@ -1,4 +1,4 @@
-//! Limits on how often someone may do something. Each server process counts for itself.
+//! Rate limits. Each node counts separately.
 
 use std::{
     hash::Hash,
@@ -11,38 +11,39 @@ use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
 
 use crate::error::Error;
 
-const CHECKS_BETWEEN_SWEEPS: u32 = 4096;
+const CHECKS_BETWEEN_CLEANUPS: u32 = 4096;
 
 pub struct RateLimit<K: Clone + Eq + Hash> {
     per_minute: NonZeroU32,
     limiter: DefaultKeyedRateLimiter<K>,
-    checks: AtomicU32,
+    check_count: AtomicU32,
 }
 
 impl<K: Clone + Eq + Hash> RateLimit<K> {
-    /// The whole allowance may be spent at once, and comes back evenly over a minute.
+    /// The whole allowance may be used in one burst. It refills evenly over a minute.
     pub fn per_minute(per_minute: NonZeroU32) -> Self {
         Self {
             per_minute,
             limiter: RateLimiter::keyed(Quota::per_minute(per_minute)),
-            checks: AtomicU32::new(1),
+            check_count: AtomicU32::new(1),
         }
     }
 
     pub fn check(&self, key: &K) -> Result<(), Error> {
-        // governor keeps every key until it is told to forget the idle ones.
-        if self.checks.fetch_add(1, Ordering::Relaxed).is_multiple_of(CHECKS_BETWEEN_SWEEPS) {
+        // The `governor` crate keeps every key until it is told to drop the idle ones.
+        if self.check_count.fetch_add(1, Ordering::Relaxed).is_multiple_of(CHECKS_BETWEEN_CLEANUPS) {
             self.limiter.retain_recent();
             self.limiter.shrink_to_fit();
         }
-        self.limiter.check_key(key).map_err(|refusal| Error::RateLimited {
+        self.limiter.check_key(key).map_err(|not_until| Error::RateLimited {
             limit: self.per_minute.get(),
-            wait: refusal.wait_time_from(self.limiter.clock().now()),
+            wait: not_until.wait_time_from(self.limiter.clock().now()),
         })
     }
 }
 
-/// An IPv4 address, or the /64 that one IPv6 customer picks addresses from.
+/// What a rate limit counts as one client: an IPv4 address, or an IPv6 /64 network, because one customer can
+/// use any address in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ClientNetwork(IpAddr);
 

@@ -5,21 +5,20 @@ use crate::{
 };
 
 impl Tenants {
-    /// Refuses new links to the host and its subdomains, and stops those that exist.
+    /// Blocks a host and its subdomains. New links to them are refused, and existing links stop working.
     pub async fn block(&self, host: &Host) -> Result<(), Error> {
-        self.tables
-            .blocks()
-            .insert(host.as_str(), Block { host: host.clone(), created_at: self.clock.now() })
-            .await?;
+        let block = Block { host: host.clone(), created_at: self.clock.now() };
+        self.tables.blocks().insert(host.as_str(), block).await?;
         self.show(BLOCKS, host.as_str()).await;
         Ok(())
     }
 
     pub async fn unblock(&self, host: &Host) -> Result<(), Error> {
-        self.tables
-            .blocks()
-            .update(host.as_str(), |block| block.map(|_| None).ok_or(Error::NoSuch("block")))
-            .await?;
+        let remove = |block: Option<Block>| match block {
+            Some(_) => Ok(None),
+            None => Err(Error::NoSuch("block")),
+        };
+        self.tables.blocks().update(host.as_str(), remove).await?;
         self.show(BLOCKS, host.as_str()).await;
         Ok(())
     }

@@ -1,5 +1,6 @@
-//! Every tenant's host, the suspensions and the blocklist, whole and in memory. So a visit needs
-//! no I/O to learn whose a host is, also during an outage and for a host that is nobody's.
+//! An in-memory copy of all workspaces' hosts, the suspensions and the blocklist. With it, a visit needs no
+//! I/O to find the workspace of a host. That also works during an outage of the store, and for an unknown
+//! host.
 
 use std::sync::Arc;
 
@@ -18,30 +19,32 @@ pub struct Directory {
     tables: Tables,
     sites: Sites,
     contents: RwLock<Contents>,
-    /// Held from a read of the store until its result is in place, so that an older cannot overtake.
-    reading: Mutex<()>,
+    /// This is locked from a read of the store until its result is applied, so that an older result cannot
+    /// overwrite a newer one.
+    reload_lock: Mutex<()>,
 }
 
+/// A host that a workspace serves links on.
 pub struct TenantHost {
     pub name: Host,
     pub claim: ActiveClaim,
     pub settings: DomainSettings,
-    /// If not, it is the workspace's own host, which has no map and no origin.
+    /// False for the workspace's own host, which can have no URL map and no origin.
     pub is_custom: bool,
 }
 
 #[derive(Default)]
 struct Contents {
     hosts: HashMap<Host, Arc<TenantHost>>,
-    /// The workspaces that are suspended, though open, or deleted.
+    /// The workspaces that are suspended or deleted. One whose stage is `Active` is suspended.
     stopped: HashMap<WorkspaceId, Stage>,
     blocked: HashSet<String>,
 }
 
 impl Directory {
-    /// Empty until it is loaded.
+    /// The directory is empty until [`Self::load`] is called.
     pub fn new(store: Arc<dyn Store>, sites: Sites) -> Self {
-        Self { tables: Tables(store), sites, contents: RwLock::default(), reading: Mutex::default() }
+        Self { tables: Tables(store), sites, contents: RwLock::default(), reload_lock: Mutex::default() }
     }
 
     pub fn sites(&self) -> &Sites {
@@ -52,29 +55,27 @@ impl Directory {
         self.known_site(host).unwrap_or_else(|| self.sites.default_site())
     }
 
-    /// The site of a host of ours or of a tenant, in any spelling.
+    /// The site of a host that belongs to the service or to a workspace. The host may have any spelling.
     pub fn known_site(&self, host: &str) -> Option<Site> {
-        let exact = |name: &str| {
+        let find_exact = |name: &str| {
             self.sites
                 .named(name)
                 .or_else(|| Some(Site::Tenant(self.contents.read().hosts.get(name)?.claim.domain)))
         };
-        // Nearly every request spells the host as we do, which spares the parse.
-        exact(Host::split_port(host).0).or_else(|| exact(Host::parse(host).ok()?.as_str()))
+        Host::find_normalized(host, find_exact)
     }
 
-    /// In any spelling.
+    /// Finds a workspace's own host or a verified custom domain. The host may have any spelling.
     pub fn tenant(&self, host: &str) -> Option<Arc<TenantHost>> {
-        let exact = |name: &str| self.contents.read().hosts.get(name).cloned();
-        exact(Host::split_port(host).0).or_else(|| exact(Host::parse(host).ok()?.as_str()))
+        Host::find_normalized(host, |name| self.contents.read().hosts.get(name).cloned())
     }
 
     pub fn is_workspace_host(&self, host: &Host) -> bool {
-        // No custom domain can be under the root.
+        // A custom domain cannot be under the root domain, so a known host there is a workspace's own host.
         self.sites.reserves(host) && self.contents.read().hosts.contains_key(host)
     }
 
-    /// Whether visits to the workspace's links and hosts are served.
+    /// Returns an error if the workspace is suspended or deleted, so that its links and hosts are not served.
     pub fn check_served(&self, workspace: WorkspaceId) -> Result<(), Error> {
         match self.contents.read().stopped.get(&workspace) {
             None => Ok(()),
@@ -85,31 +86,32 @@ impl Directory {
 
     pub fn is_blocked(&self, location: &Location) -> bool {
         let blocked = &self.contents.read().blocked;
-        let mut names = std::iter::successors(Some(&*location.host), |name| Some(name.split_once('.')?.1));
-        !blocked.is_empty() && names.any(|name| blocked.contains(name))
+        let mut host_and_parents =
+            std::iter::successors(Some(&*location.host), |name| Some(name.split_once('.')?.1));
+        !blocked.is_empty() && host_and_parents.any(|name| blocked.contains(name))
     }
 
     pub async fn load(&self) -> StoreResult<()> {
-        let _reading = self.reading.lock().await;
+        let _reload_guard = self.reload_lock.lock().await;
         let mut contents = Contents::default();
-        let holders: HashMap<_, _> = self.tables.active_claims().all("").await?.into_iter().collect();
+        let active_claims: HashMap<_, _> = self.tables.active_claims().all("").await?.into_iter().collect();
         for claim in self.tables.claims().values("").await? {
-            if holders.get(claim.host.as_str()) == Some(&claim.as_active()) {
-                contents.serve(claim);
+            if active_claims.get(claim.host.as_str()) == Some(&claim.as_active()) {
+                contents.insert_custom_domain(claim);
             }
         }
         for workspace in self.tables.workspaces().values("").await? {
             contents.set_workspace(workspace, &self.sites);
         }
         contents.blocked.extend(self.tables.blocks().all("").await?.into_iter().map(|(host, _)| host));
-        // The old contents are freed after the lock is.
+        // The old contents are dropped after the write lock is released, so visits do not wait for that.
         let _old = std::mem::replace(&mut *self.contents.write(), contents);
         Ok(())
     }
 
-    /// Reads one record again, as the change feed names it.
+    /// Reloads one record that has changed.
     pub async fn refresh(&self, collection: &str, key: &str) -> StoreResult<()> {
-        let _reading = self.reading.lock().await;
+        let _reload_guard = self.reload_lock.lock().await;
         match collection {
             WORKSPACES => {
                 if let Some(workspace) = self.tables.workspaces().get(key).await? {
@@ -117,39 +119,43 @@ impl Directory {
                 }
             }
             CLAIMS | ACTIVE_CLAIMS => {
+                // The key ends with the host in both collections.
                 if let Some(Ok(host)) = key.rsplit('/').next().map(Host::parse) {
                     self.refresh_host(&host).await?;
                 }
             }
-            BLOCKS => match self.tables.blocks().get(key).await? {
-                Some(_) => _ = self.contents.write().blocked.insert(key.to_owned()),
-                None => _ = self.contents.write().blocked.remove(key),
-            },
+            BLOCKS => {
+                if self.tables.blocks().get(key).await?.is_some() {
+                    self.contents.write().blocked.insert(key.to_owned());
+                } else {
+                    self.contents.write().blocked.remove(key);
+                }
+            }
             _ => {}
         }
         Ok(())
     }
 
     async fn refresh_host(&self, host: &Host) -> StoreResult<()> {
-        let mut claim = None;
-        if let Some(holder) = self.tables.active_claims().get(host.as_str()).await? {
-            claim = self
-                .tables
-                .claims()
-                .get(&claim_key(holder.workspace, host))
-                .await?
-                .filter(|claim| claim.id == holder.domain);
-        }
-        match claim {
-            Some(claim) => self.contents.write().serve(claim),
-            None => _ = self.contents.write().hosts.remove(host),
+        if let Some(claim) = self.read_active_claim(host).await? {
+            self.contents.write().insert_custom_domain(claim);
+        } else {
+            self.contents.write().hosts.remove(host);
         }
         Ok(())
+    }
+
+    async fn read_active_claim(&self, host: &Host) -> StoreResult<Option<Claim>> {
+        let Some(active_claim) = self.tables.active_claims().get(host.as_str()).await? else {
+            return Ok(None);
+        };
+        let claim = self.tables.claims().get(&claim_key(active_claim.workspace, host)).await?;
+        Ok(claim.filter(|claim| claim.id == active_claim.domain))
     }
 }
 
 impl Contents {
-    fn serve(&mut self, claim: Claim) {
+    fn insert_custom_domain(&mut self, claim: Claim) {
         self.insert(TenantHost {
             claim: claim.as_active(),
             name: claim.host,
@@ -169,8 +175,8 @@ impl Contents {
             self.stopped.remove(&workspace.id);
         }
         if let Some(name) = sites.workspace_host(&workspace.name) {
-            let holder = ActiveClaim { workspace: workspace.id, domain: workspace.home };
-            self.insert(TenantHost { name, claim: holder, settings: workspace.settings, is_custom: false });
+            let claim = ActiveClaim { workspace: workspace.id, domain: workspace.home };
+            self.insert(TenantHost { name, claim, settings: workspace.settings, is_custom: false });
         }
     }
 }

@@ -8,13 +8,13 @@ use crate::{
     model::{ApiKey, Scope, Stage, Workspace, WorkspaceId},
 };
 
-/// A key's id is the start of its hash, so the key itself finds its record.
+/// A key's id is the start of its hash, so the key's record can be found from the key alone.
 const ID_LENGTH: usize = 12;
 const MAX_LABEL_CHARS: usize = 200;
 const MAX_KEYS: u64 = 1000;
 
 pub struct NewKey {
-    /// Cannot be shown again.
+    /// The key itself. It is not stored, so it cannot be shown again.
     pub secret: String,
     pub record: ApiKey,
 }
@@ -38,9 +38,9 @@ impl Tenants {
             )));
         }
         loop {
-            let secret =
-                format!("wp_{:x}_{}", workspace.0, bs58::encode(rand::random::<[u8; 24]>()).into_string());
-            let (id, sha256) = fingerprint(&secret);
+            let random = bs58::encode(rand::random::<[u8; 24]>()).into_string();
+            let secret = format!("wp_{:x}_{random}", workspace.0);
+            let (id, sha256) = id_and_hash(&secret);
             let record = ApiKey { id, sha256, scope, label: label.clone(), created_at: self.clock.now() };
             if self.tables.keys(workspace).insert(&record.id, record.clone()).await? {
                 return Ok(NewKey { secret, record });
@@ -54,30 +54,32 @@ impl Tenants {
         Ok(keys)
     }
 
-    /// Takes the key's id, or the key itself, as one that has leaked is found.
+    /// Accepts the key's id or the key itself, because whoever finds a leaked key does not know its id.
     pub async fn revoke_key(&self, workspace: WorkspaceId, id_or_key: &str) -> Result<ApiKey, Error> {
-        let hashed = fingerprint(id_or_key).0;
-        let key = self.keys(workspace).await?.into_iter().find(|key| key.id == id_or_key || key.id == hashed);
+        let (id_if_secret, _) = id_and_hash(id_or_key);
+        let key =
+            self.keys(workspace).await?.into_iter().find(|key| key.id == id_or_key || key.id == id_if_secret);
         let key = key.ok_or(Error::NoSuch("key"))?;
         self.tables.keys(workspace).remove(&key.id).await?;
         Ok(key)
     }
 
-    /// Asks the store each time, so a revoked key stops on every node at once.
-    /// A write is counted against the key's rate limit.
-    pub async fn authorize(&self, secret: &str, needed: Scope) -> Result<(Workspace, ApiKey), Error> {
+    /// Checks an API key, and counts a write against the key's rate limit. The key is read from the store
+    /// each time, so a revoked key stops working on every node immediately.
+    pub async fn authorize(&self, secret: &str, required_scope: Scope) -> Result<(Workspace, ApiKey), Error> {
         let workspace = secret.split('_').nth(1).and_then(|id| i64::from_str_radix(id, 16).ok());
         let workspace = WorkspaceId(workspace.ok_or(Error::Unauthorized)?);
-        let (id, sha256) = fingerprint(secret);
+        let (id, sha256) = id_and_hash(secret);
         let tables = self.tables.clone();
+        // Concurrent requests with the same key are answered from one read.
         let read = move |requests: Vec<()>| {
             let tables = tables.clone();
             let id = id.clone();
             async move {
                 let keys = tables.keys(workspace);
                 let workspaces = tables.workspaces();
-                let number = workspace.to_string();
-                let (key, found) = tokio::try_join!(keys.get(&id), workspaces.get(&number))?;
+                let workspace_key = workspace.to_string();
+                let (key, found) = tokio::try_join!(keys.get(&id), workspaces.get(&workspace_key))?;
                 Ok(vec![key.zip(found); requests.len()])
             }
         };
@@ -87,18 +89,18 @@ impl Tenants {
         let (key, workspace) = found.filter(is_valid).ok_or(Error::Unauthorized)?;
 
         check_not_suspended(&workspace)?;
-        if key.scope < needed {
+        if key.scope < required_scope {
             return Err(Error::Forbidden("This API key is read-only."));
         }
-        if let Some(limit) = self.write_limit.as_ref().filter(|_| needed == Scope::Write) {
+        if let Some(limit) = self.write_limit.as_ref().filter(|_| required_scope == Scope::Write) {
             limit.check(&key.sha256)?;
         }
         Ok((workspace, key))
     }
 }
 
-/// A fast hash is enough: a key has 192 random bits, so there is nothing to guess.
-fn fingerprint(secret: &str) -> (String, String) {
+/// A fast hash is enough, because a key has 192 random bits and cannot be guessed.
+fn id_and_hash(secret: &str) -> (String, String) {
     let sha256 = hex::encode(Sha256::digest(secret));
     (sha256[..ID_LENGTH].to_owned(), sha256)
 }

@@ -4,38 +4,45 @@ use crate::{
     model::{Name, Plan, Workspace, WorkspaceId},
 };
 
-/// By how much racing writes may pass a limit. With no slack, they would keep undoing each other.
-const SLACK: u64 = 10;
+/// Racing writes may exceed a quota by this much. With no tolerance, they would keep undoing each other.
+const QUOTA_TOLERANCE: u64 = 10;
 
-/// How many more of something a workspace may make.
+/// Tracks how many more items a workspace may create. It contains `None` if there is no limit.
 pub struct QuotaCheck(Option<Quota>);
 
 struct Quota {
     plan: Name,
+    /// The plural noun for the items, such as "links".
     what: &'static str,
     limit: u64,
     used: u64,
 }
 
 impl QuotaCheck {
+    /// Whether the workspace is over its quota by more than the tolerance for racing writes.
     pub fn is_far_exceeded(&self) -> bool {
-        self.0.as_ref().is_some_and(|quota| quota.used > quota.limit.saturating_add(SLACK))
+        self.0.as_ref().is_some_and(|quota| quota.used > quota.limit.saturating_add(QUOTA_TOLERANCE))
     }
 
+    /// Counts one more item, or fails if the quota is used up.
     pub fn take_one(&mut self) -> Result<(), Error> {
-        match &mut self.0 {
-            Some(Quota { plan, what, limit, used }) if *used >= *limit => {
-                return Err(Error::QuotaExceeded { plan: plan.clone(), what, limit: *limit });
-            }
-            Some(quota) => quota.used += 1,
-            None => {}
+        let Some(quota) = &mut self.0 else {
+            return Ok(());
+        };
+        if quota.used >= quota.limit {
+            return Err(Error::QuotaExceeded {
+                plan: quota.plan.clone(),
+                what: quota.what,
+                limit: quota.limit,
+            });
         }
+        quota.used += 1;
         Ok(())
     }
 }
 
 impl Tenants {
-    /// Defining a plan again changes it for the workspaces that have it.
+    /// Creates or replaces a plan. A replaced plan applies to the workspaces that already have it.
     pub async fn define_plan(&self, plan: &Plan) -> Result<(), Error> {
         self.tables.plans().update(plan.name.as_str(), |_| Ok(Some(plan.clone()))).await.map(drop)
     }
@@ -43,7 +50,7 @@ impl Tenants {
     pub async fn plans(&self) -> Result<Vec<Plan>, Error> {
         let mut plans = self.tables.plans().values("").await?;
         if !plans.iter().any(|plan| plan.name == Name::default_plan()) {
-            plans.insert(0, built_in_default());
+            plans.insert(0, built_in_default_plan());
         }
         Ok(plans)
     }
@@ -57,7 +64,8 @@ impl Tenants {
         self.plan_named(workspace.plan.as_ref()).await
     }
 
-    /// `used` is only awaited if there is a limit.
+    /// Starts a check of one of the workspace's quotas. `what` is the plural noun for the error message.
+    /// `used` is awaited only if there is a limit.
     pub async fn quota(
         &self,
         workspace: &Workspace,
@@ -65,23 +73,27 @@ impl Tenants {
         limit: fn(&Plan) -> Option<u64>,
         used: impl Future<Output = Result<u64, Error>>,
     ) -> Result<QuotaCheck, Error> {
-        match self.plan_of(workspace).await?.and_then(|plan| Some((limit(&plan)?, plan.name))) {
-            Some((limit, plan)) => Ok(QuotaCheck(Some(Quota { plan, what, limit, used: used.await? }))),
-            None => Ok(QuotaCheck(None)),
-        }
+        let Some(plan) = self.plan_of(workspace).await? else {
+            return Ok(QuotaCheck(None));
+        };
+        let Some(limit) = limit(&plan) else {
+            return Ok(QuotaCheck(None));
+        };
+        Ok(QuotaCheck(Some(Quota { plan: plan.name, what, limit, used: used.await? })))
     }
 
     pub(super) async fn plan_named(&self, name: Option<&Name>) -> Result<Option<Plan>, Error> {
         let Some(name) = name else {
             return Ok(None);
         };
-        let built_in = (*name == Name::default_plan()).then(built_in_default);
+        let built_in = (*name == Name::default_plan()).then(built_in_default_plan);
         self.tables.plans().get(name.as_str()).await?.or(built_in).map(Some).ok_or(Error::NoSuch("plan"))
     }
 }
 
-/// Until the operator defines it. Strangers can have it, so it allows no origin.
-fn built_in_default() -> Plan {
+/// The plan `default` until the operator defines it. Anyone who signs up gets it, so it does not allow
+/// origins.
+fn built_in_default_plan() -> Plan {
     Plan {
         name: Name::default_plan(),
         links: None,

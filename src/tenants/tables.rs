@@ -1,4 +1,4 @@
-//! The tenants' collections, and what each is keyed by.
+//! Typed access to the collections of workspaces, domains, API keys, plans and blocks.
 
 use std::sync::Arc;
 
@@ -16,37 +16,38 @@ pub(super) const BLOCKS: &str = collections::BLOCKS.name;
 pub(super) struct Tables(pub Arc<dyn Store>);
 
 impl Tables {
-    /// By id.
+    /// Workspaces by id.
     pub fn workspaces(&self) -> Table<'_, Workspace> {
         Table::new(&*self.0, collections::WORKSPACES.single())
     }
 
-    /// By name. An entry is never removed, so a workspace's host never passes to another.
+    /// Workspace ids by name. A name is never removed, so a workspace's own host never passes to another
+    /// workspace.
     pub fn workspace_names(&self) -> Table<'_, WorkspaceId> {
         Table::new(&*self.0, collections::WORKSPACE_NAMES.single())
     }
 
-    /// By [`claim_key`].
+    /// Claims by [`claim_key`].
     pub fn claims(&self) -> Table<'_, Claim> {
         Table::new(&*self.0, collections::CLAIMS.single())
     }
 
-    /// By host.
+    /// Active claims by host.
     pub fn active_claims(&self) -> Table<'_, ActiveClaim> {
         Table::new(&*self.0, collections::ACTIVE_CLAIMS.single())
     }
 
-    /// By the key's id.
+    /// A workspace's API keys by their id.
     pub fn keys(&self, workspace: WorkspaceId) -> Table<'_, ApiKey> {
         Table::new(&*self.0, collections::API_KEYS.of_workspace(workspace))
     }
 
-    /// By name.
+    /// Plans by name.
     pub fn plans(&self) -> Table<'_, Plan> {
         Table::new(&*self.0, collections::PLANS.single())
     }
 
-    /// By host.
+    /// Blocks by host.
     pub fn blocks(&self) -> Table<'_, Block> {
         Table::new(&*self.0, collections::BLOCKS.single())
     }

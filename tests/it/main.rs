@@ -13,7 +13,6 @@ mod faults;
 mod files;
 mod http;
 mod maps;
-mod model;
 mod operations;
 mod process;
 mod stats;

@@ -7,32 +7,32 @@ use crate::{
     store::LinkRef,
 };
 
-static PLAIN: LazyLock<Options> = LazyLock::new(Options::default);
+static DEFAULT_OPTIONS: LazyLock<Options> = LazyLock::new(Options::default);
 
-/// What a visit needs of a link, ready in memory.
+/// The parts of a link that a visit needs.
 #[derive(Debug)]
 pub struct CachedLink {
     pub target: LinkRef,
     pub workspace: Option<WorkspaceId>,
-    /// What its stats are kept under.
+    /// The link's position in its workspace, under which its stats are stored.
     pub position: u64,
     pub expires_at: Option<Timestamp>,
     pub forward_query: bool,
     /// `None` if the link was deleted, or its URL cannot be opened.
     pub location: Option<Location>,
-    /// How often it was read again since its last visit.
+    /// How many times the link was refreshed since its last visit.
     pub(super) idle_refreshes: AtomicU8,
-    /// Most links have none, and need not pay for the room.
+    /// The options are boxed, because most links have none and should not use memory for them.
     options: Option<Box<Options>>,
 }
 
 impl CachedLink {
     pub fn options(&self) -> &Options {
-        self.options.as_deref().unwrap_or(&PLAIN)
+        self.options.as_deref().unwrap_or(&DEFAULT_OPTIONS)
     }
 
-    /// Roughly what it owns beside itself.
-    pub(super) fn extra_bytes(&self) -> usize {
+    /// An estimate of the heap memory that this link owns.
+    pub(super) fn heap_bytes(&self) -> usize {
         let location = self.location.as_ref().map_or(0, |location| location.text.len() + location.host.len());
         let options = self.options.as_ref().map_or(0, |options| {
             let texts = options.alternatives().chain(&options.fallback_url).chain(&options.password_hash);

@@ -1,4 +1,4 @@
-//! Links held in memory, so that a redirect needs no I/O.
+//! Caches links in memory, so that a redirect needs no I/O.
 
 mod cached_link;
 mod refresh;
@@ -30,56 +30,60 @@ use crate::{
 };
 
 const CAPACITY_BYTES: u64 = 64 * 1024 * 1024;
-/// What an entry costs beside its text: its slot in the cache and its allocations.
-const ENTRY_BYTES: usize = 300;
+/// The memory that a cached link needs apart from its text: its slot in the cache and its allocations.
+const OVERHEAD_BYTES_PER_LINK: usize = 300;
 const TYPICAL_TEXT_BYTES: usize = 100;
-/// Enough for the paths of a large shop, each of which might have been a link.
-const MAX_MISSES: usize = 200_000;
+/// The size of the negative cache. It fits all the paths of a large shop, each of which is looked up as a
+/// code.
+const MAX_UNKNOWN_CODES: usize = 200_000;
 
-/// Mends a notice that the change feed lost. Hits do not renew it.
+/// A cached link expires after this long, in case its invalidation was lost. A cache hit does not extend it.
 const MAX_AGE: Duration = Duration::from_secs(60);
-/// So short that a new link shows on every node within a second, with no notice.
-const MAX_MISS_AGE: Duration = Duration::from_millis(500);
-/// How long a reload may hold up visitors who could be given the stale link.
-const PATIENCE: Duration = Duration::from_millis(250);
+/// An unknown code expires this soon so that a new link works on every node within a second, with no
+/// invalidation.
+const MAX_UNKNOWN_CODE_AGE: Duration = Duration::from_millis(500);
+/// How long a visitor waits for a reload before the stale link is served.
+const RELOAD_TIMEOUT: Duration = Duration::from_millis(250);
 
-type Loaded = StoreResult<Option<Arc<CachedLink>>>;
+type LoadResult = StoreResult<Option<Arc<CachedLink>>>;
 
 pub struct LinkCache {
     store: Arc<dyn LinkStore>,
-    /// Between memory and a database.
+    /// The shared Redis cache between this cache and a SQL database, if there is one.
     pub shared: Option<SharedCache>,
-    links: Cache<LinkKey, Entry, ByBytes>,
-    /// Apart from the links, so that a scan cannot push those out.
-    misses: Cache<LinkKey, Stamp>,
-    /// Filling and forgetting both hold this lock, and only a load that is still listed may
-    /// fill. So one that began before a change cannot bring the old link back.
+    links: Cache<LinkKey, TimedLink, ByteWeighter>,
+    /// The negative cache. It is separate from `links`, so that a scanner cannot evict real links.
+    unknown_codes: Cache<LinkKey, ReadTime>,
+    /// The loads in progress. Caching a link and invalidating one both take this lock, and a load caches its
+    /// result only if it is still listed here. So a load that began before a change cannot bring the old link
+    /// back.
     loads: Mutex<HashMap<LinkKey, Load>>,
-    /// Rises when everything held becomes stale.
-    epoch: AtomicU64,
-    loads_begun: AtomicU64,
+    /// Incrementing this number makes everything in the cache stale.
+    generation: AtomicU64,
+    next_load_id: AtomicU64,
     /// When a load last failed after a long wait.
-    last_hang: Mutex<Option<Instant>>,
+    last_slow_failure: Mutex<Option<Instant>>,
 }
 
 #[derive(Clone)]
-struct Entry {
+struct TimedLink {
     link: Arc<CachedLink>,
-    stamp: Stamp,
+    read_time: ReadTime,
 }
 
-/// When a load began.
+/// When a read from the store began, and the cache's generation at that moment.
 #[derive(Clone, Copy)]
-struct Stamp {
-    time: Instant,
-    epoch: u64,
+struct ReadTime {
+    instant: Instant,
+    generation: u64,
 }
 
+/// A read of one link from the store. All concurrent visitors of the link wait for the same load.
 #[derive(Clone)]
 struct Load {
-    number: u64,
-    stamp: Stamp,
-    outcome: Shared<BoxFuture<'static, Loaded>>,
+    id: u64,
+    read_time: ReadTime,
+    result: Shared<BoxFuture<'static, LoadResult>>,
 }
 
 impl LinkCache {
@@ -88,142 +92,162 @@ impl LinkCache {
     }
 
     pub fn with_capacity(store: Arc<dyn LinkStore>, bytes: u64) -> Self {
-        let typical_count = bytes as usize / (ENTRY_BYTES + TYPICAL_TEXT_BYTES);
+        let typical_count = bytes as usize / (OVERHEAD_BYTES_PER_LINK + TYPICAL_TEXT_BYTES);
         Self {
             store,
             shared: None,
-            last_hang: Mutex::default(),
-            links: Cache::with_weighter(typical_count, bytes, ByBytes),
-            misses: Cache::new(MAX_MISSES),
+            last_slow_failure: Mutex::default(),
+            links: Cache::with_weighter(typical_count, bytes, ByteWeighter),
+            unknown_codes: Cache::new(MAX_UNKNOWN_CODES),
             loads: Mutex::default(),
-            epoch: AtomicU64::new(0),
-            loads_begun: AtomicU64::new(0),
+            generation: AtomicU64::new(0),
+            next_load_id: AtomicU64::new(0),
         }
     }
 
     /// The link with exactly this code, if it can be served without asking the store.
     pub fn warm(&self, domain: DomainId, code: &str) -> Option<Arc<CachedLink>> {
-        let entry = self.links.get(&BorrowedKey(domain, code))?;
-        entry.link.idle_refreshes.store(0, Ordering::Relaxed);
-        self.is_fresh(entry.stamp, MAX_AGE).then_some(entry.link)
+        let cached = self.links.get(&BorrowedKey(domain, code))?;
+        cached.link.idle_refreshes.store(0, Ordering::Relaxed);
+        self.is_fresh(cached.read_time, MAX_AGE).then_some(cached.link)
     }
 
-    /// Asks the store unless memory is fresh. A stale link stands in when the store is slow or away.
-    pub async fn get(self: &Arc<Self>, key: &LinkKey, deadline: Instant) -> Loaded {
+    /// Returns the cached link if it is fresh, and otherwise loads it. If the store is slow or down, a stale
+    /// link is returned.
+    pub async fn get(self: &Arc<Self>, key: &LinkKey, deadline: Instant) -> LoadResult {
         match self.links.get(key) {
-            Some(entry) if self.is_fresh(entry.stamp, MAX_AGE) => {
+            Some(cached) if self.is_fresh(cached.read_time, MAX_AGE) => {
                 counters::MEMORY_HITS.add(1);
-                Ok(Some(entry.link))
+                Ok(Some(cached.link))
             }
             Some(stale) => {
                 let load = self.load(key);
-                if self.is_hanging() {
+                if self.is_store_slow() {
                     return Ok(Some(stale.link));
                 }
-                match timeout_at(load.stamp.time + PATIENCE, load.outcome).await {
+                match timeout_at(load.read_time.instant + RELOAD_TIMEOUT, load.result).await {
                     Ok(Ok(link)) => Ok(link),
                     Ok(Err(_)) | Err(_) => Ok(Some(stale.link)),
                 }
             }
-            None if self.misses.get(key).is_some_and(|stamp| self.is_fresh(stamp, MAX_MISS_AGE)) => Ok(None),
-            None => {
-                timeout_at(deadline, self.load(key).outcome).await.map_err(|_| StoreError::timed_out())?
-            }
+            None if self.is_recently_unknown(key) => Ok(None),
+            None => timeout_at(deadline, self.load(key).result).await.map_err(|_| StoreError::timed_out())?,
         }
     }
 
-    /// For a custom domain only, whose new links the change feed announces.
-    pub fn is_known_missing(&self, domain: DomainId, code: &str) -> bool {
-        self.misses.get(&BorrowedKey(domain, code)).is_some_and(|stamp| self.is_fresh(stamp, MAX_AGE))
+    fn is_recently_unknown(&self, key: &LinkKey) -> bool {
+        self.unknown_codes.get(key).is_some_and(|read_time| self.is_fresh(read_time, MAX_UNKNOWN_CODE_AGE))
     }
 
-    /// Like [`Self::get`], for a custom domain. An old miss is not worth holding up a shop's page for.
-    pub async fn get_on_custom_domain(self: &Arc<Self>, key: &LinkKey, deadline: Instant) -> Loaded {
-        match self.misses.get(key) {
-            Some(stamp) if self.is_fresh(stamp, MAX_AGE) => Ok(None),
-            Some(_) => self.get(key, deadline.min(self.load(key).stamp.time + PATIENCE)).await,
+    /// Whether the negative cache has this code. Use it only for a custom domain, because only there does a
+    /// new link send an invalidation.
+    pub fn is_known_missing(&self, domain: DomainId, code: &str) -> bool {
+        self.unknown_codes
+            .get(&BorrowedKey(domain, code))
+            .is_some_and(|read_time| self.is_fresh(read_time, MAX_AGE))
+    }
+
+    /// Like [`Self::get`], for a custom domain. If the code was unknown before, the reload gets a short
+    /// timeout, so that it does not delay a page of the site behind the domain.
+    pub async fn get_on_custom_domain(self: &Arc<Self>, key: &LinkKey, deadline: Instant) -> LoadResult {
+        match self.unknown_codes.get(key) {
+            Some(read_time) if self.is_fresh(read_time, MAX_AGE) => Ok(None),
+            Some(_) => {
+                let reload_deadline = self.load(key).read_time.instant + RELOAD_TIMEOUT;
+                self.get(key, deadline.min(reload_deadline)).await
+            }
             None => self.get(key, deadline).await,
         }
     }
 
-    /// Whether the store's last word on this key, however old, was that there is no such link.
+    /// Whether the last load of this key, however long ago, found no link.
     pub fn was_missing(&self, key: &LinkKey) -> bool {
-        self.misses.contains_key(key)
+        self.unknown_codes.contains_key(key)
     }
 
-    /// How long a look-up may take where there is an origin to fall back on. While the store hangs, that is brief.
+    /// The timeout for a look-up on a domain that has an origin to fall back on. It is short while the store
+    /// is slow.
     pub fn patience(&self) -> Duration {
-        if self.is_hanging() { PATIENCE } else { DEADLINE }
+        if self.is_store_slow() { RELOAD_TIMEOUT } else { DEADLINE }
     }
 
-    fn is_hanging(&self) -> bool {
-        self.last_hang.lock().is_some_and(|time| time.elapsed() < 2 * DEADLINE)
+    fn is_store_slow(&self) -> bool {
+        self.last_slow_failure.lock().is_some_and(|instant| instant.elapsed() < 2 * DEADLINE)
     }
 
-    /// For a link that this node has written.
+    /// Invalidates a link that this node has written.
     pub fn invalidate(&self, key: &LinkKey) {
-        self.shared.iter().for_each(|shared| shared.note_own_write(key));
+        if let Some(shared) = &self.shared {
+            shared.record_own_write(key);
+        }
         self.invalidate_from_feed(key);
     }
 
+    /// Invalidates a link that the change feed reports as changed.
     pub fn invalidate_from_feed(&self, key: &LinkKey) {
         let mut loads = self.loads.lock();
         loads.remove(key);
         self.links.remove(key);
-        self.misses.remove(key);
+        self.unknown_codes.remove(key);
     }
 
-    /// The links are kept, to be served if the store does not answer.
+    /// Makes every cached link stale. The links are kept, so that they can be served if the store does not
+    /// answer.
     pub fn mark_all_stale(&self) {
         let mut loads = self.loads.lock();
         loads.clear();
-        self.epoch.fetch_add(1, Ordering::Relaxed);
-        // It was the store that said so.
-        *self.last_hang.lock() = None;
+        self.generation.fetch_add(1, Ordering::Relaxed);
+        // This call follows an answer from the store, so the store is no longer slow.
+        *self.last_slow_failure.lock() = None;
     }
 
-    fn is_fresh(&self, stamp: Stamp, max_age: Duration) -> bool {
-        stamp.epoch == self.epoch.load(Ordering::Relaxed) && stamp.time.elapsed() < max_age
+    fn read_time_now(&self) -> ReadTime {
+        ReadTime { instant: Instant::now(), generation: self.generation.load(Ordering::Relaxed) }
     }
 
-    /// Joins the load of this key, or begins one. It runs as a task, so it ends and is
-    /// taken off the list even if every visitor leaves.
+    fn is_fresh(&self, read_time: ReadTime, max_age: Duration) -> bool {
+        read_time.generation == self.generation.load(Ordering::Relaxed)
+            && read_time.instant.elapsed() < max_age
+    }
+
+    /// Returns the load in progress for this key, or starts one. A load runs as a task, so it finishes and
+    /// leaves `loads` even if all of its visitors disconnect.
     fn load(self: &Arc<Self>, key: &LinkKey) -> Load {
         let mut loads = self.loads.lock();
         let load = loads.entry(key.clone()).or_insert_with(|| {
             counters::MEMORY_MISSES.add(1);
-            let number = self.loads_begun.fetch_add(1, Ordering::Relaxed);
-            let task = tokio::spawn(Arc::clone(self).fill(key.clone(), number));
+            let id = self.next_load_id.fetch_add(1, Ordering::Relaxed);
+            let task = tokio::spawn(Arc::clone(self).run_load(key.clone(), id));
             Load {
-                number,
-                stamp: Stamp { time: Instant::now(), epoch: self.epoch.load(Ordering::Relaxed) },
-                outcome: task.map(|joined| joined.map_err(StoreError::new)?).boxed().shared(),
+                id,
+                read_time: self.read_time_now(),
+                result: task.map(|joined| joined.map_err(StoreError::new)?).boxed().shared(),
             }
         });
         load.clone()
     }
 
-    async fn fill(self: Arc<Self>, key: LinkKey, number: u64) -> Loaded {
+    async fn run_load(self: Arc<Self>, key: LinkKey, id: u64) -> LoadResult {
         let start = Instant::now();
         let loaded = match &self.shared {
             Some(shared) => shared.link(&key, &*self.store).await,
             None => self.store.link(&key).await,
         };
         let loaded = loaded.map(|link| link.map(|link| Arc::new(CachedLink::from(link))));
-        if loaded.is_err() && start.elapsed() > PATIENCE {
-            *self.last_hang.lock() = Some(Instant::now());
+        if loaded.is_err() && start.elapsed() > RELOAD_TIMEOUT {
+            *self.last_slow_failure.lock() = Some(Instant::now());
         }
         let mut loads = self.loads.lock();
-        if let Some(stamp) = loads.get(&key).filter(|load| load.number == number).map(|load| load.stamp) {
+        if let Some(read_time) = loads.get(&key).filter(|load| load.id == id).map(|load| load.read_time) {
             loads.remove(&key);
             match &loaded {
                 Ok(Some(link)) => {
-                    self.misses.remove(&key);
-                    self.links.insert(key, Entry { link: Arc::clone(link), stamp });
+                    self.unknown_codes.remove(&key);
+                    self.links.insert(key, TimedLink { link: Arc::clone(link), read_time });
                 }
                 Ok(None) => {
                     self.links.remove(&key);
-                    self.misses.insert(key, stamp);
+                    self.unknown_codes.insert(key, read_time);
                 }
                 Err(_) => {}
             }
@@ -233,15 +257,15 @@ impl LinkCache {
 }
 
 #[derive(Clone)]
-struct ByBytes;
+struct ByteWeighter;
 
-impl Weighter<LinkKey, Entry> for ByBytes {
-    fn weight(&self, _: &LinkKey, entry: &Entry) -> u64 {
-        (ENTRY_BYTES + entry.link.extra_bytes()) as u64
+impl Weighter<LinkKey, TimedLink> for ByteWeighter {
+    fn weight(&self, _: &LinkKey, cached: &TimedLink) -> u64 {
+        (OVERHEAD_BYTES_PER_LINK + cached.link.heap_bytes()) as u64
     }
 }
 
-/// Hashes like a [`LinkKey`], without the allocation.
+/// A key for look-ups that hashes like a [`LinkKey`] but needs no allocation.
 #[derive(Hash)]
 struct BorrowedKey<'a>(DomainId, &'a str);
 

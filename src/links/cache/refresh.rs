@@ -1,5 +1,5 @@
-//! Reads the links in use again before they get too old. Together that costs a tenth of what it does
-//! when each next visitor has to wait for it.
+//! Refreshes the links that are being visited before they expire from the cache. Reading them in batches
+//! costs a tenth as much as loading each one when its next visitor arrives.
 
 use std::{
     convert::Infallible,
@@ -7,56 +7,64 @@ use std::{
     time::Duration,
 };
 
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
-use super::{CachedLink, Entry, LinkCache, MAX_AGE, Stamp};
+use super::{CachedLink, LinkCache, MAX_AGE, TimedLink};
 use crate::store::StoreResult;
 
 const INTERVAL: Duration = Duration::from_secs(10);
-const DUE_AGE: Duration = Duration::from_secs(40);
-/// With no visit between them. That is some seven minutes.
+const REFRESH_AGE: Duration = Duration::from_secs(40);
+/// A link that is not visited is refreshed this many times, which takes about seven minutes, and then
+/// expires.
 const MAX_IDLE_REFRESHES: u8 = 10;
-const LINKS_AT_ONCE: usize = 100;
-const PAUSE: Duration = Duration::from_millis(2);
+const BATCH_SIZE: usize = 100;
+const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(2);
 
 impl LinkCache {
     pub async fn keep_refreshing(&self) -> Infallible {
         loop {
             sleep(INTERVAL).await;
-            let is_due = |entry: &Entry| {
-                self.is_fresh(entry.stamp, MAX_AGE)
-                    && entry.stamp.time.elapsed() >= DUE_AGE
-                    && entry.link.idle_refreshes.load(Ordering::Relaxed) < MAX_IDLE_REFRESHES
+            let is_due = |cached: &TimedLink| {
+                self.is_fresh(cached.read_time, MAX_AGE)
+                    && cached.read_time.instant.elapsed() >= REFRESH_AGE
+                    && cached.link.idle_refreshes.load(Ordering::Relaxed) < MAX_IDLE_REFRESHES
             };
-            let due: Vec<_> =
-                self.links.iter().filter(|(_, entry)| is_due(entry)).map(|(_, entry)| entry.link).collect();
-            for links in due.chunks(LINKS_AT_ONCE) {
-                // Visitors load what is left, each link alone.
+            let due: Vec<_> = self
+                .links
+                .iter()
+                .filter(|(_, cached)| is_due(cached))
+                .map(|(_, cached)| cached.link)
+                .collect();
+            for links in due.chunks(BATCH_SIZE) {
+                // After an error, each remaining link is loaded by its next visitor.
                 if self.refresh(links).await.is_err() {
                     break;
                 }
-                sleep(PAUSE).await;
+                sleep(PAUSE_BETWEEN_BATCHES).await;
             }
         }
     }
 
     async fn refresh(&self, links: &[Arc<CachedLink>]) -> StoreResult<()> {
-        let stamp = Stamp { time: Instant::now(), epoch: self.epoch.load(Ordering::Relaxed) };
-        let found =
-            self.store.links(&links.iter().map(|link| link.target.key.clone()).collect::<Vec<_>>()).await?;
+        let read_time = self.read_time_now();
+        let keys: Vec<_> = links.iter().map(|link| link.target.key.clone()).collect();
+        let found = self.store.links(&keys).await?;
         for (old, link) in links.iter().zip(found) {
             let key = &old.target.key;
             let link = link.map(CachedLink::from);
-            // One that was forgotten meanwhile may have changed after this read.
+            // A link that was invalidated during the read may have changed after it, so it is skipped.
+            // The lock keeps an invalidation from coming between that check and the replacement.
             let _loads = self.loads.lock();
-            match link {
-                _ if !self.links.peek(key).is_some_and(|entry| Arc::ptr_eq(&entry.link, old)) => {}
-                Some(link) => {
-                    link.idle_refreshes
-                        .store(old.idle_refreshes.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
-                    _ = self.links.replace(key.clone(), Entry { link: link.into(), stamp }, false);
-                }
-                None => _ = self.links.remove(key),
+            let is_still_cached = self.links.peek(key).is_some_and(|cached| Arc::ptr_eq(&cached.link, old));
+            if !is_still_cached {
+                continue;
+            }
+            if let Some(link) = link {
+                let idle_refreshes = old.idle_refreshes.load(Ordering::Relaxed) + 1;
+                link.idle_refreshes.store(idle_refreshes, Ordering::Relaxed);
+                _ = self.links.replace(key.clone(), TimedLink { link: link.into(), read_time }, false);
+            } else {
+                self.links.remove(key);
             }
         }
         Ok(())

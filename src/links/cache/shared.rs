@@ -1,8 +1,9 @@
-//! The cache in Redis that all nodes share, in front of a database.
+//! The Redis cache that all nodes share, in front of a SQL database.
 //!
-//! No writer has to reach it. Each entry says up to which change it was read, and each node knows from the
-//! change feed which links have changed since. So a fill that races a change, or a cache that was away when
-//! the change was made, leaves an entry that nobody believes.
+//! This cache does not depend on being invalidated. Each cached link carries the number of the latest
+//! change at the time when it was read, and each node knows from the change feed which links have changed
+//! since. So no node uses an outdated copy, even if caching it raced with a change, or Redis was down when
+//! the change was made.
 
 use std::{mem, sync::Arc};
 
@@ -15,115 +16,129 @@ use crate::{
     telemetry::counters,
 };
 
-/// Of changed links. Past it the older half is forgotten, and entries from before those are read again.
-const MAX_REMEMBERED: usize = 100_000;
+/// The most changed links that a node tracks. Beyond that it drops the older half of its history, and links
+/// that were cached before the remaining half are read from the database again.
+const MAX_CHANGED_LINKS: usize = 100_000;
 
 pub struct SharedCache {
     redis: Arc<RedisCache>,
-    known: Mutex<Knowledge>,
+    history: Mutex<ChangeHistory>,
 }
 
-/// All the changes after `horizon`, up to `place`.
+/// What this node knows of the changes numbered above `complete_after`, up to `latest_change`.
 #[derive(Default)]
-struct Knowledge {
+struct ChangeHistory {
+    /// This changes when the database may have lost changes, and so may use their numbers again.
     database_start: i64,
-    horizon: u64,
-    place: u64,
-    last_change: HashMap<LinkKey, u64>,
-    /// Written by this node, and perhaps not met in the feed yet: since this round of the follower began, and before.
-    written: [HashSet<LinkKey>; 2],
+    complete_after: u64,
+    latest_change: u64,
+    last_change_by_link: HashMap<LinkKey, u64>,
+    /// The links that this node wrote since the current poll of the change feed began. The poll may miss
+    /// them.
+    own_writes_during_poll: HashSet<LinkKey>,
+    /// The links that this node wrote before the current poll began. The poll will include them.
+    own_writes_before_poll: HashSet<LinkKey>,
 }
 
-impl Knowledge {
-    fn learn(&mut self, changes: &[(u64, Change)]) {
+impl ChangeHistory {
+    fn add(&mut self, changes: &[(u64, Change)]) {
         for (number, change) in changes {
-            match change {
-                Change::Link(key) => _ = self.last_change.insert(key.clone(), *number),
-                change if change.invalidates_everything() => self.horizon = *number,
-                _ => {}
+            if let Change::Link(key) = change {
+                self.last_change_by_link.insert(key.clone(), *number);
+            } else if change.invalidates_everything() {
+                self.complete_after = *number;
             }
-            self.place = *number;
+            self.latest_change = *number;
         }
-        if self.last_change.len() > MAX_REMEMBERED {
-            self.horizon = self.horizon.max(self.place.saturating_sub(MAX_REMEMBERED as u64 / 2));
-            self.last_change.retain(|_, number| *number > self.horizon);
+        if self.last_change_by_link.len() > MAX_CHANGED_LINKS {
+            let newer_half_start = self.latest_change.saturating_sub(MAX_CHANGED_LINKS as u64 / 2);
+            self.complete_after = self.complete_after.max(newer_half_start);
+            self.last_change_by_link.retain(|_, number| *number > self.complete_after);
         }
     }
 
-    fn believes(
-        &self,
-        key: &LinkKey,
-        &RedisCacheEntry { as_of, database_start, .. }: &RedisCacheEntry,
-    ) -> bool {
-        database_start == self.database_start
-            && (self.horizon..=self.place).contains(&as_of)
-            && self.last_change.get(key).is_none_or(|number| *number <= as_of)
-            && !self.written.iter().any(|keys| keys.contains(key))
+    /// Whether the history proves that the link has not changed since it was cached.
+    fn is_up_to_date(&self, key: &LinkKey, cached: &RedisCacheEntry) -> bool {
+        cached.database_start == self.database_start
+            && (self.complete_after..=self.latest_change).contains(&cached.as_of)
+            && self.last_change_by_link.get(key).is_none_or(|number| *number <= cached.as_of)
+            && !self.own_writes_during_poll.contains(key)
+            && !self.own_writes_before_poll.contains(key)
     }
 }
 
 impl SharedCache {
-    /// Reads the feed's past up to `place`, so that a new node can use what the others have filled.
-    pub async fn start(redis: Arc<RedisCache>, feed: &dyn Store, place: u64) -> StoreResult<Self> {
-        let mut past = feed.changes_from(place.saturating_sub(FEED_LENGTH) + 1, FEED_LENGTH as u16).await?;
-        past.retain(|(number, _)| *number <= place);
-        let horizon = past.first().map_or(place, |(first, _)| first - 1);
-        let mut known = Knowledge {
+    /// Reads the change feed up to `latest_change`, so that a new node can use what other nodes have cached.
+    pub async fn start(redis: Arc<RedisCache>, feed: &dyn Store, latest_change: u64) -> StoreResult<Self> {
+        let oldest_change = latest_change.saturating_sub(FEED_LENGTH) + 1;
+        let mut changes = feed.changes_from(oldest_change, FEED_LENGTH as u16).await?;
+        changes.retain(|(number, _)| *number <= latest_change);
+        let mut history = ChangeHistory {
             database_start: feed.database_start().await?,
-            horizon,
-            place,
-            ..Knowledge::default()
+            complete_after: changes.first().map_or(latest_change, |(first, _)| first - 1),
+            latest_change,
+            ..ChangeHistory::default()
         };
-        known.learn(&past);
-        Ok(Self { redis, known: known.into() })
+        history.add(&changes);
+        Ok(Self { redis, history: history.into() })
     }
 
-    /// Its clicks may be old.
+    /// Reads a link from Redis, or else from the database. The link's click totals may be out of date.
     pub(super) async fn link(&self, key: &LinkKey, store: &dyn LinkStore) -> StoreResult<Option<Link>> {
-        if let Some(entry) = self.redis.get(key).await.filter(|entry| self.known.lock().believes(key, entry))
-        {
+        let cached = self.redis.get(key).await;
+        if let Some(cached) = cached.filter(|cached| self.history.lock().is_up_to_date(key, cached)) {
             counters::REDIS_CACHE_HITS.add(1);
-            return Ok(Some(entry.link));
+            return Ok(Some(cached.link));
         }
         counters::REDIS_CACHE_MISSES.add(1);
+        // Both values are taken before the read, so that a change during the read outdates the copy.
         let (as_of, database_start) = {
-            let known = self.known.lock();
-            (known.place, known.database_start)
+            let history = self.history.lock();
+            (history.latest_change, history.database_start)
         };
-        let entry = store.link(key).await?.map(|link| RedisCacheEntry { as_of, database_start, link });
-        Ok(entry.inspect(|entry| self.redis.put(entry)).map(|entry| entry.link))
+        let Some(link) = store.link(key).await? else {
+            return Ok(None);
+        };
+        let cached = RedisCacheEntry { as_of, database_start, link };
+        self.redis.put(&cached);
+        Ok(Some(cached.link))
     }
 
-    pub(super) fn note_own_write(&self, key: &LinkKey) {
-        self.known.lock().written[0].insert(key.clone());
+    pub(super) fn record_own_write(&self, key: &LinkKey) {
+        self.history.lock().own_writes_during_poll.insert(key.clone());
     }
 
-    /// False if the store's era has changed.
+    /// Called before each poll of the change feed. Returns false if `database_start` has changed, in
+    /// which case the caller must call [`Self::start_over`].
     pub fn begin_round(&self, database_start: i64) -> bool {
-        let mut known = self.known.lock();
-        let recent = mem::take(&mut known.written[0]);
-        known.written[1].extend(recent);
-        known.database_start == database_start
+        let mut history = self.history.lock();
+        let own_writes = mem::take(&mut history.own_writes_during_poll);
+        history.own_writes_before_poll.extend(own_writes);
+        history.database_start == database_start
     }
 
-    /// The follower has read to the end of the feed, and so past all that was written before it began.
+    /// Called when a poll has reached the end of the change feed. The history then has every write from
+    /// before the poll began.
     pub fn end_round(&self) {
-        self.known.lock().written[1] = HashSet::default();
+        self.history.lock().own_writes_before_poll = HashSet::default();
     }
 
+    /// Adds changes from the change feed to the history.
     pub fn learn(&self, changes: &[(u64, Change)]) {
-        self.known.lock().learn(changes);
-        // Only so that what was deleted does not linger.
-        let key = |(_, change): &(u64, Change)| {
+        self.history.lock().add(changes);
+        // No node would use these copies. They are removed so that deleted data does not stay in Redis.
+        let changed_link = |(_, change): &(u64, Change)| {
             if let Change::Link(key) = change { Some(key.clone()) } else { None }
         };
-        self.redis.remove(&changes.iter().filter_map(key).collect::<Vec<_>>());
+        self.redis.remove(&changes.iter().filter_map(changed_link).collect::<Vec<_>>());
     }
 
-    /// For a node that has lost its place in the feed.
-    pub fn start_over(&self, database_start: i64, place: u64) {
-        let mut known = self.known.lock();
-        (known.database_start, known.horizon, known.place, known.last_change) =
-            (database_start, place, place, HashMap::default());
+    /// Drops the history, for a node that has missed changes. Nothing cached before `latest_change` is used.
+    pub fn start_over(&self, database_start: i64, latest_change: u64) {
+        let mut history = self.history.lock();
+        history.database_start = database_start;
+        history.complete_after = latest_change;
+        history.latest_change = latest_change;
+        history.last_change_by_link = HashMap::default();
     }
 }

@@ -1,5 +1,5 @@
-//! Checks a password, and limits wrong guesses. Right ones are free, so that a room full
-//! of people behind one address can all get in.
+//! Checks passwords, and limits the rate of wrong guesses. Correct passwords are not limited, so that many
+//! people behind one IP address can all get in.
 
 use std::{hash::Hash, net::IpAddr, time::Duration};
 
@@ -11,27 +11,35 @@ use tokio::time::Instant;
 use super::HashPermit;
 use crate::{error::Error, support::rate_limit::ClientNetwork};
 
-const WRONG_A_MINUTE: u32 = 10;
+const MAX_WRONG_GUESSES_PER_MINUTE: u32 = 10;
 const MINUTE: Duration = Duration::from_secs(60);
-/// More than can be hashed in a minute.
+/// This is more than the number of passwords that can be hashed in a minute, so no count is evicted early.
 const MAX_GUESSERS: usize = 50_000;
-const MAX_RIGHT_PASSWORDS: usize = 1000;
+const MAX_VERIFIED_PASSWORDS: usize = 1000;
 
+/// What is being guessed at, and by which client.
 type Guesser<K> = (K, ClientNetwork);
 
-/// `K` names what the password opens: a link or an account.
+/// One guesser's wrong guesses in the minute that began at `start`.
+#[derive(Clone, Copy)]
+struct Window {
+    start: Instant,
+    wrong_guesses: u32,
+}
+
+/// `K` identifies what the password protects: a link or an account.
 pub struct PasswordChecker<K> {
-    /// When each guesser's minute began, and their wrong guesses in it.
-    wrong: Mutex<Cache<Guesser<K>, (Instant, u32)>>,
-    /// Digests of a stored hash with its password, so that a popular link does not fill the queue for hashing.
-    right: Mutex<Cache<[u8; 32], ()>>,
+    windows: Mutex<Cache<Guesser<K>, Window>>,
+    /// A digest of each recently verified pair of hash and password. With these, the visitors of a popular
+    /// link do not each need a slow hash.
+    verified: Mutex<Cache<[u8; 32], ()>>,
 }
 
 impl<K: Eq + Hash> Default for PasswordChecker<K> {
     fn default() -> Self {
         Self {
-            wrong: Mutex::new(Cache::new(MAX_GUESSERS)),
-            right: Mutex::new(Cache::new(MAX_RIGHT_PASSWORDS)),
+            windows: Mutex::new(Cache::new(MAX_GUESSERS)),
+            verified: Mutex::new(Cache::new(MAX_VERIFIED_PASSWORDS)),
         }
     }
 }
@@ -40,37 +48,37 @@ impl<K: Eq + Hash> PasswordChecker<K> {
     pub async fn check(&self, target: K, address: IpAddr, password: String, hash: &str) -> Result<(), Error> {
         let guesser = (target, address.into());
         self.check_limit(&guesser)?;
-        // Held until a wrong guess is counted.
-        let turn = HashPermit::wait().await?;
-        // Again, since guesses sent together all passed before any was known to be wrong.
+        // The permit is kept until a wrong guess has been counted.
+        let permit = HashPermit::wait().await?;
+        // Concurrent guesses all passed the first check before any of them was known to be wrong.
         self.check_limit(&guesser)?;
         let digest =
             Sha256::new().chain_update(hash).chain_update([0]).chain_update(&password).finalize().into();
-        let is_known = self.right.lock().contains_key(&digest);
-        if is_known || turn.verify(password, hash.to_owned()).await? {
-            self.right.lock().insert(digest, ());
+        let is_verified = self.verified.lock().contains_key(&digest);
+        if is_verified || permit.verify(password, hash.to_owned()).await? {
+            self.verified.lock().insert(digest, ());
             return Ok(());
         }
-        let mut guesses = self.wrong.lock();
-        let (start, wrong) = this_minute(&guesses, &guesser);
-        guesses.insert(guesser, (start, wrong + 1));
+        let mut windows = self.windows.lock();
+        let mut window = current_window(&windows, &guesser);
+        window.wrong_guesses += 1;
+        windows.insert(guesser, window);
         Err(Error::WrongPassword)
     }
 
     fn check_limit(&self, guesser: &Guesser<K>) -> Result<(), Error> {
-        match this_minute(&self.wrong.lock(), guesser) {
-            (start, WRONG_A_MINUTE..) => Err(Error::RateLimited {
-                limit: WRONG_A_MINUTE,
-                wait: MINUTE.saturating_sub(start.elapsed()),
-            }),
-            _ => Ok(()),
+        let window = current_window(&self.windows.lock(), guesser);
+        if window.wrong_guesses >= MAX_WRONG_GUESSES_PER_MINUTE {
+            let wait = MINUTE.saturating_sub(window.start.elapsed());
+            return Err(Error::RateLimited { limit: MAX_WRONG_GUESSES_PER_MINUTE, wait });
         }
+        Ok(())
     }
 }
 
-fn this_minute<K: Eq + Hash>(
-    guesses: &Cache<Guesser<K>, (Instant, u32)>,
-    guesser: &Guesser<K>,
-) -> (Instant, u32) {
-    guesses.get(guesser).copied().filter(|(start, _)| start.elapsed() < MINUTE).unwrap_or((Instant::now(), 0))
+fn current_window<K: Eq + Hash>(windows: &Cache<Guesser<K>, Window>, guesser: &Guesser<K>) -> Window {
+    match windows.get(guesser) {
+        Some(window) if window.start.elapsed() < MINUTE => *window,
+        _ => Window { start: Instant::now(), wrong_guesses: 0 },
+    }
 }

@@ -1,4 +1,4 @@
-//! How a custom domain is claimed, proved and given up.
+//! Claims, verifies and releases custom domains.
 
 use super::dns;
 use crate::{
@@ -16,23 +16,24 @@ impl Tenants {
         self.domain_target.as_ref().unwrap_or(root.host())
     }
 
-    /// Serves nothing and stops no other claim until it is verified.
+    /// Creates an unverified claim. Until it is verified, it serves nothing and does not block other
+    /// workspaces' claims.
     pub async fn claim_domain(
         &self,
         workspace: &Workspace,
         host: Host,
         root: &Origin,
     ) -> Result<Domain, Error> {
-        let is_ours = self.directory.sites().reserves(&host)
+        let is_service_host = self.directory.sites().reserves(&host)
             || host == *root.host()
             || host == *self.domain_target(root);
-        if is_ours || host.is_ip_or_localhost() || !host.as_str().contains('.') {
+        if is_service_host || host.is_ip_or_localhost() || !host.as_str().contains('.') {
             return Err(Error::invalid("host", "must be a domain name of your own, such as go.example.com"));
         }
         let key = claim_key(workspace.id, &host);
-        let twice = || Error::taken("host", format_args!("the workspace has already added {host}"));
+        let already_claimed = || Error::taken("host", format_args!("the workspace has already added {host}"));
         if self.tables.claims().get(&key).await?.is_some() {
-            return Err(twice());
+            return Err(already_claimed());
         }
         self.quota(workspace, "custom domains", |plan| plan.domains, self.domain_count(workspace.id))
             .await?
@@ -46,22 +47,23 @@ impl Tenants {
             created_at: self.clock.now(),
         };
         if self.tables.claims().insert(&key, claim.clone()).await? {
-            Ok(Domain::claimed(claim, false))
+            Ok(Domain::from_claim(claim, false))
         } else {
-            Err(twice())
+            Err(already_claimed())
         }
     }
 
-    /// A domain that is verified stays so, whatever DNS shows now.
+    /// Checks the TXT record, and makes the claim active if the record matches. A verified domain stays
+    /// verified, whatever DNS shows now.
     pub async fn verify_domain(&self, workspace: &Workspace, host: &Host) -> Result<Domain, Error> {
         let domain = self.domain(workspace, host).await?;
         let Some(proof) = domain.proof.as_ref().filter(|_| !domain.verified) else {
             return Ok(domain);
         };
         let name = domain.proof_name();
-        let shown = match dns::txt_records(&name, self.dns_server).await {
+        let dns_result = match dns::txt_records(&name, self.dns_server).await {
             Ok(records) if records.iter().any(|record| record.trim() == proof) => {
-                return self.hand_over(workspace, host).await;
+                return self.activate_claim(workspace, host).await;
             }
             Ok(records) if records.is_empty() => "DNS shows no TXT record there".to_owned(),
             Ok(records) => format!("DNS shows {:.500}", format!("{records:?}")),
@@ -69,11 +71,11 @@ impl Tenants {
         };
         Err(Error::invalid(
             "verification",
-            format_args!("{name} needs the TXT record \"{proof}\", but {shown}."),
+            format_args!("{name} needs the TXT record \"{proof}\", but {dns_result}."),
         ))
     }
 
-    /// The operator's word in place of DNS. The plan's limit does not bind the operator.
+    /// Adds a verified domain for the operator, without checking DNS or the plan's quota.
     pub async fn add_domain(
         &self,
         workspace: &Workspace,
@@ -81,8 +83,11 @@ impl Tenants {
         origin: Option<Origin>,
         root: &Origin,
     ) -> Result<Domain, Error> {
-        origin.iter().try_for_each(|origin| self.check_origin(host, origin))?;
-        match self.claim_domain(&Workspace { plan: None, ..workspace.clone() }, host.clone(), root).await {
+        if let Some(origin) = &origin {
+            self.check_origin_is_external(host, origin)?;
+        }
+        let without_quotas = Workspace { plan: None, ..workspace.clone() };
+        match self.claim_domain(&without_quotas, host.clone(), root).await {
             Ok(_) | Err(Error::Taken { .. }) => {}
             Err(error) => return Err(error),
         }
@@ -94,32 +99,36 @@ impl Tenants {
             })
             .await?;
         }
-        self.hand_over(workspace, host).await
+        self.activate_claim(workspace, host).await
     }
 
-    /// Links are keyed by the claim's id, so the new holder inherits nothing.
-    async fn hand_over(&self, workspace: &Workspace, host: &Host) -> Result<Domain, Error> {
+    /// Makes the workspace's claim the active one. Links are keyed by the claim's id, so the workspace
+    /// inherits no links from the previous claim.
+    async fn activate_claim(&self, workspace: &Workspace, host: &Host) -> Result<Domain, Error> {
         let claims = self.tables.claims();
-        let holders = self.tables.active_claims();
+        let active_claims = self.tables.active_claims();
         let claim = claims.get(&claim_key(workspace.id, host)).await?.ok_or(Error::NoSuch("domain"))?;
-        // The last holder's TXT record may still be there, and must not win the host back.
-        if let Some(last) = holders.get(host.as_str()).await?.filter(|last| last.workspace != workspace.id) {
-            let renew = |claim: Option<Claim>| {
+        // The previous workspace's TXT record may still exist. A new proof keeps that record from winning the
+        // host back.
+        if let Some(previous) =
+            active_claims.get(host.as_str()).await?.filter(|previous| previous.workspace != workspace.id)
+        {
+            let replace_proof = |claim: Option<Claim>| {
                 Ok::<_, Error>(claim.map(|claim| Claim { proof: new_proof(), ..claim }))
             };
-            claims.update(&claim_key(last.workspace, host), renew).await?;
+            claims.update(&claim_key(previous.workspace, host), replace_proof).await?;
         }
-        holders.update(host.as_str(), |_| Ok::<_, Error>(Some(claim.as_active()))).await?;
+        active_claims.update(host.as_str(), |_| Ok::<_, Error>(Some(claim.as_active()))).await?;
         self.show(ACTIVE_CLAIMS, host.as_str()).await;
-        Ok(Domain::claimed(claim, true))
+        Ok(Domain::from_claim(claim, true))
     }
 
-    /// Stops serving the host, if this claim holds it.
+    /// Stops serving the host, if this domain is its active claim.
     pub async fn release_host(&self, domain: &Domain) -> Result<(), Error> {
         let host = domain.host.as_str();
         self.tables
             .active_claims()
-            .update(host, |holder| Ok::<_, Error>(holder.filter(|holder| holder.domain != domain.id)))
+            .update(host, |active| Ok::<_, Error>(active.filter(|active| active.domain != domain.id)))
             .await?;
         self.show(ACTIVE_CLAIMS, host).await;
         Ok(())

@@ -7,11 +7,12 @@ use hickory_resolver::{
     proto::rr::RData,
 };
 
-const TIME_LIMIT: Duration = Duration::from_secs(8);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// The TXT records at a name, or why DNS could not be asked. `server` is in place of the system's.
+/// Returns the TXT records at a name, or the reason why the look-up failed. `server` replaces the system's
+/// DNS servers.
 pub(super) async fn txt_records(name: &str, server: Option<SocketAddr>) -> Result<Vec<String>, String> {
-    match tokio::time::timeout(TIME_LIMIT, look_up(name, server)).await {
+    match tokio::time::timeout(LOOKUP_TIMEOUT, look_up(name, server)).await {
         Ok(Ok(records)) => Ok(records),
         Ok(Err(error)) if error.is_no_records_found() => Ok(Vec::new()),
         Ok(Err(error)) => Err(error.to_string()),
@@ -19,12 +20,15 @@ pub(super) async fn txt_records(name: &str, server: Option<SocketAddr>) -> Resul
     }
 }
 
-/// A new resolver each time, since one would remember that the record was missing a moment ago.
+/// Builds a new resolver for each look-up, because a resolver would cache that the record was missing a
+/// moment ago.
 async fn look_up(name: &str, server: Option<SocketAddr>) -> Result<Vec<String>, NetError> {
     let builder = match server {
         Some(address) => {
             let mut server = NameServerConfig::udp_and_tcp(address.ip());
-            server.connections.iter_mut().for_each(|connection| connection.port = address.port());
+            for connection in &mut server.connections {
+                connection.port = address.port();
+            }
             Resolver::builder_with_config(
                 ResolverConfig::from_name_servers(vec![server]),
                 TokioRuntimeProvider::default(),
@@ -32,7 +36,7 @@ async fn look_up(name: &str, server: Option<SocketAddr>) -> Result<Vec<String>, 
         }
         None => Resolver::builder_tokio()?,
     };
-    // The final dot keeps the system's search domains out of it.
+    // The final dot keeps the resolver from appending the system's search domains.
     let found = builder.build()?.txt_lookup(format!("{name}.")).await?;
     let texts = found.answers().iter().filter_map(|record| match &record.data {
         // A long record arrives in pieces.

@@ -20,14 +20,15 @@ pub struct Domain {
     pub id: DomainId,
     pub host: Host,
     pub verified: bool,
-    /// `None` for the workspace's own host, which needs none.
+    /// The value that the TXT record must have. `None` for the workspace's own host, which needs no
+    /// verification.
     pub proof: Option<String>,
     pub settings: DomainSettings,
     pub created_at: Timestamp,
 }
 
 impl Domain {
-    pub(super) fn claimed(claim: Claim, verified: bool) -> Self {
+    pub(super) fn from_claim(claim: Claim, verified: bool) -> Self {
         let Claim { id, host, proof, settings, created_at, .. } = claim;
         Self { id, host, verified, proof: Some(proof), settings, created_at }
     }
@@ -36,7 +37,8 @@ impl Domain {
         self.proof.is_some()
     }
 
-    /// Beside the host and not on it, because a name with a CNAME can have no other record.
+    /// The DNS name of the TXT record. It is not the host itself, because a name with a CNAME can have no
+    /// other record.
     pub fn proof_name(&self) -> String {
         format!("_waypost.{}", self.host)
     }
@@ -51,10 +53,10 @@ pub struct LinkDomain {
 }
 
 impl Tenants {
-    /// For a command, which names a domain and no workspace.
+    /// The host's active claim, for a command that names a domain but no workspace.
     pub async fn active_claim(&self, host: &Host) -> Result<ActiveClaim, Error> {
-        let holder = self.tables.active_claims().get(host.as_str()).await?;
-        holder.ok_or_else(|| {
+        let active_claim = self.tables.active_claims().get(host.as_str()).await?;
+        active_claim.ok_or_else(|| {
             Error::invalid(host, "no workspace has verified this domain. See waypost admin add-domain")
         })
     }
@@ -65,14 +67,14 @@ impl Tenants {
     }
 
     pub async fn domain(&self, workspace: &Workspace, host: &Host) -> Result<Domain, Error> {
-        if let Some(home) = self.home(workspace).filter(|home| home.host == *host) {
-            return Ok(home);
+        if let Some(domain) = self.own_host_domain(workspace).filter(|domain| domain.host == *host) {
+            return Ok(domain);
         }
         let claim = self.tables.claims().get(&claim_key(workspace.id, host)).await?;
-        self.with_verdicts(Vec::from_iter(claim)).await?.pop().ok_or(Error::NoSuch("domain"))
+        self.domains_from_claims(Vec::from_iter(claim)).await?.pop().ok_or(Error::NoSuch("domain"))
     }
 
-    /// The custom domains, by name, from the first after `after`.
+    /// A page of the workspace's custom domains, sorted by host, that starts after the host `after`.
     pub async fn domains(
         &self,
         workspace: WorkspaceId,
@@ -81,16 +83,21 @@ impl Tenants {
     ) -> Result<Vec<Domain>, Error> {
         let after = after.map_or_else(String::new, |host| claim_key(workspace, host));
         let claims = self.tables.claims().page(&claims_prefix(workspace), &after, limit).await?;
-        self.with_verdicts(claims.into_iter().map(|(_, claim)| claim).collect()).await
+        self.domains_from_claims(claims.into_iter().map(|(_, claim)| claim).collect()).await
     }
 
-    /// The workspace's own host, if the root has a name, and then every custom domain.
+    /// The workspace's own host, and then every custom domain. There is no own host if the root domain is an
+    /// IP address.
     pub async fn all_domains(&self, workspace: &Workspace) -> Result<Vec<Domain>, Error> {
         let claims = self.tables.claims().values(&claims_prefix(workspace.id)).await?;
-        Ok(self.home(workspace).into_iter().chain(self.with_verdicts(claims).await?).collect())
+        Ok(self
+            .own_host_domain(workspace)
+            .into_iter()
+            .chain(self.domains_from_claims(claims).await?)
+            .collect())
     }
 
-    fn home(&self, workspace: &Workspace) -> Option<Domain> {
+    fn own_host_domain(&self, workspace: &Workspace) -> Option<Domain> {
         Some(Domain {
             id: workspace.home,
             host: self.directory.sites().workspace_host(&workspace.name)?,
@@ -105,7 +112,7 @@ impl Tenants {
         Ok(self.tables.claims().all(&claims_prefix(workspace)).await?.len() as u64)
     }
 
-    /// Every domain that may hold links of the workspace, verified or not.
+    /// Every domain that may have links of the workspace, verified or not.
     pub async fn domain_ids(&self, workspace: &Workspace) -> Result<Vec<DomainId>, Error> {
         Ok([self.custom_domain_ids(workspace.id).await?, vec![DomainId::ROOT, workspace.home]].concat())
     }
@@ -115,13 +122,13 @@ impl Tenants {
         Ok(claims.iter().map(|claim| claim.id).collect())
     }
 
-    /// The hosts that the workspace can put links on. The first is the one that forms choose:
-    /// a custom domain, or else the root.
+    /// The hosts that the workspace can put links on. Forms preselect the first, which is a custom domain if
+    /// there is one, and otherwise the root domain.
     pub async fn link_hosts(&self, workspace: &Workspace, root: &Origin) -> Result<Vec<Host>, Error> {
         let verified = self.all_domains(workspace).await?.into_iter().filter(|domain| domain.verified);
-        let (custom, home): (Vec<_>, Vec<_>) = verified.partition(Domain::is_custom);
+        let (custom, own_host): (Vec<_>, Vec<_>) = verified.partition(Domain::is_custom);
         let hosts = custom.into_iter().map(|domain| domain.host).chain([root.host().clone()]);
-        Ok(hosts.chain(home.into_iter().map(|domain| domain.host)).collect())
+        Ok(hosts.chain(own_host.into_iter().map(|domain| domain.host)).collect())
     }
 
     /// The domain that a link's `domain` field names.
@@ -146,13 +153,14 @@ impl Tenants {
         }
     }
 
-    async fn with_verdicts(&self, claims: Vec<Claim>) -> Result<Vec<Domain>, Error> {
+    /// Looks up which of the claims are active, which makes their domains verified.
+    async fn domains_from_claims(&self, claims: Vec<Claim>) -> Result<Vec<Domain>, Error> {
         let hosts: Vec<_> = claims.iter().map(|claim| claim.host.to_string()).collect();
-        let holders = self.tables.active_claims().get_many(&hosts).await?;
-        let verdict = |(claim, holder): (Claim, _)| {
-            let verified = holder == Some(claim.as_active());
-            Domain::claimed(claim, verified)
+        let active_claims = self.tables.active_claims().get_many(&hosts).await?;
+        let to_domain = |(claim, active_claim): (Claim, _)| {
+            let verified = active_claim == Some(claim.as_active());
+            Domain::from_claim(claim, verified)
         };
-        Ok(claims.into_iter().zip(holders).map(verdict).collect())
+        Ok(claims.into_iter().zip(active_claims).map(to_domain).collect())
     }
 }

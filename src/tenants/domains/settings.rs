@@ -1,4 +1,5 @@
-//! Where a domain sends the visits that are not for a link: to a URL, or to the site behind it.
+//! A domain's settings, which say where it sends the visits that are not for a link: to a URL, or to its
+//! origin.
 
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -13,23 +14,25 @@ use crate::{
     },
 };
 
-/// Only the fields sent are changed, and `null` clears one.
+/// Only the fields that are sent are changed. `null` clears a field.
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DomainChanges {
-    /// Where `/` leads.
+    /// The URL to which `/` redirects.
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, example = "https://example.com/")]
     pub root_url: Patch<String>,
-    /// Where a path that is no link leads.
+    /// The URL to which a path redirects if it is not a link.
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, example = "https://example.com/not-found")]
     pub not_found_url: Patch<String>,
-    /// The site that a custom domain stands in front of. It gets whatever is neither a link nor a redirect.
+    /// The site behind a custom domain. Waypost forwards every request to it that matches no link and no
+    /// redirect.
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, example = json!(null))]
     pub origin: Patch<String>,
-    /// Send the origin the public `Host` in place of its own. Default: false.
+    /// Whether requests to the origin carry the visitor's `Host` header rather than the origin's own host.
+    /// Default: false.
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<bool>, example = false)]
     pub preserve_host: Patch<bool>,
@@ -44,7 +47,7 @@ impl Tenants {
         root: &Origin,
     ) -> Result<Domain, Error> {
         let domain = self.domain(workspace, host).await?;
-        let check = |field: &str, sent: &Patch<String>| {
+        let parse_url = |field: &str, sent: &Patch<String>| {
             let Some(Some(text)) = sent else {
                 return Ok(sent.clone());
             };
@@ -60,15 +63,17 @@ impl Tenants {
             }
             Ok(Some(Some(destination.text().to_owned())))
         };
-        let root_url = check("root_url", &changes.root_url)?;
-        let not_found_url = check("not_found_url", &changes.not_found_url)?;
+        let root_url = parse_url("root_url", &changes.root_url)?;
+        let not_found_url = parse_url("not_found_url", &changes.not_found_url)?;
         let origin = match &changes.origin {
-            // Under the root, a site could set cookies for the dashboard's host.
+            // The workspace's own host is under the root domain, so a site there could set cookies for the
+            // dashboard.
             Some(Some(_)) if domain.id == workspace.home => {
                 return Err(Error::invalid("origin", "can only be set on a custom domain"));
             }
-            Some(Some(text)) => Some(Some(self.tenants_origin(workspace, host, text).await?)),
-            sent => sent.as_ref().map(|_| None),
+            Some(Some(text)) => Some(Some(self.parse_untrusted_origin(workspace, host, text).await?)),
+            Some(None) => Some(None),
+            None => None,
         };
         let apply = |old: &DomainSettings| DomainSettings {
             origin: origin.clone().unwrap_or_else(|| old.origin.clone()),
@@ -102,8 +107,9 @@ impl Tenants {
         Ok(claim.settings)
     }
 
-    /// For an origin that a tenant sets. Its address is checked again at each connection.
-    async fn tenants_origin(
+    /// Parses and checks an origin that a workspace sets. The reverse proxy checks its address again at each
+    /// connection.
+    async fn parse_untrusted_origin(
         &self,
         workspace: &Workspace,
         domain: &Host,
@@ -113,7 +119,7 @@ impl Tenants {
             return Err(Error::QuotaExceeded { plan: plan.name, what: "reverse proxy origins", limit: 0 });
         }
         let address = Origin::parse(text.trim()).map_err(|error| Error::invalid("origin", error))?;
-        self.check_origin(domain, &address)?;
+        self.check_origin_is_external(domain, &address)?;
         if self.guard.refuses(address.host()).await {
             return Err(Error::invalid(
                 "origin",
@@ -123,10 +129,10 @@ impl Tenants {
         Ok(ProxyOrigin { address, is_trusted: false })
     }
 
-    pub(super) fn check_origin(&self, domain: &Host, origin: &Origin) -> Result<(), Error> {
+    pub(super) fn check_origin_is_external(&self, domain: &Host, origin: &Origin) -> Result<(), Error> {
         let host = origin.host();
-        if host == domain || !host.is_ip_or_localhost() && self.directory.known_site(host.as_str()).is_some()
-        {
+        let is_served_here = !host.is_ip_or_localhost() && self.directory.known_site(host.as_str()).is_some();
+        if host == domain || is_served_here {
             return Err(Error::invalid("origin", "leads back to this service. Give the site's own address"));
         }
         Ok(())
