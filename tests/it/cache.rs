@@ -1,8 +1,9 @@
-//! The cache and the change feed, on a paused clock.
+//! The link cache and the change feed. Most of these tests pause Tokio's clock.
 
 use std::{sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
+use jiff::{SignedDuration, Timestamp};
 use tokio::time::{Instant, advance, sleep};
 use waypost::{
     config::Config,
@@ -22,16 +23,17 @@ const SECOND: Duration = Duration::from_secs(1);
 
 async fn start(store: &Arc<FakeStore>) -> (Service, FeedFollower) {
     let config = Config::read(&[("RATE_LIMIT_ANONYMOUS", "0")].into_iter().collect()).unwrap();
-    Service::start(&config, store.clone(), None, Clock::system()).await.unwrap()
+    Service::start(&config, store.clone(), None, Clock::manual(Timestamp::UNIX_EPOCH)).await.unwrap()
 }
 
 /// A store with the link `sale`, and a node in front of it.
-async fn node() -> (Arc<FakeStore>, Links) {
+async fn node_with_one_link() -> (Arc<FakeStore>, Links) {
     let store = FakeStore::with([link("sale", OLD)]);
     let links = start(&store).await.0.links;
     (store, links)
 }
 
+/// The destination of a visit, or else the status that the visitor would get.
 async fn visit(links: &Links, path: &str) -> String {
     match links.lookup.find(DomainId::ROOT, path).await {
         Ok(link) => String::from_utf8(link.location.clone().unwrap().text.to_vec()).unwrap(),
@@ -42,11 +44,11 @@ async fn visit(links: &Links, path: &str) -> String {
 }
 
 #[tokio::test(start_paused = true)]
-async fn many_visitors_of_a_cold_path_make_one_load() {
+async fn concurrent_visits_to_an_uncached_code_cause_one_load() {
     for (path, loses_answers, outcome) in
         [("sale", false, OLD), ("none", false, "404"), ("sale", true, "503")]
     {
-        let (store, links) = node().await;
+        let (store, links) = node_with_one_link().await;
         store.contents().delay = SECOND;
         store.contents().loses_answers = loses_answers;
         assert_eq!(join_all((0..50).map(|_| visit(&links, path))).await, [outcome; 50]);
@@ -55,35 +57,36 @@ async fn many_visitors_of_a_cold_path_make_one_load() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn links_in_use_are_read_again_before_they_are_too_old() {
-    let (store, links) = node().await;
+async fn visited_links_are_refreshed_before_they_expire() {
+    let (store, links) = node_with_one_link().await;
     let cache = Arc::clone(&links.cache);
-    let is_warm = || links.cache.warm(DomainId::ROOT, "sale").is_some();
+    let is_cached = || links.cache.warm(DomainId::ROOT, "sale").is_some();
     tokio::spawn(async move { cache.keep_refreshing().await });
     visit(&links, "sale").await;
     store.put(link("sale", NEW));
-    tokio::time::sleep(200 * SECOND).await;
-    assert!(is_warm());
+    sleep(200 * SECOND).await;
+    assert!(is_cached());
     assert_eq!(visit(&links, "sale").await, NEW);
 
-    // A change that comes during the read is not undone by it.
+    // An invalidation that arrives during a refresh is not undone by the refresh.
     let reads = store.contents().reads;
     store.contents().delay = SECOND;
     while store.contents().reads == reads {
-        tokio::time::sleep(SECOND / 4).await;
+        sleep(SECOND / 4).await;
     }
     links.cache.invalidate(&key("sale"));
-    tokio::time::sleep(2 * SECOND).await;
-    assert!(!is_warm());
+    sleep(2 * SECOND).await;
+    assert!(!is_cached());
 
+    // A link that gets no more visits is no longer refreshed.
     visit(&links, "sale").await;
-    tokio::time::sleep(1000 * SECOND).await;
-    assert!(!is_warm());
+    sleep(1000 * SECOND).await;
+    assert!(!is_cached());
 }
 
 #[tokio::test(start_paused = true)]
-async fn hits_do_not_renew_the_maximum_age() {
-    let (store, links) = node().await;
+async fn cache_hits_do_not_extend_the_maximum_age() {
+    let (store, links) = node_with_one_link().await;
     visit(&links, "sale").await;
     store.put(link("sale", NEW));
     for _ in 0..59 {
@@ -96,8 +99,8 @@ async fn hits_do_not_renew_the_maximum_age() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_miss_is_remembered_briefly() {
-    let (store, links) = node().await;
+async fn an_unknown_code_is_cached_briefly() {
+    let (store, links) = node_with_one_link().await;
     visit(&links, "later").await;
     store.put(link("later", NEW));
     assert_eq!(visit(&links, "later").await, "404");
@@ -106,9 +109,9 @@ async fn a_miss_is_remembered_briefly() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_load_that_began_before_a_change_is_not_kept() {
+async fn a_load_that_began_before_a_change_is_not_cached() {
     for invalidate in [|cache: &LinkCache| cache.invalidate(&key("sale")), LinkCache::mark_all_stale] {
-        let (store, links) = node().await;
+        let (store, links) = node_with_one_link().await;
         store.contents().delay = SECOND;
         let change = async {
             sleep(SECOND / 2).await;
@@ -123,9 +126,9 @@ async fn a_load_that_began_before_a_change_is_not_kept() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn in_an_outage_stale_links_are_served_and_nothing_is_called_missing() {
+async fn in_an_outage_stale_links_are_served_and_no_code_is_answered_with_404() {
     for delay in [Duration::ZERO, DEADLINE] {
-        let (store, links) = node().await;
+        let (store, links) = node_with_one_link().await;
         assert_eq!([visit(&links, "SALE").await, visit(&links, "None").await], [OLD, "404"]);
         store.contents().delay = delay;
         store.contents().loses_answers = true;
@@ -150,29 +153,29 @@ async fn memory_is_bounded_in_bytes_and_a_scan_evicts_nothing() {
         1_000_000,
     ));
     let get = async |code: &str| cache.get(&key(code), Instant::now() + DEADLINE).await.unwrap();
-    let held = || codes.iter().filter(|code| cache.warm(DomainId::ROOT, code).is_some()).count();
+    let cached_count = || codes.iter().filter(|code| cache.warm(DomainId::ROOT, code).is_some()).count();
     for code in &codes {
         get(code).await.unwrap();
     }
-    let before = held();
+    let before = cached_count();
     assert!((50..100).contains(&before), "{before}");
 
     for n in 0..12_000 {
         assert!(get(&format!("scan-{n}")).await.is_none());
     }
-    assert_eq!(held(), before);
+    assert_eq!(cached_count(), before);
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_feed_drops_what_changed_or_everything_if_the_place_is_lost() {
-    let other = |number| (number, Change::Link(key("other")));
-    let long_feed = (5..2500).map(other).chain([(2500, Change::Link(key("sale")))]).collect();
+async fn the_feed_invalidates_changed_links_or_all_links_if_changes_were_missed() {
+    let other_link_changed = |number| (number, Change::Link(key("other")));
+    let long_feed = (5..2500).map(other_link_changed).chain([(2500, Change::Link(key("sale")))]).collect();
     for (case, feed, outcome) in [
-        ("untouched", vec![other(5), other(6)], OLD),
+        ("untouched", vec![other_link_changed(5), other_link_changed(6)], OLD),
         ("changed", long_feed, NEW),
-        ("unknown entry", vec![other(5), (6, Change::Everything)], NEW),
-        ("trimmed", vec![other(7)], NEW),
-        ("reset", vec![other(1)], NEW),
+        ("unknown kind of change", vec![other_link_changed(5), (6, Change::Everything)], NEW),
+        ("trimmed", vec![other_link_changed(7)], NEW),
+        ("reset", vec![other_link_changed(1)], NEW),
         ("emptied", vec![], NEW),
     ] {
         let store = FakeStore::with([link("sale", OLD)]);
@@ -185,18 +188,22 @@ async fn the_feed_drops_what_changed_or_everything_if_the_place_is_lost() {
         follower.catch_up().await.unwrap();
         assert_eq!(visit(&links, "sale").await, outcome, "{case}");
         follower.catch_up().await.unwrap();
-        assert!(links.cache.warm(DomainId::ROOT, "sale").is_some(), "{case}: the place was not found again");
+        assert!(
+            links.cache.warm(DomainId::ROOT, "sale").is_some(),
+            "{case}: the follower is still invalidating everything"
+        );
     }
 }
 
 #[tokio::test]
-async fn a_generated_code_that_is_taken_is_drawn_again() {
-    let (store, links) = node().await;
+async fn a_generated_code_that_is_taken_is_generated_again() {
+    let (store, links) = node_with_one_link().await;
+    // These are all the codes that the counter's first value can give. They all begin with 2.
     for number in 195_112..2 * 195_112 {
         store.put(link(Code::from_number(number, Alphabet::Base58).as_str(), OLD));
     }
     let input = AnonymousLinkInput { url: NEW.to_owned(), ..AnonymousLinkInput::default() };
-    let made = tokio::task::LocalSet::new()
+    let created = tokio::task::LocalSet::new()
         .run_until(links.anonymous.shorten(
             &input,
             [127, 0, 0, 1].into(),
@@ -204,11 +211,11 @@ async fn a_generated_code_that_is_taken_is_drawn_again() {
         ))
         .await
         .unwrap();
-    assert!(made.key.code.as_str().starts_with('3'), "{made:?}");
+    assert!(created.key.code.as_str().starts_with('3'), "{created:?}");
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_directory_is_read_again_each_minute_in_case_a_notice_was_lost() {
+async fn the_directory_is_reloaded_each_minute_in_case_an_invalidation_was_lost() {
     let store = FakeStore::with([]);
     let (writer, _) = start(&store).await;
     let (reader, mut follower) = start(&store).await;
@@ -227,7 +234,7 @@ async fn the_directory_is_read_again_each_minute_in_case_a_notice_was_lost() {
 #[tokio::test]
 async fn an_external_id_that_a_crash_left_reserved_is_taken_over() {
     let store = FakeStore::with([]);
-    let (Service { tenants, links, .. }, _) = start(&store).await;
+    let (Service { tenants, links, clock, .. }, _) = start(&store).await;
     let acme = tenants
         .create_workspace(Name::parse("acme").unwrap(), Email::parse("a@example.com").unwrap(), None)
         .await
@@ -244,11 +251,9 @@ async fn an_external_id_that_a_crash_left_reserved_is_taken_over() {
     };
     create().await;
 
-    // As if the link had never been written, a while ago.
+    // A crash before the link was written would have left only the reservation.
     store.contents().links.clear();
-    for value in store.contents().records.values_mut() {
-        *value = value.replace(r#""at":"20"#, r#""at":"19"#);
-    }
+    clock.advance(SignedDuration::from_mins(1));
     assert!(matches!(create().await, Created::New(_)));
     assert_eq!(links.search.list(&acme, &Filter::default(), None, 10, &root).await.unwrap().links.len(), 1);
 }

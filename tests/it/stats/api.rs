@@ -1,4 +1,4 @@
-//! From visits to the API's answer.
+//! Visits a running server, and reads the stats through the API.
 
 use std::{collections::HashMap, net::Ipv4Addr};
 
@@ -18,21 +18,25 @@ use crate::support::{
     tenant::{Tenant, path_of},
 };
 
-on_every_store!(each_breakdown_adds_up_to_the_clicks, two_nodes_add_to_one_sum_and_a_stop_loses_none);
+on_every_store!(
+    each_breakdown_adds_up_to_the_clicks,
+    two_nodes_add_to_the_same_records_and_a_shutdown_loses_no_click
+);
 
 const BEHIND_A_CDN: [(&str, &str); 2] = [("TRUSTED_PROXY_HOPS", "1"), ("COUNTRY_HEADER", "CF-IPCountry")];
 
-/// The names and clicks of a list, which must be largest first.
-fn list(stats: &Value, name: &str) -> Value {
+/// The names and clicks of one breakdown. It also checks that the rows are sorted by clicks, largest first.
+fn breakdown(stats: &Value, name: &str) -> Value {
     let rows = stats[name].as_array().unwrap();
     assert!(rows.is_sorted_by(|one, next| one["clicks"].as_u64() >= next["clicks"].as_u64()), "{rows:?}");
     rows.iter().map(|row| (row["name"].as_str().unwrap(), row["clicks"].clone())).collect()
 }
 
-fn sum(rows: &Value) -> u64 {
+fn total_clicks(rows: &Value) -> u64 {
     rows.as_array().unwrap().iter().map(|row| row["clicks"].as_u64().unwrap()).sum()
 }
 
+/// The clicks, visitors and bot clicks of the link at `path`, or of the workspace if `path` is empty.
 async fn totals(tenant: &Tenant<'_>, path: &str) -> [u64; 3] {
     let stats = tenant.get(&format!("{path}/stats")).await.expect(200).json();
     ["clicks", "visitors", "bot_clicks"].map(|name| stats[name].as_u64().unwrap())
@@ -46,7 +50,7 @@ async fn each_breakdown_adds_up_to_the_clicks(backend: Backend) {
     let plain = acme.link(json!({"code": "plain"})).await;
     let split = acme.link(json!({"code": "split", "variants": variants})).await;
     let capped = acme.link(json!({"code": "capped", "max_clicks": 2})).await;
-    let locked = acme.link(json!({"code": "locked", "password": "open sesame"})).await;
+    let protected = acme.link(json!({"code": "locked", "password": "open sesame"})).await;
     assert_eq!(plain["last_clicked_at"], Value::Null);
 
     clear_of_midnight().await;
@@ -74,13 +78,13 @@ async fn each_breakdown_adds_up_to_the_clicks(backend: Backend) {
     // Neither the form, a wrong guess nor a preview is a click.
     server.visit("locked").await.expect(200);
     server.visit("plain+").await.expect(200);
-    for (word, status) in [("wrong", 403), ("open sesame", 303)] {
-        server.post(ROOT, "/locked").form(&[("password", word)]).reply().await.expect(status);
+    for (password, status) in [("wrong", 403), ("open sesame", 303)] {
+        server.post(ROOT, "/locked").form(&[("password", password)]).reply().await.expect(status);
     }
 
     eventually(async || totals(&acme, "").await, [27, 24, 1]).await;
     for (link, expected) in
-        [(&plain, [4, 3, 1]), (&split, [20, 20, 0]), (&capped, [2, 1, 0]), (&locked, [1, 1, 0])]
+        [(&plain, [4, 3, 1]), (&split, [20, 20, 0]), (&capped, [2, 1, 0]), (&protected, [1, 1, 0])]
     {
         eventually(async || totals(&acme, &path_of(link)).await, expected).await;
         eventually(async || acme.get(&path_of(link)).await.json()["clicks"].clone(), expected[0]).await;
@@ -89,9 +93,9 @@ async fn each_breakdown_adds_up_to_the_clicks(backend: Backend) {
     }
     let stats = async |path: &str| acme.get(&format!("{path}/stats")).await.json();
     let top = json!({"https://sho.example/split": 20, "https://sho.example/plain": 4, "https://sho.example/capped": 2, "https://sho.example/locked": 1});
-    eventually(async || list(&stats("").await, "links"), top).await;
-    let of_plain = stats(&path_of(&plain)).await;
-    let of_all = stats("").await;
+    eventually(async || breakdown(&stats("").await, "links"), top).await;
+    let plain_stats = stats(&path_of(&plain)).await;
+    let workspace_stats = stats("").await;
     for (name, expected) in [
         ("referrers", json!({"news.example": 2, "direct": 1, "unknown": 1})),
         ("countries", json!({"CH": 2, "DE": 1, "unknown": 1})),
@@ -100,20 +104,27 @@ async fn each_breakdown_adds_up_to_the_clicks(backend: Backend) {
         ("systems", json!({"Windows": 2, "iOS": 2})),
         ("sources", json!({"link": 3, "qr": 1})),
     ] {
-        assert_eq!((list(&of_plain, name), sum(&of_all[name])), (expected, 27), "{name}");
+        assert_eq!(
+            (breakdown(&plain_stats, name), total_clicks(&workspace_stats[name])),
+            (expected, 27),
+            "{name}"
+        );
     }
-    assert_eq!((of_all["series"].as_array().unwrap().len(), sum(&of_all["series"])), (30, 27));
-    assert_eq!(list(&stats(&path_of(&split)).await, "variants"), json!(served));
+    assert_eq!(
+        (workspace_stats["series"].as_array().unwrap().len(), total_clicks(&workspace_stats["series"])),
+        (30, 27)
+    );
+    assert_eq!(breakdown(&stats(&path_of(&split)).await, "variants"), json!(served));
     assert_eq!(totals(&rival, "").await, [0, 0, 0]);
 }
 
-async fn two_nodes_add_to_one_sum_and_a_stop_loses_none(backend: Backend) {
+async fn two_nodes_add_to_the_same_records_and_a_shutdown_loses_no_click(backend: Backend) {
     let reader = Server::on(&backend);
     let acme = reader.tenant("acme").await;
     let link = acme.link(json!({})).await;
     let mut nodes = [0, 1].map(|_| Server::on_with(&backend, &BEHIND_A_CDN));
     clear_of_midnight().await;
-    // Each visitor comes to both.
+    // Each visitor visits both nodes.
     let visit =
         |n: usize| nodes[n % 2].follow(&link, "").header("X-Forwarded-For", format!("203.0.113.{}", n / 2));
     assert!(join_all((0..100).map(|n| visit(n).reply())).await.iter().all(|reply| reply.status == 302));
@@ -122,7 +133,7 @@ async fn two_nodes_add_to_one_sum_and_a_stop_loses_none(backend: Backend) {
     for path in [String::new(), path_of(&link)] {
         assert_eq!(totals(&acme, &path).await, [100, 50, 0]);
     }
-    assert_eq!(sum(&acme.get("/stats").await.json()["links"]), 100);
+    assert_eq!(total_clicks(&acme.get("/stats").await.json()["links"]), 100);
 }
 
 #[tokio::test]
@@ -142,7 +153,7 @@ async fn no_address_agent_or_referring_page_is_stored() {
     for trace in [&address.to_string(), &address.to_bits().to_string(), "cb00714d", "Win64", "/private"] {
         assert!(!stored.contains(trace), "{trace} is in {stored}");
     }
-    // Nor can the one visitor be matched between the link's record and the workspace's.
+    // The visitor's hash differs between the link's record and the workspace's, so the two cannot be matched.
     let store = backend.open().await;
     let id =
         Table::<WorkspaceId>::new(&*store, Collection::named("workspace_names")).get("acme").await.unwrap();

@@ -16,7 +16,7 @@ use waypost::{
     visits::Agent,
 };
 
-/// The stats with no server around them, so that a test chooses the time of each click.
+/// Records clicks without a server, so that a test can choose the time of each click.
 pub struct Recorder {
     stats: Arc<Stats>,
     workspace: WorkspaceId,
@@ -36,12 +36,12 @@ impl Recorder {
         }
     }
 
-    fn add(&self, entries: impl IntoIterator<Item = Click>) {
-        entries.into_iter().for_each(|entry| self.click_buffer.add(self.workspace, entry));
+    fn add(&self, clicks: impl IntoIterator<Item = Click>) {
+        clicks.into_iter().for_each(|click| self.click_buffer.add(self.workspace, click));
     }
 
-    pub async fn record(&mut self, entries: impl IntoIterator<Item = Click>) {
-        self.add(entries);
+    pub async fn record(&mut self, clicks: impl IntoIterator<Item = Click>) {
+        self.add(clicks);
         self.writer.write().await.unwrap();
     }
 

@@ -1,4 +1,4 @@
-//! Days, zones and old records.
+//! Reports over stored clicks: time zones, compacted days and top links.
 
 use jiff::ToSpan;
 use waypost::{
@@ -15,12 +15,12 @@ use super::{NOW, Recorder, click, period, time};
 use crate::support::backend::Backend;
 
 on_every_store!(
-    days_and_hours_are_the_viewers,
-    merging_old_days_keeps_every_total_and_drops_the_hashes,
+    days_and_hours_follow_the_viewers_time_zone,
+    compaction_keeps_every_total_and_drops_the_visitor_hashes,
     top_links_add_up_the_days_and_months_of_a_year,
 );
 
-async fn days_and_hours_are_the_viewers(backend: Backend) {
+async fn days_and_hours_follow_the_viewers_time_zone(backend: Backend) {
     let store = backend.open().await;
     let days = [
         ("UTC", "2030-06-10", "2030-06-10T00:00Z", 24),
@@ -36,12 +36,18 @@ async fn days_and_hours_are_the_viewers(backend: Backend) {
     for (id, (zone, date, start, hours)) in (1..).zip(days) {
         let mut recorder = Recorder::new(store.clone(), WorkspaceId(id));
         let start = time(start);
-        // The last second before the day, its first and last, either side of its first hour's end, and the next day.
+        // The clicks are in the second before the day, its first second, the seconds on either side of the
+        // end of its first hour, its last second, and the second after it.
         let seconds: [i64; 6] = [-1, 0, 3599, 3600, hours * 3600 - 1, hours * 3600];
         recorder.record(seconds.map(|second| click(1, start + second.seconds(), 0))).await;
         let query = format!("from={date}&to={date}&tz={zone}");
         let by_hour = (0..hours).map(|hour| {
-            (start + hour.hours(), u64::from(hour <= 1 || hour == hours - 1) + u64::from(hour == 0))
+            let clicks = match hour {
+                0 => 2,
+                1 => 1,
+                _ => u64::from(hour == hours - 1),
+            };
+            (start + hour.hours(), clicks)
         });
         for (interval, expected) in [("day", vec![(start, 4)]), ("hour", by_hour.collect())] {
             let report = recorder.report(Subject::Link(1), &format!("{query}&interval={interval}")).await;
@@ -51,35 +57,40 @@ async fn days_and_hours_are_the_viewers(backend: Backend) {
     }
 }
 
-async fn merging_old_days_keeps_every_total_and_drops_the_hashes(backend: Backend) {
+async fn compaction_keeps_every_total_and_drops_the_visitor_hashes(backend: Backend) {
     let store = backend.open().await;
     let workspace = WorkspaceId(1);
     let mut recorder = Recorder::new(store.clone(), workspace);
-    // In the evening, when it is the next day in Kolkata. There are more records than are merged at once.
+    // The clicks are in the UTC evening, when it is already the next day in Kolkata. They make more records
+    // than compaction handles in one batch.
     let evening = |days_ago: i64| time(NOW) - (days_ago * 24 - 8).hours();
     for days_ago in [1, 2, 35, 37, 300] {
         let people = (0..150).map(|link| click(link, evening(days_ago), link as u32 % 10));
         recorder.record(people.chain([Click { is_bot: true, ..click(1, evening(days_ago), 99) }])).await;
     }
-    let year = async |recorder: &Recorder, subject| recorder.report(subject, "from=2030-01-01").await;
-    let both = async || {
+    let year_report = async |recorder: &Recorder, subject| recorder.report(subject, "from=2030-01-01").await;
+    let both_reports = async || {
         format!(
             "{:?}",
-            (year(&recorder, Subject::Workspace).await, year(&recorder, Subject::Link(149)).await)
+            (
+                year_report(&recorder, Subject::Workspace).await,
+                year_report(&recorder, Subject::Link(149)).await
+            )
         )
     };
-    let before = both().await;
+    let before = both_reports().await;
     for _ in 0..2 {
         recorder.stats.compact_old_days(workspace, time(NOW)).await.unwrap();
-        assert_eq!(both().await, before);
+        assert_eq!(both_reports().await, before);
     }
-    let all = year(&recorder, Subject::Workspace).await;
+    let all = year_report(&recorder, Subject::Workspace).await;
     assert_eq!((all.clicks, all.visitors, all.bot_clicks), (750, 50, 5));
 
     let records = store.scan(&DAILY_STATS.of_workspace(workspace), "", "9", 1000).await.unwrap();
-    let with = |field: &str| records.iter().filter(|(_, text)| text.contains(field)).count();
-    assert_eq!([with("clicks"), with("quarters"), with("salt")], [5 * 151, 3 * 151, 151]);
-    // 35 days ago is still the viewer's day, and 37 days ago is the UTC day.
+    let count_with = |field: &str| records.iter().filter(|(_, text)| text.contains(field)).count();
+    assert_eq!([count_with("clicks"), count_with("quarters"), count_with("salt")], [5 * 151, 3 * 151, 151]);
+    // Clicks from 35 days ago still count for the viewer's day. Those from 37 days ago count for their UTC
+    // day.
     for (date, clicks) in [("11-24", 150), ("11-25", 0), ("11-26", 0), ("11-27", 150)] {
         let query = format!("from=2030-{date}&to=2030-{date}&tz=Asia/Kolkata");
         assert_eq!(recorder.report(Subject::Workspace, &query).await.clicks, clicks, "{date}");
@@ -88,7 +99,8 @@ async fn merging_old_days_keeps_every_total_and_drops_the_hashes(backend: Backen
 
 async fn top_links_add_up_the_days_and_months_of_a_year(backend: Backend) {
     let config = Config::read(&[backend.setting()].into_iter().collect()).unwrap();
-    let (service, _) = Service::start(&config, backend.open().await, None, Clock::system()).await.unwrap();
+    let (service, _) =
+        Service::start(&config, backend.open().await, None, Clock::manual(time(NOW))).await.unwrap();
     let name = Name::parse("acme").unwrap();
     let owner = Email::parse("owner@example.com").unwrap();
     let workspace = service.tenants.create_workspace(name, owner, None).await.unwrap();
@@ -114,8 +126,10 @@ async fn top_links_add_up_the_days_and_months_of_a_year(backend: Backend) {
             .unwrap()
             .into_link();
         for (date, clicks) in days {
-            let one = click(link.details.position, time(&format!("{date}T12:00Z")), 0);
-            recorder.record([vec![Click { is_bot: true, ..one.clone() }], vec![one; clicks]].concat()).await;
+            let one_click = click(link.details.position, time(&format!("{date}T12:00Z")), 0);
+            recorder
+                .record([vec![Click { is_bot: true, ..one_click.clone() }], vec![one_click; clicks]].concat())
+                .await;
         }
         links.push(link);
     }
@@ -136,7 +150,7 @@ async fn top_links_add_up_the_days_and_months_of_a_year(backend: Backend) {
 }
 
 #[tokio::test]
-async fn a_utc_day_is_in_one_period_and_the_present_one_in_today() {
+async fn visitors_of_a_utc_day_count_for_one_local_day() {
     let backend = Backend::sqlite();
     let mut recorder = Recorder::new(backend.open().await, WorkspaceId(1));
     for (day, visitors) in [(24, 1), (25, 2), (26, 4)] {

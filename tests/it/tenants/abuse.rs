@@ -1,4 +1,4 @@
-//! The operator stops abuse with one command, also on links that a server holds in memory.
+//! The operator stops abuse with one command, even if a running server has the link in its cache.
 
 use serde_json::{Value, json};
 
@@ -20,24 +20,28 @@ async fn bans_suspensions_and_blocks_reach_a_running_server(backend: Backend) {
     acme.add_domain("go.acme.example").await;
     let fields = json!({"url": "https://cdn.bad.example/", "domain": "go.acme.example", "code": "sale", "fallback_url": FALLBACK});
     let link = acme.link(fields.clone()).await;
-    let bystander = rival.link(json!({"url": "https://notbad.example/"})).await;
-    let becomes =
+    let unrelated_link = rival.link(json!({"url": "https://notbad.example/"})).await;
+    let wait_for_status =
         async |link: &Value, status| eventually(async || server.status_of(link).await, status).await;
 
-    for (stop, lift, subject, change) in [
+    for (stop, undo, subject, patch_status) in [
         ("ban", "unban", "go.acme.example/SALE", 403),
         ("suspend", "resume", "acme", 403),
         ("block", "unblock", "BAD.example", 200),
     ] {
         assert_eq!(server.status_of(&link).await, 302);
         server.admin(&[stop, subject]);
-        becomes(&link, 410).await;
+        wait_for_status(&link, 410).await;
         assert!(!server.follow(&link, "+").reply().await.expect(410).text.contains("bad.example"));
-        assert_eq!(server.status_of(&bystander).await, 302);
-        assert_eq!(acme.patch(&path_of(&link), json!({"enabled": true})).await.status, change, "{stop}");
-        assert_eq!(Server::on(&backend).status_of(&link).await, 410, "{stop} did not last");
-        server.admin(&[lift, subject]);
-        becomes(&link, 302).await;
+        assert_eq!(server.status_of(&unrelated_link).await, 302);
+        assert_eq!(
+            acme.patch(&path_of(&link), json!({"enabled": true})).await.status,
+            patch_status,
+            "{stop}"
+        );
+        assert_eq!(Server::on(&backend).status_of(&link).await, 410, "a new node ignores {stop}");
+        server.admin(&[undo, subject]);
+        wait_for_status(&link, 302).await;
     }
 
     server.admin(&["ban", link["short_url"].as_str().unwrap()]);
@@ -57,7 +61,7 @@ async fn bans_suspensions_and_blocks_reach_a_running_server(backend: Backend) {
 }
 
 #[tokio::test]
-async fn the_operator_sees_whose_a_link_is_and_cannot_hit_another_by_a_slip() {
+async fn the_operator_sees_a_links_workspace_and_a_wrong_host_bans_nothing() {
     let server = Server::start(&[("BASE_URL", "")]);
     let variants = json!([{"url": "https://bad.example/", "weight": 1}]);
     let link = server
@@ -80,18 +84,18 @@ async fn the_operator_sees_whose_a_link_is_and_cannot_hit_another_by_a_slip() {
 }
 
 #[tokio::test]
-async fn a_block_covers_every_way_to_the_host() {
+async fn a_block_covers_every_kind_of_destination() {
     let server = Server::start(&[]);
     let acme = server.tenant("acme").await;
     let bad = "https://a.b.Böse.example.:8443/x";
-    let ways = [
+    let link_fields = [
         json!({"url": bad, "enabled": false, "fallback_url": FALLBACK}),
         json!({"enabled": false, "fallback_url": bad}),
         json!({"variants": [{"url": bad, "weight": 1}]}),
         json!({"rules": [{"url": bad, "language": "de"}]}),
     ];
     let mut links = Vec::new();
-    for fields in &ways {
+    for fields in &link_fields {
         links.push(acme.link(fields.clone()).await);
     }
     let anonymous = server.code_for(bad).await;
@@ -102,7 +106,7 @@ async fn a_block_covers_every_way_to_the_host() {
     server.get(API, &format!("/burst/{anonymous}")).reply().await.expect(410);
     server.get(&acme.home(), "/").reply().await.expect(410);
     assert!(server.shorten(json!({"long_url": bad})).await.expect(400).header("X-Error").contains("blocked"));
-    for (fields, link) in ways.into_iter().zip(&links) {
+    for (fields, link) in link_fields.into_iter().zip(&links) {
         server.follow(link, "").header("Accept-Language", "de").reply().await.expect(410);
         acme.try_link(fields).await.expect_problem(422, "invalid", "blocked");
     }
@@ -110,7 +114,7 @@ async fn a_block_covers_every_way_to_the_host() {
 }
 
 #[tokio::test]
-async fn a_banned_link_of_ufus_keeps_its_clicks_and_is_not_handed_out_again() {
+async fn a_banned_ufus_link_keeps_its_clicks_and_is_not_reused_for_its_url() {
     let backend = Backend::redis();
     backend.write("", include_str!("../../samples/ufus.redis")).await;
     let server = Server::on(&backend);

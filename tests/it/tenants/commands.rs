@@ -1,17 +1,22 @@
+//! The operator's commands for workspaces and API keys.
+
 use std::{fs, thread};
 
 use crate::support::{backend::Backend, server::Server, tenant::Tenant};
 
-on_every_store!(a_key_works_at_once_until_it_is_revoked, one_of_several_racers_gets_a_workspaces_name);
+on_every_store!(
+    a_key_works_from_its_creation_until_it_is_revoked,
+    only_one_of_several_racing_commands_gets_a_workspace_name
+);
 
-async fn a_key_works_at_once_until_it_is_revoked(backend: Backend) {
+async fn a_key_works_from_its_creation_until_it_is_revoked(backend: Backend) {
     let server = Server::on(&backend);
     let first = server.admin(&["create-workspace", "Acme", "--owner", "a@example.com", "--scope", "read"]);
     let second = server.admin(&["create-key", "acme", "--label", "Shop"]);
-    let [first_key, second_key] = [&first, &second].map(|made| Tenant {
+    let [first_key, second_key] = [&first, &second].map(|created| Tenant {
         server: &server,
         name: "acme".into(),
-        key: made["api_key"].as_str().unwrap().into(),
+        key: created["api_key"].as_str().unwrap().into(),
     });
     assert_eq!(first_key.get("/workspace").await.field("host"), "acme.sho.example");
 
@@ -28,13 +33,13 @@ async fn a_key_works_at_once_until_it_is_revoked(backend: Backend) {
     second_key.get("/links").await.expect(401);
 }
 
-async fn one_of_several_racers_gets_a_workspaces_name(backend: Backend) {
+async fn only_one_of_several_racing_commands_gets_a_workspace_name(backend: Backend) {
     let server = Server::on(&backend);
     let outcomes = thread::scope(|scope| {
-        let racers = [0; 5].map(|_| {
+        let commands = [0; 5].map(|_| {
             scope.spawn(|| server.try_admin(&["create-workspace", "acme", "--owner", "a@example.com"]))
         });
-        racers.map(|racer| racer.join().unwrap())
+        commands.map(|command| command.join().unwrap())
     });
     assert_eq!(outcomes.iter().flatten().count(), 1, "{outcomes:?}");
     assert!(
@@ -48,13 +53,14 @@ async fn one_of_several_racers_gets_a_workspaces_name(backend: Backend) {
 async fn neither_a_key_nor_a_password_is_stored() {
     let server = Server::start(&[]);
     let acme = server.tenant("acme").await;
-    acme.link(serde_json::json!({"password": "open sesame", "title": "A mark"})).await;
+    acme.link(serde_json::json!({"password": "open sesame", "title": "Stored title"})).await;
     let files = fs::read_dir(server.folder.path().join("data")).unwrap();
     let stored: String = files
         .map(|file| String::from_utf8_lossy(&fs::read(file.unwrap().path()).unwrap()).into_owned())
         .collect();
     assert_eq!(
-        ["A mark", "open sesame", acme.key.rsplit('_').next().unwrap()].map(|text| stored.contains(text)),
+        ["Stored title", "open sesame", acme.key.rsplit('_').next().unwrap()]
+            .map(|text| stored.contains(text)),
         [true, false, false]
     );
 }

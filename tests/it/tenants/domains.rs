@@ -1,3 +1,5 @@
+//! Custom domains and workspaces' own hosts.
+
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -8,19 +10,19 @@ use crate::support::{
     tenant::{Tenant, path_of},
 };
 
-on_every_store!(a_domain_is_claimed_proved_taken_over_and_deleted);
+on_every_store!(a_domain_is_claimed_verified_taken_over_and_deleted);
 
 const HOST: &str = "xn--bcher-kva.example";
 const PATH: &str = "/domains/Bücher.example";
 
-fn publish(dns: &MockDns, domain: &Value) {
+fn publish_txt_record(dns: &MockDns, domain: &Value) {
     dns.publish(
         domain["verification"]["name"].as_str().unwrap(),
         domain["verification"]["value"].as_str().unwrap(),
     );
 }
 
-async fn a_domain_is_claimed_proved_taken_over_and_deleted(backend: Backend) {
+async fn a_domain_is_claimed_verified_taken_over_and_deleted(backend: Backend) {
     let dns = MockDns::start();
     let [server, other_node] = [0, 1].map(|_| {
         Server::on_with(&backend, &[("DNS_SERVER", &dns.address), ("DOMAIN_TARGET", "edge.example")])
@@ -31,10 +33,10 @@ async fn a_domain_is_claimed_proved_taken_over_and_deleted(backend: Backend) {
     let verify = async |tenant: &Tenant<'_>| tenant.post(&format!("{PATH}/verify"), Value::Null).await;
     let tls_check = async || server.get(API, &format!("/v1/tls-check?domain={HOST}")).reply().await.status;
 
-    let theirs = claim(&rival).await.expect(201).json();
-    let ours = claim(&acme).await.expect(201).json();
+    let rival_claim = claim(&rival).await.expect(201).json();
+    let acme_claim = claim(&acme).await.expect(201).json();
     assert_eq!(
-        [&ours["host"], &ours["verified"], &ours["cname"]],
+        [&acme_claim["host"], &acme_claim["verified"], &acme_claim["cname"]],
         [&json!(HOST), &json!(false), &json!("edge.example")]
     );
     claim(&acme).await.expect_problem(409, "conflict", HOST);
@@ -45,37 +47,37 @@ async fn a_domain_is_claimed_proved_taken_over_and_deleted(backend: Backend) {
     dns.publish(&format!("_waypost.{HOST}"), "something else");
     verify(&acme).await.expect_problem(422, "invalid", "something else");
 
-    publish(&dns, &ours);
+    publish_txt_record(&dns, &acme_claim);
     verify(&rival).await.expect(422);
     assert_eq!(verify(&acme).await.expect(200).json()["verified"], true);
     let link = acme.link(json!({"domain": "bücher.example", "code": "sale", "external_id": "7"})).await;
     assert_eq!([tls_check().await, server.status_of(&link).await], [200, 302]);
     eventually(async || other_node.status_of(&link).await, 302).await;
 
-    publish(&dns, &theirs);
+    publish_txt_record(&dns, &rival_claim);
     verify(&rival).await.expect(200);
     assert_eq!([server.status_of(&link).await, server.get(HOST, "/").reply().await.status], [404, 404]);
     eventually(async || other_node.status_of(&link).await, 404).await;
     assert_eq!(acme.get(PATH).await.json()["verified"], false);
     verify(&acme).await.expect_problem(422, "invalid", "DNS shows");
-    let successor =
+    let rival_link =
         rival.link(json!({"domain": HOST, "code": "sale", "url": "https://rival.example/"})).await;
 
     acme.delete(PATH).await.expect_problem(409, "conflict", "force=true");
-    let elsewhere = acme.link(json!({})).await;
+    let root_link = acme.link(json!({})).await;
     acme.delete(&format!("{PATH}?force=true")).await.expect(204);
     assert_eq!([acme.get(PATH).await.status, acme.get(&path_of(&link)).await.status], [404, 404]);
-    assert_eq!(acme.listed("", "id").await, [elsewhere["id"].clone()]);
+    assert_eq!(acme.listed("", "id").await, [root_link["id"].clone()]);
     acme.link(json!({"external_id": "7"})).await;
     assert_eq!(server.get(HOST, "/sale").reply().await.redirect(), (302, "https://rival.example/"));
 
-    rival.delete(&path_of(&successor)).await.expect(204);
+    rival.delete(&path_of(&rival_link)).await.expect(204);
     rival.delete(PATH).await.expect(204);
     assert_eq!(tls_check().await, 404);
 }
 
 #[tokio::test]
-async fn every_path_on_a_tenants_host_is_the_tenants() {
+async fn every_path_on_a_workspaces_host_belongs_to_the_workspace() {
     let server = Server::start(&[]);
     let acme = server.tenant("acme").await;
     acme.add_domain("go.acme.example").await;
@@ -97,7 +99,7 @@ async fn every_path_on_a_tenants_host_is_the_tenants() {
         assert_eq!(get("/HealthZ/").await.redirect(), (302, &*format!("https://example.com/{host}")));
 
         let change = async |fields| acme.patch(&format!("/domains/{host}"), fields).await;
-        let early =
+        let not_started =
             acme.link(json!({"domain": host, "code": "early", "starts_at": "2999-01-01T00:00:00Z"})).await;
         change(json!({"not_found_url": "https://example.com/lost"})).await.expect(200);
         for path in ["/", "/nothing", "/early", "/%ff"] {
@@ -109,7 +111,7 @@ async fn every_path_on_a_tenants_host_is_the_tenants() {
             ["http://example.com/home", "https://example.com/lost"]
         );
         change(json!({"not_found_url": null})).await.expect(200);
-        assert_eq!(server.status_of(&early).await, 404);
+        assert_eq!(server.status_of(&not_started).await, 404);
         change(json!({"root_url": format!("https://{host}")}))
             .await
             .expect_problem(422, "invalid", "root_url");
@@ -136,7 +138,7 @@ async fn a_custom_domain_cannot_be_made_to_loop_on_itself() {
 }
 
 #[tokio::test]
-async fn only_a_name_of_ones_own_can_be_claimed_and_claims_are_listed_in_pages() {
+async fn only_a_domain_outside_the_service_can_be_claimed_and_claims_are_listed_in_pages() {
     let server = Server::start(&[("ROOT_ALIASES", "old.example")]);
     let acme = server.tenant("acme").await;
     for host in [

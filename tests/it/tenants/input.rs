@@ -1,4 +1,4 @@
-//! Bad input to the workspace API names its field and changes nothing.
+//! The workspace API refuses bad input with an error that names the field, and changes nothing.
 
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -73,7 +73,7 @@ async fn a_bad_field_is_named_and_nothing_changes() {
 }
 
 #[tokio::test]
-async fn values_at_their_limits_are_taken_and_tidied() {
+async fn values_at_their_limits_are_accepted_and_normalized() {
     let server = Server::start(&[]);
     let acme = server.tenant("acme").await;
     let tags: Vec<_> = (0..20).map(|n| format!("{n:é<64}")).collect();
@@ -84,8 +84,8 @@ async fn values_at_their_limits_are_taken_and_tidied() {
         json!({"url": "http://example.com", "os": null, "country": "CH", "language": null})
     );
 
-    let same = json!({"code": link["code"], "domain": "SHO.example", "tags": [" a", "a "], "expires_at": "2099-01-01T12:00:00.123456+02:00"});
-    let changed = acme.patch(&path_of(&link), same).await.expect(200).json();
+    let changes = json!({"code": link["code"], "domain": "SHO.example", "tags": [" a", "a "], "expires_at": "2099-01-01T12:00:00.123456+02:00"});
+    let changed = acme.patch(&path_of(&link), changes).await.expect(200).json();
     assert_eq!(
         [&changed["tags"], &changed["expires_at"]],
         [&json!(["a"]), &json!("2099-01-01T10:00:00.123Z")]

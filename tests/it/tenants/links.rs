@@ -1,4 +1,4 @@
-//! Making, finding, changing and deleting links, on every store.
+//! Creating, finding, changing and deleting links through the API.
 
 use futures_util::future::join_all;
 use reqwest::Method;
@@ -14,21 +14,21 @@ use crate::support::{
 };
 
 on_every_store!(
-    a_link_lives_from_creation_to_deletion,
-    racing_requests_make_one_link_and_racing_changes_all_last,
+    a_link_is_created_read_changed_and_deleted,
+    racing_creates_make_one_link_and_racing_changes_are_all_kept,
     reuse_and_external_ids_follow_changes,
-    bulk_keeps_the_good_rows_and_lists_find_them,
+    a_bulk_request_creates_its_valid_rows_and_lists_find_them,
 );
 
 const URL: &str = "https://example.com/page";
 
-fn statuses(replies: &[Reply]) -> Vec<u16> {
+fn sorted_statuses(replies: &[Reply]) -> Vec<u16> {
     let mut statuses: Vec<_> = replies.iter().map(|reply| reply.status).collect();
     statuses.sort_unstable();
     statuses
 }
 
-async fn a_link_lives_from_creation_to_deletion(backend: Backend) {
+async fn a_link_is_created_read_changed_and_deleted(backend: Backend) {
     let server = Server::on(&backend);
     let other_node = Server::on(&backend);
     let acme = server.tenant("acme").await;
@@ -64,28 +64,34 @@ async fn a_link_lives_from_creation_to_deletion(backend: Backend) {
     acme.delete(&path_of(&link)).await.expect(204);
     assert_eq!(server.status_of(&link).await, 404);
     acme.get(&path_of(&link)).await.expect(404);
-    let again = acme.link(written).await;
-    assert_eq!(acme.listed("", "id").await, [again["id"].clone(), plain["id"].clone()]);
-    assert_eq!((&again["clicks"], acme.get(&path_of(&link)).await.status), (&json!(0), 404));
+    let recreated = acme.link(written).await;
+    assert_eq!(acme.listed("", "id").await, [recreated["id"].clone(), plain["id"].clone()]);
+    assert_eq!((&recreated["clicks"], acme.get(&path_of(&link)).await.status), (&json!(0), 404));
 }
 
-async fn racing_requests_make_one_link_and_racing_changes_all_last(backend: Backend) {
+async fn racing_creates_make_one_link_and_racing_changes_are_all_kept(backend: Backend) {
     let nodes = [Server::on(&backend), Server::on(&backend)];
     let acme = nodes[0].tenant("acme").await;
     let callers = [acme.clone(), Tenant { server: &nodes[1], ..acme.clone() }];
-    for (fields, loser) in [
+    for (fields, loser_status) in [
         (json!({"code": "prize"}), 409),
         (json!({"external_id": "1"}), 200),
         (json!({"external_id": "2", "code": "both"}), 200),
         (json!({"url": URL, "reuse": true}), 200),
     ] {
         let replies = join_all((0..12).map(|n| callers[n % 2].try_link(fields.clone()))).await;
-        let mut expected = [vec![201], vec![loser; 11]].concat();
+        let mut expected = [vec![201], vec![loser_status; 11]].concat();
         expected.sort_unstable();
-        assert_eq!(statuses(&replies), expected, "{fields}");
-        assert!(loser == 409 || replies.iter().all(|reply| reply.field("id") == replies[0].field("id")));
+        assert_eq!(sorted_statuses(&replies), expected, "{fields}");
+        assert!(
+            loser_status == 409 || replies.iter().all(|reply| reply.field("id") == replies[0].field("id"))
+        );
     }
-    assert_eq!(acme.get("/workspace").await.json()["links"]["used"], 4, "a loser left something behind");
+    assert_eq!(
+        acme.get("/workspace").await.json()["links"]["used"],
+        4,
+        "a request that lost a race left a link behind"
+    );
 
     let changes = json!({"title": "T", "tags": ["t"], "max_clicks": 5, "url": URL, "enabled": false, "external_id": "3", "redirect_status": 301});
     let path = path_of(&acme.link(json!({})).await);
@@ -103,9 +109,9 @@ async fn racing_requests_make_one_link_and_racing_changes_all_last(backend: Back
     let paths =
         acme.listed("", "id").await.into_iter().map(|id| path_of(&json!({"id": id}))).collect::<Vec<_>>();
     let replies = join_all(paths.iter().map(|path| acme.patch(path, json!({"external_id": "wanted"})))).await;
-    assert_eq!(statuses(&replies), [200, 409, 409, 409, 409]);
+    assert_eq!(sorted_statuses(&replies), [200, 409, 409, 409, 409]);
 
-    // A change that loses to a delete gives its reservation up.
+    // A change that loses a race with a delete releases its reservation.
     for _ in 0..10 {
         let path = path_of(&acme.link(json!({})).await);
         tokio::join!(callers[0].patch(&path, json!({"external_id": "lost"})), callers[1].delete(&path));
@@ -150,12 +156,12 @@ async fn reuse_and_external_ids_follow_changes(backend: Backend) {
     reuse().await.expect(201);
 }
 
-async fn bulk_keeps_the_good_rows_and_lists_find_them(backend: Backend) {
+async fn a_bulk_request_creates_its_valid_rows_and_lists_find_them(backend: Backend) {
     let server = Server::on(&backend);
     let acme = server.tenant("acme").await;
     let row = |n: usize| json!({"url": format!("{URL}/{n}"), "title": format!("Stück {n}."), "tags": [format!("t{}", n % 3)], "external_id": n.to_string()});
     let mut rows: Vec<_> = (0..600).map(row).collect();
-    let special = [
+    let special_rows = [
         (json!({"url": "nonsense"}), 422),
         (json!(["https://example.com/"]), 422),
         (json!({"url": URL, "colour": "red"}), 422),
@@ -165,7 +171,7 @@ async fn bulk_keeps_the_good_rows_and_lists_find_them(backend: Backend) {
         (row(5), 200),
         (json!({"url": URL, "external_id": "5"}), 409),
     ];
-    rows.extend(special.iter().map(|(row, _)| row.clone()));
+    rows.extend(special_rows.iter().map(|(row, _)| row.clone()));
     let results = acme.post("/links/bulk", json!({"links": rows})).await.expect(200).json()["results"].take();
     let results = results.as_array().unwrap();
     assert!(
@@ -174,7 +180,7 @@ async fn bulk_keeps_the_good_rows_and_lists_find_them(backend: Backend) {
             .zip(&rows)
             .all(|(result, row)| result["status"] == 201 && result["link"]["url"] == row["url"])
     );
-    for (result, (row, status)) in results[600..].iter().zip(special) {
+    for (result, (row, status)) in results[600..].iter().zip(special_rows) {
         assert_eq!(
             (&result["status"], result["error"]["detail"].is_string()),
             (&json!(status), status >= 400),
@@ -208,18 +214,18 @@ async fn bulk_keeps_the_good_rows_and_lists_find_them(backend: Backend) {
 }
 
 #[tokio::test]
-async fn a_cursor_outlives_its_link_and_newer_ones() {
+async fn a_cursor_still_works_after_its_link_is_deleted_and_new_links_are_created() {
     let server = Server::start(&[]);
     let acme = server.tenant("acme").await;
-    let mut made = Vec::new();
+    let mut created = Vec::new();
     for _ in 0..3 {
-        made.push(acme.link(json!({"code_length": 20})).await);
+        created.push(acme.link(json!({"code_length": 20})).await);
     }
-    assert!(made.iter().all(|link| link["code"].as_str().unwrap().len() == 20));
+    assert!(created.iter().all(|link| link["code"].as_str().unwrap().len() == 20));
     let cursor = acme.get("/links?limit=2").await.field("next_cursor");
-    acme.delete(&path_of(&made[1])).await.expect(204);
+    acme.delete(&path_of(&created[1])).await.expect(204);
     acme.link(json!({})).await;
-    assert_eq!(acme.get(&format!("/links?cursor={cursor}")).await.json()["data"], json!([made[0]]));
+    assert_eq!(acme.get(&format!("/links?cursor={cursor}")).await.json()["data"], json!([created[0]]));
 }
 
 #[tokio::test]

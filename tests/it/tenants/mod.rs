@@ -1,8 +1,8 @@
 mod abuse;
-mod apart;
 mod commands;
 mod domains;
 mod input;
+mod isolation;
 mod links;
 mod options;
 mod outbound;

@@ -1,4 +1,4 @@
-//! What a link can do.
+//! How a link's options change what a visitor gets.
 
 use std::fs;
 
@@ -28,7 +28,7 @@ async fn a_cap_is_exact_across_nodes_and_bots_do_not_use_it(backend: Backend) {
     let nodes = [Server::on(&backend), Server::on(&backend)];
     let acme = nodes[0].tenant("acme").await;
     let link = acme.link(json!({"url": URL, "code": "few", "max_clicks": 10})).await;
-    let not_people = async || {
+    let statuses_for_non_clicks = async || {
         let requests = [
             nodes[0].follow(&link, "").header("User-Agent", CHAT_PREVIEW),
             nodes[0].request(Method::HEAD, ROOT, "/few"),
@@ -38,12 +38,12 @@ async fn a_cap_is_exact_across_nodes_and_bots_do_not_use_it(backend: Backend) {
         assert!(!format!("{replies:?}").contains("hidden.example"));
         replies.iter().map(|reply| reply.status).collect::<Vec<_>>()
     };
-    assert_eq!(not_people().await, [200; 3]);
+    assert_eq!(statuses_for_non_clicks().await, [200; 3]);
     nodes[0].follow(&link, "").header("Sec-Purpose", "prefetch").reply().await.expect(503);
 
     let statuses = join_all((0..40).map(|n| nodes[n % 2].status_of(&link))).await;
     assert_eq!([302, 410].map(|status| statuses.iter().filter(|seen| **seen == status).count()), [10, 30]);
-    assert_eq!(not_people().await, [410; 3]);
+    assert_eq!(statuses_for_non_clicks().await, [410; 3]);
     let counts = async || {
         let link = acme.get(&path_of(&link)).await.json();
         json!([link["clicks"], link["bot_clicks"]])
@@ -57,7 +57,7 @@ async fn a_cap_is_exact_across_nodes_and_bots_do_not_use_it(backend: Backend) {
 }
 
 #[tokio::test]
-async fn dates_switches_and_statuses_decide_the_answer() {
+async fn a_links_dates_and_settings_decide_its_status_and_caching() {
     let server = Server::start(&[]);
     let acme = server.tenant("acme").await;
     let variants = json!([{"url": URL, "weight": 1}]);
@@ -82,7 +82,7 @@ async fn dates_switches_and_statuses_decide_the_answer() {
     ] {
         fields["url"] = json!(URL);
         let link = acme.link(fields.clone()).await;
-        for _cold_then_warm in 0..2 {
+        for _uncached_then_cached in 0..2 {
             let reply = server.follow(&link, "").reply().await;
             assert_eq!(
                 (reply.redirect(), reply.header("Cache-Control")),
@@ -98,7 +98,7 @@ async fn dates_switches_and_statuses_decide_the_answer() {
 }
 
 #[tokio::test]
-async fn people_and_bots_are_counted_apart() {
+async fn people_and_bots_are_counted_separately() {
     let server = Server::start(&[]);
     let acme = server.tenant("acme").await;
     let link = acme.link(json!({})).await;
@@ -120,7 +120,7 @@ async fn people_and_bots_are_counted_apart() {
 }
 
 #[tokio::test]
-async fn the_query_goes_along_unless_the_link_says_not() {
+async fn the_query_is_forwarded_unless_the_link_turns_that_off() {
     let server = Server::start(&[]);
     let acme = server.tenant("acme").await;
     for (fields, location) in [
@@ -143,20 +143,20 @@ async fn only_wrong_guesses_at_a_password_are_limited() {
     let link =
         acme.link(json!({"url": URL, "code": "plans", "password": "open sesame", "max_clicks": 13})).await;
     assert!(link["has_password"] == true && !link.to_string().contains("argon"));
-    let guess = |word: &str, from: &str| {
-        server.post(ROOT, "/plans").header("X-Forwarded-For", from).form(&[("password", word)]).reply()
+    let guess = |password: &str, from: &str| {
+        server.post(ROOT, "/plans").header("X-Forwarded-For", from).form(&[("password", password)]).reply()
     };
-    let is_hidden = |reply: &Reply| !format!("{reply:?}").contains("hidden.example");
+    let hides_destination = |reply: &Reply| !format!("{reply:?}").contains("hidden.example");
 
     assert!(
-        is_hidden(&server.visit("plans?password=open+sesame").await.expect(200))
-            && is_hidden(&server.visit("plans+").await)
+        hides_destination(&server.visit("plans?password=open+sesame").await.expect(200))
+            && hides_destination(&server.visit("plans+").await)
     );
     for reply in join_all((0..12).map(|_| guess("open sesame", "203.0.113.1"))).await {
         assert_eq!((reply.redirect(), reply.header("Cache-Control")), ((303, URL), "no-store"));
     }
     let wrong = join_all((0..30).map(|_| guess("wrong", "203.0.113.1"))).await;
-    assert!(wrong.iter().all(|reply| is_hidden(reply) && [403, 429].contains(&reply.status)));
+    assert!(wrong.iter().all(|reply| hides_destination(reply) && [403, 429].contains(&reply.status)));
     assert!((10..=12).contains(&wrong.iter().filter(|reply| reply.status == 403).count()));
     assert_ne!(guess("open sesame", "203.0.113.1").await.expect(429).header("Retry-After"), "");
 
@@ -167,7 +167,7 @@ async fn only_wrong_guesses_at_a_password_are_limited() {
     server.visit("plans").await.expect(302);
 }
 
-/// The smallest MaxMind database: the lower half of IPv4 is in Austria, and the rest is unknown.
+/// A minimal MaxMind database. The lower half of the IPv4 addresses is in Austria, and the rest is unknown.
 fn geoip_database() -> NamedTempFile {
     let text = |text: &str| [&[0x40 | text.len() as u8], text.as_bytes()].concat();
     let map = |pairs: &[(&str, Vec<u8>)]| {
@@ -175,15 +175,15 @@ fn geoip_database() -> NamedTempFile {
             [bytes, text(key), value.clone()].concat()
         })
     };
-    let short = |number: u8| vec![0xa1, number];
+    let uint16 = |number: u8| vec![0xa1, number];
     let metadata = map(&[
         ("node_count", vec![0xc1, 1]),
-        ("record_size", short(24)),
-        ("ip_version", short(4)),
+        ("record_size", uint16(24)),
+        ("ip_version", uint16(4)),
         ("database_type", text("Test-Country")),
         ("languages", vec![0, 4]),
-        ("binary_format_major_version", short(2)),
-        ("binary_format_minor_version", short(0)),
+        ("binary_format_major_version", uint16(2)),
+        ("binary_format_minor_version", uint16(0)),
         ("build_epoch", vec![1, 2, 1]),
         ("description", map(&[])),
     ]);
@@ -195,31 +195,31 @@ fn geoip_database() -> NamedTempFile {
 }
 
 #[tokio::test]
-async fn the_first_rule_whose_conditions_all_hold_wins() {
+async fn the_first_rule_whose_conditions_all_match_wins() {
     let database = geoip_database();
     let server = Server::start(&[
         ("COUNTRY_HEADER", "CF-IPCountry"),
         ("GEOIP_DB", database.path().to_str().unwrap()),
         ("TRUSTED_PROXY_HOPS", "1"),
     ]);
-    let to = |name: &str| format!("https://example.com/{name}");
+    let url_for = |name: &str| format!("https://example.com/{name}");
     let rules = json!([
-        {"os": "ios", "url": to("ios")},
-        {"country": "CH", "language": "de", "url": to("swiss-german")},
-        {"language": "pt-BR", "url": to("brazilian")},
-        {"country": "AT", "url": to("austria")},
+        {"os": "ios", "url": url_for("ios")},
+        {"country": "CH", "language": "de", "url": url_for("swiss-german")},
+        {"language": "pt-BR", "url": url_for("brazilian")},
+        {"country": "AT", "url": url_for("austria")},
     ]);
-    let link = server.tenant("acme").await.link(json!({"url": to("else"), "rules": rules})).await;
-    let unknown = "203.0.113.1";
-    let austrian = "10.0.0.1";
+    let link = server.tenant("acme").await.link(json!({"url": url_for("else"), "rules": rules})).await;
+    let unlocated_address = "203.0.113.1";
+    let austrian_address = "10.0.0.1";
     for (agent, country, language, address, name) in [
-        (IPHONE, "CH", "de", unknown, "ios"),
-        (WINDOWS, "ch", "DE-ch, fr;q=0.5", austrian, "swiss-german"),
-        (WINDOWS, "CH", "fr, de;q=0.9", unknown, "else"),
-        (WINDOWS, "CH", "den", unknown, "else"),
-        (WINDOWS, "", "pt-br", unknown, "brazilian"),
-        (WINDOWS, "", "pt", unknown, "else"),
-        (WINDOWS, "XX", "", austrian, "austria"),
+        (IPHONE, "CH", "de", unlocated_address, "ios"),
+        (WINDOWS, "ch", "DE-ch, fr;q=0.5", austrian_address, "swiss-german"),
+        (WINDOWS, "CH", "fr, de;q=0.9", unlocated_address, "else"),
+        (WINDOWS, "CH", "den", unlocated_address, "else"),
+        (WINDOWS, "", "pt-br", unlocated_address, "brazilian"),
+        (WINDOWS, "", "pt", unlocated_address, "else"),
+        (WINDOWS, "XX", "", austrian_address, "austria"),
         (WINDOWS, "", "", "2001:db8::1", "else"),
     ] {
         let headers = [
@@ -231,7 +231,7 @@ async fn the_first_rule_whose_conditions_all_hold_wins() {
         let request = headers
             .into_iter()
             .fold(server.follow(&link, ""), |request, (name, value)| request.header(name, value));
-        assert_eq!(request.reply().await.header("Location"), to(name), "{headers:?}");
+        assert_eq!(request.reply().await.header("Location"), url_for(name), "{headers:?}");
     }
     assert!(Server::refusal(&[("GEOIP_DB", "/dev/null")]).contains("GEOIP_DB"));
 }
@@ -250,7 +250,7 @@ async fn variants_split_by_weight_and_keep_their_visitors_on_every_node() {
         }
     }
     assert_eq!(seen[0], seen[1]);
-    // A hundred expected; this is over five standard deviations either way.
-    let lighter = seen[0].iter().filter(|location| *location == FALLBACK).count();
-    assert!((55..=145).contains(&lighter), "{lighter}");
+    // About 100 visits are expected. The range is over five standard deviations wide on each side.
+    let visits_to_lighter_variant = seen[0].iter().filter(|location| *location == FALLBACK).count();
+    assert!((55..=145).contains(&visits_to_lighter_variant), "{visits_to_lighter_variant}");
 }

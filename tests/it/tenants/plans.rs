@@ -1,3 +1,5 @@
+//! Quotas, and the rate limit of an API key.
+
 use futures_util::future::join_all;
 use serde_json::json;
 
@@ -7,9 +9,12 @@ use crate::support::{
     tenant::{Tenant, path_of},
 };
 
-on_every_store!(a_quota_stops_writes_and_never_redirects, racing_bulk_calls_pass_a_quota_by_a_few_at_most);
+on_every_store!(
+    a_quota_stops_new_links_and_domains_but_not_redirects,
+    racing_bulk_requests_exceed_a_quota_by_at_most_ten
+);
 
-async fn a_quota_stops_writes_and_never_redirects(backend: Backend) {
+async fn a_quota_stops_new_links_and_domains_but_not_redirects(backend: Backend) {
     let server = Server::on(&backend);
     let acme = server.tenant("acme").await;
     server.admin(&["define-plan", "small", "--links", "3", "--domains", "1"]);
@@ -47,7 +52,7 @@ async fn a_quota_stops_writes_and_never_redirects(backend: Backend) {
     acme.link(json!({})).await;
 }
 
-async fn racing_bulk_calls_pass_a_quota_by_a_few_at_most(backend: Backend) {
+async fn racing_bulk_requests_exceed_a_quota_by_at_most_ten(backend: Backend) {
     let server = Server::on(&backend);
     let acme = server.tenant("acme").await;
     server.admin(&["define-plan", "small", "--links", "100"]);
@@ -56,13 +61,13 @@ async fn racing_bulk_calls_pass_a_quota_by_a_few_at_most(backend: Backend) {
     for reply in join_all((0..6).map(|_| acme.post("/links/bulk", bulk.clone()))).await {
         reply.expect(200);
     }
-    let made = acme.listed("limit=1000", "id").await.len();
-    assert!((1..=110).contains(&made), "{made}");
-    assert_eq!(acme.get("/workspace").await.json()["links"]["used"], made);
+    let created = acme.listed("limit=1000", "id").await.len();
+    assert!((1..=110).contains(&created), "{created}");
+    assert_eq!(acme.get("/workspace").await.json()["links"]["used"], created);
 }
 
 #[tokio::test]
-async fn each_key_has_its_own_allowance_of_writes() {
+async fn each_key_has_its_own_rate_limit_for_writes() {
     let server = Server::start(&[("RATE_LIMIT_KEY", "2")]);
     let acme = server.tenant("acme").await;
     acme.post("/links/bulk", json!({"links": vec![json!({"url": "example.com"}); 5]})).await.expect(200);

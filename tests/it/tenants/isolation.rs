@@ -1,4 +1,4 @@
-//! One tenant can neither reach another's data nor take over its traffic.
+//! A workspace can neither reach another workspace's data nor take over its traffic.
 
 use std::collections::BTreeSet;
 
@@ -11,10 +11,10 @@ use crate::support::{
     tenant::{Tenant, path_of},
 };
 
-on_every_store!(codes_cannot_take_over_anothers_traffic);
+on_every_store!(a_code_cannot_take_over_another_workspaces_traffic);
 
-/// Routes that take no key, and show nothing of a workspace.
-const OPEN: [&str; 9] = [
+/// The routes that need no API key, and reveal nothing about a workspace.
+const PUBLIC_ROUTES: [&str; 9] = [
     "POST /v1/shorten",
     "POST /shorten",
     "POST /v1/burst",
@@ -26,9 +26,9 @@ const OPEN: [&str; 9] = [
     "GET /metrics",
 ];
 
-/// Each route with a body for it, and what it answers to the owner's read key, to another
-/// workspace's write key, and to the owner's write key. The deletes come last.
-fn table() -> Vec<(&'static str, Value, [u16; 3])> {
+/// Each route, a request body for it, and three expected statuses: for the workspace's read key, for another
+/// workspace's write key, and for the workspace's write key. The routes that delete come last.
+fn authenticated_routes() -> Vec<(&'static str, Value, [u16; 3])> {
     let link = json!({"url": "https://example.com/", "domain": "go.acme.example"});
     vec![
         ("GET /v1/workspace", Value::Null, [200, 200, 200]),
@@ -76,18 +76,18 @@ fn table() -> Vec<(&'static str, Value, [u16; 3])> {
 }
 
 #[tokio::test]
-async fn every_route_of_the_document_keeps_tenants_apart() {
+async fn every_documented_route_isolates_workspaces() {
     let server = Server::start(&[("DNS_SERVER", &MockDns::start().address)]);
     let document = server.get(API, "/v1/openapi.json").reply().await.json();
     let mut documented = BTreeSet::new();
     for (path, operations) in document["paths"].as_object().unwrap() {
         for (method, operation) in operations.as_object().unwrap() {
             let route = format!("{} {path}", method.to_uppercase());
-            assert_eq!(operation["security"].is_null(), OPEN.contains(&route.as_str()), "{route}");
+            assert_eq!(operation["security"].is_null(), PUBLIC_ROUTES.contains(&route.as_str()), "{route}");
             documented.insert(route);
         }
     }
-    let covered = table().into_iter().map(|(route, ..)| route).chain(OPEN);
+    let covered = authenticated_routes().into_iter().map(|(route, ..)| route).chain(PUBLIC_ROUTES);
     assert_eq!(
         documented,
         covered.map(String::from).collect(),
@@ -98,7 +98,7 @@ async fn every_route_of_the_document_keeps_tenants_apart() {
     let rival = server.tenant("rival").await;
     let read_key =
         server.admin(&["create-key", "acme", "--scope", "read"])["api_key"].as_str().unwrap().to_owned();
-    // The rival's secret behind acme's workspace id.
+    // The forged key has acme's workspace id and the rival's secret.
     let forged =
         format!("{}_{}", acme.key.rsplit_once('_').unwrap().0, rival.key.rsplit_once('_').unwrap().1);
     acme.add_domain("go.acme.example").await;
@@ -107,7 +107,7 @@ async fn every_route_of_the_document_keeps_tenants_apart() {
         .unwrap()
         .to_owned();
 
-    for (route, body, [for_reader, for_rival, for_owner]) in table() {
+    for (route, body, [for_reader, for_rival, for_owner]) in authenticated_routes() {
         let (method, template) = route.split_once(' ').unwrap();
         let query = match route {
             "GET /v1/domains/{host}/map/resolve" => "?path=/old",
@@ -121,33 +121,37 @@ async fn every_route_of_the_document_keeps_tenants_apart() {
                 ROOT,
                 &template.replace("{id}", id).replace("{host}", host),
             );
-            key.iter().fold(request.json(&body), |request, key| request.bearer_auth(key)).reply()
+            let request = request.json(&body);
+            match key {
+                Some(key) => request.bearer_auth(key).reply(),
+                None => request.reply(),
+            }
         };
-        let everything = async || [acme.get("/links").await.text, acme.get("/domains").await.text];
-        let before = everything().await;
+        let acme_data = async || [acme.get("/links").await.text, acme.get("/domains").await.text];
+        let before = acme_data().await;
         for key in [None, Some(""), Some("wp_1_x"), Some(forged.as_str())] {
             call(key, &id, "go.acme.example").await.expect_problem(401, "unauthorized", "Bearer");
         }
         assert_eq!(call(Some(&read_key), &id, "go.acme.example").await.status, for_reader, "{route}");
-        let theirs = call(Some(&rival.key), &id, "go.acme.example").await;
-        assert_eq!(theirs.status, for_rival, "{route}");
+        let rival_reply = call(Some(&rival.key), &id, "go.acme.example").await;
+        assert_eq!(rival_reply.status, for_rival, "{route}");
         assert!(
-            !theirs.text.contains("confidential") && !theirs.text.contains("\"go.acme.example\""),
+            !rival_reply.text.contains("confidential") && !rival_reply.text.contains("\"go.acme.example\""),
             "{route}"
         );
         if for_rival == 404 {
-            assert_eq!(theirs.text, call(Some(&rival.key), "lk_2", "no.example").await.text, "{route}");
+            assert_eq!(rival_reply.text, call(Some(&rival.key), "lk_2", "no.example").await.text, "{route}");
         }
-        assert_eq!(everything().await, before, "{route}");
+        assert_eq!(acme_data().await, before, "{route}");
         assert_eq!(call(Some(&acme.key), &id, "go.acme.example").await.status, for_owner, "{route}");
     }
 }
 
-async fn codes_cannot_take_over_anothers_traffic(backend: Backend) {
+async fn a_code_cannot_take_over_another_workspaces_traffic(backend: Backend) {
     let server = Server::on(&backend);
     let acme = server.tenant("acme").await;
     let rival = server.tenant("rival").await;
-    let status = async |tenant: &Tenant<'_>, code: &str| {
+    let create_status = async |tenant: &Tenant<'_>, code: &str| {
         tenant
             .try_link(json!({"code": code, "url": format!("https://{}.example/", tenant.name)}))
             .await
@@ -158,7 +162,7 @@ async fn codes_cannot_take_over_anothers_traffic(backend: Backend) {
     server.name("anon", "https://example.com/").await;
 
     for is_deleted in [false, true] {
-        for (code, refusal) in [
+        for (code, expected_status) in [
             ("café", 409),
             ("CAFÉ", 409),
             ("cafe\u{301}", 409),
@@ -169,19 +173,23 @@ async fn codes_cannot_take_over_anothers_traffic(backend: Backend) {
             ("café)", 422),
             ("café+", 422),
         ] {
-            assert_eq!(status(&rival, code).await, refusal, "{code}, deleted: {is_deleted}");
+            assert_eq!(create_status(&rival, code).await, expected_status, "{code}, deleted: {is_deleted}");
         }
         server.shorten(json!({"long_url": "example.org", "code": "Café"})).await.expect(409);
         for link in [&sale, &upper] {
             acme.delete(&path_of(link)).await.expect(if is_deleted { 404 } else { 204 });
         }
     }
-    assert_eq!(status(&rival, "promo").await, 201);
+    assert_eq!(create_status(&rival, "promo").await, 201);
     for path in ["Promo", "Promo).", "café"] {
         server.visit(path).await.expect(404);
     }
     assert_eq!(
-        [status(&acme, "Promo").await, status(&acme, "café").await, status(&acme, "Café").await],
+        [
+            create_status(&acme, "Promo").await,
+            create_status(&acme, "café").await,
+            create_status(&acme, "Café").await
+        ],
         [201; 3]
     );
     assert_eq!(server.visit("Promo").await.redirect(), (302, "https://acme.example/"));
