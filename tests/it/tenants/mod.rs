@@ -7,3 +7,4 @@ mod links;
 mod options;
 mod outbound;
 mod plans;
+mod token_expiry;
