@@ -1,29 +1,39 @@
-//! What `/metrics` shows of events off the hot path, since the start of the process.
+//! Counters that `/metrics` exports. Each counts from the start of the process.
+//!
+//! All threads write to the same counter, so a warm redirect must not use one. Each worker counts its
+//! own requests, in `web::ops::metrics`.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::LazyLock;
 
-pub static STORE_ERRORS: Counter = Counter::new();
-/// But for those that the hot path answers, which each worker counts.
-pub static MEMORY_HITS: Counter = Counter::new();
-pub static MEMORY_MISSES: Counter = Counter::new();
-pub static REDIS_CACHE_HITS: Counter = Counter::new();
-pub static REDIS_CACHE_MISSES: Counter = Counter::new();
-pub static REDIS_CACHE_ERRORS: Counter = Counter::new();
-pub static CLICKS_DROPPED: Counter = Counter::new();
+use prometheus_client::metrics::counter::Counter;
 
-#[derive(Default)]
-pub struct Counter(AtomicU64);
+pub static STORE_ERRORS: GlobalCounter = GlobalCounter::new();
+/// Hits in the link cache, apart from warm redirects. Those are added when the metrics are scraped.
+pub static MEMORY_HITS: GlobalCounter = GlobalCounter::new();
+pub static MEMORY_MISSES: GlobalCounter = GlobalCounter::new();
+pub static REDIS_CACHE_HITS: GlobalCounter = GlobalCounter::new();
+pub static REDIS_CACHE_MISSES: GlobalCounter = GlobalCounter::new();
+pub static REDIS_CACHE_ERRORS: GlobalCounter = GlobalCounter::new();
+pub static CLICKS_DROPPED: GlobalCounter = GlobalCounter::new();
 
-impl Counter {
+/// A Prometheus counter that can be stored in a `static`.
+pub struct GlobalCounter(LazyLock<Counter>);
+
+impl GlobalCounter {
     const fn new() -> Self {
-        Self(AtomicU64::new(0))
+        Self(LazyLock::new(Counter::default))
     }
 
     pub fn add(&self, count: u64) {
-        self.0.fetch_add(count, Ordering::Relaxed);
+        self.0.inc_by(count);
     }
 
-    pub fn get(&self) -> u64 {
-        self.0.load(Ordering::Relaxed)
+    pub(crate) fn get(&self) -> u64 {
+        self.0.get()
+    }
+
+    /// Returns a handle to the same count, to put in a registry.
+    pub(crate) fn handle(&self) -> Counter {
+        Counter::clone(&self.0)
     }
 }

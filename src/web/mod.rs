@@ -30,7 +30,7 @@ pub struct State {
     visits: Visits,
     totals_buffer: Arc<TotalsBuffer>,
     click_buffer: Arc<ClickBuffer>,
-    metrics: Option<metrics::Metrics>,
+    metrics: Option<Arc<metrics::Metrics>>,
     trusted_proxy_hops: usize,
     country_header: Option<HeaderName>,
     geoip: Option<GeoIp>,
@@ -45,6 +45,9 @@ impl State {
         click_buffer: Arc<ClickBuffer>,
         geoip: Option<GeoIp>,
     ) -> Self {
+        let metrics = config.metrics_token.clone().map(|token| {
+            Arc::new(metrics::Metrics::new(token, Arc::clone(&totals_buffer), Arc::clone(&click_buffer)))
+        });
         Self {
             visits: Visits::new(
                 Arc::clone(&service.links.lookup),
@@ -54,7 +57,7 @@ impl State {
             service,
             totals_buffer,
             click_buffer,
-            metrics: config.metrics_token.clone().map(metrics::Metrics::new),
+            metrics,
             trusted_proxy_hops: config.trusted_proxy_hops,
             country_header: config.country_header.clone(),
             geoip,

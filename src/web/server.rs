@@ -17,10 +17,7 @@ use futures_util::{TryFutureExt, future::Either};
 
 use super::{
     State, hosts,
-    ops::{
-        access_log,
-        metrics::{Kind, Metrics},
-    },
+    ops::{access_log, metrics::RequestKind},
     redirect::{proxy::Proxy, short_link},
 };
 use crate::{
@@ -49,7 +46,7 @@ pub fn listen(
             stats: state.click_buffer.add_worker(),
             clock: state.clock.clone(),
         };
-        let metrics = state.metrics.as_ref().map(Metrics::add_worker);
+        let metrics = state.metrics.as_ref().map(|metrics| metrics.add_worker());
         App::new()
             .app_data(state.clone())
             .app_data(Data::new(recorder.clone()))
@@ -60,16 +57,16 @@ pub fn listen(
                 let clock = metrics.as_ref().map(|metrics| (metrics, Instant::now()));
                 if let Some(response) = short_link::answer_warm(request.request(), &state, &recorder) {
                     clock.inspect(|(metrics, start)| {
-                        metrics.count(Kind::Warm, response.status().as_u16(), start.elapsed())
+                        metrics.record(RequestKind::WarmVisit, response.status(), start.elapsed())
                     });
                     return Either::Left(ready(Ok(request.into_response(response))));
                 }
                 let clock = clock.map(|(metrics, start)| (metrics.clone(), start, state.clone()));
                 Either::Right(router.call(request).inspect_ok(|response| {
                     if let Some((metrics, start, state)) = clock {
-                        metrics.count(
-                            Kind::of(response, &state),
-                            response.status().as_u16(),
+                        metrics.record(
+                            RequestKind::of(response.request(), &state.directory),
+                            response.status(),
                             start.elapsed(),
                         );
                     }

@@ -8,7 +8,7 @@ use crate::{
     maps::Action,
     tenants::TenantHost,
     visits::{ClickRecorder, Route},
-    web::{State, ops::metrics::Kind},
+    web::{State, ops::metrics::RequestKind},
 };
 
 pub(crate) async fn answer(
@@ -35,7 +35,7 @@ pub(crate) async fn answer(
     let proxy = request.app_data::<Proxy>();
     let (response, is_miss) = match proxy.zip(host.settings.origin.as_ref()) {
         Some((proxy, origin)) => {
-            request.extensions_mut().insert(Kind::Proxy);
+            request.extensions_mut().insert(RequestKind::Proxy);
             let response = proxy.forward(host, origin, target, request, payload, state).await;
             let response = response.unwrap_or_else(|error| pages::notice(&error, domain));
             let is_miss = response.status() == StatusCode::NOT_FOUND;
