@@ -1,6 +1,9 @@
+//! Reads and parses single environment variables.
+
 use std::{collections::HashMap, ffi::OsString, fmt::Display, ops::RangeInclusive, str::FromStr};
 
-/// Names the variable. It never repeats a whole value, which may hold a password.
+/// An invalid setting. The message names the variable, but never repeats its whole value, which may
+/// contain a password.
 #[derive(Debug, thiserror::Error)]
 #[error("{name} {problem}")]
 pub struct ConfigError {
@@ -14,7 +17,8 @@ impl ConfigError {
     }
 }
 
-/// Environment variables. A blank one counts as unset, as deploy forms leave them.
+/// A set of environment variables. A blank one counts as unset, because deployment forms leave unused
+/// variables blank.
 pub struct Env(HashMap<OsString, OsString>);
 
 impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Env {

@@ -1,29 +1,34 @@
+//! Keeps a repeated error from flooding the log.
+
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-const PERIOD: Duration = Duration::from_secs(60);
+const INTERVAL: Duration = Duration::from_secs(60);
 
-/// Lets one line a minute through, since an outage fails every request alike.
+/// Allows one log line a minute. During an outage every request fails with the same error.
 #[derive(Default)]
 pub struct LogThrottle {
-    until: Mutex<Option<Instant>>,
+    suppressed_until: Mutex<Option<Instant>>,
 }
 
 impl LogThrottle {
     pub const fn new() -> Self {
-        Self { until: Mutex::new(None) }
+        Self { suppressed_until: Mutex::new(None) }
     }
 
+    /// Returns whether the caller may log now. After `true`, it returns `false` for a minute.
     pub fn allow(&self) -> bool {
-        let mut until = self.until.lock();
+        let mut suppressed_until = self.suppressed_until.lock();
         let now = Instant::now();
-        let is_time = until.is_none_or(|until| until <= now);
-        *until = if is_time { Some(now + PERIOD) } else { *until };
-        is_time
+        if suppressed_until.is_some_and(|end| now < end) {
+            return false;
+        }
+        *suppressed_until = Some(now + INTERVAL);
+        true
     }
 
-    pub fn suppress_for(&self, time: Duration) {
-        *self.until.lock() = Some(Instant::now() + time);
+    pub fn suppress_for(&self, duration: Duration) {
+        *self.suppressed_until.lock() = Some(Instant::now() + duration);
     }
 }

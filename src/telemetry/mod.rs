@@ -1,7 +1,7 @@
-//! The log, and what goes to Sentry.
+//! Sets up logging and error reporting to Sentry.
 //!
-//! Sentry gets panics, our own `error!` events and script errors. It has no request middleware
-//! and no breadcrumbs, so it never sees a body, a header or a visitor's address.
+//! Sentry receives panics, Waypost's own `error!` events and JavaScript errors. Its request middleware and
+//! breadcrumbs are not used, so it never sees a body, a header or a visitor's address.
 
 pub mod counters;
 mod log_throttle;
@@ -19,12 +19,12 @@ use sentry::{
 
 pub use log_throttle::LogThrottle;
 
-/// The log target of `ACCESS_LOG`'s lines.
-pub const ACCESS: &str = "access";
+/// The log target of the lines that `ACCESS_LOG` turns on.
+pub(crate) const ACCESS_LOG_TARGET: &str = "access";
 
-/// The most that these libraries log unless `RUST_LOG` names them. They describe their routine at
-/// `info` and each retry at `warn`, and actix-http logs any client's malformed request at `error`.
-const LIBRARIES: [(&str, LevelFilter); 5] = [
+/// The most verbose level of each noisy library, unless `RUST_LOG` names it. These libraries log routine
+/// work at `info` and each retry at `warn`, and actix-http logs every malformed request at `error`.
+const LIBRARY_LOG_LEVELS: [(&str, LevelFilter); 5] = [
     ("actix_http", LevelFilter::Off),
     ("actix_server", LevelFilter::Error),
     ("hickory", LevelFilter::Error),
@@ -32,13 +32,13 @@ const LIBRARIES: [(&str, LevelFilter); 5] = [
     ("sqlx", LevelFilter::Error),
 ];
 
-/// Call once. Dropping the guard sends the events that are still queued.
+/// Call this function once. Dropping the returned guard sends the events that are still queued.
 pub fn init(log_filter: &str, sentry_dsn: Option<Dsn>) -> Option<ClientInitGuard> {
     init_log(log_filter);
-    // Set before Sentry's hook, which calls it.
+    // This hook must be set before Sentry's, which calls the previous hook.
     panic::set_hook(Box::new(|panic| {
-        let place = panic.location().map(ToString::to_string);
-        log::error!(target: "panic", cause = panic.payload_as_str(), at = place.as_deref(); "panicked");
+        let location = panic.location().map(ToString::to_string);
+        log::error!(target: "panic", cause = panic.payload_as_str(), at = location.as_deref(); "panicked");
     }));
     let mut options = ClientOptions::new().release(concat!("waypost@", env!("CARGO_PKG_VERSION")));
     options.dsn = Some(sentry_dsn?);
@@ -47,18 +47,18 @@ pub fn init(log_filter: &str, sentry_dsn: Option<Dsn>) -> Option<ClientInitGuard
 
 fn init_log(filter: &str) {
     let mut builder = env_logger::Builder::new();
-    builder.parse_filters(filter).filter_module(ACCESS, LevelFilter::Info);
-    for (library, level) in LIBRARIES.into_iter().filter(|(library, _)| !filter.contains(library)) {
+    builder.parse_filters(filter).filter_module(ACCESS_LOG_TARGET, LevelFilter::Info);
+    for (library, level) in LIBRARY_LOG_LEVELS.into_iter().filter(|(library, _)| !filter.contains(library)) {
         builder.filter_module(library, level);
     }
-    let logger = builder.format(|out, record| writeln!(out, "{}", logfmt::line(record))).build();
+    let logger = builder.format(|out, record| writeln!(out, "{}", logfmt::format_line(record))).build();
     log::set_max_level(logger.filter());
-    // Fails only when there is a logger already, which then does the job.
-    _ = log::set_boxed_logger(Box::new(SentryLogger::with_dest(logger).filter(for_sentry)));
+    // This fails only if a logger is already set, and that logger is then used instead.
+    _ = log::set_boxed_logger(Box::new(SentryLogger::with_dest(logger).filter(sentry_filter)));
 }
 
-/// A library's errors are left out: they are about clients' mistakes, and may quote them.
-fn for_sentry(event: &Metadata) -> LogFilter {
+/// Libraries' errors are not sent, because they are about clients' mistakes and may quote a request.
+fn sentry_filter(event: &Metadata) -> LogFilter {
     if event.level() == Level::Error && event.target().starts_with("waypost") {
         LogFilter::Event
     } else {
@@ -67,7 +67,7 @@ fn for_sentry(event: &Metadata) -> LogFilter {
 }
 
 /// An uncaught error in one of our pages' scripts.
-pub struct ScriptError<'a> {
+pub(crate) struct ScriptError<'a> {
     pub message: &'a str,
     pub script: &'a str,
     pub line: u32,
@@ -75,6 +75,7 @@ pub struct ScriptError<'a> {
 }
 
 impl ScriptError<'_> {
+    /// Logs the error and sends it to Sentry.
     pub fn report(&self) {
         log::warn!(cause = self.message, script = self.script, line = self.line; "a page's script failed");
         let frame = Frame {

@@ -1,11 +1,14 @@
+//! Avoids parsing the same header value for every visit.
+
 use std::cell::RefCell;
 
 use foldhash::HashMap;
 
-const MAX_ENTRIES: usize = 2000;
-const MAX_TEXT_BYTES: usize = 600;
+const MAX_VALUES: usize = 2000;
+const MAX_HEADER_BYTES: usize = 600;
 
-/// What one thread made of the header texts that it saw lately, since few make up most visits.
+/// One thread's cache of parsed header values. A few distinct values account for most visits, so the cache
+/// is small, and is simply emptied when it is full.
 pub(super) struct HeaderCache<T>(RefCell<HashMap<Box<[u8]>, T>>);
 
 impl<T> Default for HeaderCache<T> {
@@ -15,17 +18,17 @@ impl<T> Default for HeaderCache<T> {
 }
 
 impl<T: Clone> HeaderCache<T> {
-    pub fn get(&self, text: &[u8], parse: impl FnOnce() -> T) -> T {
-        if let Some(known) = self.0.borrow().get(text) {
-            return known.clone();
+    pub fn get_or_parse(&self, header: &[u8], parse: impl FnOnce() -> T) -> T {
+        if let Some(cached) = self.0.borrow().get(header) {
+            return cached.clone();
         }
         let value = parse();
-        let mut entries = self.0.borrow_mut();
-        if entries.len() >= MAX_ENTRIES {
-            entries.clear();
+        let mut values = self.0.borrow_mut();
+        if values.len() >= MAX_VALUES {
+            values.clear();
         }
-        if text.len() <= MAX_TEXT_BYTES {
-            entries.insert(text.into(), value.clone());
+        if header.len() <= MAX_HEADER_BYTES {
+            values.insert(header.into(), value.clone());
         }
         value
     }

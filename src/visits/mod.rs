@@ -1,55 +1,33 @@
-//! What a visit to a short link gets, and whether it is a click.
+//! Decides what a visit to a short link gets, and whether it counts as a click.
 
-mod agent;
-mod custom_domain;
 mod geoip;
 mod header_cache;
 mod recorder;
-mod routing;
+mod route;
+mod targeting;
+mod user_agent;
+mod visitor;
 
-use std::{net::IpAddr, sync::Arc};
+use std::sync::Arc;
 
-pub use agent::Agent;
 use bytes::Bytes;
-pub use custom_domain::Route;
 pub use geoip::GeoIp;
 use recorder::AcceptedVisit;
 pub use recorder::ClickRecorder;
-pub use routing::first_language;
+pub use route::Route;
+pub use user_agent::Agent;
+pub use visitor::{Intent, Visitor};
 
 use crate::{
     error::Error,
     links::{CachedLink, LinkLookup},
     maps::Maps,
-    model::{Code, Country, DomainId, Host, LinkId, Location, Variant, forward},
+    model::{Code, DomainId, Host, LinkId, Location, Variant, forward},
     support::password::PasswordChecker,
     tenants::Directory,
 };
 
-/// A request, asked only for what the link needs to know.
-pub trait Visitor {
-    fn intent(&self) -> Intent;
-    fn host(&self) -> &str;
-    /// Without its leading slash, still percent-encoded.
-    fn path(&self) -> &str;
-    fn query(&self) -> &str;
-    fn user_agent(&self) -> &[u8];
-    fn accept_language(&self) -> &str;
-    fn referrer(&self) -> &[u8];
-    fn address(&self) -> IpAddr;
-    fn country(&self) -> Option<Country>;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Intent {
-    Follow,
-    /// `HEAD`.
-    Probe,
-    /// A browser guessing that the link will be clicked.
-    Prefetch,
-    /// `POST` and its like.
-    Submit,
-}
+const WRONG_METHOD: Error = Error::WrongMethod { allowed: "GET, HEAD" };
 
 #[derive(Debug)]
 pub enum Outcome {
@@ -59,9 +37,9 @@ pub enum Outcome {
         may_be_cached: bool,
     },
     AskPassword,
-    /// For a bot or a probe, on a link whose clicks are precious.
+    /// The link has a click cap, and a bot or a probe must neither use up a click nor learn the destination.
     HiddenFromBot,
-    /// A browser would reuse a prefetched redirect, and the real click would never reach us.
+    /// Prefetches are refused, because a browser would reuse the redirect and the real click would not reach us.
     RefusePrefetch,
     Preview(Preview),
 }
@@ -69,9 +47,9 @@ pub enum Outcome {
 #[derive(Debug)]
 pub struct Preview {
     pub link: Arc<CachedLink>,
-    /// Everywhere that a visitor may be sent; nowhere behind a password or a cap.
+    /// Every destination that a visitor may get. The list is empty if the link has a password or a click cap.
     pub locations: Vec<Bytes>,
-    /// Public for an anonymous link only.
+    /// The number of clicks, which is public only for an anonymous link.
     pub clicks: Option<u64>,
 }
 
@@ -79,30 +57,31 @@ pub struct Visits {
     links: Arc<LinkLookup>,
     maps: Arc<Maps>,
     directory: Arc<Directory>,
-    guesses: PasswordChecker<LinkId>,
+    password_checker: PasswordChecker<LinkId>,
 }
 
 impl Visits {
     pub fn new(links: Arc<LinkLookup>, maps: Arc<Maps>, directory: Arc<Directory>) -> Self {
-        Self { links, maps, directory, guesses: PasswordChecker::default() }
+        Self { links, maps, directory, password_checker: PasswordChecker::default() }
     }
 
-    /// The hot path: the path is exactly the code of a live link in memory that needs no I/O.
-    pub fn warm(
+    /// The hot path. It handles a visit without I/O if the path is exactly the code of a live, cached link
+    /// that has no password and no click cap. Otherwise it returns `None`.
+    pub fn visit_from_memory(
         &self,
         domain: DomainId,
         visitor: &impl Visitor,
         recorder: &ClickRecorder,
     ) -> Option<Outcome> {
-        let link = self
-            .links
-            .cache()
-            .warm(domain, visitor.path())
-            .filter(|link| !link.options().has_password_or_cap())?;
-        self.links.check_live(&link).and_then(|()| self.follow(&link, visitor, recorder)).ok()
+        let link = self.links.cache().warm(domain, visitor.path())?;
+        if link.options().has_password_or_cap() {
+            return None;
+        }
+        self.links.check_live(&link).ok()?;
+        self.follow_unrestricted(&link, visitor, recorder).ok()
     }
 
-    /// Any visit. `password` is what the visitor posted.
+    /// Handles any visit. `password` is the one that the visitor posted, if any.
     pub async fn visit(
         &self,
         domain: DomainId,
@@ -110,25 +89,36 @@ impl Visits {
         password: Option<String>,
         recorder: &ClickRecorder,
     ) -> Result<Outcome, Error> {
-        let outcome = async {
-            if let Some(path) = Code::previewed(visitor.path()) {
-                return self.preview(domain, path, visitor).await;
-            }
-            let link = self.links.find(domain, visitor.path()).await?;
-            match (self.enter(&link, visitor, password, recorder).await, &link.options().fallback_url) {
-                (Err(Error::Expired | Error::Disabled | Error::UsedUp), Some(fallback)) => {
-                    Ok(detour(self.send_to(Location::of(fallback).as_ref(), &link, visitor)?))
-                }
-                (outcome, _) => outcome,
-            }
+        let outcome = match Code::previewed(visitor.path()) {
+            Some(path) => self.preview(domain, path, visitor).await,
+            None => self.find_and_follow(domain, visitor, password, recorder).await,
         };
-        match outcome.await {
-            Err(Error::NoSuchLink) => self.no_link(visitor),
+        match outcome {
+            Err(Error::NoSuchLink) => self.outcome_without_link(visitor),
             outcome => outcome,
         }
     }
 
-    async fn enter(
+    /// If the link has ended or is turned off, the visitor goes to its fallback URL, if it has one.
+    async fn find_and_follow(
+        &self,
+        domain: DomainId,
+        visitor: &impl Visitor,
+        password: Option<String>,
+        recorder: &ClickRecorder,
+    ) -> Result<Outcome, Error> {
+        let link = self.links.find(domain, visitor.path()).await?;
+        let outcome = self.follow(&link, visitor, password, recorder).await;
+        match (outcome, &link.options().fallback_url) {
+            (Err(Error::Expired | Error::Disabled | Error::UsedUp), Some(fallback)) => Ok(fallback_redirect(
+                self.location_header(Location::of(fallback).as_ref(), &link, visitor)?,
+            )),
+            (outcome, _) => outcome,
+        }
+    }
+
+    /// Checks the link's password and click cap, and counts the click.
+    async fn follow(
         &self,
         link: &CachedLink,
         visitor: &impl Visitor,
@@ -139,7 +129,7 @@ impl Visits {
         let options = link.options();
         let intent = visitor.intent();
         if !options.has_password_or_cap() {
-            return self.follow(link, visitor, recorder);
+            return self.follow_unrestricted(link, visitor, recorder);
         }
         if intent == Intent::Prefetch {
             return Ok(Outcome::RefusePrefetch);
@@ -148,13 +138,14 @@ impl Visits {
         let status = match (&options.password_hash, password) {
             (Some(hash), Some(password)) => {
                 self.check_not_used_up(link).await?;
-                self.guesses.check(link.target.id, visitor.address(), password, hash).await?;
-                // Whoever knows the password is no crawler.
+                self.password_checker.check(link.target.id, visitor.address(), password, hash).await?;
+                // A visitor who knows the password is not a crawler, whatever its user agent says.
                 agent.is_bot = false;
+                // 303 makes the browser send a `GET`, so the password is not posted to the destination.
                 303
             }
             (Some(_), None) => return self.check_not_used_up(link).await.map(|()| Outcome::AskPassword),
-            (None, _) => checked_status(link, intent)?,
+            (None, _) => redirect_status(link, intent)?,
         };
         let (location, variant) = self.destination(link, visitor)?;
         let click = AcceptedVisit { link, visitor, intent, agent, variant };
@@ -173,8 +164,8 @@ impl Visits {
         Ok(Outcome::Redirect { status, location, may_be_cached: false })
     }
 
-    /// For a live link with no password and no cap.
-    fn follow(
+    /// Redirects the visitor and counts the click. The link must be live, with no password and no click cap.
+    fn follow_unrestricted(
         &self,
         link: &CachedLink,
         visitor: &impl Visitor,
@@ -185,7 +176,7 @@ impl Visits {
         if intent == Intent::Prefetch {
             return Ok(Outcome::RefusePrefetch);
         }
-        let status = checked_status(link, intent)?;
+        let status = redirect_status(link, intent)?;
         let (location, variant) = self.destination(link, visitor)?;
         recorder.count(&AcceptedVisit {
             link,
@@ -199,18 +190,22 @@ impl Visits {
         Ok(Outcome::Redirect { status, location, may_be_cached })
     }
 
+    /// Returns the `Location` for this visitor, and the variant if one was chosen.
     fn destination<'a>(
         &self,
         link: &'a CachedLink,
         visitor: &impl Visitor,
     ) -> Result<(Bytes, Option<&'a Variant>), Error> {
-        match routing::choose(link, visitor) {
-            Some((url, variant)) => Ok((self.send_to(Location::of(url).as_ref(), link, visitor)?, variant)),
-            None => Ok((self.send_to(link.location.as_ref(), link, visitor)?, None)),
+        match targeting::choose_destination(link, visitor) {
+            Some((url, variant)) => {
+                Ok((self.location_header(Location::of(url).as_ref(), link, visitor)?, variant))
+            }
+            None => Ok((self.location_header(link.location.as_ref(), link, visitor)?, None)),
         }
     }
 
-    fn send_to(
+    /// Checks a destination against the blocklist, and adds the visit's query if the link forwards it.
+    fn location_header(
         &self,
         location: Option<&Location>,
         link: &CachedLink,
@@ -232,17 +227,18 @@ impl Visits {
 
     async fn preview(&self, domain: DomainId, path: &str, visitor: &impl Visitor) -> Result<Outcome, Error> {
         if visitor.intent() == Intent::Submit {
-            return Err(READ_ONLY);
+            return Err(WRONG_METHOD);
         }
         let link = self.links.find(domain, path).await?;
         self.links.check_live(&link)?;
         self.check_not_used_up(&link).await?;
         let options = link.options();
-        let own = link.location.clone().ok_or(Error::UnusableDestination)?;
+        let own_location = link.location.clone().ok_or(Error::UnusableDestination)?;
+        // If the link has variants, no visitor gets its own URL.
+        let own_location = options.variants.is_empty().then_some(own_location);
+        let alternatives = options.alternatives().filter_map(|url| Location::of(url));
         let mut locations = Vec::new();
-        // With variants, nobody gets the link's own URL.
-        let own = options.variants.is_empty().then_some(own);
-        for location in own.into_iter().chain(options.alternatives().filter_map(|url| Location::of(url))) {
+        for location in own_location.into_iter().chain(alternatives) {
             if !self.directory.is_blocked(&location) && !locations.contains(&location.text) {
                 locations.push(location.text);
             }
@@ -250,43 +246,43 @@ impl Visits {
         if locations.is_empty() {
             return Err(Error::Stopped);
         }
-        locations.retain(|_| !options.has_password_or_cap());
+        if options.has_password_or_cap() {
+            locations.clear();
+        }
         let clicks = match link.workspace {
-            // The page is still of use without the count, when the store is away.
+            // If the store is unreachable, the page is still useful without the count.
             None => self.links.current(&link).await.ok().map(|link| link.clicks.people),
             Some(_) => None,
         };
         Ok(Outcome::Preview(Preview { locations, clicks, link }))
     }
 
-    /// A tenant's host may send the visit elsewhere.
-    pub fn no_link(&self, visitor: &impl Visitor) -> Result<Outcome, Error> {
+    /// Handles a path that has no link. A workspace's host may redirect it to `root_url` or `not_found_url`.
+    pub fn outcome_without_link(&self, visitor: &impl Visitor) -> Result<Outcome, Error> {
         let tenant = self.directory.tenant(visitor.host()).ok_or(Error::NoSuchLink)?;
         self.directory.check_served(tenant.claim.workspace)?;
         let root_url = tenant.settings.root_url.as_ref().filter(|_| visitor.path().is_empty());
         let url = root_url.or(tenant.settings.not_found_url.as_ref()).ok_or(Error::NoSuchLink)?;
-        // A `not_found_url` on this host may be missing itself, and would go round for ever.
-        let is_here = |url: url::Url| {
+        // If `not_found_url` is on this host and is missing too, it must not redirect to itself for ever.
+        let is_this_request = |url: url::Url| {
             Host::of(&url).as_ref() == Some(&tenant.name)
                 && url.path().strip_prefix('/') == Some(visitor.path())
         };
-        match Location::of(url).filter(|_| !url.parse().is_ok_and(is_here)) {
+        match Location::of(url).filter(|_| !url.parse().is_ok_and(is_this_request)) {
             Some(location) if self.directory.is_blocked(&location) => Err(Error::Stopped),
-            Some(location) => Ok(detour(location.text)),
+            Some(location) => Ok(fallback_redirect(location.text)),
             None => Err(Error::NoSuchLink),
         }
     }
 }
 
-const READ_ONLY: Error = Error::WrongMethod { allowed: "GET, HEAD" };
-
-/// A link that keeps the method passes on a `POST` too.
-fn checked_status(link: &CachedLink, intent: Intent) -> Result<u16, Error> {
+/// Returns the link's redirect status. A `POST` is accepted only if that status keeps the method (307 or 308).
+fn redirect_status(link: &CachedLink, intent: Intent) -> Result<u16, Error> {
     let status = link.options().status;
-    if intent == Intent::Submit && !status.keeps_method() { Err(READ_ONLY) } else { Ok(status.code()) }
+    if intent == Intent::Submit && !status.keeps_method() { Err(WRONG_METHOD) } else { Ok(status.code()) }
 }
 
-/// A redirect that is not a click.
-fn detour(location: Bytes) -> Outcome {
+/// A redirect to a fallback address, which is not counted as a click.
+fn fallback_redirect(location: Bytes) -> Outcome {
     Outcome::Redirect { status: 302, location, may_be_cached: false }
 }

@@ -1,4 +1,4 @@
-//! Which routes each host has.
+//! Chooses a request's routes by its `Host` header.
 
 use actix_web::{
     HttpRequest, HttpResponse, Scope,
@@ -9,7 +9,7 @@ use actix_web::{
 
 use super::{
     State, api, dashboard,
-    http::{client, html},
+    http::client,
     ops::{health, script_errors},
     redirect::{custom_domain, pages, short_link},
     site::{assets, landing},
@@ -21,35 +21,37 @@ use crate::{
 };
 
 pub(super) fn routes(routes: &mut ServiceConfig, state: &Data<State>) {
-    let on = |is_wanted: fn(Site) -> bool| -> Scope {
+    let scope_for = |accepts: fn(Site) -> bool| -> Scope {
         let state = state.clone();
         web::scope("")
-            .guard(fn_guard(move |request| is_wanted(state.directory.site(client::host(request.head())))))
+            .guard(fn_guard(move |request| accepts(state.directory.site(client::host(request.head())))))
     };
     routes
-        // First, because every path there is the tenant's.
-        .service(on(|site| matches!(site, Site::Tenant(_))).default_service(web::to(tenants_path)))
+        // A workspace's hosts come first, because even paths such as `/healthz` belong to the workspace there.
+        .service(
+            scope_for(|site| matches!(site, Site::Tenant(_))).default_service(web::to(handle_tenant_host)),
+        )
         .configure(health::routes)
         .service(
-            on(|site| site == Site::Root)
-                .configure(html::routes)
+            scope_for(|site| site == Site::Root)
+                .configure(api::reference::routes)
                 .configure(landing::routes)
                 .configure(dashboard::routes)
                 .configure(assets::routes)
                 .configure(script_errors::routes)
                 .configure(api::routes_on_root)
-                .default_service(web::to(any_other_path)),
+                .default_service(web::to(handle_unrouted_path)),
         )
-        .service(on(|site| site == Site::Api).configure(api::routes_on_api_host))
+        .service(scope_for(|site| site == Site::Api).configure(api::routes_on_api_host))
         .service(
-            on(|site| site == Site::Alias)
+            scope_for(|site| site == Site::Alias)
                 .configure(api::routes_on_root)
-                .default_service(web::to(any_other_path)),
+                .default_service(web::to(handle_unrouted_path)),
         )
-        .default_service(web::to(any_other_path));
+        .default_service(web::to(handle_unrouted_path));
 }
 
-async fn tenants_path(
+async fn handle_tenant_host(
     request: HttpRequest,
     payload: Payload,
     state: Data<State>,
@@ -57,28 +59,33 @@ async fn tenants_path(
 ) -> HttpResponse {
     match state.directory.tenant(client::host(request.head())) {
         Some(host) if host.is_custom => {
-            custom_domain::answer(&host, &request, payload, &state, &recorder).await
+            custom_domain::respond(&host, &request, payload, &state, &recorder).await
         }
-        _ => Box::pin(any_other_path(request, payload, state, recorder)).await,
+        _ => Box::pin(handle_unrouted_path(request, payload, state, recorder)).await,
     }
 }
 
-async fn any_other_path(
+/// Handles a path that matches no route. Most such paths are the codes of links.
+async fn handle_unrouted_path(
     request: HttpRequest,
     payload: Payload,
     state: Data<State>,
     recorder: Data<ClickRecorder>,
 ) -> HttpResponse {
     let site = state.directory.site(client::host(request.head()));
-    match (site, site.domain(), Code::is_product_path(client::path(request.head()))) {
-        (Site::Www, ..) | (Site::Alias, _, true) => move_to_root(&request, &state),
-        (Site::Root, _, true) => pages::notice(&Error::NoSuchRoute, DomainId::ROOT),
-        (_, Some(domain), _) => short_link::answer(domain, &request, payload, &state, &recorder).await,
-        (_, None, _) => pages::unknown_host(),
+    let is_product_path = Code::is_product_path(client::path(request.head()));
+    match site {
+        Site::Www => redirect_to_root_domain(&request, &state),
+        Site::Alias if is_product_path => redirect_to_root_domain(&request, &state),
+        Site::Root if is_product_path => pages::notice(&Error::NoSuchRoute, DomainId::ROOT),
+        _ => match site.domain() {
+            Some(domain) => short_link::respond(domain, &request, payload, &state, &recorder).await,
+            None => pages::unknown_host(),
+        },
     }
 }
 
-fn move_to_root(request: &HttpRequest, state: &State) -> HttpResponse {
+fn redirect_to_root_domain(request: &HttpRequest, state: &State) -> HttpResponse {
     let mut location = format!("{}/{}", client::root(request, state), client::path(request.head()));
     if let Some(query) = request.uri().query() {
         location.extend(["?", query]);

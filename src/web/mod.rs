@@ -1,10 +1,10 @@
-//! Everything that speaks HTTP. Handlers parse a request, call a feature and present the result.
+//! The HTTP layer. A handler parses a request, calls a feature and turns the result into a response.
 
 mod api;
 mod dashboard;
 mod hosts;
-pub(crate) mod http;
-pub(crate) mod ops;
+mod http;
+mod ops;
 pub(crate) mod redirect;
 mod server;
 pub(crate) mod site;
@@ -13,7 +13,7 @@ use std::{ops::Deref, sync::Arc};
 
 use actix_web::http::header::HeaderName;
 pub use dashboard::ROUTES as DASHBOARD_ROUTES;
-use ops::{metrics, script_errors};
+use ops::{metrics::Metrics, script_errors};
 pub use server::{listen, local_url};
 
 use crate::{
@@ -24,17 +24,18 @@ use crate::{
     visits::{GeoIp, Visits},
 };
 
-/// What the workers share: the features, and what only a server has.
+/// The state that all workers use. It dereferences to the [`Service`], and adds what a server needs and a
+/// command does not.
 pub struct State {
     service: Service,
     visits: Visits,
     totals_buffer: Arc<TotalsBuffer>,
     click_buffer: Arc<ClickBuffer>,
-    metrics: Option<Arc<metrics::Metrics>>,
+    metrics: Option<Arc<Metrics>>,
     trusted_proxy_hops: usize,
     country_header: Option<HeaderName>,
     geoip: Option<GeoIp>,
-    script_error_limits: script_errors::Limits,
+    script_error_limits: script_errors::RateLimits,
 }
 
 impl State {
@@ -46,7 +47,7 @@ impl State {
         geoip: Option<GeoIp>,
     ) -> Self {
         let metrics = config.metrics_token.clone().map(|token| {
-            Arc::new(metrics::Metrics::new(token, Arc::clone(&totals_buffer), Arc::clone(&click_buffer)))
+            Arc::new(Metrics::new(token, Arc::clone(&totals_buffer), Arc::clone(&click_buffer)))
         });
         Self {
             visits: Visits::new(
@@ -61,7 +62,7 @@ impl State {
             trusted_proxy_hops: config.trusted_proxy_hops,
             country_header: config.country_header.clone(),
             geoip,
-            script_error_limits: script_errors::Limits::default(),
+            script_error_limits: script_errors::RateLimits::default(),
         }
     }
 }

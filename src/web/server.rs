@@ -9,7 +9,7 @@ use std::{
 
 use actix_web::{
     App, HttpServer,
-    dev::{Server, Service},
+    dev::{Server, Service, ServiceResponse},
     middleware::{Condition, from_fn},
     web::Data,
 };
@@ -26,19 +26,22 @@ use crate::{
     visits::ClickRecorder,
 };
 
-/// Heroku's router keeps idle connections for 90 seconds, and a close of ours could race a request.
+/// Heroku's router keeps idle connections for 90 seconds, so we keep them for longer.
+/// Otherwise we might close one just as the router sends a request on it.
 const KEEP_ALIVE: Duration = Duration::from_secs(95);
 
-/// Binds the port. The server runs when it is awaited, and after `stop` for at most `grace`.
+/// Binds the port and returns the server, which runs when it is awaited.
+///
+/// Once `stop` completes, open requests have `shutdown_timeout` to finish.
 pub fn listen(
     config: &Config,
     state: State,
     stop: impl Future<Output = ()> + Send + 'static,
-    grace: Duration,
+    shutdown_timeout: Duration,
 ) -> Result<(Server, SocketAddr), String> {
     let state = Data::new(state);
-    let logs_access = config.access_log;
-    let guard = Guard::new(&config.outbound_allow);
+    let has_access_log = config.access_log;
+    let outbound_guard = Guard::new(&config.outbound_allow);
     let app = move || {
         let state = state.clone();
         let recorder = ClickRecorder {
@@ -50,35 +53,40 @@ pub fn listen(
         App::new()
             .app_data(state.clone())
             .app_data(Data::new(recorder.clone()))
-            .app_data(Proxy::new(guard.clone()))
+            .app_data(Proxy::new(outbound_guard.clone()))
             .configure(|routes| hosts::routes(routes, &state))
-            // A warm link is answered here, before any routing.
+            // A visit that needs no I/O is answered here, which saves the cost of routing.
             .wrap_fn(move |request, router| {
-                let clock = metrics.as_ref().map(|metrics| (metrics, Instant::now()));
-                if let Some(response) = short_link::answer_warm(request.request(), &state, &recorder) {
-                    clock.inspect(|(metrics, start)| {
-                        metrics.record(RequestKind::WarmVisit, response.status(), start.elapsed())
-                    });
+                // The time is read only if metrics are on.
+                let timer = metrics.as_ref().map(|metrics| (metrics, Instant::now()));
+                if let Some(response) = short_link::respond_from_memory(request.request(), &state, &recorder)
+                {
+                    if let Some((metrics, start)) = timer {
+                        metrics.record(RequestKind::WarmVisit, response.status(), start.elapsed());
+                    }
                     return Either::Left(ready(Ok(request.into_response(response))));
                 }
-                let clock = clock.map(|(metrics, start)| (metrics.clone(), start, state.clone()));
+                let record_metrics = timer.map(|(metrics, start)| {
+                    let metrics = metrics.clone();
+                    let state = state.clone();
+                    move |response: &ServiceResponse| {
+                        let kind = RequestKind::of(response.request(), &state.directory);
+                        metrics.record(kind, response.status(), start.elapsed());
+                    }
+                });
                 Either::Right(router.call(request).inspect_ok(|response| {
-                    if let Some((metrics, start, state)) = clock {
-                        metrics.record(
-                            RequestKind::of(response.request(), &state.directory),
-                            response.status(),
-                            start.elapsed(),
-                        );
+                    if let Some(record_metrics) = record_metrics {
+                        record_metrics(response);
                     }
                 }))
             })
-            .wrap(Condition::new(logs_access, from_fn(access_log::log_request)))
+            .wrap(Condition::new(has_access_log, from_fn(access_log::log_request)))
     };
 
     let bind = |ip: IpAddr| HttpServer::new(app.clone()).keep_alive(KEEP_ALIVE).bind((ip, config.port));
     let bound = match config.bind {
         Bind::Address(ip) => bind(ip),
-        // `::` takes IPv4 too, but not every machine has IPv6.
+        // `::` accepts IPv4 connections too, but it cannot be bound on a machine without IPv6.
         Bind::EveryAddress => bind(Ipv6Addr::UNSPECIFIED.into()).or_else(|error| match error.kind() {
             ErrorKind::AddrInUse => Err(error),
             _ => bind(Ipv4Addr::UNSPECIFIED.into()),
@@ -90,10 +98,10 @@ pub fn listen(
         server = server.workers(workers.get());
     }
     let address = server.addrs().pop().ok_or("the server has no address")?;
-    Ok((server.shutdown_signal(stop).shutdown_timeout(grace.as_secs()).run(), address))
+    Ok((server.shutdown_signal(stop).shutdown_timeout(shutdown_timeout.as_secs()).run(), address))
 }
 
-/// Where a browser on this machine finds a server that listens on `address`.
+/// Returns the URL at which a browser on this machine reaches a server that listens on `address`.
 pub fn local_url(address: SocketAddr) -> String {
     if address.ip().is_unspecified() || address.ip() == Ipv4Addr::LOCALHOST {
         format!("http://localhost:{}", address.port())

@@ -7,7 +7,6 @@ mod backup;
 mod browser;
 mod cache;
 mod clicks;
-mod config;
 mod dashboard;
 mod faults;
 mod files;

@@ -1,3 +1,5 @@
+//! The workspace API's routes for custom domains and for the workspace's own host.
+
 use actix_web::{
     HttpResponse,
     web::{Path, Payload},
@@ -7,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    caller::{Caller, List, Reader, Writer, cursor, page_size},
-    problem::Reply,
+    auth::{Authorized, ReadKey, WriteKey},
+    pagination::{List, PageQuery, page_size, parse_cursor},
+    problem::ApiResult,
 };
 use crate::{
     error::Error,
@@ -19,10 +22,10 @@ use crate::{
 #[derive(Serialize, ToSchema)]
 #[schema(as = Domain)]
 struct DomainBody {
-    /// In punycode.
+    /// The host name, in punycode.
     host: String,
     verified: bool,
-    /// Where the host's CNAME record must point. `null` for the workspace's own host.
+    /// Where the host's CNAME record must point. It is `null` for the workspace's own host.
     cname: Option<String>,
     verification: Option<Verification>,
     root_url: Option<String>,
@@ -33,7 +36,7 @@ struct DomainBody {
     created_at: Timestamp,
 }
 
-/// The TXT record that proves a claim.
+/// The TXT record that verifies a claim.
 #[derive(Serialize, ToSchema)]
 struct Verification {
     name: String,
@@ -41,16 +44,14 @@ struct Verification {
 }
 
 impl DomainBody {
-    fn new<const WRITES: bool>(domain: Domain, caller: &Caller<WRITES>) -> Self {
-        let name = domain.proof_name();
+    fn new<Key>(domain: Domain, caller: &Authorized<Key>) -> Self {
+        let record_name = domain.proof_name();
+        let is_custom = domain.proof.is_some();
         Self {
             host: domain.host.to_string(),
             verified: domain.verified,
-            cname: domain
-                .proof
-                .is_some()
-                .then(|| caller.state.tenants.domain_target(&caller.root).to_string()),
-            verification: domain.proof.map(|value| Verification { name, value }),
+            cname: is_custom.then(|| caller.state.tenants.domain_target(&caller.root).to_string()),
+            verification: domain.proof.map(|value| Verification { name: record_name, value }),
             root_url: domain.settings.root_url,
             not_found_url: domain.settings.not_found_url,
             origin: domain.settings.origin.map(|origin| origin.address.to_string()),
@@ -60,7 +61,8 @@ impl DomainBody {
     }
 }
 
-pub(super) fn known_host(text: &str) -> Result<Host, Error> {
+/// Parses the host in a route's path. A malformed host gives 404, as an unknown one does.
+pub(super) fn parse_host(text: &str) -> Result<Host, Error> {
     Host::parse(text).map_err(|_| Error::NoSuch("domain"))
 }
 
@@ -73,33 +75,24 @@ struct NewDomain {
 
 /// Claim a domain
 ///
-/// It serves nothing until it is verified.
+/// The domain serves nothing until the claim is verified.
 #[utoipa::path(post, path = "/v1/domains", tag = "Domains", request_body = NewDomain, responses(
-    (status = 201, body = DomainBody, description = "The claim, with the DNS records to make"),
+    (status = 201, body = DomainBody, description = "The claim, with the DNS records to create"),
 ))]
-pub(super) async fn claim_domain(caller: Writer, payload: Payload) -> Reply {
-    let NewDomain { host } = caller.body(payload).await?;
+pub(super) async fn claim_domain(caller: Authorized<WriteKey>, payload: Payload) -> ApiResult {
+    let NewDomain { host } = caller.json_body(payload).await?;
     let host = Host::parse(host.trim()).map_err(|error| Error::invalid("host", error))?;
     let domain = caller.state.tenants.claim_domain(&caller.workspace, host, &caller.root).await?;
     Ok(HttpResponse::Created().json(DomainBody::new(domain, &caller)))
 }
 
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct ListQuery {
-    #[param(minimum = 1, maximum = 1000, default = 50)]
-    limit: Option<u16>,
-    cursor: Option<String>,
-}
-
-/// List the custom domains, by name
-#[utoipa::path(get, path = "/v1/domains", tag = "Domains", params(ListQuery), responses(
+/// List the custom domains, sorted by name
+#[utoipa::path(get, path = "/v1/domains", tag = "Domains", params(PageQuery), responses(
     (status = 200, body = List<DomainBody>, description = "A page of domains"),
 ))]
-pub(super) async fn list_domains(caller: Reader) -> Reply {
-    let query: ListQuery = caller.query()?;
-    let after = cursor(query.cursor.as_deref(), |text| Host::parse(text).ok())?;
+pub(super) async fn list_domains(caller: Authorized<ReadKey>) -> ApiResult {
+    let query: PageQuery = caller.query()?;
+    let after = parse_cursor(query.cursor.as_deref(), |text| Host::parse(text).ok())?;
     let limit = page_size(query.limit)?;
     let mut domains = caller.state.tenants.domains(caller.workspace.id, after.as_ref(), limit + 1).await?;
     let has_more = domains.len() > usize::from(limit);
@@ -114,8 +107,8 @@ pub(super) async fn list_domains(caller: Reader) -> Reply {
 #[utoipa::path(get, path = "/v1/domains/{host}", tag = "Domains", params(("host" = String, Path)), responses(
     (status = 200, body = DomainBody, description = "The domain"),
 ))]
-pub(super) async fn show_domain(caller: Reader, host: Path<String>) -> Reply {
-    let domain = caller.state.tenants.domain(&caller.workspace, &known_host(&host)?).await?;
+pub(super) async fn show_domain(caller: Authorized<ReadKey>, host: Path<String>) -> ApiResult {
+    let domain = caller.state.tenants.domain(&caller.workspace, &parse_host(&host)?).await?;
     Ok(HttpResponse::Ok().json(DomainBody::new(domain, &caller)))
 }
 
@@ -123,13 +116,14 @@ pub(super) async fn show_domain(caller: Reader, host: Path<String>) -> Reply {
 #[utoipa::path(patch, path = "/v1/domains/{host}", tag = "Domains", params(("host" = String, Path)), request_body = DomainChanges, responses(
     (status = 200, body = DomainBody, description = "The changed domain"),
 ))]
-pub(super) async fn change_domain(caller: Writer, host: Path<String>, payload: Payload) -> Reply {
-    let changes = caller.body(payload).await?;
-    let domain = caller
-        .state
-        .tenants
-        .change_domain(&caller.workspace, &known_host(&host)?, &changes, &caller.root)
-        .await?;
+pub(super) async fn change_domain(
+    caller: Authorized<WriteKey>,
+    host: Path<String>,
+    payload: Payload,
+) -> ApiResult {
+    let changes = caller.json_body(payload).await?;
+    let host = parse_host(&host)?;
+    let domain = caller.state.tenants.change_domain(&caller.workspace, &host, &changes, &caller.root).await?;
     Ok(HttpResponse::Ok().json(DomainBody::new(domain, &caller)))
 }
 
@@ -137,33 +131,30 @@ pub(super) async fn change_domain(caller: Writer, host: Path<String>, payload: P
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct DeleteQuery {
-    /// Delete the domain's links and map with it. Without this, a domain that has either is 409.
+    /// Also delete the domain's links and URL map. Without `force`, deleting a domain that has either fails with 409.
     #[serde(default)]
     force: bool,
 }
 
 /// Delete a domain
 #[utoipa::path(delete, path = "/v1/domains/{host}", tag = "Domains", params(("host" = String, Path), DeleteQuery), responses(
-    (status = 204, description = "It is deleted"),
+    (status = 204, description = "The domain was deleted"),
 ))]
-pub(super) async fn delete_domain(caller: Writer, host: Path<String>) -> Reply {
+pub(super) async fn delete_domain(caller: Authorized<WriteKey>, host: Path<String>) -> ApiResult {
     let DeleteQuery { force } = caller.query()?;
-    caller
-        .state
-        .links
-        .cleanup
-        .delete_domain(&caller.actor(), &caller.workspace, &known_host(&host)?, force)
-        .await?;
+    let host = parse_host(&host)?;
+    caller.state.links.cleanup.delete_domain(&caller.actor(), &caller.workspace, &host, force).await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
-/// Prove a claim by its TXT record
+/// Verify a claim by its TXT record
 ///
-/// A refusal is 422 and says what DNS showed. A claim that is proved takes the host from any other workspace.
+/// If the check fails, the status is 422 and the error says what DNS returned. If it succeeds, this
+/// workspace takes over the host from any other workspace.
 #[utoipa::path(post, path = "/v1/domains/{host}/verify", tag = "Domains", params(("host" = String, Path)), responses(
     (status = 200, body = DomainBody, description = "The verified domain"),
 ))]
-pub(super) async fn verify_domain(caller: Writer, host: Path<String>) -> Reply {
-    let domain = caller.state.tenants.verify_domain(&caller.workspace, &known_host(&host)?).await?;
+pub(super) async fn verify_domain(caller: Authorized<WriteKey>, host: Path<String>) -> ApiResult {
+    let domain = caller.state.tenants.verify_domain(&caller.workspace, &parse_host(&host)?).await?;
     Ok(HttpResponse::Ok().json(DomainBody::new(domain, &caller)))
 }

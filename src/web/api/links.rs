@@ -1,3 +1,5 @@
+//! The workspace API's routes for links.
+
 use actix_web::{
     HttpResponse,
     http::StatusCode,
@@ -9,8 +11,9 @@ use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    caller::{Caller, List, Reader, Writer, cursor, page_size},
-    problem::{ProblemBody, Reply},
+    auth::{Authorized, ReadKey, WriteKey},
+    pagination::{List, page_size, parse_cursor},
+    problem::{ApiResult, ProblemBody},
 };
 use crate::{
     error::Error,
@@ -47,9 +50,9 @@ struct LinkBody {
     forward_query: bool,
     variants: Vec<Variant>,
     rules: Vec<Rule>,
-    /// Redirected visits of people, current within two seconds.
+    /// The number of visits by people that were redirected. It lags by at most two seconds.
     clicks: u64,
-    /// Visits of crawlers and chat previews.
+    /// The number of visits by crawlers and chat previews.
     bot_clicks: u64,
     #[schema(value_type = Option<String>, format = DateTime)]
     last_clicked_at: Option<Timestamp>,
@@ -60,7 +63,7 @@ struct LinkBody {
 }
 
 impl LinkBody {
-    fn new<const WRITES: bool>(link: Link, caller: &Caller<WRITES>) -> Self {
+    fn new<Key>(link: Link, caller: &Authorized<Key>) -> Self {
         let origin = caller.state.directory.sites().link_origin(&link, &caller.workspace, &caller.root);
         let id = link.handle().to_string();
         let settings = link.settings();
@@ -93,7 +96,8 @@ impl LinkBody {
         }
     }
 
-    fn created(created: Created, caller: &Writer) -> (StatusCode, Self) {
+    /// The status is 201 for a new link, and 200 for one that existed already.
+    fn with_status(created: Created, caller: &Authorized<WriteKey>) -> (StatusCode, Self) {
         match created {
             Created::New(link) => (StatusCode::CREATED, Self::new(link, caller)),
             Created::Existing(link) => (StatusCode::OK, Self::new(link, caller)),
@@ -101,26 +105,28 @@ impl LinkBody {
     }
 }
 
-pub(super) fn handle(id: &str) -> Result<LinkHandle, Error> {
+/// A malformed id gives 404, as an unknown one does.
+pub(super) fn parse_link_id(id: &str) -> Result<LinkHandle, Error> {
     LinkHandle::parse(id).ok_or(Error::NoSuchLink)
 }
 
-/// Make a link
+/// Create a link
 #[utoipa::path(post, path = "/v1/links", tag = "Links", request_body = LinkInput, responses(
     (status = 201, body = LinkBody, description = "The new link"),
-    (status = 200, body = LinkBody, description = "The link that `external_id` or `reuse` found"),
+    (status = 200, body = LinkBody, description = "An existing link, found through `external_id` or `reuse`"),
 ))]
-pub(super) async fn create_link(caller: Writer, payload: Payload) -> Reply {
-    let created =
-        caller.state.links.creator.create(&caller.write_context(), caller.body(payload).await?).await?;
-    let (status, link) = LinkBody::created(created, &caller);
+pub(super) async fn create_link(caller: Authorized<WriteKey>, payload: Payload) -> ApiResult {
+    let input = caller.json_body(payload).await?;
+    let created = caller.state.links.creator.create(&caller.write_context(), input).await?;
+    let (status, link) = LinkBody::with_status(created, &caller);
     Ok(HttpResponse::build(status).json(link))
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Bulk<'a> {
-    /// At most 20 may have a password.
+#[schema(as = Bulk)]
+struct BulkInput<'a> {
+    /// The links to create. At most 20 of them may have a password.
     #[serde(borrow)]
     #[schema(value_type = Vec<LinkInput>, max_items = 1000)]
     links: AtMost<&'a RawValue, MAX_IN_BULK>,
@@ -128,7 +134,7 @@ struct Bulk<'a> {
 
 #[derive(Serialize, ToSchema)]
 struct BulkResults {
-    /// In the order of `links`.
+    /// One result for each item of `links`, in the same order.
     results: Vec<BulkResult>,
 }
 
@@ -139,20 +145,22 @@ enum BulkResult {
     Error { status: u16, error: ProblemBody },
 }
 
-/// Make up to 1,000 links
+/// Create up to 1,000 links
 ///
-/// The good rows go in, and each bad one has its own error. It counts as one write for the rate limit.
-#[utoipa::path(post, path = "/v1/links/bulk", tag = "Links", request_body = Bulk, responses(
-    (status = 200, body = BulkResults, description = "A result for each row"),
+/// Every valid link is created, and each invalid one gets its own error. For the rate limit, the whole
+/// request counts as one write.
+#[utoipa::path(post, path = "/v1/links/bulk", tag = "Links", request_body = BulkInput, responses(
+    (status = 200, body = BulkResults, description = "A result for each link"),
 ))]
-pub(super) async fn create_links(caller: Writer, payload: Payload) -> Reply {
-    let body = caller.bytes(payload, MAX_FILE_BYTES).await?;
-    let inputs =
-        json::parse::<Bulk>(&body)?.links.0.iter().map(|row| json::parse(row.get().as_bytes())).collect();
+pub(super) async fn create_links(caller: Authorized<WriteKey>, payload: Payload) -> ApiResult {
+    let body = caller.raw_body(payload, MAX_FILE_BYTES).await?;
+    let BulkInput { links: AtMost(rows) } = json::parse(&body)?;
+    // Each row is parsed separately, so that a malformed one does not fail the others.
+    let inputs = rows.iter().map(|row| json::parse(row.get().as_bytes())).collect();
     let outcomes = caller.state.links.creator.create_many(&caller.write_context(), inputs).await?;
-    let result = |outcome: Result<Created, Error>| match outcome {
+    let to_result = |outcome: Result<Created, Error>| match outcome {
         Ok(created) => {
-            let (status, link) = LinkBody::created(created, &caller);
+            let (status, link) = LinkBody::with_status(created, &caller);
             BulkResult::Link { status: status.as_u16(), link: link.into() }
         }
         Err(error) => {
@@ -160,21 +168,23 @@ pub(super) async fn create_links(caller: Writer, payload: Payload) -> Reply {
             BulkResult::Error { status: error.status, error }
         }
     };
-    Ok(HttpResponse::Ok().json(BulkResults { results: outcomes.into_iter().map(result).collect() }))
+    Ok(HttpResponse::Ok().json(BulkResults { results: outcomes.into_iter().map(to_result).collect() }))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct ListQuery {
-    /// Part of the code, the URL or the title, in any letter case.
+    /// Text to find in the code, the URL or the title. Letter case is ignored.
     q: Option<String>,
     tag: Option<String>,
     domain: Option<String>,
     code: Option<String>,
     external_id: Option<String>,
+    /// The most links to return.
     #[param(minimum = 1, maximum = 1000, default = 50)]
     limit: Option<u16>,
+    /// The `next_cursor` of the previous page.
     cursor: Option<String>,
 }
 
@@ -182,16 +192,12 @@ struct ListQuery {
 #[utoipa::path(get, path = "/v1/links", tag = "Links", params(ListQuery), responses(
     (status = 200, body = List<LinkBody>, description = "A page of links"),
 ))]
-pub(super) async fn list_links(caller: Reader) -> Reply {
-    let ListQuery { q, tag, domain, code, external_id, limit, cursor: after } = caller.query()?;
+pub(super) async fn list_links(caller: Authorized<ReadKey>) -> ApiResult {
+    let ListQuery { q, tag, domain, code, external_id, limit, cursor } = caller.query()?;
     let filter = Filter { text: q, tag, domain, code, external_id };
-    let after = cursor(after.as_deref(), LinkHandle::parse)?;
-    let page = caller
-        .state
-        .links
-        .search
-        .list(&caller.workspace, &filter, after, page_size(limit)?, &caller.root)
-        .await?;
+    let after = parse_cursor(cursor.as_deref(), LinkHandle::parse)?;
+    let limit = page_size(limit)?;
+    let page = caller.state.links.search.list(&caller.workspace, &filter, after, limit, &caller.root).await?;
     Ok(HttpResponse::Ok().json(List {
         data: page.links.into_iter().map(|link| LinkBody::new(link, &caller)).collect(),
         next_cursor: page.next.map(|next| next.to_string()),
@@ -202,8 +208,8 @@ pub(super) async fn list_links(caller: Reader) -> Reply {
 #[utoipa::path(get, path = "/v1/links/{id}", tag = "Links", params(("id" = String, Path)), responses(
     (status = 200, body = LinkBody, description = "The link"),
 ))]
-pub(super) async fn show_link(caller: Reader, id: Path<String>) -> Reply {
-    let link = caller.state.links.search.get(caller.workspace.id, handle(&id)?).await?;
+pub(super) async fn show_link(caller: Authorized<ReadKey>, id: Path<String>) -> ApiResult {
+    let link = caller.state.links.search.get(caller.workspace.id, parse_link_id(&id)?).await?;
     Ok(HttpResponse::Ok().json(LinkBody::new(link, &caller)))
 }
 
@@ -211,20 +217,24 @@ pub(super) async fn show_link(caller: Reader, id: Path<String>) -> Reply {
 #[utoipa::path(patch, path = "/v1/links/{id}", tag = "Links", params(("id" = String, Path)), request_body = LinkInput, responses(
     (status = 200, body = LinkBody, description = "The changed link"),
 ))]
-pub(super) async fn change_link(caller: Writer, id: Path<String>, payload: Payload) -> Reply {
-    let input = caller.body(payload).await?;
-    let link = caller.state.links.editor.update(&caller.write_context(), handle(&id)?, &input).await?;
+pub(super) async fn change_link(
+    caller: Authorized<WriteKey>,
+    id: Path<String>,
+    payload: Payload,
+) -> ApiResult {
+    let input = caller.json_body(payload).await?;
+    let link = caller.state.links.editor.update(&caller.write_context(), parse_link_id(&id)?, &input).await?;
     Ok(HttpResponse::Ok().json(LinkBody::new(link, &caller)))
 }
 
 /// Delete a link
 ///
-/// Only this workspace can use its code again.
+/// Afterwards, only this workspace can use the link's code again.
 #[utoipa::path(delete, path = "/v1/links/{id}", tag = "Links", params(("id" = String, Path)), responses(
-    (status = 204, description = "It is deleted"),
+    (status = 204, description = "The link was deleted"),
 ))]
-pub(super) async fn delete_link(caller: Writer, id: Path<String>) -> Reply {
-    caller.state.links.editor.delete(&caller.write_context(), handle(&id)?).await?;
+pub(super) async fn delete_link(caller: Authorized<WriteKey>, id: Path<String>) -> ApiResult {
+    caller.state.links.editor.delete(&caller.write_context(), parse_link_id(&id)?).await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
@@ -239,10 +249,10 @@ struct QrQuery {
 
 /// Draw a link's QR code
 #[utoipa::path(get, path = "/v1/links/{id}/qr", tag = "Links", params(("id" = String, Path), QrQuery), responses(
-    (status = 200, description = "At least 512 pixels wide", content(("image/svg+xml"), ("image/png"))),
+    (status = 200, description = "The QR code, at least 512 pixels wide", content(("image/svg+xml"), ("image/png"))),
 ))]
-pub(super) async fn draw_qr(caller: Reader, id: Path<String>) -> Reply {
+pub(super) async fn draw_qr(caller: Authorized<ReadKey>, id: Path<String>) -> ApiResult {
     let QrQuery { format } = caller.query()?;
-    let link = caller.state.links.search.get(caller.workspace.id, handle(&id)?).await?;
+    let link = caller.state.links.search.get(caller.workspace.id, parse_link_id(&id)?).await?;
     Ok(format.draw(&LinkBody::new(link, &caller).short_url)?)
 }

@@ -1,3 +1,5 @@
+//! The workspace API's routes for URL maps.
+
 use std::collections::BTreeMap;
 
 use actix_web::{
@@ -8,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    caller::{Caller, List, Reader, Writer, cursor, page_size},
-    domains::known_host,
-    problem::Reply,
+    auth::{Authorized, ReadKey, WriteKey},
+    domains::parse_host,
+    pagination::{List, PageQuery, page_size, parse_cursor},
+    problem::ApiResult,
 };
 use crate::{
     error::Error,
@@ -21,78 +24,91 @@ use crate::{
 
 const MAX_IDS: usize = 1000;
 
-impl<const WRITES: bool> Caller<WRITES> {
-    pub async fn map(&self, host: &str) -> Result<Map<'_>, Error> {
-        self.state.maps.open(&self.workspace, &known_host(host)?, &self.root).await
+impl<Key> Authorized<Key> {
+    /// Opens the URL map of one of the workspace's domains.
+    pub async fn open_map(&self, host: &str) -> Result<Map<'_>, Error> {
+        self.state.maps.open(&self.workspace, &parse_host(host)?, &self.root).await
     }
 }
 
 #[derive(Serialize, ToSchema)]
 struct Changed {
-    /// If not, nothing was written.
+    /// `false` if the map already had this content, so that nothing was written.
     changed: bool,
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Placement {
-    /// The public path. Another entity's is 409.
+#[schema(as = Placement)]
+struct EntityPaths {
+    /// The public path. If another entity has it, the request fails with 409.
     #[schema(example = "/blue-widget/SKU12345/p/")]
     path: String,
-    /// The route inside the site.
+    /// The internal path at which the site serves the entity.
     #[schema(example = "/catalog/product/42")]
     target: String,
 }
 
-/// Write one entity
+/// Create or change an entity
 ///
-/// Its earlier paths answer 301 to the new one.
-#[utoipa::path(put, path = "/v1/domains/{host}/map/entities/{entity}", tag = "Maps", params(("host" = String, Path), ("entity" = String, Path)), request_body = Placement, responses(
-    (status = 200, body = Changed, description = "It is in the map"),
+/// The entity's earlier paths redirect to its new path with 301.
+#[utoipa::path(put, path = "/v1/domains/{host}/map/entities/{entity}", tag = "Maps", params(("host" = String, Path), ("entity" = String, Path)), request_body = EntityPaths, responses(
+    (status = 200, body = Changed, description = "The entity is in the map"),
 ))]
-pub(super) async fn put_entity(caller: Writer, path: Path<(String, String)>, payload: Payload) -> Reply {
-    let (host, entity) = path.into_inner();
-    let map = caller.map(&host).await?;
-    let Placement { path, target } = caller.body(payload).await?;
-    Ok(HttpResponse::Ok()
-        .json(Changed { changed: map.put_entity(&EntityInput { entity, path, target }).await? }))
+pub(super) async fn put_entity(
+    caller: Authorized<WriteKey>,
+    segments: Path<(String, String)>,
+    payload: Payload,
+) -> ApiResult {
+    let (host, entity) = segments.into_inner();
+    let map = caller.open_map(&host).await?;
+    let EntityPaths { path, target } = caller.json_body(payload).await?;
+    let changed = map.put_entity(&EntityInput { entity, path, target }).await?;
+    Ok(HttpResponse::Ok().json(Changed { changed }))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct Farewell {
-    /// Leave a 301 to this path or URL.
+struct DeleteEntityQuery {
+    /// A path or URL. If it is given, the entity's path redirects there with 301.
     redirect_to: Option<String>,
 }
 
-/// Take an entity out of the map
-#[utoipa::path(delete, path = "/v1/domains/{host}/map/entities/{entity}", tag = "Maps", params(("host" = String, Path), ("entity" = String, Path), Farewell), responses(
-    (status = 204, description = "It has left"),
+/// Delete an entity
+#[utoipa::path(delete, path = "/v1/domains/{host}/map/entities/{entity}", tag = "Maps", params(("host" = String, Path), ("entity" = String, Path), DeleteEntityQuery), responses(
+    (status = 204, description = "The entity was deleted"),
 ))]
-pub(super) async fn delete_entity(caller: Writer, path: Path<(String, String)>) -> Reply {
-    let map = caller.map(&path.0).await?;
-    let Farewell { redirect_to } = caller.query()?;
-    map.delete_entity(&path.1, redirect_to.as_deref().filter(|to| !to.is_empty())).await?;
+pub(super) async fn delete_entity(
+    caller: Authorized<WriteKey>,
+    segments: Path<(String, String)>,
+) -> ApiResult {
+    let (host, entity) = segments.into_inner();
+    let map = caller.open_map(&host).await?;
+    let DeleteEntityQuery { redirect_to } = caller.query()?;
+    map.delete_entity(&entity, redirect_to.as_deref().filter(|to| !to.is_empty())).await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
 #[derive(Serialize, ToSchema)]
 struct Paths {
-    /// By entity, as they were written. Unknown ones are left out.
+    /// Each entity's public path, as it was written. Unknown entities are left out.
     paths: BTreeMap<String, String>,
 }
 
 /// Look up the paths of up to 1,000 entities
 #[utoipa::path(get, path = "/v1/domains/{host}/map/entities", tag = "Maps", params(("host" = String, Path), ("id" = Vec<String>, Query)), responses(
-    (status = 200, body = Paths, description = "The reverse map"),
+    (status = 200, body = Paths, description = "The path of each entity"),
 ))]
-pub(super) async fn show_paths(caller: Reader, host: Path<String>) -> Reply {
-    let map = caller.map(&host).await?;
-    let id = |(key, value): (String, String)| {
-        if key == "id" { Ok(value) } else { Err(Error::invalid(key, "is not a parameter of this route")) }
-    };
-    let ids = caller.query::<Vec<_>>()?.into_iter().map(id).collect::<Result<_, _>>()?;
+pub(super) async fn show_paths(caller: Authorized<ReadKey>, host: Path<String>) -> ApiResult {
+    let map = caller.open_map(&host).await?;
+    let mut ids = Vec::new();
+    for (name, value) in caller.query::<Vec<(String, String)>>()? {
+        if name != "id" {
+            return Err(Error::invalid(name, "is not a parameter of this route").into());
+        }
+        ids.push(value);
+    }
     let AtMost::<_, MAX_IDS>(ids) = AtMost::new("id", ids)?;
     Ok(HttpResponse::Ok().json(Paths { paths: caller.state.maps.paths(map.domain, &ids).await? }))
 }
@@ -102,39 +118,35 @@ pub(super) async fn show_paths(caller: Reader, host: Path<String>) -> Reply {
 struct AllEntities {
     #[schema(value_type = Vec<EntityInput>, max_items = 100_000)]
     entities: AtMost<Object<EntityInput>, MAX_FILE_ROWS>,
-    /// Without it, an empty list or one under half the present size is 422.
+    /// Accept a list that is empty, or that has fewer than half as many entities as the map has now.
+    /// Without `force`, such a list fails with 422.
     #[serde(default)]
     force: bool,
 }
 
 /// Replace all entities
 ///
-/// Visitors see the old map or the new. One faulty row refuses the whole list.
+/// Visitors see either the old map or the new one, never a mixture. If one entity is invalid, nothing changes.
 #[utoipa::path(put, path = "/v1/domains/{host}/map/entities", tag = "Maps", params(("host" = String, Path)), request_body = AllEntities, responses(
     (status = 200, body = Changed, description = "The map has exactly these entities"),
 ))]
-pub(super) async fn replace_entities(caller: Writer, host: Path<String>, payload: Payload) -> Reply {
-    let map = caller.map(&host).await?;
-    let AllEntities { entities, force } = json::parse(&caller.bytes(payload, MAX_FILE_BYTES).await?)?;
+pub(super) async fn replace_entities(
+    caller: Authorized<WriteKey>,
+    host: Path<String>,
+    payload: Payload,
+) -> ApiResult {
+    let map = caller.open_map(&host).await?;
+    let AllEntities { entities, force } = json::parse(&caller.raw_body(payload, MAX_FILE_BYTES).await?)?;
     let entities: Vec<_> = entities.0.into_iter().map(|Object(entity)| entity).collect();
     Ok(HttpResponse::Ok().json(Changed { changed: map.replace_entities(&entities, force).await? }))
 }
 
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct PageQuery {
-    #[param(minimum = 1, maximum = 1000, default = 50)]
-    limit: Option<u16>,
-    cursor: Option<String>,
-}
-
-/// List the redirects, by source
+/// List the redirects, sorted by source path
 #[utoipa::path(get, path = "/v1/domains/{host}/map/redirects", tag = "Maps", params(("host" = String, Path), PageQuery), responses(
     (status = 200, body = List<Redirect>, description = "A page of redirects"),
 ))]
-pub(super) async fn list_redirects(caller: Reader, host: Path<String>) -> Reply {
-    let map = caller.map(&host).await?;
+pub(super) async fn list_redirects(caller: Authorized<ReadKey>, host: Path<String>) -> ApiResult {
+    let map = caller.open_map(&host).await?;
     let PageQuery { limit, cursor } = caller.query()?;
     let page = map.redirects("", cursor.as_deref().unwrap_or(""), page_size(limit)?).await?;
     Ok(HttpResponse::Ok().json(List { data: page.items, next_cursor: page.next }))
@@ -147,79 +159,93 @@ struct WrittenRedirect {
     changed: bool,
 }
 
-/// Write a redirect
+/// Create or change a redirect
 ///
-/// One that would close a loop is 422.
+/// A redirect that would form a loop fails with 422.
 #[utoipa::path(put, path = "/v1/domains/{host}/map/redirects", tag = "Maps", params(("host" = String, Path)), request_body = RedirectInput, responses(
     (status = 200, body = WrittenRedirect, description = "The redirect"),
 ))]
-pub(super) async fn put_redirect(caller: Writer, host: Path<String>, payload: Payload) -> Reply {
-    let map = caller.map(&host).await?;
-    let (redirect, changed) = map.put_redirect(&caller.body(payload).await?).await?;
+pub(super) async fn put_redirect(
+    caller: Authorized<WriteKey>,
+    host: Path<String>,
+    payload: Payload,
+) -> ApiResult {
+    let map = caller.open_map(&host).await?;
+    let (redirect, changed) = map.put_redirect(&caller.json_body(payload).await?).await?;
     Ok(HttpResponse::Ok().json(WrittenRedirect { redirect, changed }))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct Source {
+struct DeleteRedirectQuery {
+    /// The redirect's source path.
     from: String,
 }
 
 /// Delete a redirect
-#[utoipa::path(delete, path = "/v1/domains/{host}/map/redirects", tag = "Maps", params(("host" = String, Path), Source), responses(
-    (status = 204, description = "It is deleted"),
+#[utoipa::path(delete, path = "/v1/domains/{host}/map/redirects", tag = "Maps", params(("host" = String, Path), DeleteRedirectQuery), responses(
+    (status = 204, description = "The redirect was deleted"),
 ))]
-pub(super) async fn delete_redirect(caller: Writer, host: Path<String>) -> Reply {
-    caller.map(&host).await?.delete_redirect(&caller.query::<Source>()?.from).await?;
+pub(super) async fn delete_redirect(caller: Authorized<WriteKey>, host: Path<String>) -> ApiResult {
+    let map = caller.open_map(&host).await?;
+    let DeleteRedirectQuery { from } = caller.query()?;
+    map.delete_redirect(&from).await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct Asked {
-    /// With its query, if it has one.
+struct ResolveQuery {
+    /// The path to resolve. It may have a query.
     path: String,
 }
 
 #[derive(Serialize, ToSchema)]
 struct Resolved {
-    /// `rewrite`, `redirect` or `none`.
+    /// One of `rewrite`, `redirect` and `none`.
     action: &'static str,
-    /// With the query carried along. `null` for `none` and for 410.
+    /// Where the request goes, including its query. It is `null` if the action is `none` or the status is 410.
     #[schema(required)]
     target: Option<String>,
-    /// Of a redirect.
+    /// The HTTP status, if the action is `redirect`.
     #[schema(required)]
     status: Option<u16>,
 }
 
-/// Ask what the map does with a path
-#[utoipa::path(get, path = "/v1/domains/{host}/map/resolve", tag = "Maps", params(("host" = String, Path), Asked), responses(
-    (status = 200, body = Resolved, description = "What to do"),
-))]
-pub(super) async fn resolve_path(caller: Reader, host: Path<String>) -> Reply {
-    let (action, target, status) =
-        match caller.map(&host).await?.resolve(&caller.query::<Asked>()?.path).await? {
-            Some(Action::Rewrite(target)) => ("rewrite", Some(target), None),
+impl From<Option<Action>> for Resolved {
+    fn from(action: Option<Action>) -> Self {
+        match action {
+            Some(Action::Rewrite(target)) => Self { action: "rewrite", target: Some(target), status: None },
             Some(Action::Redirect { status, location }) => {
-                ("redirect", Some(String::from_utf8_lossy(&location).into_owned()), Some(status))
+                let location = String::from_utf8_lossy(&location).into_owned();
+                Self { action: "redirect", target: Some(location), status: Some(status) }
             }
-            Some(Action::Gone) => ("redirect", None, Some(410)),
-            None => ("none", None, None),
-        };
-    Ok(HttpResponse::Ok().json(Resolved { action, target, status }))
+            Some(Action::Gone) => Self { action: "redirect", target: None, status: Some(410) },
+            None => Self { action: "none", target: None, status: None },
+        }
+    }
 }
 
-/// List the paths most often answered 404
-#[utoipa::path(get, path = "/v1/domains/{host}/map/misses", tag = "Maps", params(("host" = String, Path), PageQuery), responses(
-    (status = 200, body = List<Miss>, description = "Current within 15 seconds"),
+/// Ask what the map does with a path
+#[utoipa::path(get, path = "/v1/domains/{host}/map/resolve", tag = "Maps", params(("host" = String, Path), ResolveQuery), responses(
+    (status = 200, body = Resolved, description = "The map's action for the path"),
 ))]
-pub(super) async fn list_misses(caller: Reader, host: Path<String>) -> Reply {
-    let map = caller.map(&host).await?;
-    let PageQuery { limit, cursor: start } = caller.query()?;
-    let start = cursor(start.as_deref(), |text| text.parse::<u16>().ok())?.map_or(0, usize::from);
+pub(super) async fn resolve_path(caller: Authorized<ReadKey>, host: Path<String>) -> ApiResult {
+    let map = caller.open_map(&host).await?;
+    let ResolveQuery { path } = caller.query()?;
+    Ok(HttpResponse::Ok().json(Resolved::from(map.resolve(&path).await?)))
+}
+
+/// List the paths that were most often answered with 404
+#[utoipa::path(get, path = "/v1/domains/{host}/map/misses", tag = "Maps", params(("host" = String, Path), PageQuery), responses(
+    (status = 200, body = List<Miss>, description = "A page of misses. The counts lag by at most 15 seconds"),
+))]
+pub(super) async fn list_misses(caller: Authorized<ReadKey>, host: Path<String>) -> ApiResult {
+    let map = caller.open_map(&host).await?;
+    let PageQuery { limit, cursor } = caller.query()?;
+    let start = parse_cursor(cursor.as_deref(), |text| text.parse::<u16>().ok())?.map_or(0, usize::from);
     let limit = usize::from(page_size(limit)?);
     let misses = map.misses().await?;
     let next_cursor = (start + limit < misses.len()).then(|| (start + limit).to_string());

@@ -1,94 +1,67 @@
-//! The JSON API's routes, and the shape of its answers.
+//! The JSON API. It has two parts: the workspace API, which needs a key, and the anonymous API of ufus.
 
-mod caller;
-mod document;
+mod anonymous;
+mod auth;
 mod domains;
 mod files;
 mod links;
 mod maps;
-mod open;
+mod openapi;
+mod pagination;
 mod problem;
+pub(super) mod reference;
 mod stats;
 mod workspace;
 
-use std::future::ready;
-
 use actix_web::{
-    FromRequest, Handler, HttpResponse, Resource, ResponseError,
+    HttpResponse, Resource,
     dev::HttpServiceFactory,
-    guard,
     http::{
-        Method, StatusCode,
+        Method,
         header::{
             ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN,
-            ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_MAX_AGE, CACHE_CONTROL,
+            ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_MAX_AGE,
         },
     },
     middleware::DefaultHeaders,
     web::{self, ServiceConfig},
 };
-use serde::Serialize;
+use problem::ApiResult;
 
-use super::http::status;
+use super::http::ufus_format::{UfusResult, get, post};
 use crate::error::Error;
 
-pub(super) type Answer = Result<HttpResponse, Refusal>;
-
-/// On the root, `/shorten` is the route that the page of ufus called.
+/// On the root domain, `/shorten` is the route that the home page of ufus called.
 pub(super) fn routes_on_root(routes: &mut ServiceConfig) {
-    routes.service(version_1()).service(for_any_origin(post("/shorten", open::shorten_for_page)));
+    routes.service(v1_routes()).service(with_cors(post("/shorten", anonymous::shorten_for_page)));
 }
 
 pub(super) fn routes_on_api_host(routes: &mut ServiceConfig) {
     routes
-        .service(version_1())
-        .service(for_any_origin(post("/shorten", open::shorten_either_way)))
+        .service(v1_routes())
+        .service(with_cors(post("/shorten", anonymous::shorten_in_either_format)))
         .configure(burst_routes)
-        .default_service(web::to(no_such_route));
+        .default_service(web::to(async || UfusResult::Err(Error::NoSuchRoute.into())));
 }
 
-fn version_1() -> impl HttpServiceFactory {
+fn v1_routes() -> impl HttpServiceFactory {
     web::scope("/v1")
-        .service(for_any_origin(post("/shorten", open::shorten)))
+        .service(with_cors(post("/shorten", anonymous::shorten)))
         .configure(burst_routes)
-        .service(for_any_origin(get("/openapi.json", document::show_document)))
-        .configure(document::workspace_routes)
-        .default_service(web::to(async || Err::<HttpResponse, _>(problem::Problem::from(Error::NoSuchRoute))))
+        .service(with_cors(get("/openapi.json", openapi::show_document)))
+        .configure(openapi::workspace_routes)
+        .default_service(web::to(async || ApiResult::Err(Error::NoSuchRoute.into())))
 }
 
+/// "Burst" is the word of ufus for looking up a link without following it.
 fn burst_routes(routes: &mut ServiceConfig) {
     routes
-        .service(for_any_origin(post("/burst", open::burst_from_body)))
-        .service(for_any_origin(get("/burst/{hash:.*}", open::burst_from_path)));
+        .service(with_cors(post("/burst", anonymous::burst_from_body)))
+        .service(with_cors(get("/burst/{hash:.*}", anonymous::burst_from_path)));
 }
 
-async fn no_such_route() -> Answer {
-    Err(Error::NoSuchRoute.into())
-}
-
-pub(super) fn get<A: FromRequest + 'static>(
-    path: &str,
-    handler: impl Handler<A, Output = Answer>,
-) -> Resource {
-    resource(path, "GET, HEAD")
-        .route(web::route().guard(guard::Any(guard::Get()).or(guard::Head())).to(handler))
-}
-
-pub(super) fn post<A: FromRequest + 'static>(
-    path: &str,
-    handler: impl Handler<A, Output = Answer>,
-) -> Resource {
-    resource(path, "POST").route(web::post().to(handler))
-}
-
-/// Also matches with a trailing slash, as the routes of ufus did.
-fn resource(path: &str, allowed: &'static str) -> Resource {
-    web::resource([path.to_owned(), format!("{path}/")])
-        .default_service(web::to(move || ready(Answer::Err(Error::WrongMethod { allowed }.into()))))
-}
-
-/// These routes take no credentials, so any page may call them and read the answer.
-fn for_any_origin(resource: Resource) -> impl HttpServiceFactory {
+/// Lets a page on any site call the route and read the response. Use it only for routes that take no credentials.
+fn with_cors(resource: Resource) -> impl HttpServiceFactory {
     let preflight = async || {
         HttpResponse::NoContent()
             .insert_header((ACCESS_CONTROL_ALLOW_METHODS, "GET, POST"))
@@ -100,42 +73,4 @@ fn for_any_origin(resource: Resource) -> impl HttpServiceFactory {
         .add((ACCESS_CONTROL_ALLOW_ORIGIN, "*"))
         .add((ACCESS_CONTROL_EXPOSE_HEADERS, "X-Error, Retry-After"));
     resource.route(web::method(Method::OPTIONS).to(preflight)).wrap(headers)
-}
-
-/// Every answer of ufus repeats its status.
-#[derive(Serialize)]
-struct Envelope<T> {
-    #[serde(flatten)]
-    fields: T,
-    status: u16,
-    #[serde(rename = "statusText")]
-    status_text: &'static str,
-}
-
-impl<T> Envelope<T> {
-    fn new(status: StatusCode, fields: T) -> Self {
-        Self { fields, status: status.as_u16(), status_text: status.canonical_reason().unwrap_or_default() }
-    }
-}
-
-pub(super) fn ok(fields: impl Serialize) -> Answer {
-    Ok(HttpResponse::Ok()
-        .insert_header((CACHE_CONTROL, "no-store"))
-        .json(Envelope::new(StatusCode::OK, fields)))
-}
-
-/// An error in the format of ufus. Its body has no room for the reason, which goes in a header.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub(crate) struct Refusal(#[from] Error);
-
-impl ResponseError for Refusal {
-    fn status_code(&self) -> StatusCode {
-        status::of(&self.0)
-    }
-
-    fn error_response(&self) -> HttpResponse {
-        let reason = self.0.to_string().replace(|character| !matches!(character, ' '..='~'), "?");
-        status::refuse(&self.0).insert_header(("X-Error", reason)).json(Envelope::new(self.status_code(), ()))
-    }
 }

@@ -8,7 +8,7 @@ use crate::{error::Error, web::http::status};
 
 pub(super) const MEDIA_TYPE: &str = "application/problem+json";
 
-pub(super) type Reply = Result<HttpResponse, Problem>;
+pub(super) type ApiResult = Result<HttpResponse, Problem>;
 
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
@@ -19,9 +19,9 @@ pub(super) struct Problem(#[from] Error);
 pub(super) struct ProblemBody {
     pub status: u16,
     title: &'static str,
-    /// For people. It names the field at fault.
+    /// An explanation for people. If a field caused the error, the text names that field.
     detail: String,
-    /// For programs.
+    /// A stable identifier of the error, for programs.
     #[schema(example = "invalid")]
     code: &'static str,
 }

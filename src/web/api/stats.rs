@@ -1,36 +1,43 @@
+//! The workspace API's routes for stats.
+
 use actix_web::{HttpResponse, web::Path};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{caller::Reader, links::handle, problem::Reply};
+use super::{
+    auth::{Authorized, ReadKey},
+    links::parse_link_id,
+    problem::ApiResult,
+};
 use crate::{
     model::Link,
     stats::{Counts, Period, PeriodInput, Point, Report, Subject},
 };
 
-/// Each list is largest first, and goes by UTC days.
+/// The breakdowns, such as `referrers`, are sorted by clicks, largest first. They cover whole UTC days.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Stats)]
 struct StatsBody {
     clicks: u64,
-    /// One address and user agent on one UTC day. Above 4,096 a day it is an estimate.
+    /// A visitor is one IP address with one user agent on one UTC day. Above 4,096 a day, the number is an estimate.
     visitors: u64,
     bot_clicks: u64,
-    /// With the empty periods. It adds up to `clicks`.
+    /// The clicks in each interval, including intervals with none. They add up to `clicks`.
     series: Vec<Point>,
-    referrers: Vec<Share>,
-    countries: Vec<Share>,
-    devices: Vec<Share>,
-    browsers: Vec<Share>,
-    systems: Vec<Share>,
-    /// `qr` or `link`.
-    sources: Vec<Share>,
-    /// By name, or by URL for one that has none.
-    variants: Vec<Share>,
+    referrers: Vec<BreakdownRow>,
+    countries: Vec<BreakdownRow>,
+    devices: Vec<BreakdownRow>,
+    browsers: Vec<BreakdownRow>,
+    systems: Vec<BreakdownRow>,
+    /// The names are `qr` for scans of the QR code, and `link` for all other clicks.
+    sources: Vec<BreakdownRow>,
+    /// A variant is listed by its name, or by its URL if it has no name.
+    variants: Vec<BreakdownRow>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Share {
+#[schema(as = Share)]
+struct BreakdownRow {
     name: String,
     clicks: u64,
 }
@@ -40,7 +47,7 @@ struct Share {
 struct WorkspaceStatsBody {
     #[serde(flatten)]
     stats: StatsBody,
-    /// The top 100.
+    /// The 100 links with the most clicks.
     links: Vec<TopLink>,
 }
 
@@ -58,30 +65,30 @@ struct TopLink {
 
 impl From<Report> for StatsBody {
     fn from(Report { clicks, visitors, bot_clicks, series, lists }: Report) -> Self {
-        let shares =
-            |Counts(counts)| counts.into_iter().map(|(name, clicks)| Share { name, clicks }).collect();
+        let to_rows =
+            |Counts(counts)| counts.into_iter().map(|(name, clicks)| BreakdownRow { name, clicks }).collect();
         Self {
             clicks,
             visitors,
             bot_clicks,
             series,
-            referrers: shares(lists.referrers),
-            countries: shares(lists.countries),
-            devices: shares(lists.devices),
-            browsers: shares(lists.browsers),
-            systems: shares(lists.systems),
-            sources: shares(lists.sources),
-            variants: shares(lists.variants),
+            referrers: to_rows(lists.referrers),
+            countries: to_rows(lists.countries),
+            devices: to_rows(lists.devices),
+            browsers: to_rows(lists.browsers),
+            systems: to_rows(lists.systems),
+            sources: to_rows(lists.sources),
+            variants: to_rows(lists.variants),
         }
     }
 }
 
 /// Read a link's stats
 #[utoipa::path(get, path = "/v1/links/{id}/stats", tag = "Stats", params(("id" = String, Path), PeriodInput), responses(
-    (status = 200, body = StatsBody, description = "Current within 15 seconds"),
+    (status = 200, body = StatsBody, description = "The stats, which lag by at most 15 seconds"),
 ))]
-pub(super) async fn show_link_stats(caller: Reader, id: Path<String>) -> Reply {
-    let link = caller.state.links.search.get(caller.workspace.id, handle(&id)?).await?;
+pub(super) async fn show_link_stats(caller: Authorized<ReadKey>, id: Path<String>) -> ApiResult {
+    let link = caller.state.links.search.get(caller.workspace.id, parse_link_id(&id)?).await?;
     let period = Period::parse(&caller.query()?, caller.state.clock.now())?;
     let report =
         caller.state.stats.report(caller.workspace.id, Subject::Link(link.details.position), &period).await?;
@@ -90,17 +97,17 @@ pub(super) async fn show_link_stats(caller: Reader, id: Path<String>) -> Reply {
 
 /// Read the workspace's stats
 #[utoipa::path(get, path = "/v1/stats", tag = "Stats", params(PeriodInput), responses(
-    (status = 200, body = WorkspaceStatsBody, description = "Current within 15 seconds"),
+    (status = 200, body = WorkspaceStatsBody, description = "The stats, which lag by at most 15 seconds"),
 ))]
-pub(super) async fn show_workspace_stats(caller: Reader) -> Reply {
+pub(super) async fn show_workspace_stats(caller: Authorized<ReadKey>) -> ApiResult {
     let state = &caller.state;
     let workspace = &caller.workspace;
     let period = Period::parse(&caller.query()?, caller.state.clock.now())?;
-    let (report, top) = tokio::try_join!(
+    let (report, top_links) = tokio::try_join!(
         state.stats.report(workspace.id, Subject::Workspace, &period),
         state.stats.top_links(workspace.id, &period, &state.links.search),
     )?;
-    let describe = |(link, clicks): (Link, u64)| {
+    let to_top_link = |(link, clicks): (Link, u64)| {
         let origin = state.directory.sites().link_origin(&link, workspace, &caller.root);
         TopLink {
             name: origin.short_url(&link.key.code),
@@ -112,6 +119,6 @@ pub(super) async fn show_workspace_stats(caller: Reader) -> Reply {
             title: link.details.title,
         }
     };
-    let links = top.into_iter().map(describe).collect();
+    let links = top_links.into_iter().map(to_top_link).collect();
     Ok(HttpResponse::Ok().json(WorkspaceStatsBody { stats: report.into(), links }))
 }

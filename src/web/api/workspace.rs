@@ -1,15 +1,20 @@
+//! The workspace API's route for the workspace itself.
+
 use actix_web::HttpResponse;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{caller::Reader, problem::Reply};
+use super::{
+    auth::{Authorized, ReadKey},
+    problem::ApiResult,
+};
 use crate::service::Usages;
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Workspace)]
 struct WorkspaceBody {
     name: String,
-    /// The workspace's own host. `null` if the service has no domain name.
+    /// The workspace's own host. It is `null` if the service has no domain name.
     #[schema(required)]
     host: Option<String>,
     #[schema(required)]
@@ -20,7 +25,7 @@ struct WorkspaceBody {
 
 /// Read the key's workspace, its plan and its usage
 #[utoipa::path(get, path = "/v1/workspace", tag = "Workspace", responses((status = 200, body = WorkspaceBody, description = "The workspace")))]
-pub(super) async fn show_workspace(caller: Reader) -> Reply {
+pub(super) async fn show_workspace(caller: Authorized<ReadKey>) -> ApiResult {
     let workspace = &caller.workspace;
     let tenants = &caller.state.tenants;
     Ok(HttpResponse::Ok().json(WorkspaceBody {

@@ -1,5 +1,6 @@
-//! What a request says about its sender. actix's `ConnectionInfo` is not used: it believes
-//! forwarding headers from anyone.
+//! Reads the host, the path, the token and the client's IP address from a request.
+//!
+//! actix's `ConnectionInfo` is not used, because it trusts forwarding headers from any client.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
@@ -11,43 +12,44 @@ use actix_web::{
 
 use crate::{model::Origin, web::State};
 
-/// The `Host` header as it was sent; empty if there is no readable one.
-pub(crate) fn host(head: &RequestHead) -> &str {
+/// Returns the `Host` header as it was sent, or an empty string if it is missing or is not UTF-8.
+pub fn host(head: &RequestHead) -> &str {
     head.headers.get(HOST).and_then(|value| str::from_utf8(value.as_bytes()).ok()).unwrap_or("")
 }
 
-/// The path without its leading slash, still percent-encoded.
-pub(crate) fn path(head: &RequestHead) -> &str {
+/// Returns the path without its leading slash, still percent-encoded.
+pub fn path(head: &RequestHead) -> &str {
     head.uri.path().strip_prefix('/').unwrap_or("")
 }
 
-/// The address that this request's short URLs are built on.
-pub(crate) fn root(request: &HttpRequest, state: &State) -> Origin {
+/// Returns the root domain's address, on which this request's short URLs are built.
+pub fn root(request: &HttpRequest, state: &State) -> Origin {
     let scheme =
         request.headers().get(X_FORWARDED_PROTO).and_then(|value| value.to_str().ok()?.split(',').next());
-    let https = state.trusted_proxy_hops > 0
+    let is_https = state.trusted_proxy_hops > 0
         && scheme.is_some_and(|scheme| scheme.trim().eq_ignore_ascii_case("https"));
     let host = host(request.head());
-    state.directory.sites().root(host, state.directory.site(host), https)
+    state.directory.sites().root(host, state.directory.site(host), is_https)
 }
 
-pub(crate) fn bearer(request: &HttpRequest) -> Option<&str> {
+pub fn bearer_token(request: &HttpRequest) -> Option<&str> {
     let (scheme, token) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-pub(crate) fn address(request: &HttpRequest, state: &State) -> IpAddr {
+/// Returns the client's IP address. Behind trusted proxies it comes from `X-Forwarded-For`.
+pub fn address(request: &HttpRequest, state: &State) -> IpAddr {
     let peer = request.peer_addr().map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip());
     forwarded_address(request, state.trusted_proxy_hops).unwrap_or(peer).to_canonical()
 }
 
-/// Each proxy appends its peer, so only the entries on the right can be believed.
-fn forwarded_address(request: &HttpRequest, hops: usize) -> Option<IpAddr> {
-    let from_right = hops.checked_sub(1)?;
+/// Each proxy appends its peer's address to the header, so only the last `trusted_hops` addresses can be
+/// trusted. The client may have forged the earlier ones.
+fn forwarded_address(request: &HttpRequest, trusted_hops: usize) -> Option<IpAddr> {
+    let index_from_end = trusted_hops.checked_sub(1)?;
     let lines: Vec<_> = request.headers().get_all(X_FORWARDED_FOR).collect();
-    let entry =
-        lines.iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b',')).nth_back(from_right)?;
-    let entry = str::from_utf8(entry).ok()?.trim();
+    let mut addresses = lines.iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b','));
+    let address = str::from_utf8(addresses.nth_back(index_from_end)?).ok()?.trim();
     // Some proxies add the port.
-    entry.parse().ok().or_else(|| Some(entry.parse::<SocketAddr>().ok()?.ip()))
+    address.parse().ok().or_else(|| Some(address.parse::<SocketAddr>().ok()?.ip()))
 }

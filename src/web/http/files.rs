@@ -1,4 +1,4 @@
-//! Files on their way in and out.
+//! File uploads and downloads.
 
 use std::io::Cursor;
 
@@ -16,33 +16,38 @@ use crate::{
     transfer::{Column, Export, Sheet},
 };
 
-pub(crate) const CSV: &str = "text/csv; charset=utf-8";
+pub const CSV: &str = "text/csv; charset=utf-8";
 
-const MAX_PARTS: usize = 16;
+const MAX_FORM_PARTS: usize = 16;
+const PARSER_CHUNK_BYTES: usize = 16 << 10;
 
-pub(crate) fn is_form_with_file(request: &HttpRequest) -> bool {
+pub fn is_form_with_file(request: &HttpRequest) -> bool {
     request.content_type().eq_ignore_ascii_case("multipart/form-data")
 }
 
-/// The name and content of each field of a form with a file.
-pub(crate) async fn parts(request: &HttpRequest, body: Bytes) -> Result<Vec<(String, Bytes)>, Error> {
+/// Returns the name and the content of each field of a multipart form.
+pub async fn parts(request: &HttpRequest, body: Bytes) -> Result<Vec<(String, Bytes)>, Error> {
     let unreadable = |error| Error::Malformed(format!("The form cannot be read: {error}."));
-    let mut form = Multipart::new(request.headers(), stream::iter(pieces(body).map(Ok)));
+    let mut form = Multipart::new(request.headers(), stream::iter(split_into_chunks(body).map(Ok)));
     let mut parts = Vec::new();
-    while let Some(field) = form.try_next().await.map_err(unreadable)?.filter(|_| parts.len() < MAX_PARTS) {
+    while let Some(field) = form.try_next().await.map_err(unreadable)? {
+        if parts.len() == MAX_FORM_PARTS {
+            break;
+        }
         let name = field.name().unwrap_or("").to_owned();
-        parts.push((name, field.try_collect::<Vec<_>>().await.map_err(unreadable)?.concat().into()));
+        let chunks: Vec<Bytes> = field.try_collect().await.map_err(unreadable)?;
+        parts.push((name, chunks.concat().into()));
     }
     Ok(parts)
 }
 
-/// The form parser holds only so much at a time.
-fn pieces(mut body: Bytes) -> impl Iterator<Item = Bytes> {
-    std::iter::from_fn(move || (!body.is_empty()).then(|| body.split_to(body.len().min(16 << 10))))
+/// The multipart parser has a buffer of limited size, so it cannot be given a large body in one piece.
+fn split_into_chunks(mut body: Bytes) -> impl Iterator<Item = Bytes> {
+    std::iter::from_fn(move || (!body.is_empty()).then(|| body.split_to(body.len().min(PARSER_CHUNK_BYTES))))
 }
 
-/// The body, or the one part of a form, as `curl -F` sends it.
-pub(crate) async fn read(request: &HttpRequest, payload: Payload) -> Result<Bytes, Error> {
+/// Reads an uploaded file. It is either the whole body, or the only field of a form, as `curl -F` sends it.
+pub async fn read_upload(request: &HttpRequest, payload: Payload) -> Result<Bytes, Error> {
     let body = body::read(request, payload, MAX_FILE_BYTES).await?;
     if !is_form_with_file(request) {
         return Ok(body);
@@ -51,28 +56,31 @@ pub(crate) async fn read(request: &HttpRequest, payload: Payload) -> Result<Byte
         Ok([(_, file)]) => Ok(file),
         Err(_) => Err(Error::invalid(
             "body",
-            "a form must have the file alone. Put dry_run and domain in the query",
+            "the file must be the form's only field. Put dry_run and domain in the query",
         )),
     }
 }
 
-pub(crate) async fn open<C: Column>(file: Bytes) -> Result<Sheet<C>, Error> {
+/// Opens an uploaded file as a sheet, within the limits on its size and its rows.
+pub async fn open<C: Column>(file: Bytes) -> Result<Sheet<C>, Error> {
     if file.len() > MAX_FILE_BYTES {
         return Err(Error::TooLarge { limit: MAX_FILE_BYTES });
     }
     Sheet::open(Cursor::new(file), Some(MAX_FILE_ROWS)).await
 }
 
-/// A failure half-way breaks the connection, so that no client takes a part for the whole.
-pub(crate) fn stream(export: Export, name: &str) -> HttpResponse {
-    let parts =
-        export.map_ok(|(part, _)| Bytes::from(part)).try_filter(|part| std::future::ready(!part.is_empty()));
-    saved_as(HttpResponse::Ok().content_type(CSV).streaming(parts), name)
+/// Sends an export as a download. An error half-way breaks the connection, so that no client mistakes
+/// a partial file for a complete one.
+pub fn stream(export: Export, name: &str) -> HttpResponse {
+    let chunks = export
+        .map_ok(|(chunk, _)| Bytes::from(chunk))
+        .try_filter(|chunk| std::future::ready(!chunk.is_empty()));
+    saved_as(HttpResponse::Ok().content_type(CSV).streaming(chunks), name)
 }
 
-/// Has a browser save the answer as a file.
-pub(crate) fn saved_as(mut response: HttpResponse, name: &str) -> HttpResponse {
-    let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '.', "-");
+/// Adds the headers that make a browser save the response as a file with this name.
+pub fn saved_as(mut response: HttpResponse, name: &str) -> HttpResponse {
+    let name = name.replace(|character: char| !character.is_ascii_alphanumeric() && character != '.', "-");
     if let Ok(disposition) = HeaderValue::try_from(format!("attachment; filename=\"{name}\"")) {
         response.headers_mut().insert(CONTENT_DISPOSITION, disposition);
     }

@@ -1,8 +1,9 @@
-//! Reading requests and writing responses, for every group of routes.
+//! Helpers that read requests and write responses. Every group of routes uses them.
 
-pub(crate) mod body;
-pub(crate) mod client;
-pub(crate) mod files;
-pub(crate) mod html;
-pub(crate) mod qr;
-pub(crate) mod status;
+pub(super) mod body;
+pub(super) mod client;
+pub(super) mod files;
+pub(super) mod html;
+pub(super) mod qr;
+pub(super) mod status;
+pub(super) mod ufus_format;

@@ -1,4 +1,4 @@
-//! The one place where errors become statuses.
+//! Maps each error to its HTTP status. No other code does this.
 
 use actix_web::{
     HttpResponse, HttpResponseBuilder,
@@ -10,9 +10,9 @@ use actix_web::{
 
 use crate::error::Error;
 
-const SECONDS_AFTER_AN_OUTAGE: u64 = 5;
+const STORE_ERROR_RETRY_SECONDS: u64 = 5;
 
-pub(crate) fn of(error: &Error) -> StatusCode {
+pub fn of(error: &Error) -> StatusCode {
     match error {
         Error::Destination(_) | Error::Code(_) | Error::Lifetime(_) | Error::Malformed(_) => {
             StatusCode::BAD_REQUEST
@@ -42,8 +42,9 @@ pub(crate) fn of(error: &Error) -> StatusCode {
     }
 }
 
-/// The status and headers of a refusal, whatever its body. Our own failures are logged here.
-pub(crate) fn refuse(error: &Error) -> HttpResponseBuilder {
+/// Starts an error response with its status and headers, and leaves the body to the caller.
+/// It also logs store errors and internal errors.
+pub fn refuse(error: &Error) -> HttpResponseBuilder {
     let mut response = HttpResponse::build(of(error));
     response.insert_header((CACHE_CONTROL, "no-store"));
     match error {
@@ -51,7 +52,7 @@ pub(crate) fn refuse(error: &Error) -> HttpResponseBuilder {
         Error::WrongMethod { allowed } => _ = response.insert_header((ALLOW, *allowed)),
         Error::Store(cause) => {
             cause.report();
-            response.insert_header((RETRY_AFTER, SECONDS_AFTER_AN_OUTAGE));
+            response.insert_header((RETRY_AFTER, STORE_ERROR_RETRY_SECONDS));
         }
         Error::Unauthorized => _ = response.insert_header((WWW_AUTHENTICATE, "Bearer")),
         Error::Internal(cause) => log::error!(cause = cause.as_str(); "a request failed"),

@@ -1,3 +1,5 @@
+//! The middleware that `ACCESS_LOG` turns on.
+
 use std::time::Instant;
 
 use actix_web::{
@@ -6,10 +8,11 @@ use actix_web::{
     middleware::Next,
 };
 
-use crate::{telemetry::ACCESS, web::http::client};
+use crate::{telemetry::ACCESS_LOG_TARGET, web::http::client};
 
-/// Leaves out the query and the visitor's address, since logs travel to other companies.
-pub(crate) async fn log_request<B: MessageBody>(
+/// Logs one line for a request. The line omits the query and the visitor's address, because logs are
+/// often sent to other companies.
+pub(in crate::web) async fn log_request<B: MessageBody>(
     request: ServiceRequest,
     next: Next<B>,
 ) -> actix_web::Result<ServiceResponse<B>> {
@@ -17,7 +20,7 @@ pub(crate) async fn log_request<B: MessageBody>(
     let response = next.call(request).await?;
     let head = response.request().head();
     log::info!(
-        target: ACCESS,
+        target: ACCESS_LOG_TARGET,
         method = head.method.as_str(),
         host = client::host(head),
         path = head.uri.path(),

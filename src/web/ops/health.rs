@@ -1,4 +1,4 @@
-//! Routes for load balancers and proxies, on every host that is not a tenant's.
+//! Routes for load balancers, proxies and Prometheus. They are served on every host that belongs to no workspace.
 
 use actix_web::{
     HttpRequest,
@@ -11,36 +11,36 @@ use crate::{
     error::Error,
     web::{
         State,
-        api::{self, Answer},
+        http::ufus_format::{UfusResult, get, ok},
     },
 };
 
 #[derive(utoipa::OpenApi)]
 #[openapi(paths(check_health, check_store, check_host, metrics::show_metrics))]
-pub(crate) struct Doc;
+pub(in crate::web) struct Doc;
 
-pub(crate) fn routes(routes: &mut ServiceConfig) {
+pub(in crate::web) fn routes(routes: &mut ServiceConfig) {
     routes
-        .service(api::get("/healthz", check_health))
-        .service(api::get("/readyz", check_store))
-        .service(api::get("/metrics", metrics::show_metrics))
-        .service(api::get("/v1/tls-check", check_host));
+        .service(get("/healthz", check_health))
+        .service(get("/readyz", check_store))
+        .service(get("/metrics", metrics::show_metrics))
+        .service(get("/v1/tls-check", check_host));
 }
 
-/// Whether the process serves
-#[utoipa::path(get, path = "/healthz", tag = "Operator", responses((status = 200, description = "It does")))]
-async fn check_health() -> Answer {
-    api::ok(())
+/// Check that the server is running
+#[utoipa::path(get, path = "/healthz", tag = "Operator", responses((status = 200, description = "The server is running")))]
+async fn check_health() -> UfusResult {
+    ok(())
 }
 
-/// Whether the store answers
+/// Check that the store answers
 #[utoipa::path(get, path = "/readyz", tag = "Operator", responses(
-    (status = 200, description = "It does"),
-    (status = 503, description = "It does not"),
+    (status = 200, description = "The store answers"),
+    (status = 503, description = "The store does not answer"),
 ))]
-async fn check_store(state: Data<State>) -> Answer {
+async fn check_store(state: Data<State>) -> UfusResult {
     state.store.check().await.map_err(Error::Store)?;
-    api::ok(())
+    ok(())
 }
 
 #[derive(Deserialize)]
@@ -48,15 +48,15 @@ struct HostQuery {
     domain: String,
 }
 
-/// Whether a host is served
+/// Check that a host is served
 ///
-/// Caddy asks this before it gets a certificate for a host.
+/// Caddy calls this route before it gets a certificate for a host.
 #[utoipa::path(get, path = "/v1/tls-check", tag = "Operator", params(("domain" = String, Query)), responses(
-    (status = 200, description = "It is"),
-    (status = 404, description = "It is not"),
+    (status = 200, description = "Waypost serves the host"),
+    (status = 404, description = "Waypost does not serve the host"),
 ))]
-async fn check_host(request: HttpRequest, state: Data<State>) -> Answer {
-    let query = Query::<HostQuery>::from_query(request.query_string());
-    query.ok().and_then(|query| state.directory.known_site(&query.domain)).ok_or(Error::NoSuchRoute)?;
-    api::ok(())
+async fn check_host(request: HttpRequest, state: Data<State>) -> UfusResult {
+    let query = Query::<HostQuery>::from_query(request.query_string()).map_err(|_| Error::NoSuchRoute)?;
+    state.directory.known_site(&query.domain).ok_or(Error::NoSuchRoute)?;
+    ok(())
 }

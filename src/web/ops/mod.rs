@@ -1,6 +1,6 @@
-//! Routes and logs for whoever runs the service.
+//! Health checks, metrics and logs for the operator.
 
-pub(crate) mod access_log;
-pub(crate) mod health;
-pub(crate) mod metrics;
-pub(crate) mod script_errors;
+pub(super) mod access_log;
+pub(super) mod health;
+pub(super) mod metrics;
+pub(super) mod script_errors;

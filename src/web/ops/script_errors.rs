@@ -1,4 +1,5 @@
-//! Our pages report their script errors here, so that they need no script from another host.
+//! The route to which our pages report JavaScript errors. The server passes them on to Sentry, so the
+//! pages need no script from another host.
 
 use std::num::NonZeroU32;
 
@@ -15,28 +16,30 @@ use crate::{
     telemetry::ScriptError,
     web::{
         State,
-        api::{self, Answer},
-        http::{body, client},
+        http::{
+            body, client,
+            ufus_format::{UfusResult, post},
+        },
         site::assets,
     },
 };
 
 const MAX_BODY_BYTES: usize = 4096;
 const MAX_MESSAGE_BYTES: usize = 300;
-const A_MINUTE_FROM_ONE_ADDRESS: NonZeroU32 = NonZeroU32::new(5).unwrap();
-/// Anyone can post here, and Sentry's plans count events.
-const AN_HOUR_IN_ALL: NonZeroU32 = NonZeroU32::new(60).unwrap();
+const REPORTS_PER_ADDRESS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(5).unwrap();
+/// Anyone can post a report, and Sentry charges by the event, so the total is limited too.
+const TOTAL_REPORTS_PER_HOUR: NonZeroU32 = NonZeroU32::new(60).unwrap();
 
-pub(crate) struct Limits {
-    each_address: RateLimit<ClientNetwork>,
-    in_all: DefaultDirectRateLimiter,
+pub(in crate::web) struct RateLimits {
+    per_address: RateLimit<ClientNetwork>,
+    overall: DefaultDirectRateLimiter,
 }
 
-impl Default for Limits {
+impl Default for RateLimits {
     fn default() -> Self {
         Self {
-            each_address: RateLimit::per_minute(A_MINUTE_FROM_ONE_ADDRESS),
-            in_all: RateLimiter::direct(Quota::per_hour(AN_HOUR_IN_ALL)),
+            per_address: RateLimit::per_minute(REPORTS_PER_ADDRESS_PER_MINUTE),
+            overall: RateLimiter::direct(Quota::per_hour(TOTAL_REPORTS_PER_HOUR)),
         }
     }
 }
@@ -49,22 +52,24 @@ struct Report {
     column: u32,
 }
 
-pub(crate) fn routes(routes: &mut ServiceConfig) {
-    routes.service(api::post("/app/script-errors", report_script_error));
+pub(in crate::web) fn routes(routes: &mut ServiceConfig) {
+    routes.service(post("/app/script-errors", report_script_error));
 }
 
-async fn report_script_error(request: HttpRequest, state: Data<State>, payload: Payload) -> Answer {
+async fn report_script_error(request: HttpRequest, state: Data<State>, payload: Payload) -> UfusResult {
     let limits = &state.script_error_limits;
-    limits.each_address.check(&client::address(&request, &state).into())?;
-    // Another site's page cannot send this type without a preflight, which we do not grant.
+    limits.per_address.check(&client::address(&request, &state).into())?;
+    // Another site's page cannot send this content type without a CORS preflight, which this route refuses.
     if request.content_type() != "application/json" {
         return Err(Error::Malformed("The report must be sent as application/json.".to_owned()).into());
     }
-    let report: Report = body::json(&body::read(&request, payload, MAX_BODY_BYTES).await?)?;
+    let report: Report = body::parse_json(&body::read(&request, payload, MAX_BODY_BYTES).await?)?;
     if !assets::exists(&report.script) {
-        return Err(Error::Malformed("The script is not one of ours.".to_owned()).into());
+        return Err(
+            Error::Malformed("The report names a script that Waypost does not serve.".to_owned()).into()
+        );
     }
-    if limits.in_all.check().is_ok() {
+    if limits.overall.check().is_ok() {
         let message = &report.message[..report.message.floor_char_boundary(MAX_MESSAGE_BYTES)];
         ScriptError { message, script: &report.script, line: report.line, column: report.column }.report();
     }

@@ -1,8 +1,8 @@
-//! A custom domain: its links, its URL map, and the site behind it.
+//! Answers a request on a custom domain from its links, its URL map or its origin.
 
 use actix_web::{HttpMessage, HttpRequest, HttpResponse, http::StatusCode, web::Payload};
 
-use super::{pages, proxy::Proxy, short_link};
+use super::{pages, proxy::Proxy, response::map_redirect, short_link};
 use crate::{
     error::Error,
     maps::Action,
@@ -11,7 +11,7 @@ use crate::{
     web::{State, ops::metrics::RequestKind},
 };
 
-pub(crate) async fn answer(
+pub async fn respond(
     host: &TenantHost,
     request: &HttpRequest,
     payload: Payload,
@@ -23,34 +23,35 @@ pub(crate) async fn answer(
     if let Err(error) = state.directory.check_served(host.claim.workspace) {
         return pages::notice(&error, domain);
     }
-    let (target, doubt) = match state.visits.route(domain, path, request.query_string()).await {
-        Route::Link => return Box::pin(short_link::answer(domain, request, payload, state, recorder)).await,
-        Route::Map(Action::Rewrite(target)) => (Some(target), None),
+    let (rewritten_path, store_error) = match state.visits.route(domain, path, request.query_string()).await {
+        Route::Link => return Box::pin(short_link::respond(domain, request, payload, state, recorder)).await,
+        Route::Map(Action::Rewrite(rewritten_path)) => (Some(rewritten_path), None),
         Route::Map(Action::Redirect { status, location }) => {
-            return short_link::map_redirect(status, location, domain);
+            return map_redirect(status, location, domain);
         }
         Route::Map(Action::Gone) => return pages::notice(&Error::Removed, domain),
-        Route::Elsewhere(doubt) => (None, doubt),
+        Route::Elsewhere(store_error) => (None, store_error),
     };
     let proxy = request.app_data::<Proxy>();
     let (response, is_miss) = match proxy.zip(host.settings.origin.as_ref()) {
         Some((proxy, origin)) => {
             request.extensions_mut().insert(RequestKind::Proxy);
-            let response = proxy.forward(host, origin, target, request, payload, state).await;
+            let response = proxy.forward(host, origin, rewritten_path, request, payload, state).await;
             let response = response.unwrap_or_else(|error| pages::notice(&error, domain));
             let is_miss = response.status() == StatusCode::NOT_FOUND;
             (response, is_miss)
         }
-        None => (
-            short_link::answer_no_link(domain, request, state),
-            path != "/" || host.settings.root_url.is_none(),
-        ),
+        None => {
+            let has_root_redirect = path == "/" && host.settings.root_url.is_some();
+            (short_link::respond_without_link(domain, request, state), !has_root_redirect)
+        }
     };
-    match doubt {
-        // A search engine drops a page that answers 404, and comes back after a 503.
-        Some(error) if is_miss => return pages::notice(&error.into(), domain),
-        None if is_miss => state.maps.count_miss(domain, path),
-        _ => {}
+    if is_miss {
+        match store_error {
+            // The path may exist after all. A search engine drops a page that answers 404, but retries after a 503.
+            Some(error) => return pages::notice(&error.into(), domain),
+            None => state.maps.count_miss(domain, path),
+        }
     }
     response
 }

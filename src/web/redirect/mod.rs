@@ -1,7 +1,8 @@
-//! What a visitor gets: short links, URL maps, and the site behind a custom domain.
+//! The responses that visitors get: from short links, from URL maps, and from the origin of a custom domain.
 
-pub(crate) mod custom_domain;
-pub(crate) mod pages;
-pub(crate) mod proxy;
-pub(crate) mod short_link;
+pub(super) mod custom_domain;
+pub(super) mod pages;
+pub(super) mod proxy;
+mod response;
+pub(super) mod short_link;
 pub(crate) mod url_map;

@@ -1,4 +1,6 @@
-//! The pages that a visitor gets in place of a redirect. They need no other path on their host.
+//! The pages that a visitor gets in place of a redirect.
+//!
+//! They need no other file, because on a custom domain every path belongs to the workspace.
 
 use actix_web::{HttpResponse, http::StatusCode};
 use askama::Template;
@@ -19,15 +21,19 @@ use crate::{
 struct Notice<'a> {
     status: StatusCode,
     title: &'a str,
-    advice: &'a str,
-    /// An address and what to call it.
-    way_out: Option<(&'a str, &'a str)>,
+    explanation: &'a str,
+    button: Option<Button>,
+}
+
+struct Button {
+    href: &'static str,
+    label: &'static str,
 }
 
 #[derive(Template)]
 #[template(path = "redirect/password.html")]
 struct PasswordForm {
-    problem: Option<String>,
+    error: Option<String>,
 }
 
 #[derive(Template)]
@@ -35,82 +41,83 @@ struct PasswordForm {
 struct PreviewPage<'a> {
     host: &'a str,
     code: &'a Code,
-    /// As the browser gets it, so that a look-alike host shows as punycode.
+    /// The destinations as a browser would receive them, so that a look-alike host appears in punycode.
     locations: Vec<&'a str>,
     facts: Facts,
     report_url: String,
 }
 
-pub(in crate::web) fn notice(error: &Error, domain: DomainId) -> HttpResponse {
-    let reason = error.to_string();
-    let (title, advice) = match error {
-        Error::NoSuchLink => (
-            "This link does not exist",
-            "Check the address for a typing mistake. Capital letters can matter.",
-        ),
-        Error::NoSuchRoute => ("Page not found", reason.as_str()),
-        Error::Removed => ("This page is gone", reason.as_str()),
-        Error::OriginDown | Error::OriginTimeout => ("Back in a moment", reason.as_str()),
+/// Renders an error page for a visitor.
+pub fn notice(error: &Error, domain: DomainId) -> HttpResponse {
+    let message = error.to_string();
+    let (title, explanation) = match error {
+        Error::NoSuchLink => {
+            ("This link does not exist", "Check the address for typing mistakes. Capital letters can matter.")
+        }
+        Error::NoSuchRoute => ("Page not found", message.as_str()),
+        Error::Removed => ("This page is gone", message.as_str()),
+        Error::OriginDown | Error::OriginTimeout => ("Back in a moment", message.as_str()),
         Error::Expired => (
             "This link has expired",
-            "It was made to last a limited time. Ask whoever shared it for a new one.",
+            "The link was only valid for a limited time. Ask the person who sent it to you for a new one.",
         ),
         Error::Disabled | Error::UsedUp | Error::Stopped | Error::UnusableDestination => {
-            ("This link no longer works", reason.as_str())
+            ("This link no longer works", message.as_str())
         }
         Error::Store(_) => (
             "Back in a moment",
-            "We cannot look up this link right now. It is not lost: try again in a few seconds.",
+            "We cannot look up this link right now. The link is not lost. Try again in a few seconds.",
         ),
-        _ => ("That did not work", reason.as_str()),
+        _ => ("The request failed", message.as_str()),
     };
-    // A tenant's host may have no home page.
-    let way_out = (domain == DomainId::ROOT && !matches!(error, Error::Store(_)))
-        .then_some(("/", "Go to the home page"));
-    render(status::refuse(error), &Notice { status: status::of(error), title, advice, way_out })
+    // A workspace's host may have no home page.
+    let offers_home_page = domain == DomainId::ROOT && !matches!(error, Error::Store(_));
+    let button = offers_home_page.then_some(Button { href: "/", label: "Go to the home page" });
+    render(status::refuse(error), &Notice { status: status::of(error), title, explanation, button })
 }
 
-/// For the dashboard, where there is no form to show it in.
-pub(in crate::web) fn failure(error: &Error) -> HttpResponse {
+/// Renders an error page for the dashboard. It is used when there is no form in which to display the error.
+pub fn failure(error: &Error) -> HttpResponse {
     let title = match status::of(error) {
         StatusCode::NOT_FOUND => "Page not found",
-        StatusCode::FORBIDDEN => "That is not allowed",
+        StatusCode::FORBIDDEN => "You do not have permission",
         StatusCode::GONE => "This link no longer works",
-        _ => "That did not work",
+        _ => "The request failed",
     };
-    let way_out = Some(("/app", "Go to the dashboard"));
+    let button = Some(Button { href: "/app", label: "Go to the dashboard" });
     render(
         status::refuse(error),
-        &Notice { status: status::of(error), title, advice: &error.to_string(), way_out },
+        &Notice { status: status::of(error), title, explanation: &error.to_string(), button },
     )
 }
 
-pub(in crate::web) fn unknown_host() -> HttpResponse {
-    let advice = "If this is your domain, verify it in your workspace. If you run the service, open the address in BASE_URL.";
-    plain_notice(StatusCode::NOT_FOUND, "Nothing is served on this host", advice)
+pub fn unknown_host() -> HttpResponse {
+    let explanation = "If this is your domain, verify it in your workspace. If you run the service, open the address in BASE_URL.";
+    notice_without_button(StatusCode::NOT_FOUND, "Nothing is served on this host", explanation)
 }
 
-pub(in crate::web) fn hidden_from_bot() -> HttpResponse {
-    plain_notice(
+/// Renders the page that a bot gets in place of a link that has a click cap.
+pub(super) fn hidden_from_bot() -> HttpResponse {
+    notice_without_button(
         StatusCode::OK,
         "Open this link in a browser",
-        "It allows a limited number of clicks, so previews and programs are not sent on.",
+        "This link allows a limited number of clicks, so it does not redirect chat previews or other programs.",
     )
 }
 
-fn plain_notice(status: StatusCode, title: &str, advice: &str) -> HttpResponse {
-    render(HttpResponse::build(status), &Notice { status, title, advice, way_out: None })
+fn notice_without_button(status: StatusCode, title: &str, explanation: &str) -> HttpResponse {
+    render(HttpResponse::build(status), &Notice { status, title, explanation, button: None })
 }
 
-/// With the refusal of the last try, if there was one.
-pub(in crate::web) fn ask_password(refusal: Option<&Error>) -> HttpResponse {
+/// Renders the password form. `error` says why the previous attempt failed, if there was one.
+pub(super) fn password_form(error: Option<&Error>) -> HttpResponse {
     render(
-        refusal.map_or_else(HttpResponse::Ok, status::refuse),
-        &PasswordForm { problem: refusal.map(Error::to_string) },
+        error.map_or_else(HttpResponse::Ok, status::refuse),
+        &PasswordForm { error: error.map(Error::to_string) },
     )
 }
 
-pub(in crate::web) fn preview(preview: &Preview, host: &str, root: &Origin) -> HttpResponse {
+pub(super) fn preview(preview: &Preview, host: &str, root: &Origin) -> HttpResponse {
     let short_url = format!("{host}/{}", preview.link.target.key.code);
     let page = PreviewPage {
         report_url: format!("{root}/app/report?link={}", utf8_percent_encode(&short_url, NON_ALPHANUMERIC)),

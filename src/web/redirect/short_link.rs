@@ -1,22 +1,25 @@
-//! Following a short link: the hot path.
+//! Answers a visit to a short link. This is the hot path.
 
 use std::net::IpAddr;
 
 use actix_web::{
     HttpRequest, HttpResponse,
     http::{
-        Method, StatusCode,
-        header::{ACCEPT_LANGUAGE, CACHE_CONTROL, HeaderName, HeaderValue, LOCATION, REFERER, USER_AGENT},
+        Method,
+        header::{ACCEPT_LANGUAGE, CACHE_CONTROL, HeaderName, HeaderValue, REFERER, USER_AGENT},
     },
-    web::{Bytes, Payload},
+    web::Payload,
 };
 use serde::Deserialize;
 
-use super::pages;
+use super::{
+    pages,
+    response::{NO_STORE, map_redirect, redirect},
+};
 use crate::{
     error::Error,
     maps::Action,
-    model::{Code, Country, DomainId, RedirectStatus},
+    model::{Code, Country, DomainId},
     visits::{ClickRecorder, Intent, Outcome, Visitor},
     web::{
         State,
@@ -24,11 +27,7 @@ use crate::{
     },
 };
 
-const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
-/// Long enough for a CDN to help, and short enough that a change or a ban arrives.
-const BRIEFLY: HeaderValue = HeaderValue::from_static("public, max-age=300");
-
-/// The standard header, and those that older browsers send.
+/// The headers in which a browser announces a prefetch: the standard one, and those of older browsers.
 static PURPOSE_HEADERS: [HeaderName; 4] = [
     HeaderName::from_static("sec-purpose"),
     HeaderName::from_static("purpose"),
@@ -36,47 +35,35 @@ static PURPOSE_HEADERS: [HeaderName; 4] = [
     HeaderName::from_static("x-moz"),
 ];
 
-/// Answers a visit that needs no I/O.
-pub(crate) fn answer_warm(
+/// Answers a visit from a cached link or a cached part of a URL map, without any I/O.
+/// Returns `None` if the request has to go through the router.
+pub fn respond_from_memory(
     request: &HttpRequest,
     state: &State,
     recorder: &ClickRecorder,
 ) -> Option<HttpResponse> {
-    let visit = Visit { request, state };
-    let domain = state.directory.site(visit.host()).domain()?;
-    if domain == DomainId::ROOT && Code::is_product_path(visit.path()) {
+    let visitor = HttpVisitor { request, state };
+    let domain = state.directory.site(visitor.host()).domain()?;
+    if domain == DomainId::ROOT && Code::is_product_path(visitor.path()) {
         return None;
     }
-    if let Some(outcome) = state.visits.warm(domain, &visit, recorder) {
-        return visit.present(outcome).ok();
+    if let Some(outcome) = state.visits.visit_from_memory(domain, &visitor, recorder) {
+        return visitor.to_response(outcome).ok();
     }
-    let host = state.directory.tenant(visit.host()).filter(|host| host.is_custom)?;
+    let host = state.directory.tenant(visitor.host()).filter(|host| host.is_custom)?;
     state.directory.check_served(host.claim.workspace).ok()?;
-    match state.visits.warm_action(domain, request.uri().path(), visit.query())? {
+    match state.visits.map_action_from_memory(domain, request.uri().path(), visitor.query())? {
         Action::Redirect { status, location } => Some(map_redirect(status, location, domain)),
         Action::Rewrite(_) | Action::Gone => None,
     }
 }
 
-pub(crate) fn map_redirect(status: u16, location: Bytes, domain: DomainId) -> HttpResponse {
-    let is_permanent = RedirectStatus::try_from(status).is_ok_and(RedirectStatus::is_permanent);
-    redirect(status, location, is_permanent).unwrap_or_else(|error| pages::notice(&error, domain))
-}
-
-fn redirect(status: u16, location: Bytes, may_be_cached: bool) -> Result<HttpResponse, Error> {
-    let mut response = HttpResponse::new(StatusCode::from_u16(status).map_err(Error::internal)?);
-    let headers = response.headers_mut();
-    headers
-        .insert(LOCATION, HeaderValue::from_maybe_shared(location).map_err(|_| Error::UnusableDestination)?);
-    headers.insert(CACHE_CONTROL, if may_be_cached { BRIEFLY } else { NO_STORE });
-    Ok(response)
-}
-
-/// For a path that is known to be no link.
-pub(crate) fn answer_no_link(domain: DomainId, request: &HttpRequest, state: &State) -> HttpResponse {
-    let visit = Visit { request, state };
-    let answer = state.visits.no_link(&visit).and_then(|outcome| visit.present(outcome));
-    answer.unwrap_or_else(|error| pages::notice(&error, domain))
+/// Answers a visit to a path that is already known to have no link.
+pub(super) fn respond_without_link(domain: DomainId, request: &HttpRequest, state: &State) -> HttpResponse {
+    let visitor = HttpVisitor { request, state };
+    let response =
+        state.visits.outcome_without_link(&visitor).and_then(|outcome| visitor.to_response(outcome));
+    response.unwrap_or_else(|error| pages::notice(&error, domain))
 }
 
 #[derive(Deserialize)]
@@ -84,8 +71,8 @@ struct PasswordForm {
     password: String,
 }
 
-/// Answers any visit, asking the store if need be.
-pub(crate) async fn answer(
+/// Answers any visit. It reads from the store if the link is not cached.
+pub async fn respond(
     domain: DomainId,
     request: &HttpRequest,
     payload: Payload,
@@ -93,34 +80,32 @@ pub(crate) async fn answer(
     recorder: &ClickRecorder,
 ) -> HttpResponse {
     let password = match *request.method() {
-        // A post with no readable password is a wrong guess on a link that has one, and no matter on others.
-        Method::POST => Some(
-            body::parse(request, payload)
-                .await
-                .map_or_else(|_| String::new(), |form: PasswordForm| form.password),
-        ),
+        Method::POST => Some(posted_password(request, payload).await),
         _ => None,
     };
-    let visit = Visit { request, state };
-    match state
-        .visits
-        .visit(domain, &visit, password, recorder)
-        .await
-        .and_then(|outcome| visit.present(outcome))
-    {
+    let visitor = HttpVisitor { request, state };
+    let outcome = state.visits.visit(domain, &visitor, password, recorder).await;
+    match outcome.and_then(|outcome| visitor.to_response(outcome)) {
         Ok(response) => response,
-        Err(error @ (Error::WrongPassword | Error::RateLimited { .. })) => pages::ask_password(Some(&error)),
+        Err(error @ (Error::WrongPassword | Error::RateLimited { .. })) => pages::password_form(Some(&error)),
         Err(error) => pages::notice(&error, domain),
     }
 }
 
-struct Visit<'a> {
+/// An unreadable form gives an empty password. That is a wrong guess if the link has a password, and is
+/// ignored otherwise.
+async fn posted_password(request: &HttpRequest, payload: Payload) -> String {
+    body::parse::<PasswordForm>(request, payload).await.map(|form| form.password).unwrap_or_default()
+}
+
+/// An actix request as a [`Visitor`].
+struct HttpVisitor<'a> {
     request: &'a HttpRequest,
     state: &'a State,
 }
 
-impl Visit<'_> {
-    fn present(&self, outcome: Outcome) -> Result<HttpResponse, Error> {
+impl HttpVisitor<'_> {
+    fn to_response(&self, outcome: Outcome) -> Result<HttpResponse, Error> {
         Ok(match outcome {
             Outcome::Redirect { status, location, may_be_cached } => {
                 redirect(status, location, may_be_cached)?
@@ -128,7 +113,7 @@ impl Visit<'_> {
             Outcome::RefusePrefetch => {
                 HttpResponse::ServiceUnavailable().insert_header((CACHE_CONTROL, NO_STORE)).finish()
             }
-            Outcome::AskPassword => pages::ask_password(None),
+            Outcome::AskPassword => pages::password_form(None),
             Outcome::HiddenFromBot => pages::hidden_from_bot(),
             Outcome::Preview(preview) => {
                 pages::preview(&preview, self.host(), &client::root(self.request, self.state))
@@ -141,7 +126,7 @@ impl Visit<'_> {
     }
 }
 
-impl Visitor for Visit<'_> {
+impl Visitor for HttpVisitor<'_> {
     fn intent(&self) -> Intent {
         let mut purposes = PURPOSE_HEADERS
             .iter()
@@ -186,8 +171,8 @@ impl Visitor for Visit<'_> {
     }
 
     fn country(&self) -> Option<Country> {
-        let from_cdn =
+        let from_cdn_header =
             self.state.country_header.as_ref().and_then(|name| Country::parse(self.header(name)?).ok());
-        from_cdn.or_else(|| self.state.geoip.as_ref()?.country(self.address()))
+        from_cdn_header.or_else(|| self.state.geoip.as_ref()?.country(self.address()))
     }
 }

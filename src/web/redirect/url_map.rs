@@ -1,9 +1,8 @@
-//! A URL map inside another actix-web app. This is the crate's one promised interface.
+//! A URL map inside another actix-web app. This is the crate's only stable interface.
 
 use std::{collections::BTreeMap, ffi::OsString, fmt, future::ready, rc::Rc, sync::Arc};
 
 use actix_web::{
-    HttpResponse,
     body::{EitherBody, MessageBody},
     dev::{self, ServiceRequest, ServiceResponse, Transform},
     http::{
@@ -14,7 +13,7 @@ use actix_web::{
 use futures_util::future::LocalBoxFuture;
 use tokio::{task::AbortHandle, time::timeout};
 
-use super::short_link;
+use super::{pages, response::map_redirect};
 use crate::{
     config::Config,
     error::Error,
@@ -30,13 +29,16 @@ const ORIGINAL_URL: HeaderName = HeaderName::from_static("x-original-url");
 
 /// One domain's URL map, as middleware for an actix-web `App`.
 ///
-/// It rewrites an entity's path to its target before the app's own routing, answers the map's
-/// redirects, and counts the app's 404s as misses. The address as it was received is in the header
-/// `X-Original-URL`. It reads Waypost's store directly and follows changes within a second, so no
-/// Waypost server need be running. It does not look at `Host`, and serves no short links.
+/// The middleware rewrites an entity's public path to its target before the app's routing runs. It also
+/// answers the map's redirects, and counts the app's 404 responses as misses. The app finds the path and
+/// query that the visitor sent in the header `X-Original-URL`. The middleware ignores the `Host` header
+/// and serves no short links.
 ///
-/// While the store is away, the parts of the map in memory keep working. Any other path reaches the
-/// app as it is, and a 404 for it becomes 503.
+/// It reads Waypost's store directly, so no Waypost server has to be running. A change to the map takes
+/// effect within a second.
+///
+/// While the store is unreachable, the parts of the map that are in memory keep working. Any other path
+/// reaches the app unchanged, and if the app answers 404, the visitor gets 503.
 ///
 /// ```no_run
 /// use actix_web::{App, HttpServer, web};
@@ -61,21 +63,22 @@ const ORIGINAL_URL: HeaderName = HeaderName::from_static("x-original-url");
 /// }
 /// ```
 #[derive(Clone)]
-pub struct UrlMap(Arc<Shared>);
+pub struct UrlMap(Arc<Inner>);
 
-struct Shared {
+struct Inner {
     maps: Arc<Maps>,
     domain: DomainId,
-    follower: AbortHandle,
+    /// The task that polls the change feed and writes the counts of misses.
+    background_task: AbortHandle,
 }
 
-impl Drop for Shared {
+impl Drop for Inner {
     fn drop(&mut self) {
-        self.follower.abort();
+        self.background_task.abort();
     }
 }
 
-/// Why a [`UrlMap`] could not be opened or read. Returned from a handler, it answers 503.
+/// Why a [`UrlMap`] could not be opened or read. If a handler returns this error, the response is 503.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct UrlMapError(String);
@@ -95,11 +98,12 @@ impl actix_web::ResponseError for UrlMapError {
 impl UrlMap {
     /// Opens the map of a verified custom domain.
     ///
-    /// `settings` name Waypost's store, as its server's environment does: `REDIS_URL`, `DATABASE_URL`
-    /// or `DATA_DIR`, and perhaps `KEY_PREFIX` and `REDIS_TLS_VERIFY`. The app's own environment is not
-    /// read, since its `DATABASE_URL` is likely another database.
+    /// `settings` say where Waypost's store is, with the names of the server's environment variables. Pass
+    /// `REDIS_URL`, `DATABASE_URL` or `DATA_DIR`, and also `KEY_PREFIX` and `REDIS_TLS_VERIFY` if the server
+    /// has them. The app's own environment is not read, because its `DATABASE_URL` probably names another
+    /// database.
     ///
-    /// Call it once, on a Tokio runtime that lasts as long as the app, and clone the result.
+    /// Call this function once, on a Tokio runtime that lives as long as the app, and clone the result.
     pub async fn open<K: Into<OsString>, V: Into<OsString>>(
         domain: &str,
         settings: impl IntoIterator<Item = (K, V)>,
@@ -111,16 +115,15 @@ impl UrlMap {
             Service::start(&config, store, None, Clock::system()).await.map_err(UrlMapError::new)?;
         let host = Host::parse(domain).map_err(|error| UrlMapError::new(format_args!("{domain} {error}")))?;
         let domain = tenants.active_claim(&host).await.map_err(UrlMapError::new)?.domain;
-        let counted = Arc::clone(&maps);
-        let follower =
-            tokio::spawn(
-                async move { tokio::join!(follower.keep_following(), counted.keep_writing_misses()) },
-            );
-        Ok(Self(Arc::new(Shared { maps, domain, follower: follower.abort_handle() })))
+        let background_task = tokio::spawn({
+            let maps = Arc::clone(&maps);
+            async move { tokio::join!(follower.keep_following(), maps.keep_writing_misses()) }
+        });
+        Ok(Self(Arc::new(Inner { maps, domain, background_task: background_task.abort_handle() })))
     }
 
-    /// The public path of each of these entities, as it was written, for links in the app's pages.
-    /// An entity that the map lacks is left out.
+    /// Returns the public path of each entity, as it was written. Use it for the links in the app's pages.
+    /// An entity that is not in the map is left out.
     pub async fn paths(
         &self,
         entities: impl IntoIterator<Item = impl AsRef<str>>,
@@ -134,38 +137,37 @@ impl UrlMap {
         mut request: ServiceRequest,
         app: &impl dev::Service<ServiceRequest, Response = ServiceResponse<B>, Error = actix_web::Error>,
     ) -> actix_web::Result<ServiceResponse<EitherBody<B>>> {
-        let Shared { maps, domain, .. } = &*self.0;
+        let Inner { maps, domain, .. } = &*self.0;
         let received = request.uri().clone();
         let resolved =
             timeout(DEADLINE, maps.resolve(*domain, received.path(), received.query().unwrap_or(""))).await;
         let resolved = resolved.unwrap_or_else(|_| Err(StoreError::timed_out().into()));
-        let answer = match &resolved {
+        match &resolved {
             Ok(Some(Action::Redirect { status, location })) => {
-                Some(short_link::map_redirect(*status, location.clone(), *domain))
+                let redirect = map_redirect(*status, location.clone(), *domain);
+                return Ok(request.into_response(redirect).map_into_right_body());
             }
-            Ok(Some(Action::Gone)) => Some(super::pages::notice(&Error::Removed, *domain)),
+            Ok(Some(Action::Gone)) => {
+                let page = pages::notice(&Error::Removed, *domain);
+                return Ok(request.into_response(page).map_into_right_body());
+            }
             Ok(Some(Action::Rewrite(target))) => {
                 let uri: Uri = target.parse().map_err(actix_web::error::ErrorBadRequest)?;
                 request.match_info_mut().get_mut().update(&uri);
                 request.head_mut().uri = uri;
-                None
             }
-            Ok(None) | Err(_) => None,
-        };
-        if let Some(answer) = answer {
-            return Ok(request.into_response(answer).map_into_right_body());
+            Ok(None) | Err(_) => {}
         }
         let original =
             HeaderValue::from_str(received.path_and_query().map_or("/", |original| original.as_str()))?;
         request.headers_mut().insert(ORIGINAL_URL, original);
         let response = app.call(request).await?;
-        match resolved {
-            _ if response.status() != StatusCode::NOT_FOUND => {}
-            Ok(_) => maps.count_miss(*domain, received.path()),
-            Err(error) => {
-                let answer: HttpResponse = status::refuse(&error).finish();
-                return Ok(response.into_response(answer).map_into_right_body());
+        if response.status() == StatusCode::NOT_FOUND {
+            if let Err(error) = resolved {
+                // The path may be in the part of the map that could not be read.
+                return Ok(response.into_response(status::refuse(&error).finish()).map_into_right_body());
             }
+            maps.count_miss(*domain, received.path());
         }
         Ok(response.map_into_left_body())
     }
@@ -184,21 +186,22 @@ where
 {
     type Response = ServiceResponse<EitherBody<B>>;
     type Error = actix_web::Error;
-    type Transform = Mapped<S>;
+    type Transform = UrlMapService<S>;
     type InitError = ();
-    type Future = std::future::Ready<Result<Mapped<S>, ()>>;
+    type Future = std::future::Ready<Result<UrlMapService<S>, ()>>;
 
     fn new_transform(&self, app: S) -> Self::Future {
-        ready(Ok(Mapped { map: self.clone(), app: Rc::new(app) }))
+        ready(Ok(UrlMapService { map: self.clone(), app: Rc::new(app) }))
     }
 }
 
-pub struct Mapped<S> {
+/// An app that [`UrlMap`] has wrapped.
+pub struct UrlMapService<S> {
     map: UrlMap,
     app: Rc<S>,
 }
 
-impl<S, B> dev::Service<ServiceRequest> for Mapped<S>
+impl<S, B> dev::Service<ServiceRequest> for UrlMapService<S>
 where
     S: dev::Service<ServiceRequest, Response = ServiceResponse<B>, Error = actix_web::Error> + 'static,
     B: MessageBody + 'static,

@@ -24,8 +24,10 @@ use crate::{
     telemetry::counters,
     web::{
         State,
-        api::{Answer, Refusal},
-        http::client,
+        http::{
+            client,
+            ufus_format::{UfusError, UfusResult},
+        },
     },
 };
 
@@ -75,7 +77,7 @@ impl ValidMetricsToken {
         let state = request.app_data::<Data<State>>();
         let metrics = state.and_then(|state| state.metrics.clone()).ok_or(Error::NoSuchRoute)?;
         // The hashes are compared, so that the time taken reveals nothing about the token.
-        if client::bearer(request).map(Sha256::digest) != Some(Sha256::digest(&metrics.token)) {
+        if client::bearer_token(request).map(Sha256::digest) != Some(Sha256::digest(&metrics.token)) {
             return Err(Error::Unauthorized);
         }
         Ok(Self { metrics })
@@ -83,11 +85,11 @@ impl ValidMetricsToken {
 }
 
 impl FromRequest for ValidMetricsToken {
-    type Error = Refusal;
-    type Future = Ready<Result<Self, Refusal>>;
+    type Error = UfusError;
+    type Future = Ready<Result<Self, UfusError>>;
 
     fn from_request(request: &HttpRequest, _: &mut dev::Payload) -> Self::Future {
-        ready(Self::check(request).map_err(Refusal::from))
+        ready(Self::check(request).map_err(UfusError::from))
     }
 }
 
@@ -99,7 +101,7 @@ impl FromRequest for ValidMetricsToken {
     (status = 401, description = "The token is missing or wrong"),
     (status = 404, description = "`METRICS_TOKEN` is not set"),
 ))]
-pub(super) async fn show_metrics(token: ValidMetricsToken) -> Answer {
+pub(super) async fn show_metrics(token: ValidMetricsToken) -> UfusResult {
     Ok(HttpResponse::Ok()
         .content_type(prometheus_text::CONTENT_TYPE)
         .insert_header((CACHE_CONTROL, "no-store"))

@@ -1,4 +1,6 @@
-//! Bodies on their way through the proxy. Each side is read only as fast as the other takes it.
+//! Streams request and response bodies through the proxy.
+//!
+//! Each side is read only as fast as the other side accepts the data.
 
 use std::{
     cell::Cell,
@@ -28,43 +30,52 @@ use tokio::{
     time::{Instant, Sleep, sleep, timeout, timeout_at},
 };
 
-/// Under the 30 seconds after which Heroku's router gives up on us.
-const SILENCE: Duration = Duration::from_secs(25);
-/// Within a body. An event stream may pause for long, but a dead peer must not hold a connection for ever.
-const LONG_SILENCE: Duration = Duration::from_secs(300);
-/// For the rest of an upload that has its answer. A close with bytes unread is a reset, which may lose that.
-const LINGER: Duration = Duration::from_secs(5);
-const TUNNEL_BUFFER: usize = 16 << 10;
+/// How long to wait for the origin's response headers. Heroku's router stops waiting for us after 30 seconds.
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(25);
+/// The longest pause within a body. An event stream may pause for a long time, but a dead peer must not
+/// keep a connection open for ever.
+const BODY_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
+/// How long to keep reading an upload after the origin has responded. Closing a socket with unread bytes
+/// resets the connection, and the visitor might then lose the response.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+const TUNNEL_BUFFER_BYTES: usize = 16 << 10;
 
-/// When the upload last moved. An origin is not silent while it is taking one.
+/// The time at which the origin last accepted a chunk of the upload.
 #[derive(Clone)]
-pub(super) struct Activity(Rc<Cell<Instant>>);
+pub(super) struct UploadActivity(Rc<Cell<Instant>>);
 
-impl Activity {
+impl UploadActivity {
     pub fn new() -> Self {
         Self(Rc::new(Cell::new(Instant::now())))
     }
 
-    pub async fn until_silent<T>(&self, answer: impl Future<Output = T>) -> Option<T> {
-        let mut answer = pin!(answer);
+    /// Waits for the response. Returns `None` if the origin neither responds nor accepts more of the upload
+    /// for [`RESPONSE_TIMEOUT`].
+    pub async fn with_idle_timeout<T>(&self, response: impl Future<Output = T>) -> Option<T> {
+        let mut response = pin!(response);
         loop {
-            match timeout_at(self.0.get() + SILENCE, &mut answer).await {
-                Err(_) if self.0.get().elapsed() < SILENCE => {}
+            match timeout_at(self.0.get() + RESPONSE_TIMEOUT, &mut response).await {
+                Err(_) if self.0.get().elapsed() < RESPONSE_TIMEOUT => {}
                 outcome => return outcome.ok(),
             }
         }
     }
 }
 
-/// A request's body. actix's own cannot leave its thread, so it comes through a channel.
+/// A request's body. actix's `Payload` is not `Send`, so its chunks reach hyper through a channel.
 #[derive(Default)]
 pub(super) struct Upload(Option<mpsc::Receiver<io::Result<Bytes>>>);
 
-/// Waits a while for the visitor to finish an upload.
-pub(super) type Linger = LocalBoxFuture<'static, ()>;
+/// A future that waits for the visitor to finish an upload, for at most [`DRAIN_TIMEOUT`].
+pub(super) type UploadDrain = LocalBoxFuture<'static, ()>;
 
 impl Upload {
-    pub fn of(request: &HttpRequest, mut payload: Payload, activity: &Activity) -> (Self, Option<Linger>) {
+    /// Starts a task that reads the visitor's body, if the request has one.
+    pub fn start(
+        request: &HttpRequest,
+        mut payload: Payload,
+        activity: &UploadActivity,
+    ) -> (Self, Option<UploadDrain>) {
         let headers = request.headers();
         if !headers.contains_key(TRANSFER_ENCODING)
             && headers.get(CONTENT_LENGTH).is_none_or(|length| length == "0")
@@ -74,8 +85,8 @@ impl Upload {
         let (sender, receiver) = mpsc::channel(2);
         let activity = activity.clone();
         let reader = actix_web::rt::spawn(async move {
-            while let Some(chunk) = timeout(LONG_SILENCE, payload.next()).await.transpose() {
-                // The origin must see a body that was cut off fail, and not end.
+            while let Some(chunk) = timeout(BODY_IDLE_TIMEOUT, payload.next()).await.transpose() {
+                // If the body is cut off, the origin must get an error, or it would take the body for complete.
                 let chunk = chunk
                     .ok()
                     .and_then(Result::ok)
@@ -87,9 +98,10 @@ impl Upload {
                 activity.0.set(Instant::now());
             }
             drop(sender);
-            _ = timeout(LINGER, async { while let Some(Ok(_)) = payload.next().await {} }).await;
+            _ = timeout(DRAIN_TIMEOUT, async { while let Some(Ok(_)) = payload.next().await {} }).await;
         });
-        (Self(Some(receiver)), Some(async { _ = timeout(LINGER, reader).await }.boxed_local()))
+        let drain = async { _ = timeout(DRAIN_TIMEOUT, reader).await };
+        (Self(Some(receiver)), Some(drain.boxed_local()))
     }
 }
 
@@ -106,31 +118,36 @@ impl Body for Upload {
     }
 }
 
-/// An answer's body. Dropping it, as actix does when the visitor has left, ends the origin's connection.
+/// The body of the origin's response. actix drops it when the visitor disconnects, which closes the
+/// connection to the origin.
 pub(super) struct Download {
     body: Incoming,
     size: BodySize,
-    silence: Option<Pin<Box<Sleep>>>,
-    /// Holds back the body's end, at which actix would stop reading.
-    linger: Option<Linger>,
+    idle_timer: Option<Pin<Box<Sleep>>>,
+    /// The end of the body waits for this future, because actix stops reading the upload at that point.
+    drain: Option<UploadDrain>,
 }
 
 impl Download {
-    pub async fn new(answer: hyper::Response<Incoming>, mut linger: Option<Linger>) -> Self {
-        // From the header, since the answer to `HEAD` has a length and no body.
-        let length = answer
+    pub async fn new(response: hyper::Response<Incoming>, mut drain: Option<UploadDrain>) -> Self {
+        // The length comes from the header, because the response to `HEAD` has a length but no body.
+        let length = response
             .headers()
             .get(hyper::header::CONTENT_LENGTH)
             .and_then(|length| length.to_str().ok()?.parse().ok());
-        let size = match length.filter(|_| !answer.headers().contains_key(hyper::header::TRANSFER_ENCODING)) {
-            _ if matches!(answer.status().as_u16(), 204 | 304) => BodySize::None,
-            length => length.map_or(BodySize::Stream, BodySize::Sized),
+        let is_chunked = response.headers().contains_key(hyper::header::TRANSFER_ENCODING);
+        let size = if matches!(response.status().as_u16(), 204 | 304) {
+            BodySize::None
+        } else if is_chunked {
+            BodySize::Stream
+        } else {
+            length.map_or(BodySize::Stream, BodySize::Sized)
         };
-        // actix never polls an empty body.
-        if let Some(linger) = linger.take_if(|_| size.is_eof()) {
-            linger.await;
+        // actix never polls an empty body, so the upload has to be drained here.
+        if let Some(drain) = drain.take_if(|_| size.is_eof()) {
+            drain.await;
         }
-        Self { body: answer.into_body(), size, silence: None, linger }
+        Self { body: response.into_body(), size, idle_timer: None, drain }
     }
 }
 
@@ -143,27 +160,27 @@ impl MessageBody for Download {
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<io::Result<Bytes>>> {
         while let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(context) {
-            self.silence = None;
+            self.idle_timer = None;
             match frame.map(|frame| frame.map(Frame::into_data)) {
                 Some(Ok(Ok(chunk))) if !chunk.is_empty() => return Poll::Ready(Some(Ok(chunk))),
-                // Trailers, which actix cannot send.
+                // Empty chunks are skipped, and so are trailers, which actix cannot send.
                 Some(Ok(_)) => {}
                 Some(Err(error)) => return Poll::Ready(Some(Err(io::Error::other(error)))),
                 None => {
-                    return self
-                        .linger
-                        .as_mut()
-                        .map_or(Poll::Ready(()), |linger| linger.poll_unpin(context))
-                        .map(|()| None);
+                    if let Some(drain) = &mut self.drain {
+                        ready!(drain.poll_unpin(context));
+                    }
+                    return Poll::Ready(None);
                 }
             }
         }
-        ready!(self.silence.get_or_insert_with(|| Box::pin(sleep(LONG_SILENCE))).as_mut().poll(context));
+        let idle_timer = self.idle_timer.get_or_insert_with(|| Box::pin(sleep(BODY_IDLE_TIMEOUT)));
+        ready!(idle_timer.as_mut().poll(context));
         Poll::Ready(Some(Err(io::ErrorKind::TimedOut.into())))
     }
 }
 
-/// Copies the visitor's bytes to the origin, and returns the origin's.
+/// Connects a WebSocket. A task copies the visitor's bytes to the origin, and the stream yields the origin's bytes.
 pub(super) fn tunnel(mut payload: Payload, socket: Upgraded) -> impl Stream<Item = io::Result<Bytes>> {
     let (reader, mut writer) = tokio::io::split(TokioIo::new(socket));
     actix_web::rt::spawn(async move {
@@ -175,7 +192,8 @@ pub(super) fn tunnel(mut payload: Payload, socket: Upgraded) -> impl Stream<Item
         _ = writer.shutdown().await;
     });
     stream::try_unfold(reader, async |mut reader| {
-        let mut chunk = BytesMut::with_capacity(TUNNEL_BUFFER);
-        Ok((reader.read_buf(&mut chunk).await? > 0).then(|| (chunk.freeze(), reader)))
+        let mut chunk = BytesMut::with_capacity(TUNNEL_BUFFER_BYTES);
+        let length = reader.read_buf(&mut chunk).await?;
+        Ok((length > 0).then(|| (chunk.freeze(), reader)))
     })
 }

@@ -1,12 +1,13 @@
 //! The streaming reverse proxy in front of a domain's origin.
 //!
-//! It uses hyper itself, because reqwest would rewrite a path as it parses the URL.
+//! It uses hyper directly, because reqwest normalises a path when it parses a URL.
 
 mod bodies;
+mod errors;
 mod headers;
 mod socket;
 
-use std::{cell::OnceCell, fmt::Display, iter, num::NonZeroU32, sync::LazyLock, time::Duration};
+use std::{cell::OnceCell, time::Duration};
 
 use actix_web::{
     HttpRequest, HttpResponse,
@@ -14,8 +15,8 @@ use actix_web::{
     http::{StatusCode, Version},
     web::Payload,
 };
-use bodies::{Activity, Download, Upload};
-use futures_util::future::OptionFuture;
+use bodies::{Download, Upload, UploadActivity};
+use errors::{log_origin_failure, origin_down};
 use hyper::{Uri, upgrade};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
@@ -26,128 +27,137 @@ use socket::Connector;
 
 use crate::{
     error::Error,
-    model::{DomainId, ProxyOrigin},
-    support::{outbound::Guard, rate_limit::RateLimit},
+    model::ProxyOrigin,
+    support::outbound::Guard,
     tenants::TenantHost,
     web::{State, http::client},
 };
 
-const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
-/// Under the five seconds after which Apache and Node.js close an idle connection, so that no request races that.
-const IDLE_TIME: Duration = Duration::from_secs(4);
-/// In an answer. hyper's own 100 are too few for a site that sets many cookies, but it clears room for all each time.
-const MAX_HEADERS: usize = 250;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Apache and Node.js close an idle connection after five seconds. We close it sooner, so that no request
+/// is sent on a connection that the origin is closing.
+const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+/// hyper's default of 100 is too few for a site that sets many cookies. A much higher limit would be slow,
+/// because hyper clears memory for that many headers for each response.
+const MAX_RESPONSE_HEADERS: usize = 250;
 
 type Client = legacy::Client<HttpsConnector<Connector>, Upload>;
 
-/// One worker's connections to origins. The clients are made at the first request, since they load certificates.
-pub(crate) struct Proxy {
+/// One worker's connections to origins. Each client is built on first use, because that loads certificates.
+pub struct Proxy {
     guard: Guard,
-    for_tenants: OnceCell<Result<Client, String>>,
-    for_the_operator: OnceCell<Result<Client, String>>,
+    /// The client for origins that a workspace set. It connects only to addresses that `guard` allows.
+    guarded_client: OnceCell<Result<Client, String>>,
+    /// The client for origins that the operator set. It connects to any address.
+    trusted_client: OnceCell<Result<Client, String>>,
 }
 
-fn client(guard: Guard) -> Result<Client, String> {
+fn build_client(guard: Guard) -> Result<Client, String> {
     let mut tcp = HttpConnector::new_with_resolver(guard);
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(TIME_TO_CONNECT));
+    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
     let tls = HttpsConnectorBuilder::new()
         .with_provider_and_platform_verifier(rustls::crypto::aws_lc_rs::default_provider())
         .map_err(|error| error.to_string())?;
     let mut builder = legacy::Client::builder(TokioExecutor::new());
-    builder.pool_idle_timeout(IDLE_TIME).pool_timer(TokioTimer::new()).http1_max_headers(MAX_HEADERS);
+    builder
+        .pool_idle_timeout(POOL_IDLE_TIMEOUT)
+        .pool_timer(TokioTimer::new())
+        .http1_max_headers(MAX_RESPONSE_HEADERS);
     Ok(builder.build(tls.https_or_http().enable_http1().wrap_connector(Connector(tcp))))
-}
-
-/// Logs the cause, but only once a minute for a domain, since every visitor meets the same.
-fn failed(host: &TenantHost, error: Error, cause: impl Display) -> Error {
-    static WARNINGS: LazyLock<RateLimit<DomainId>> = LazyLock::new(|| RateLimit::per_minute(NonZeroU32::MIN));
-    let level = if WARNINGS.check(&host.claim.domain).is_ok() { log::Level::Warn } else { log::Level::Debug };
-    log::log!(level, host = host.name.as_str(), cause:%; "an origin did not answer");
-    error
-}
-
-fn unanswered(host: &TenantHost, error: &(dyn std::error::Error + 'static)) -> Error {
-    let causes = iter::successors(Some(error), |cause| cause.source());
-    // An upload that its visitor cut off is no fault of the origin's.
-    if causes.clone().any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_user)) {
-        return Error::OriginDown;
-    }
-    failed(host, Error::OriginDown, causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
 }
 
 impl Proxy {
     pub fn new(guard: Guard) -> Self {
-        Self { guard, for_tenants: OnceCell::new(), for_the_operator: OnceCell::new() }
+        Self { guard, guarded_client: OnceCell::new(), trusted_client: OnceCell::new() }
     }
 
     fn client_for(&self, host: &TenantHost, origin: &ProxyOrigin) -> Result<&Client, Error> {
-        let client = match origin.is_trusted {
-            true => self.for_the_operator.get_or_init(|| client(Guard::allowing_all())),
-            false if self.guard.allows_host(origin.address.host()) => {
-                self.for_tenants.get_or_init(|| client(self.guard.clone()))
-            }
-            false => return Err(failed(host, Error::OriginDown, "its address is outside OUTBOUND_ALLOW")),
+        let client = if origin.is_trusted {
+            self.trusted_client.get_or_init(|| build_client(Guard::allowing_all()))
+        } else if self.guard.allows_host(origin.address.host()) {
+            self.guarded_client.get_or_init(|| build_client(self.guard.clone()))
+        } else {
+            log_origin_failure(host, "the origin's address is outside OUTBOUND_ALLOW");
+            return Err(Error::OriginDown);
         };
         client.as_ref().map_err(Error::internal)
     }
 
-    /// `target` is a path and query in place of the request's own.
+    /// Sends the request to the origin and returns a response whose body streams from there.
+    ///
+    /// `rewritten_path` replaces the request's own path and query.
     pub async fn forward(
         &self,
         host: &TenantHost,
         origin: &ProxyOrigin,
-        target: Option<String>,
+        rewritten_path: Option<String>,
         request: &HttpRequest,
         payload: Payload,
         state: &State,
     ) -> Result<HttpResponse, Error> {
-        let received = request.uri().path_and_query().map_or("/", |received| received.as_str());
-        let public = client::root(request, state).with_host(host.name.clone());
-        // Built from parts, so that no path can change which server is asked.
+        let original_path =
+            request.uri().path_and_query().map_or("/", |original_path| original_path.as_str());
+        let public_address = client::root(request, state).with_host(host.name.clone());
+        // The URI is built from parts, so that no path can send the request to another server.
         let uri = Uri::builder()
             .scheme(if origin.address.is_https() { "https" } else { "http" })
             .authority(origin.address.authority())
-            .path_and_query(target.as_deref().unwrap_or(received))
+            .path_and_query(rewritten_path.as_deref().unwrap_or(original_path))
             .build()
-            .map_err(|_| Error::Malformed("This address cannot be passed on.".to_owned()))?;
+            .map_err(|_| Error::Malformed("This address cannot be forwarded to the site.".to_owned()))?;
 
-        let activity = Activity::new();
-        let ((body, linger), tunnel) = match headers::wants_websocket(request) {
-            true => ((Upload::default(), None), Some(payload)),
-            false => (Upload::of(request, payload, &activity), None),
+        let activity = UploadActivity::new();
+        let is_websocket = headers::wants_websocket(request);
+        let mut websocket_payload = None;
+        let (body, drain) = if is_websocket {
+            websocket_payload = Some(payload);
+            (Upload::default(), None)
+        } else {
+            Upload::start(request, payload, &activity)
         };
-        let mut outgoing = hyper::Request::new(body);
-        *outgoing.method_mut() = request.method().as_str().parse().map_err(Error::internal)?;
-        *outgoing.uri_mut() = uri;
-        *outgoing.headers_mut() =
-            headers::for_origin(request, host, &public, received, client::address(request, state))?;
+        let mut origin_request = hyper::Request::new(body);
+        *origin_request.method_mut() = request.method().as_str().parse().map_err(Error::internal)?;
+        *origin_request.uri_mut() = uri;
+        *origin_request.headers_mut() = headers::for_origin(
+            request,
+            host,
+            &public_address,
+            original_path,
+            client::address(request, state),
+        )?;
 
-        let mut answer = match activity.until_silent(self.client_for(host, origin)?.request(outgoing)).await {
-            Some(Ok(answer)) => answer,
+        let pending_response = self.client_for(host, origin)?.request(origin_request);
+        let mut origin_response = match activity.with_idle_timeout(pending_response).await {
+            Some(Ok(origin_response)) => origin_response,
             Some(Err(cause)) => {
-                OptionFuture::from(linger).await;
-                return Err(unanswered(host, &cause));
+                if let Some(drain) = drain {
+                    drain.await;
+                }
+                return Err(origin_down(host, &cause));
             }
-            None => return Err(failed(host, Error::OriginTimeout, "it took too long")),
+            None => {
+                log_origin_failure(host, "the request timed out");
+                return Err(Error::OriginTimeout);
+            }
         };
-        let status = StatusCode::from_u16(answer.status().as_u16()).map_err(|_| Error::OriginDown)?;
+        let status =
+            StatusCode::from_u16(origin_response.status().as_u16()).map_err(|_| Error::OriginDown)?;
         let mut response = HttpResponse::new(status);
-        headers::for_visitor(answer.headers(), &mut response, &origin.address, &public);
-        let body = match tunnel {
+        headers::copy_to_visitor(origin_response.headers(), &mut response, &origin.address, &public_address);
+        let body = match websocket_payload {
             Some(payload) if status == StatusCode::SWITCHING_PROTOCOLS => {
-                let socket = upgrade::on(&mut answer).await.map_err(|cause| unanswered(host, &cause))?;
+                let socket =
+                    upgrade::on(&mut origin_response).await.map_err(|cause| origin_down(host, &cause))?;
                 headers::accept_websocket(&mut response);
                 BoxBody::new(BodyStream::new(bodies::tunnel(payload, socket)))
             }
             _ => {
-                let body = Download::new(answer, linger).await;
-                // HTTP/1.0 has no chunks, and actix sends none once a WebSocket was asked for.
-                if body.size() == BodySize::Stream
-                    && (request.version() < Version::HTTP_11 || headers::wants_websocket(request))
-                {
-                    headers::end_by_closing(&mut response);
+                let body = Download::new(origin_response, drain).await;
+                // HTTP/1.0 has no chunked encoding, and actix does not use it after a request for a WebSocket.
+                if body.size() == BodySize::Stream && (request.version() < Version::HTTP_11 || is_websocket) {
+                    headers::end_body_by_closing(&mut response);
                 }
                 BoxBody::new(body)
             }

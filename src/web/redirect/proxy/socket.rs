@@ -1,7 +1,8 @@
-//! A connection to an origin that outlives a failed write.
+//! A connection to an origin that can still be read after a write has failed.
 //!
-//! An origin may refuse an upload and close while it is still being sent. hyper gives up at the write
-//! that fails, with the answer unread. So such writes are dropped, and reading ends the connection.
+//! An origin may refuse an upload and close the connection while we are still sending. hyper would stop at
+//! the failed write and never read the response. So this socket reports such a write as successful, and
+//! hyper learns that the connection is closed when it reads.
 
 use std::{
     io::{self, ErrorKind, IoSlice},
@@ -23,15 +24,15 @@ use tower_service::Service;
 
 use crate::support::outbound::Guard;
 
-type Tcp = HttpConnector<Guard>;
+type TcpConnector = HttpConnector<Guard>;
 
 #[derive(Clone)]
-pub(super) struct Connector(pub Tcp);
+pub(super) struct Connector(pub TcpConnector);
 
 impl Service<Uri> for Connector {
     type Response = Socket;
-    type Error = <Tcp as Service<Uri>>::Error;
-    type Future = MapOk<<Tcp as Service<Uri>>::Future, fn(TokioIo<TcpStream>) -> Socket>;
+    type Error = <TcpConnector as Service<Uri>>::Error;
+    type Future = MapOk<<TcpConnector as Service<Uri>>::Future, fn(TokioIo<TcpStream>) -> Socket>;
 
     fn poll_ready(&mut self, context: &mut Context) -> Poll<Result<(), Self::Error>> {
         self.0.poll_ready(context)

@@ -1,5 +1,6 @@
 use serde_json::Value;
-use waypost::config::{Bind, Config, ConfigError};
+
+use super::{Bind, Config, ConfigError};
 
 fn read(settings: &[(&str, &str)]) -> Result<Config, ConfigError> {
     Config::read(&settings.iter().copied().collect())
@@ -47,7 +48,7 @@ const BAD_VALUES: [(&str, &str); 38] = [
 ];
 
 #[test]
-fn a_bad_value_is_refused_by_name() {
+fn the_error_for_a_bad_value_names_the_variable_and_omits_passwords() {
     for (name, value) in BAD_VALUES {
         let message =
             read(&[(name, value)]).err().unwrap_or_else(|| panic!("{name}={value} passed")).to_string();
@@ -56,7 +57,7 @@ fn a_bad_value_is_refused_by_name() {
 }
 
 #[test]
-fn a_blank_value_is_no_value() {
+fn a_blank_value_counts_as_unset() {
     let config = read(&BAD_VALUES.map(|(name, _)| (name, " "))).unwrap();
     assert_eq!((config.port, config.bind), (3000, Bind::Address([127, 0, 0, 1].into())));
     assert_eq!((config.trusted_proxy_hops, config.rate_limit_anonymous.unwrap().get()), (0, 60));
@@ -64,7 +65,7 @@ fn a_blank_value_is_no_value() {
 }
 
 #[test]
-fn a_dyno_listens_everywhere_trusts_its_router_and_keeps_nothing_on_disk() {
+fn on_heroku_the_server_binds_every_address_trusts_the_router_and_refuses_sqlite() {
     let config =
         read(&[("DYNO", "web.1"), ("PORT", "5000"), ("REDIS_URL", "rediss://:pw@host:6380")]).unwrap();
     assert_eq!((config.port, config.bind, config.trusted_proxy_hops), (5000, Bind::EveryAddress, 1));
@@ -72,7 +73,7 @@ fn a_dyno_listens_everywhere_trusts_its_router_and_keeps_nothing_on_disk() {
 }
 
 #[test]
-fn the_heroku_manifest_has_settings_that_start() {
+fn the_settings_in_the_heroku_manifest_are_valid() {
     let manifest: Value = serde_json::from_str(include_str!("../../app.json")).unwrap();
     let mut settings = vec![("DYNO", "web.1"), ("REDIS_URL", "rediss://:pw@host:6380")];
     for (name, setting) in manifest["env"].as_object().unwrap() {

@@ -10,13 +10,17 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use super::{
-    Answer, domains, files, links, maps, open,
-    problem::{self, ProblemBody, Reply},
+    anonymous, domains, files, links, maps,
+    problem::{self, ApiResult, ProblemBody},
     stats, workspace,
 };
-use crate::{error::Error, model::RedirectStatus, web::ops::health};
+use crate::{
+    error::Error,
+    model::RedirectStatus,
+    web::{http::ufus_format::UfusResult, ops::health},
+};
 
-/// One list makes both the routes and their part of the document, so neither can lack one.
+/// Generates both the routes and their part of the document from one list, so that every route is documented.
 macro_rules! workspace_api {
     ($($path:literal allows $allowed:literal: $($method:ident $module:ident::$handler:ident),+;)+) => {
         #[derive(OpenApi)]
@@ -27,7 +31,7 @@ macro_rules! workspace_api {
             $(routes.service(
                 web::resource($path)
                     $(.route(web::$method().to($module::$handler)))+
-                    .default_service(web::to(|| ready(Reply::Err(Error::WrongMethod { allowed: $allowed }.into())))),
+                    .default_service(web::to(|| ready(ApiResult::Err(Error::WrongMethod { allowed: $allowed }.into())))),
             );)+
         }
     };
@@ -61,7 +65,7 @@ workspace_api! {
 #[openapi(
     info(
         title = "Waypost API",
-        description = "Make and manage short links. Press Authorize and paste a workspace's key to try the routes that need one."
+        description = "Create and manage short links. Press Authorize and paste a workspace's key to try the routes that need one."
     ),
     tags((name = "Links"), (name = "Stats"), (name = "Domains"), (name = "Maps"), (name = "Workspace"), (name = "Anonymous"), (name = "Operator")),
     paths(show_document)
@@ -69,23 +73,32 @@ workspace_api! {
 struct Doc;
 
 static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
-    let parts = [WorkspaceDoc::openapi(), open::Doc::openapi(), health::Doc::openapi()];
-    let mut document = json!(parts.into_iter().fold(Doc::openapi(), |all, part| all.merge_from(part)));
+    let mut merged = Doc::openapi();
+    merged.merge(WorkspaceDoc::openapi());
+    merged.merge(anonymous::Doc::openapi());
+    merged.merge(health::Doc::openapi());
+
+    let mut document = json!(merged);
     document["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
     split_link_input(&mut document);
-    let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
-    paths.filter_map(Value::as_object_mut).flat_map(|path| path.values_mut()).for_each(add_shared_parts);
+    if let Some(paths) = document["paths"].as_object_mut() {
+        for operations in paths.values_mut().filter_map(Value::as_object_mut) {
+            operations.values_mut().for_each(add_security_and_errors);
+        }
+    }
     document
 });
 
-/// One type reads a new link and a change, but a client is better served by a schema for each.
+/// The server parses a new link and a change to a link into one type. Their fields differ, so the document
+/// gives clients a schema for each.
 fn split_link_input(document: &mut Value) {
     let schemas = &mut document["components"]["schemas"];
     schemas["LinkInput"]["properties"]["redirect_status"]["enum"] =
         json!(RedirectStatus::ALL.map(Some).into_iter().chain([None]).collect::<Vec<_>>());
     schemas["LinkChanges"] = schemas["LinkInput"].clone();
     schemas["LinkInput"]["required"] = json!(["url"]);
-    schemas["LinkChanges"]["description"] = json!("Only the fields sent are changed, and `null` clears one.");
+    schemas["LinkChanges"]["description"] =
+        json!("Only the fields that you send are changed. Send `null` to clear a field.");
     if let Some(fields) = schemas["LinkChanges"]["properties"].as_object_mut() {
         fields.retain(|name, _| !["code", "code_length", "domain", "reuse"].contains(&name.as_str()));
     }
@@ -93,9 +106,9 @@ fn split_link_input(document: &mut Value) {
         json!({"$ref": "#/components/schemas/LinkChanges"});
 }
 
-/// What every route of a kind has in common, and no handler need repeat.
-fn add_shared_parts(operation: &mut Value) {
-    let refusal = match operation["tags"][0].as_str() {
+/// Adds what all operations with the same tag have in common, so that no handler has to repeat it.
+fn add_security_and_errors(operation: &mut Value) {
+    let error_response = match operation["tags"][0].as_str() {
         Some("Operator") => return,
         Some("Links" | "Stats" | "Domains" | "Maps" | "Workspace") => {
             operation["security"] = json!([{"key": []}]);
@@ -109,17 +122,17 @@ fn add_shared_parts(operation: &mut Value) {
             operation["tags"] = json!(["Anonymous"]);
             let fields = json!({"status": {"type": "integer"}, "statusText": {"type": "string"}});
             json!({
-                "description": "A refusal in the format of ufus.",
-                "headers": {"X-Error": {"description": "The reason, for people.", "schema": {"type": "string"}}},
+                "description": "An error in the format of ufus.",
+                "headers": {"X-Error": {"description": "An explanation of the error, for people.", "schema": {"type": "string"}}},
                 "content": {"application/json": {"schema": {"type": "object", "properties": fields}}},
             })
         }
     };
-    operation["responses"]["default"] = refusal;
+    operation["responses"]["default"] = error_response;
 }
 
-/// This document
-#[utoipa::path(get, path = "/v1/openapi.json", tag = "Operator", responses((status = 200, description = "OpenAPI 3.1")))]
-pub(super) async fn show_document() -> Answer {
+/// Read this OpenAPI document
+#[utoipa::path(get, path = "/v1/openapi.json", tag = "Operator", responses((status = 200, description = "The document, in OpenAPI 3.1")))]
+pub(super) async fn show_document() -> UfusResult {
     Ok(HttpResponse::Ok().json(&*DOCUMENT))
 }

@@ -1,4 +1,7 @@
-//! What a `User-Agent` tells.
+//! Parses the `User-Agent` header: is the visitor a bot, and what are its device, system and browser?
+
+#[cfg(test)]
+mod tests;
 
 use std::sync::LazyLock;
 
@@ -8,9 +11,9 @@ use sha2::{Digest, Sha256};
 use super::header_cache::HeaderCache;
 use crate::stats::{Device, System, UNKNOWN, UserAgentInfo};
 
-/// How programs describe themselves and browsers do not.
-const SIGNS_OF_A_BOT: &str = r"
-      # What it is or does. Cubot is a maker of phones.
+/// Matches words that bots use to describe themselves and that browsers do not use.
+const BOT_PATTERN: &str = r"
+      # What the program is or does. The first pattern excludes Cubot, a maker of phones.
       (?:^|[^u]|[^c]u)bots?(?:[^a-z]|$) | (?:^|[^a-z])bot | crawl | spider | scrap | slurp | fetch | archiv | index
     | harvest | extract | parser | finder | collector | downloader | feed | rss | proxy
     | preview | unfurl | embed(?:ly|[^d]) | thumb | screenshot | capture | render | externalhit | ^whatsapp/
@@ -18,54 +21,57 @@ const SIGNS_OF_A_BOT: &str = r"
     | probe | research | survey | insight | optimi[sz] | (?:^|[^a-z])seo | seo(?:[^a-z]|$) | securityheaders
     | headless | phantom | selenium | puppeteer | playwright | cypress | lighthouse | (?:page|site)\ ?speed | metrix | ptst/
     | [-\ ]agent(?:[^:]|$) | -user(?:[^a-z]|$)
-      # Office fetches a link itself before it opens a browser on it.
+      # Office fetches a link itself before it opens the link in a browser.
     | microsoft\ office | ms-?office
-      # A library in place of a browser.
+      # HTTP libraries and programming languages.
     | http | python | java/ | [^a-z]perl | php | ruby/ | node[./-]
-      # An address, so that webmasters can find its owner.
+      # A web or email address, which bots give so that webmasters can contact their owner.
     | www\. | [a-z0-9]@[a-z][a-z0-9-]*\. | [a-z0-9]{2}\.(?:com|org|net)(?:[/);,\ ]|$)
-      # Google's own tools, as against its app and its phones.
+      # Google's tools, but not its app or its phones.
     | google- | -google | google\ ?(?:other|favicon|page|web|image|docs|ads|search\ console)
 ";
 
-/// A browser or an app names its engine or its device.
-const SIGNS_OF_A_DEVICE: &str = r"
+/// Matches the name of a browser engine or of a device. Every browser and app gives one.
+const DEVICE_PATTERN: &str = r"
       ^mozilla/\d\.\d+\ ?[(\[] | webkit | gecko | msie | ^opera | browse | player
     | android | iphone | ipad | [^a-z]ios | cfnetwork | dalvik | midp | symbian | blackberry | windows\ nt | macintosh | x11
     | upnp | roku | tizen | playstation | nintendo | ^(?:lynx|e?links|w3m|dillo|netsurf|midori|ucweb|googleapp)[/\ ]
 ";
 
-/// Most crawlers say `compatible`, and so did these.
-const OLD_BROWSERS: &str = r"compatible;?\ ?(?:msie|konqueror|ibrowse|icab|opera|aweb|u;|netpositive|netfront|polaris|teleca|android)";
+/// The word `compatible` usually marks a crawler, but these old browsers used it too.
+const OLD_BROWSER_PATTERN: &str = r"compatible;?\ ?(?:msie|konqueror|ibrowse|icab|opera|aweb|u;|netpositive|netfront|polaris|teleca|android)";
 
-/// The tools that people follow a link with by hand.
-const BY_HAND: &str = r"^(?:curl|wget|httpie|xh)(?:/\S+)?(?:\ \([a-z0-9_.-]+\))?(?:\ libcurl/.*)?$";
+/// Matches the command-line tools with which people open links.
+const COMMAND_LINE_TOOL_PATTERN: &str =
+    r"^(?:curl|wget|httpie|xh)(?:/\S+)?(?:\ \([a-z0-9_.-]+\))?(?:\ libcurl/.*)?$";
 
-fn pattern(text: &str) -> Regex {
-    let regex = RegexBuilder::new(text).unicode(false).case_insensitive(true).ignore_whitespace(true).build();
+fn compile(pattern: &str) -> Regex {
+    let regex =
+        RegexBuilder::new(pattern).unicode(false).case_insensitive(true).ignore_whitespace(true).build();
     regex.expect("the patterns are constants, and the tests build each")
 }
 
-/// Whether this is a crawler, a chat preview or another program. With no agent at all there is no
-/// sign of one, so that counts as a person, like `curl`.
+/// Returns whether the user agent is a crawler, a chat preview or another automated program. An empty
+/// user agent gives no evidence of that, so it counts as a person, as `curl` does.
 fn is_bot(agent: &[u8]) -> bool {
-    static SIGNS: LazyLock<Regex> = LazyLock::new(|| pattern(SIGNS_OF_A_BOT));
-    static SUSPECT: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{SIGNS_OF_A_BOT} | compatible")));
-    static OLD: LazyLock<Regex> = LazyLock::new(|| pattern(OLD_BROWSERS));
-    static DEVICE: LazyLock<Regex> = LazyLock::new(|| pattern(SIGNS_OF_A_DEVICE));
-    static TOOL: LazyLock<Regex> = LazyLock::new(|| pattern(BY_HAND));
+    static BOT: LazyLock<Regex> = LazyLock::new(|| compile(BOT_PATTERN));
+    static BOT_OR_COMPATIBLE: LazyLock<Regex> =
+        LazyLock::new(|| compile(&format!("{BOT_PATTERN} | compatible")));
+    static OLD_BROWSER: LazyLock<Regex> = LazyLock::new(|| compile(OLD_BROWSER_PATTERN));
+    static DEVICE: LazyLock<Regex> = LazyLock::new(|| compile(DEVICE_PATTERN));
+    static COMMAND_LINE_TOOL: LazyLock<Regex> = LazyLock::new(|| compile(COMMAND_LINE_TOOL_PATTERN));
 
     if !DEVICE.is_match(agent) {
-        return !agent.is_empty() && !TOOL.is_match(agent);
+        return !agent.is_empty() && !COMMAND_LINE_TOOL.is_match(agent);
     }
-    // One pass clears nearly every browser.
-    SUSPECT.is_match(agent) && (SIGNS.is_match(agent) || !OLD.is_match(agent))
+    // Nearly every browser fails the first test, and so needs only one more pass over the text.
+    BOT_OR_COMPATIBLE.is_match(agent) && (BOT.is_match(agent) || !OLD_BROWSER.is_match(agent))
 }
 
-/// An iPad that asks for desktop pages says that it is a Mac, and is taken for one.
+/// An iPad that asks for desktop pages calls itself a Mac, and is counted as one.
 fn system(agent: &str) -> System {
-    // In this order, because Android says Linux, and iOS says "like Mac OS X".
-    const MARKS: [(&str, System); 9] = [
+    // The order matters, because Android also says "Linux", and iOS says "like Mac OS X".
+    const KEYWORDS: [(&str, System); 9] = [
         ("Windows", System::Windows),
         ("Android", System::Android),
         ("iPhone", System::Ios),
@@ -76,17 +82,26 @@ fn system(agent: &str) -> System {
         ("Linux", System::Linux),
         ("iOS", System::Ios),
     ];
-    MARKS.into_iter().find(|(mark, _)| agent.contains(mark)).map_or(System::Unknown, |(_, system)| system)
+    KEYWORDS
+        .into_iter()
+        .find(|(keyword, _)| agent.contains(keyword))
+        .map_or(System::Unknown, |(_, system)| system)
 }
 
 fn device(agent: &str, system: System) -> Device {
-    let says = |marks: &[&str]| marks.iter().any(|mark| agent.contains(mark));
+    let contains_any = |keywords: &[&str]| keywords.iter().any(|keyword| agent.contains(keyword));
+    if contains_any(&["TV", "Xbox", "PlayStation", "Nintendo", "CrKey", "; AFT", "Quest"]) {
+        return Device::Other;
+    }
+    if contains_any(&["iPad", "Tablet;", "Kindle", "Silk/"]) {
+        return Device::Tablet;
+    }
+    if contains_any(&["Mobi", "Phone", "iPod", "Opera Mini"]) {
+        return Device::Mobile;
+    }
     match system {
-        _ if says(&["TV", "Xbox", "PlayStation", "Nintendo", "CrKey", "; AFT", "Quest"]) => Device::Other,
-        _ if says(&["iPad", "Tablet;", "Kindle", "Silk/"]) => Device::Tablet,
-        _ if says(&["Mobi", "Phone", "iPod", "Opera Mini"]) => Device::Mobile,
-        // A browser on an Android phone says "Mobile". An app says neither.
-        System::Android if says(&["Safari"]) => Device::Tablet,
+        // On Android, a phone's browser says "Mobile Safari", a tablet's only "Safari", and an app neither.
+        System::Android if contains_any(&["Safari"]) => Device::Tablet,
         System::Android | System::Ios => Device::Mobile,
         System::Windows | System::Macos | System::Linux | System::ChromeOs => Device::Desktop,
         System::Unknown => Device::Other,
@@ -94,8 +109,8 @@ fn device(agent: &str, system: System) -> Device {
 }
 
 fn browser(agent: &str) -> &'static str {
-    // In this order, because nearly every browser also says Chrome or Safari.
-    const MARKS: [(&str, &[&str]); 20] = [
+    // The order matters, because nearly every browser also says "Chrome" or "Safari".
+    const KEYWORDS: [(&str, &[&str]); 20] = [
         ("Instagram", &["Instagram"]),
         ("Facebook", &["FBAN/", "FBAV/", "FB_IAB"]),
         ("TikTok", &["musical_ly", "BytedanceWebview"]),
@@ -117,22 +132,23 @@ fn browser(agent: &str) -> &'static str {
         ("curl", &["curl/"]),
         ("Wget", &["Wget/"]),
     ];
-    let found = MARKS.iter().find(|(_, marks)| marks.iter().any(|mark| agent.contains(mark)));
+    let found = KEYWORDS.iter().find(|(_, keywords)| keywords.iter().any(|keyword| agent.contains(keyword)));
     found.map_or(UNKNOWN, |(name, _)| name)
 }
 
+/// A parsed `User-Agent` header.
 #[derive(Clone, Copy, Debug)]
 pub struct Agent {
     pub is_bot: bool,
     pub user_agent_info: UserAgentInfo,
-    /// The same for the same text, on every node.
+    /// A hash of the header. Every node computes the same value.
     pub digest: u64,
 }
 
 impl Agent {
     pub fn of(header: &[u8]) -> Self {
-        thread_local!(static SEEN: HeaderCache<Agent> = HeaderCache::default());
-        SEEN.with(|seen| seen.get(header, || Self::parse(header)))
+        thread_local!(static CACHE: HeaderCache<Agent> = HeaderCache::default());
+        CACHE.with(|cache| cache.get_or_parse(header, || Self::parse(header)))
     }
 
     fn parse(header: &[u8]) -> Self {

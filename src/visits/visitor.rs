@@ -1,0 +1,32 @@
+//! What this feature needs to know about a request. The HTTP layer implements it.
+
+use std::net::IpAddr;
+
+use crate::model::Country;
+
+/// A visitor's request. Each value is read on demand, so a redirect pays only for what its link uses.
+pub trait Visitor {
+    fn intent(&self) -> Intent;
+    fn host(&self) -> &str;
+    /// Returns the path without its leading slash, still percent-encoded.
+    fn path(&self) -> &str;
+    fn query(&self) -> &str;
+    fn user_agent(&self) -> &[u8];
+    fn accept_language(&self) -> &str;
+    fn referrer(&self) -> &[u8];
+    fn address(&self) -> IpAddr;
+    fn country(&self) -> Option<Country>;
+}
+
+/// What a request is meant to do, judged by its method and headers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    /// An ordinary `GET`.
+    Follow,
+    /// A `HEAD` or an `OPTIONS`. It is never counted as a click.
+    Probe,
+    /// A `GET` that a browser sends ahead of time, in case the user clicks the link.
+    Prefetch,
+    /// A `POST`, or any other method.
+    Submit,
+}
