@@ -1,4 +1,4 @@
-//! Starting, stopping, and a Redis that changes under a running server. Outages are in `faults`.
+//! Starting and stopping the server, and changes to Redis while it runs. Outages are tested in `faults`.
 
 use std::{
     collections::HashSet,
@@ -25,7 +25,10 @@ use crate::support::{
     server::{Ask, ROOT, Server, read_head},
 };
 
-on_every_store!(a_signal_loses_no_click_and_a_kill_no_link, two_nodes_agree);
+on_every_store!(
+    a_shutdown_loses_no_click_and_a_kill_loses_no_link,
+    two_nodes_agree_on_codes_clicks_and_deletions
+);
 
 const URL: &str = "https://example.com/";
 
@@ -35,7 +38,7 @@ async fn click(server: &Server, code: &str, times: usize) {
     }
 }
 
-async fn a_signal_loses_no_click_and_a_kill_no_link(backend: Backend) {
+async fn a_shutdown_loses_no_click_and_a_kill_loses_no_link(backend: Backend) {
     let mut server = Server::on(&backend);
     let code = server.code_for(URL).await;
     for (signal, total) in [(Signal::SIGTERM, 50), (Signal::SIGINT, 100)] {
@@ -54,14 +57,15 @@ async fn a_signal_loses_no_click_and_a_kill_no_link(backend: Backend) {
     }
 }
 
-async fn two_nodes_agree(backend: Backend) {
+async fn two_nodes_agree_on_codes_clicks_and_deletions(backend: Backend) {
     let nodes = [Server::on(&backend), Server::on(&backend)];
     let codes: HashSet<_> = join_all((0..16).map(|n| nodes[n % 2].code_for(URL))).await.into_iter().collect();
     let [code] = Vec::from_iter(codes).try_into().unwrap();
     tokio::join!(click(&nodes[0], &code, 10), click(&nodes[1], &code, 20));
     eventually(async || nodes[0].clicks(&code).await, Some(30)).await;
 
-    // Both hold the link now. The wait is shorter than the maximum age, so only the feed can tell them.
+    // Both nodes have cached the link. The test waits for less than the cache's maximum age, so only the
+    // change feed can tell them that the link is gone.
     let store = backend.open().await;
     remove(&*store, &store.link(&key(&code)).await.unwrap().unwrap()).await;
     for node in &nodes {
@@ -70,7 +74,7 @@ async fn two_nodes_agree(backend: Backend) {
 }
 
 #[tokio::test]
-async fn with_no_setting_it_says_where_it_is_and_keeps_links_in_its_folder() {
+async fn by_default_the_server_logs_its_url_and_stores_links_in_the_data_folder() {
     let server = Server::start(&[("BASE_URL", ""), ("BIND", "")]);
     assert!(server.child.output().contains(&format!("url=http://localhost:{} ", server.port)));
     server.get("localhost", "/").reply().await.expect(200);
@@ -78,14 +82,14 @@ async fn with_no_setting_it_says_where_it_is_and_keeps_links_in_its_folder() {
 }
 
 #[test]
-fn a_bad_setting_or_a_busy_port_stops_the_start() {
+fn a_bad_setting_or_a_busy_port_prevents_startup() {
     assert!(Server::refusal(&[("BASE_URL", "not a url")]).contains("BASE_URL"));
     let first = Server::start(&[]);
     assert!(Server::refusal(&[("PORT", &first.port.to_string())]).contains("PORT"));
 }
 
 #[tokio::test]
-async fn a_stop_finishes_the_open_request_despite_repeated_signals() {
+async fn shutdown_finishes_an_open_request_despite_repeated_signals() {
     let mut server = Server::start(&[]);
     let body = r#"{"long_url": "https://example.com/"}"#;
     let mut stream = server.connect().await;
@@ -105,11 +109,11 @@ async fn a_stop_finishes_the_open_request_despite_repeated_signals() {
 }
 
 #[tokio::test]
-async fn a_connection_that_redis_closed_fails_no_request() {
+async fn requests_succeed_after_redis_closes_the_connection() {
     let redis = Redis::start(&[]);
     let server = Server::start(&[("REDIS_URL", &redis.url())]);
     for n in 0..3 {
-        assert_eq!(redis.run("CLIENT KILL TYPE normal"), "1", "Waypost holds one connection");
+        assert_eq!(redis.run("CLIENT KILL TYPE normal"), "1", "Waypost keeps one connection open");
         server.code_for(&format!("{URL}{n}")).await;
     }
 }
@@ -128,15 +132,16 @@ async fn a_full_redis_refuses_new_links_and_keeps_the_clicks_for_later() {
 }
 
 #[tokio::test]
-async fn a_primary_that_was_demoted_is_left_for_the_one_behind_the_same_address() {
-    let old = Redis::start(&[]);
-    let new = Redis::start(&[]);
-    let address = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let target = Arc::new(AtomicU16::new(old.port));
-    let url = format!("redis://{}", address.local_addr().unwrap());
-    let port = Arc::clone(&target);
+async fn after_a_failover_the_server_reconnects_to_the_new_primary() {
+    let old_primary = Redis::start(&[]);
+    let new_primary = Redis::start(&[]);
+    // This TCP proxy stands for an address that a failover moves to the new_primary primary.
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let primary_port = Arc::new(AtomicU16::new(old_primary.port));
+    let url = format!("redis://{}", listener.local_addr().unwrap());
+    let port = Arc::clone(&primary_port);
     tokio::spawn(async move {
-        while let Ok((mut client, _)) = address.accept().await {
+        while let Ok((mut client, _)) = listener.accept().await {
             let mut redis = TcpStream::connect(("127.0.0.1", port.load(Ordering::Relaxed))).await.unwrap();
             tokio::spawn(async move { copy_bidirectional(&mut client, &mut redis).await });
         }
@@ -144,8 +149,8 @@ async fn a_primary_that_was_demoted_is_left_for_the_one_behind_the_same_address(
     let server = spawn_blocking(move || Server::start(&[("REDIS_URL", &url)])).await.unwrap();
     server.code_for(URL).await;
 
-    old.run(&format!("REPLICAOF 127.0.0.1 {}", new.port));
-    target.store(new.port, Ordering::Relaxed);
+    old_primary.run(&format!("REPLICAOF 127.0.0.1 {}", new_primary.port));
+    primary_port.store(new_primary.port, Ordering::Relaxed);
     server.name("after", URL).await;
-    assert_eq!(new.run("HGET ufus:hash:after url"), URL);
+    assert_eq!(new_primary.run("HGET ufus:hash:after url"), URL);
 }

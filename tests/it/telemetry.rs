@@ -19,7 +19,7 @@ fn script_error(message: &str) -> Value {
 }
 
 #[tokio::test]
-async fn a_server_error_reaches_sentry_with_nothing_of_the_request() {
+async fn a_server_error_reaches_sentry_without_any_data_from_the_request() {
     let sentry = MockHttp::start();
     let mut redis = Redis::start(&[]);
     let mut server = Server::start(&[
@@ -38,7 +38,7 @@ async fn a_server_error_reaches_sentry_with_nothing_of_the_request() {
     for _ in 0..3 {
         shorten("https://example.com/private").await.expect(503);
     }
-    // A stop gives the queue only two seconds.
+    // At shutdown Sentry's queue gets only two seconds, so wait for the event first.
     eventually(async || sentry.bodies().is_empty(), false).await;
     server.child.stop(Signal::SIGTERM);
 
@@ -47,11 +47,11 @@ async fn a_server_error_reaches_sentry_with_nothing_of_the_request() {
     assert!(!event.contains("private") && !event.contains("203.0.113.9"), "{event}");
 }
 
-/// No request can cause a panic, so this test runs itself again as a process that has one.
+/// No request can cause a panic, so this test runs itself again in a child process that panics.
 #[test]
 fn a_panic_reaches_sentry_and_the_log() {
-    const AS_CHILD: &str = "WAYPOST_TEST_PANICS";
-    if env::var_os(AS_CHILD).is_some() {
+    const IS_CHILD_VARIABLE: &str = "WAYPOST_TEST_PANICS";
+    if env::var_os(IS_CHILD_VARIABLE).is_some() {
         let config = Config::read(&env::vars_os().collect()).unwrap();
         let _guard = waypost::telemetry::init(&config.log_filter, config.sentry_dsn);
         thread::spawn(|| panic!("on\npurpose")).join().unwrap_err();
@@ -60,20 +60,22 @@ fn a_panic_reaches_sentry_and_the_log() {
     let sentry = MockHttp::start();
     let mut command = Command::new(env::current_exe().unwrap());
     command.args(["--exact", "telemetry::a_panic_reaches_sentry_and_the_log", "--nocapture"]);
-    let mut child = Child::spawn(command.env_clear().env(AS_CHILD, "1").env("SENTRY_DSN", sentry.dsn()));
+    let mut child =
+        Child::spawn(command.env_clear().env(IS_CHILD_VARIABLE, "1").env("SENTRY_DSN", sentry.dsn()));
     assert!(child.wait_for_exit().success(), "{}", child.output());
     assert!(child.output().contains(r#"level=error msg=panicked cause="on\npurpose""#), "{}", child.output());
     assert_eq!((sentry.bodies().len(), sentry.count(r#""type":"panic""#)), (1, 1));
 }
 
 #[tokio::test]
-async fn script_errors_are_checked_and_limited() {
+async fn script_error_reports_are_validated_and_rate_limited() {
     let sentry = MockHttp::start();
     let server = Server::start(&[("SENTRY_DSN", &sentry.dsn())]);
     let report = || server.post(ROOT, "/app/script-errors");
-    let foreign = json!({"message": "x", "script": "https://evil.example/x.js", "line": 1, "column": 1});
+    let from_another_site =
+        json!({"message": "x", "script": "https://evil.example/x.js", "line": 1, "column": 1});
 
-    report().json(&foreign).reply().await.expect(400);
+    report().json(&from_another_site).reply().await.expect(400);
     report().body(script_error("as plain text").to_string()).reply().await.expect(400);
     report().json(&script_error(&"x".repeat(5000))).reply().await.expect(413);
     report().json(&script_error(&format!("x{}", "é".repeat(1000)))).reply().await.expect(204);
@@ -84,7 +86,7 @@ async fn script_errors_are_checked_and_limited() {
 }
 
 #[tokio::test]
-async fn a_users_text_cannot_forge_a_line_or_a_key() {
+async fn user_input_cannot_forge_a_log_line_or_a_log_key() {
     let server = Server::start(&[("ACCESS_LOG", "true")]);
     let forgery = "x\" level=error\r\nlevel=error msg=forged \u{1b}[2J\u{2028}\\";
     server.post(ROOT, "/app/script-errors").json(&script_error(forgery)).reply().await.expect(204);
@@ -101,7 +103,7 @@ async fn a_users_text_cannot_forge_a_line_or_a_key() {
 
 #[tokio::test]
 async fn the_access_log_has_a_line_for_each_request_when_it_is_on() {
-    for (setting, lines) in [("true", 2), ("", 0)] {
+    for (setting, expected_lines) in [("true", 2), ("", 0)] {
         let server = Server::start(&[("ACCESS_LOG", setting)]);
         server.name("sale", "https://example.com/").await;
         for _ in 0..2 {
@@ -110,7 +112,7 @@ async fn the_access_log_has_a_line_for_each_request_when_it_is_on() {
         let log = server.child.output();
         assert_eq!(
             log.matches("msg=request method=GET host=sho.example path=/sale status=302 ms=").count(),
-            lines,
+            expected_lines,
             "{log}"
         );
         assert!(!log.contains("private"));

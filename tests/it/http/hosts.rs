@@ -1,3 +1,5 @@
+//! Which routes each host serves.
+
 use reqwest::Method;
 use serde_json::json;
 
@@ -7,10 +9,10 @@ const URL: &str = "https://example.com/";
 const ALIAS: &str = "xn--bcher-kva.example";
 
 #[tokio::test]
-async fn the_host_header_alone_decides() {
+async fn only_the_host_header_selects_the_site() {
     let server = Server::start(&[("ROOT_ALIASES", "old.example, Bücher.example")]);
     server.name("sale", URL).await;
-    for (host, path, answer) in [
+    for (host, path, expected) in [
         ("SHO.Example.:443", "/sale", (302, URL)),
         (ALIAS, "/sale", (302, URL)),
         (ALIAS, "/sale+", (200, "")),
@@ -28,10 +30,10 @@ async fn the_host_header_alone_decides() {
     ] {
         let request =
             server.get(host, path).header("X-Forwarded-Host", ROOT).header("Forwarded", "host=sho.example");
-        assert_eq!(request.reply().await.redirect(), answer, "{host}{path}");
+        assert_eq!(request.reply().await.redirect(), expected, "{host}{path}");
     }
-    let made = server.post(ALIAS, "/shorten").json(&json!({"longUrl": URL})).reply().await;
-    assert!(made.field("shortUrl").starts_with("https://sho.example/"));
+    let created = server.post(ALIAS, "/shorten").json(&json!({"longUrl": URL})).reply().await;
+    assert!(created.field("shortUrl").starts_with("https://sho.example/"));
 }
 
 #[tokio::test]
@@ -54,14 +56,14 @@ async fn the_operators_routes_answer_on_every_host() {
 }
 
 #[tokio::test]
-async fn without_a_base_url_short_urls_follow_the_request() {
-    for (hops, host, root) in [
+async fn without_a_base_url_short_urls_use_the_requests_host() {
+    for (trusted_hops, host, root) in [
         ("0", "127.0.0.1:3000", "http://127.0.0.1:3000/"),
         ("0", "[::1]:3000", "http://[::1]:3000/"),
         ("0", "api.localhost:3000", "http://localhost:3000/"),
         ("1", "My-App.example", "https://my-app.example/"),
     ] {
-        let server = Server::start(&[("BASE_URL", ""), ("TRUSTED_PROXY_HOPS", hops)]);
+        let server = Server::start(&[("BASE_URL", ""), ("TRUSTED_PROXY_HOPS", trusted_hops)]);
         let shorten = |url: &str| {
             server
                 .post(host, "/v1/shorten")
@@ -69,25 +71,25 @@ async fn without_a_base_url_short_urls_follow_the_request() {
                 .json(&json!({"long_url": url}))
                 .reply()
         };
-        let made = shorten(URL).await;
-        assert_eq!(made.field("short_url"), format!("{root}{}", made.field("hash")));
-        shorten(&made.field("short_url")).await.expect(400);
-        server.get("any.example", &format!("/{}", made.field("hash"))).reply().await.expect(302);
+        let created = shorten(URL).await;
+        assert_eq!(created.field("short_url"), format!("{root}{}", created.field("hash")));
+        shorten(&created.field("short_url")).await.expect(400);
+        server.get("any.example", &format!("/{}", created.field("hash"))).reply().await.expect(302);
         server.get(host, "/v1/tls-check?domain=any.example").reply().await.expect(404);
     }
 }
 
 #[tokio::test]
-async fn the_root_serves_its_files_from_the_binary() {
+async fn the_root_domain_serves_static_files_from_the_binary() {
     let server = Server::start(&[]);
-    for (path, kind) in
+    for (path, content_type) in
         [("robots.txt", "text/plain"), ("favicon.ico", "image/"), ("static/page.js", "text/javascript")]
     {
-        assert!(server.visit(path).await.expect(200).header("Content-Type").starts_with(kind));
+        assert!(server.visit(path).await.expect(200).header("Content-Type").starts_with(content_type));
     }
     let page = server.visit("").await.text;
-    let versioned = page.split('"').find(|part| part.starts_with("/static/landing.css?")).unwrap();
-    assert!(server.get(ROOT, versioned).reply().await.header("Cache-Control").contains("immutable"));
+    let versioned_path = page.split('"').find(|part| part.starts_with("/static/landing.css?")).unwrap();
+    assert!(server.get(ROOT, versioned_path).reply().await.header("Cache-Control").contains("immutable"));
     assert!(!server.visit("static/landing.css?other").await.header("Cache-Control").contains("immutable"));
     for path in ["static/nothing.js", "app/nothing"] {
         assert!(server.visit(path).await.expect(404).text.contains("Page not found"));

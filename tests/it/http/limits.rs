@@ -1,26 +1,27 @@
+//! The rate limit on anonymous writes, and the size limit on bodies.
+
 use serde_json::json;
 
 use crate::support::server::{API, Ask, ROOT, Server};
 
 const URL: &str = "https://example.com/";
 
-async fn status_from(server: &Server, forwarded_for: &[&str]) -> u16 {
-    let request = server.post(API, "/shorten").json(&json!({"long_url": URL}));
-    forwarded_for
-        .iter()
-        .fold(request, |request, line| request.header("X-Forwarded-For", *line))
-        .reply()
-        .await
-        .status
+/// Shortens a URL with these `X-Forwarded-For` lines, and returns the response's status.
+async fn shorten_through_proxies(server: &Server, forwarded_for: &[&str]) -> u16 {
+    let mut request = server.post(API, "/shorten").json(&json!({"long_url": URL}));
+    for line in forwarded_for {
+        request = request.header("X-Forwarded-For", *line);
+    }
+    request.reply().await.status
 }
 
 #[tokio::test]
-async fn the_form_and_the_api_share_one_allowance_and_reads_have_none() {
+async fn one_rate_limit_covers_the_form_and_the_api_but_not_reads() {
     let server = Server::start(&[("RATE_LIMIT_ANONYMOUS", "2")]);
     let code = server.code_for(URL).await;
     server.post(ROOT, "/").form(&[("url", URL)]).reply().await.expect(303);
 
-    assert_eq!(status_from(&server, &["203.0.113.1"]).await, 429, "no proxy is trusted");
+    assert_eq!(shorten_through_proxies(&server, &["203.0.113.1"]).await, 429, "no proxy is trusted");
     let page = server.post(ROOT, "/").form(&[("url", "example.com/kept")]).reply().await.expect(429);
     assert!(page.text.contains("example.com/kept") && page.text.contains("2 a minute"));
     assert!((1..=30).contains(&page.header("Retry-After").parse::<u32>().unwrap()));
@@ -29,7 +30,7 @@ async fn the_form_and_the_api_share_one_allowance_and_reads_have_none() {
 }
 
 #[tokio::test]
-async fn the_client_is_counted_from_the_right_of_x_forwarded_for() {
+async fn the_clients_address_is_read_from_the_end_of_x_forwarded_for() {
     let server = Server::start(&[("RATE_LIMIT_ANONYMOUS", "1"), ("TRUSTED_PROXY_HOPS", "2")]);
     for (lines, status) in [
         (&["203.0.113.1, 10.0.0.1"][..], 200),
@@ -39,16 +40,16 @@ async fn the_client_is_counted_from_the_right_of_x_forwarded_for() {
         (&["2001:db8:0:1::1, 10.0.0.1"], 200),
         (&["2001:db8:0:1:ffff::2, 10.0.0.1"], 429),
         (&["2001:db8:0:2::1, 10.0.0.1"], 200),
-        // With too few entries, or an unreadable one, the client is the peer.
+        // If the header has too few addresses or a malformed one, the connection's address is used.
         (&["198.51.100.2"], 200),
         (&["nonsense, 10.0.0.1"], 429),
     ] {
-        assert_eq!(status_from(&server, lines).await, status, "{lines:?}");
+        assert_eq!(shorten_through_proxies(&server, lines).await, status, "{lines:?}");
     }
 }
 
 #[tokio::test]
-async fn a_body_may_fill_the_limit_but_not_pass_it() {
+async fn a_body_may_reach_the_size_limit_but_not_exceed_it() {
     let server = Server::start(&[]);
     let json = json!({"long_url": URL}).to_string();
     let padded = json.clone() + &" ".repeat(256 * 1024 - json.len());
@@ -62,7 +63,7 @@ async fn a_body_may_fill_the_limit_but_not_pass_it() {
 }
 
 #[tokio::test]
-async fn an_announced_large_body_is_refused_before_it_is_sent() {
+async fn a_too_large_content_length_is_refused_before_the_body_is_sent() {
     let server = Server::start(&[]);
     for path in ["/", "/v1/shorten", "/v1/burst"] {
         let request = format!("POST {path} HTTP/1.1\r\nHost: {ROOT}\r\nContent-Length: 9000000000\r\n\r\n");

@@ -1,5 +1,7 @@
+//! The HTTP behaviour that needs no workspace.
+
+mod anonymous_api;
 mod hosts;
 mod landing;
 mod limits;
-mod open_api;
-mod visit;
+mod visits;

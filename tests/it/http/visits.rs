@@ -1,3 +1,5 @@
+//! Visits to anonymous links: the look-up, the counting of clicks, expiry and the preview page.
+
 use nix::sys::signal::Signal;
 use reqwest::Method;
 use serde_json::json;
@@ -11,7 +13,7 @@ use crate::support::{
 const URL: &str = "https://example.com/a%20b?x[]=1+2&x[]=3&flag#top";
 
 #[tokio::test]
-async fn a_new_link_redirects_at_once_cold_and_warm() {
+async fn a_new_link_redirects_immediately_and_again_from_the_cache() {
     let server = Server::start(&[]);
     assert!(server.visit("sale").await.expect(404).text.contains("does not exist"));
     server.name("sale", URL).await;
@@ -22,12 +24,12 @@ async fn a_new_link_redirects_at_once_cold_and_warm() {
 }
 
 #[tokio::test]
-async fn the_look_up_forgives_but_prefers_the_exact_code() {
+async fn the_look_up_tolerates_case_and_punctuation_but_prefers_the_exact_code() {
     let server = Server::start(&[]);
     for code in ["Sale", "sale", "aB", "Ab", "café/menü"] {
-        server
-            .name(code, &format!("https://example.com/{}", code.len() + usize::from(code.as_bytes()[0])))
-            .await;
+        // This number is different for each of the codes, so each link has its own destination.
+        let number = code.len() + usize::from(code.as_bytes()[0]);
+        server.name(code, &format!("https://example.com/{number}")).await;
     }
     let location = async |path| server.visit(path).await.expect(302).header("Location").to_owned();
     for (path, code) in
@@ -43,7 +45,7 @@ async fn the_look_up_forgives_but_prefers_the_exact_code() {
 }
 
 #[tokio::test]
-async fn only_real_visits_are_counted() {
+async fn head_requests_prefetches_and_previews_are_not_clicks() {
     let backend = Backend::sqlite();
     let mut server = Server::on(&backend);
     server.name("sale", URL).await;
@@ -68,25 +70,26 @@ async fn only_real_visits_are_counted() {
     assert_eq!(Server::on(&backend).clicks("sale").await, Some(2));
 }
 
-/// A link that has redirected, and ends soon. One that a stall outlasts gives way to a longer one.
-async fn warm_brief_link(server: &Server) -> String {
+/// Creates a link that expires soon, and visits it so that it is cached. On a slow machine the link may
+/// expire before that visit, and then a link with a longer lifetime is tried.
+async fn cached_short_lived_link(server: &Server) -> String {
     for seconds in [2, 8, 32] {
-        let asked = now();
+        let requested_at = now();
         let code =
             server.shorten(json!({"long_url": URL, "expires_in": seconds})).await.expect(200).field("hash");
         let reply = server.visit(&code).await;
         if reply.status == 302 {
             return code;
         }
-        assert!(reply.status == 410 && now().duration_since(asked).as_secs() >= seconds, "{reply:?}");
+        assert!(reply.status == 410 && now().duration_since(requested_at).as_secs() >= seconds, "{reply:?}");
     }
     panic!("no link lasted until its first visit");
 }
 
 #[tokio::test]
-async fn a_warm_link_expires_and_then_hides_its_destination() {
+async fn a_cached_link_expires_and_then_hides_its_destination() {
     let server = Server::start(&[]);
-    let code = warm_brief_link(&server).await;
+    let code = cached_short_lived_link(&server).await;
     eventually(async || server.visit(&code).await.status, 410).await;
     for path in [code.clone(), format!("{code}+"), format!("?link={code}")] {
         let reply = server.visit(&path).await;
@@ -96,7 +99,7 @@ async fn a_warm_link_expires_and_then_hides_its_destination() {
 }
 
 #[tokio::test]
-async fn the_preview_shows_the_destination_as_text() {
+async fn the_preview_page_escapes_the_destination() {
     let server = Server::start(&[]);
     server.name("mail", "mailto:<script>alert(1)</script>").await;
     server.name("bank", "https://bаnk.example/").await;
@@ -104,14 +107,17 @@ async fn the_preview_shows_the_destination_as_text() {
         let page = server.visit(path).await.expect(200);
         assert!(page.text.contains("alert(1)") && !page.text.contains("<script"), "{}", page.text);
     }
-    assert!(server.visit("bank+").await.text.contains("https://xn--"), "a look-alike host shows as punycode");
+    assert!(
+        server.visit("bank+").await.text.contains("https://xn--"),
+        "a look-alike host must appear in punycode"
+    );
     server.visit("nothing+").await.expect(404);
 }
 
 #[tokio::test]
-async fn odd_requests_get_an_answer_and_never_a_500() {
+async fn malformed_requests_never_cause_a_server_error() {
     let server = Server::start(&[("BASE_URL", "")]);
-    let long = format!("/{}", "%CC%81".repeat(5000));
+    let long_path = format!("/{}", "%CC%81".repeat(5000));
     let targets = [
         &b"*"[..],
         b"/%",
@@ -121,7 +127,7 @@ async fn odd_requests_get_an_answer_and_never_a_500() {
         b"/?link=%ff&link=",
         b"/v1/burst/%00",
         b"http://x/",
-        long.as_bytes(),
+        long_path.as_bytes(),
     ];
     for host in [&b"localhost"[..], b"www.localhost", b"api.localhost", b"\xff", b"a:b:c", b"[", b""] {
         for target in targets {

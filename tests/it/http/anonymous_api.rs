@@ -1,3 +1,5 @@
+//! The API that needs no key, in the format of ufus.
+
 use reqwest::Method;
 use serde_json::json;
 
@@ -8,58 +10,62 @@ use crate::support::{
 
 const URL: &str = "https://example.com/page";
 
+/// Checks an error in the format of ufus. `cause` must be a part of the header `X-Error`.
 #[track_caller]
-fn assert_refused(reply: &Reply, status: u16, text: &str, cause: &str) {
-    assert_eq!((reply.status, reply.json()), (status, json!({"status": status, "statusText": text})));
+fn assert_refused(reply: &Reply, status: u16, status_text: &str, cause: &str) {
+    assert_eq!((reply.status, reply.json()), (status, json!({"status": status, "statusText": status_text})));
     assert!(reply.header("X-Error").contains(cause), "{reply:?}");
 }
 
 #[tokio::test]
-async fn every_address_of_shorten_takes_json_and_forms() {
+async fn every_shorten_route_accepts_json_and_forms() {
     let server = Server::start(&[]);
     let code = server.code_for(URL).await;
     let short_url = format!("https://sho.example/{code}");
-    let long =
+    let api_response =
         json!({"hash": code, "long_url": URL, "short_url": short_url, "status": 200, "statusText": "OK"});
-    let brief = json!({"shortUrl": short_url});
-    for (host, path, body, answer) in [
-        (API, "/v1/shorten", json!({"long_url": URL, "code": "", "unknown": "x"}), &long),
-        (API, "/shorten/", json!({"long_url": URL}), &long),
-        (ROOT, "/v1/shorten", json!({"long_url": format!(" {URL}\n")}), &long),
-        (API, "/shorten", json!({"longUrl": "https://example.org/", "long_url": URL}), &long),
-        (API, "/shorten", json!({"longUrl": URL}), &brief),
-        (ROOT, "/shorten", json!({"longUrl": URL}), &brief),
+    let page_response = json!({"shortUrl": short_url});
+    for (host, path, body, expected) in [
+        (API, "/v1/shorten", json!({"long_url": URL, "code": "", "unknown": "x"}), &api_response),
+        (API, "/shorten/", json!({"long_url": URL}), &api_response),
+        (ROOT, "/v1/shorten", json!({"long_url": format!(" {URL}\n")}), &api_response),
+        (API, "/shorten", json!({"longUrl": "https://example.org/", "long_url": URL}), &api_response),
+        (API, "/shorten", json!({"longUrl": URL}), &page_response),
+        (ROOT, "/shorten", json!({"longUrl": URL}), &page_response),
     ] {
         let post = || server.post(host, path);
         for request in [post().json(&body), post().form(&body), post().body(format!("\u{feff}{body}"))] {
-            assert_eq!(request.reply().await.json(), *answer, "{host}{path}");
+            assert_eq!(request.reply().await.json(), *expected, "{host}{path}");
         }
     }
 }
 
 #[tokio::test]
-async fn burst_takes_a_code_or_a_short_url_and_is_no_click() {
+async fn burst_accepts_a_code_or_a_short_url_and_counts_no_click() {
     let server = Server::start(&[("ROOT_ALIASES", "old.example")]);
-    let made = server.shorten(json!({"long_url": URL, "code": "docs/café"})).await;
-    assert_eq!(made.field("short_url"), "https://sho.example/docs/caf%C3%A9");
+    let created = server.shorten(json!({"long_url": URL, "code": "docs/café"})).await;
+    assert_eq!(created.field("short_url"), "https://sho.example/docs/caf%C3%A9");
     server.visit("docs/café").await.expect(302);
     eventually(async || server.clicks("docs/café").await, Some(1)).await;
 
-    let answer =
+    let expected =
         json!({"hash": "docs/café", "long_url": URL, "clicks": "1", "status": 200, "statusText": "OK"});
-    for asked in
-        ["docs/café", &made.field("short_url"), "sho.example/docs/café", "http://old.example/docs/café/?qr"]
-    {
+    for input in [
+        "docs/café",
+        &created.field("short_url"),
+        "sho.example/docs/café",
+        "http://old.example/docs/café/?qr",
+    ] {
         assert_eq!(
-            server.post(API, "/burst").json(&json!({"short_url": asked})).reply().await.json(),
-            answer
+            server.post(API, "/burst").json(&json!({"short_url": input})).reply().await.json(),
+            expected
         );
     }
     for (host, path) in [(API, "/burst/docs/caf%C3%A9"), (ROOT, "/v1/burst/docs%2Fcaf%C3%A9")] {
-        assert_eq!(server.get(host, path).reply().await.json(), answer);
+        assert_eq!(server.get(host, path).reply().await.json(), expected);
     }
-    for asked in ["nothing", "https://other.example/docs/café", "\0"] {
-        let reply = server.post(ROOT, "/v1/burst").form(&[("short_url", asked)]).reply().await;
+    for input in ["nothing", "https://other.example/docs/café", "\0"] {
+        let reply = server.post(ROOT, "/v1/burst").form(&[("short_url", input)]).reply().await;
         assert_refused(&reply, 404, "Not Found", "no such link");
     }
     assert_refused(
@@ -117,12 +123,12 @@ async fn a_bad_request_names_its_cause_and_stores_nothing() {
     server.visit("mine").await.expect(404);
     assert!(
         server.code_for("https://sho.example/?utm_source=print").await.starts_with('2'),
-        "the counter moved"
+        "a refused request must not advance the code counter"
     );
 }
 
 #[tokio::test]
-async fn a_code_is_taken_by_itself_and_by_its_lower_case_form() {
+async fn a_code_is_refused_if_it_or_its_lower_case_form_exists() {
     let server = Server::start(&[]);
     for code in ["sale", "aB", "Ab", "cafe\u{301}"] {
         server.name(code, URL).await;
@@ -138,7 +144,7 @@ async fn a_code_is_taken_by_itself_and_by_its_lower_case_form() {
 }
 
 #[tokio::test]
-async fn links_with_options_are_not_shared() {
+async fn a_link_with_a_custom_code_or_an_expiry_is_never_reused() {
     let server = Server::start(&[]);
     server.name("named", URL).await;
     let expiring =
@@ -148,28 +154,29 @@ async fn links_with_options_are_not_shared() {
 }
 
 #[tokio::test]
-async fn the_alphabet_and_the_schemes_are_settings() {
+async fn the_code_alphabet_and_the_allowed_schemes_are_configurable() {
     let server = Server::start(&[("CODE_ALPHABET", "base62"), ("EXTRA_SCHEMES", "spotify, zoommtg")]);
     let code = server.code_for("spotify:track:1").await;
     let digits: Vec<_> = ('a'..='z').chain('A'..='Z').chain('0'..='9').collect();
-    let number = code
-        .chars()
-        .fold(0, |number, digit| number * 62 + digits.iter().position(|known| *known == digit).unwrap());
+    let mut number = 0;
+    for digit in code.chars() {
+        number = number * 62 + digits.iter().position(|known| *known == digit).unwrap();
+    }
     assert_eq!(number / 195_112, 1);
     assert_eq!(server.visit(&code).await.redirect(), (302, "spotify:track:1"));
 }
 
 #[tokio::test]
-async fn any_origin_may_call_and_read_the_reason() {
+async fn cors_lets_any_site_call_the_api_and_read_its_errors() {
     let server = Server::start(&[]);
     for (host, path) in
         [(API, "/shorten"), (API, "/burst"), (ROOT, "/shorten"), (ROOT, "/v1/shorten"), (ROOT, "/v1/burst/x")]
     {
         let preflight = server.request(Method::OPTIONS, host, path).reply().await.expect(204);
         assert!(preflight.header("Access-Control-Allow-Headers").contains("Content-Type"));
-        let refusal = server.post(host, path).reply().await;
-        assert!(refusal.header("Access-Control-Expose-Headers").contains("X-Error"));
-        for reply in [preflight, refusal] {
+        let error = server.post(host, path).reply().await;
+        assert!(error.header("Access-Control-Expose-Headers").contains("X-Error"));
+        for reply in [preflight, error] {
             assert_eq!(reply.header("Access-Control-Allow-Origin"), "*");
         }
     }
