@@ -135,7 +135,7 @@ async fn a_full_redis_refuses_new_links_and_keeps_the_clicks_for_later() {
 async fn after_a_failover_the_server_reconnects_to_the_new_primary() {
     let old_primary = Redis::start(&[]);
     let new_primary = Redis::start(&[]);
-    // This TCP proxy stands for an address that a failover moves to the new_primary primary.
+    // This TCP proxy stands for an address that a failover moves to the new primary.
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let primary_port = Arc::new(AtomicU16::new(old_primary.port));
     let url = format!("redis://{}", listener.local_addr().unwrap());

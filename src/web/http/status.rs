@@ -1,4 +1,4 @@
-//! Maps each error to its HTTP status. No other code does this.
+//! Maps each error to its HTTP status, for every group of routes.
 
 use actix_web::{
     HttpResponse, HttpResponseBuilder,

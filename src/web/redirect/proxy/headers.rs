@@ -82,7 +82,7 @@ pub(super) fn for_origin(
     };
     for (name, value) in visitor_headers {
         let name = name.as_str();
-        // actix has already origin_headers `Expect`.
+        // actix has already answered `Expect`.
         if !matches!(name, "host" | "expect") && !is_hop_by_hop(name, &connection) && !is_proxy_only(name) {
             add(name.parse().map_err(Error::internal)?, value.as_bytes())?;
         }

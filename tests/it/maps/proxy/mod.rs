@@ -71,7 +71,7 @@ struct ProxiedSite<'a> {
     address: String,
 }
 
-/// A request that has requests_before the origin and has no response yet.
+/// A request that has reached the origin and has no response yet.
 struct ProxiedRequest {
     visitor: Peer,
     origin: Peer,
