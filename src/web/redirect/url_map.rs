@@ -37,6 +37,10 @@ const ORIGINAL_URL: HeaderName = HeaderName::from_static("x-original-url");
 /// It reads Waypost's store directly, so no Waypost server has to be running. A change to the map takes
 /// effect within a second.
 ///
+/// The middleware reads data formats 1 and 2. It never creates or migrates a store, so a Waypost server
+/// must have set the store up first. The app needs credentials for the whole store, which give it access
+/// to every workspace's data, so use the middleware only in an app that the operator trusts.
+///
 /// While the store is unreachable, the parts of the map that are in memory keep working. Any other path
 /// reaches the app unchanged, and if the app answers 404, the visitor gets 503.
 ///
@@ -110,7 +114,7 @@ impl UrlMap {
     ) -> Result<Self, UrlMapError> {
         crate::choose_tls_provider();
         let config = Config::read(&settings.into_iter().collect()).map_err(UrlMapError::new)?;
-        let store = store::open(&config.store).await.map_err(UrlMapError::new)?;
+        let store = store::open_existing(&config.store).await.map_err(UrlMapError::new)?;
         let (Service { maps, tenants, .. }, mut follower) =
             Service::start(&config, store, None, Clock::system()).await.map_err(UrlMapError::new)?;
         let host = Host::parse(domain).map_err(|error| UrlMapError::new(format_args!("{domain} {error}")))?;
@@ -216,5 +220,21 @@ where
         let map = self.map.clone();
         let app = Rc::clone(&self.app);
         Box::pin(async move { map.serve(request, &*app).await })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn opening_a_map_does_not_create_a_missing_store() {
+        let folder = tempfile::tempdir().unwrap();
+        let data_dir = folder.path().join("data");
+
+        let error = UrlMap::open("shop.example", [("DATA_DIR", &data_dir)]).await.unwrap_err();
+
+        assert!(error.to_string().contains("DATA_DIR"), "{error}");
+        assert!(!data_dir.exists());
     }
 }
