@@ -16,11 +16,17 @@ pub mod config;
 #[doc(hidden)]
 pub mod error;
 #[doc(hidden)]
+pub mod job_handler;
+#[doc(hidden)]
 pub mod jobs;
 #[doc(hidden)]
 pub mod links;
 #[doc(hidden)]
+pub mod maintenance;
+#[doc(hidden)]
 pub mod maps;
+#[doc(hidden)]
+pub mod migrations;
 #[doc(hidden)]
 pub mod model;
 #[doc(hidden)]

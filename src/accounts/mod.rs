@@ -7,6 +7,7 @@ mod invitations;
 mod operator_list;
 mod operators;
 mod passwords;
+mod repair;
 mod sessions;
 mod tables;
 mod teams;

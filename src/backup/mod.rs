@@ -1,44 +1,46 @@
-//! Everything in a store, as a file that any store reads: a JSON value on each line, and a checksum on the last.
+//! Writes everything in a store to a file that any store can restore. Each line is a JSON value, and the last
+//! line is a checksum.
 //!
-//! A workspace's indexes of its links are left out and built again. So they fit the links, although a
-//! running server changes both while they are read.
+//! The indexes of links are left out, and a restore rebuilds them. They then match the links, even if a
+//! running server changed both during the backup.
 
 mod restore;
 
 use std::{borrow::Cow, collections::HashMap};
 
-pub use restore::{Backup, is_half_restored};
+pub use restore::{Backup, has_unfinished_restore};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{
     maps,
     model::{DomainId, Link},
-    store::{Collection, FORMAT, Store, StoreError, StoreResult, UrlDigest, collections, prefix_end},
+    store::{Collection, Store, StoreError, StoreResult, UrlDigest, collections, prefix_end},
 };
 
-/// Some records are large.
-const RECORDS_AT_ONCE: u16 = 100;
+/// This is small because some records, such as a map's pages, are large.
+const RECORDS_PER_READ: u16 = 100;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Line<'a> {
-    /// With the store's format.
+    /// The first line, with the store's format.
     WaypostBackup(i64),
     Link(Cow<'a, Link>),
-    /// The one that everyone gets who shortens its URL.
-    SharedLink(Cow<'a, Link>),
+    /// An anonymous link that the URL index points to.
+    #[serde(rename = "shared_link")]
+    IndexedLink(Cow<'a, Link>),
     /// A collection, a key and a value.
     Record(Cow<'a, str>, String, String),
-    /// It is read after the links, so it is past all of them.
+    /// The counter behind generated codes. It is read after the links, so it is at least as high as any of theirs.
     Counter(u64),
-    /// Of all lines before it.
+    /// The checksum of all the lines before it.
     Sha256(String),
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Contents {
-    /// Deleted ones too, which keep their codes taken.
+    /// This includes tombstones, which keep the codes of deleted links taken.
     pub links: u64,
     pub records: u64,
 }
@@ -53,7 +55,7 @@ pub enum BackupError {
     StoreInUse,
 }
 
-/// Takes a part of the file, and what the file holds with it.
+/// Receives each part of the file, with the counts of the file so far.
 pub type Sink<'a> = &'a mut dyn FnMut(&[u8], Contents) -> Result<(), String>;
 
 struct Writer<'a> {
@@ -81,23 +83,23 @@ impl Writer<'_> {
 
 impl Contents {
     fn count(&mut self, line: &Line) {
-        self.links += u64::from(matches!(line, Line::Link(_) | Line::SharedLink(_)));
+        self.links += u64::from(matches!(line, Line::Link(_) | Line::IndexedLink(_)));
         self.records += u64::from(matches!(line, Line::Record(..)));
     }
 }
 
-/// Every link of a store, some at a time.
-struct Walk<'a> {
+/// Reads every link of a store, in batches.
+struct LinkScan<'a> {
     store: &'a dyn Store,
     cursor: Option<String>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> LinkScan<'a> {
     fn over(store: &'a dyn Store) -> Self {
         Self { store, cursor: Some(String::new()) }
     }
 
-    /// At least one link, or `None` at the end.
+    /// The next batch, which is never empty, or `None` at the end.
     async fn next(&mut self) -> StoreResult<Option<Vec<Link>>> {
         let mut links = Vec::new();
         while let Some(at) = self.cursor.take_if(|_| links.is_empty()) {
@@ -107,12 +109,12 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// Links come before records, so whatever a link in the file belongs to is in it too.
+/// Links are read before records, so the file has the workspace and the domain of each of its links.
 pub async fn back_up(store: &dyn Store, sink: Sink<'_>) -> Result<Contents, BackupError> {
     let mut file = Writer { sink, checksum: Sha256::new(), contents: Contents::default() };
-    file.write([Line::WaypostBackup(FORMAT)])?;
-    let mut walk = Walk::over(store);
-    while let Some(links) = walk.next().await? {
+    file.write([Line::WaypostBackup(store.format().await?)])?;
+    let mut scan = LinkScan::over(store);
+    while let Some(links) = scan.next().await? {
         file.write(link_lines(store, &links).await?)?;
     }
     for name in store.collections().await? {
@@ -128,7 +130,7 @@ pub async fn back_up(store: &dyn Store, sink: Sink<'_>) -> Result<Contents, Back
         let collection = Collection::named(&name);
         let mut after = Some(String::new());
         while let Some(key) = after {
-            let records = store.scan(&collection, &key, &prefix_end(""), RECORDS_AT_ONCE).await?;
+            let records = store.scan(&collection, &key, &prefix_end(""), RECORDS_PER_READ).await?;
             after = records.last().map(|(key, _)| key.clone());
             file.records(&name, records)?;
         }
@@ -139,12 +141,13 @@ pub async fn back_up(store: &dyn Store, sink: Sink<'_>) -> Result<Contents, Back
 }
 
 async fn link_lines<'a>(store: &dyn Store, links: &'a [Link]) -> StoreResult<impl Iterator<Item = Line<'a>>> {
-    let may_be_shared = |link: &&Link| link.workspace.is_none() && link.key.domain == DomainId::ROOT;
-    let urls: Vec<_> = links.iter().filter(may_be_shared).map(|link| UrlDigest::of(&link.url)).collect();
+    let is_anonymous = |link: &&Link| link.workspace.is_none() && link.key.domain == DomainId::ROOT;
+    let urls: Vec<_> = links.iter().filter(is_anonymous).map(|link| UrlDigest::of(&link.url)).collect();
     let codes = store.codes_for_urls(&urls).await?;
-    let shared: HashMap<_, _> = links.iter().filter(may_be_shared).map(|link| &link.key).zip(codes).collect();
-    Ok(links.iter().map(move |link| match shared.get(&link.key) {
-        Some(Some(code)) if *code == link.key.code => Line::SharedLink(Cow::Borrowed(link)),
+    let indexed_codes: HashMap<_, _> =
+        links.iter().filter(is_anonymous).map(|link| &link.key).zip(codes).collect();
+    Ok(links.iter().map(move |link| match indexed_codes.get(&link.key) {
+        Some(Some(code)) if *code == link.key.code => Line::IndexedLink(Cow::Borrowed(link)),
         _ => Line::Link(Cow::Borrowed(link)),
     }))
 }

@@ -7,24 +7,24 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use super::{BackupError, Contents, Line, Walk};
+use super::{BackupError, Contents, Line, LinkScan};
 use crate::{
     links,
     model::Link,
     store::{
         Collection, FORMAT, LinkRef, LinkWrite, Store, StoreResult, Swap, Table, UrlDigest, UrlIndexWrite,
-        collections::{STORE_STATE, WORKSPACES},
+        collections::{MIGRATIONS, STORE_STATE, WORKSPACES},
     },
 };
 
-/// Holds the backup's checksum from before the first write until after the last.
+/// The key of a record that exists while a restore is unfinished. Its value is the backup's checksum.
 const RESTORING: &str = "restoring";
-const LINES_AT_ONCE: usize = 500;
-const BYTES_AT_ONCE: usize = 2 << 20;
-/// Above any record, so that a file of another kind is not read whole.
+const MAX_BATCH_LINES: usize = 500;
+const MAX_BATCH_BYTES: usize = 2 << 20;
+/// No record is this large. The limit keeps a file of another kind from being read into memory.
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
-/// A file that was read through, and found whole.
+/// A backup file whose checksum has been verified.
 pub struct Backup {
     file: BufReader<File>,
     checksum: String,
@@ -32,16 +32,16 @@ pub struct Backup {
     pub contents: Contents,
 }
 
-fn marker(store: &dyn Store) -> Table<'_, String> {
-    // Servers that run meanwhile hear of it, and read everything anew.
+fn store_state(store: &dyn Store) -> Table<'_, String> {
+    // A write to this collection makes running servers invalidate all of their caches.
     Table::new(store, STORE_STATE.single())
 }
 
-pub async fn is_half_restored(store: &dyn Store) -> StoreResult<bool> {
-    Ok(marker(store).get(RESTORING).await?.is_some())
+pub async fn has_unfinished_restore(store: &dyn Store) -> StoreResult<bool> {
+    Ok(store_state(store).get(RESTORING).await?.is_some())
 }
 
-fn refusal(reason: impl std::fmt::Display) -> BackupError {
+fn bad_backup(reason: impl std::fmt::Display) -> BackupError {
     BackupError::File(format!("the backup {reason}"))
 }
 
@@ -58,19 +58,19 @@ impl Backup {
         let mut text = Vec::new();
         for number in 1_u64.. {
             let line = backup.read_line(&mut text)?;
-            let is_whole = text.ends_with(b"\n");
+            let has_line_end = text.ends_with(b"\n");
             match (number, line) {
                 (1, Some(Line::WaypostBackup(format))) if format > FORMAT => {
-                    return Err(refusal(format_args!("has format {format}, which needs a newer Waypost")));
+                    return Err(bad_backup(format_args!("has format {format}, which needs a newer Waypost")));
                 }
                 (1, Some(Line::WaypostBackup(_))) => {}
                 (1, _) => {
-                    return Err(refusal(
+                    return Err(bad_backup(
                         "is empty, or not a file of `waypost backup`. If it is compressed, unpack it",
                     ));
                 }
-                _ if !is_whole => return Err(refusal(format_args!("is cut off in line {number}"))),
-                (_, None) => return Err(refusal(format_args!("is damaged in line {number}"))),
+                _ if !has_line_end => return Err(bad_backup(format_args!("is cut off in line {number}"))),
+                (_, None) => return Err(bad_backup(format_args!("is damaged in line {number}"))),
                 (_, Some(Line::Sha256(expected))) => {
                     backup.checksum = expected;
                     break;
@@ -82,25 +82,27 @@ impl Backup {
         }
         backup.read_line(&mut text)?;
         if hex::encode(checksum.finalize()) != backup.checksum || !text.is_empty() {
-            return Err(refusal("is damaged: its checksum does not match"));
+            return Err(bad_backup("is damaged: its checksum does not match"));
         }
         Ok(backup)
     }
 
-    /// Every write is safe to repeat, so the same file goes on where it failed. `progress` is told how many
-    /// more links and records are in.
+    /// Every write is safe to repeat, so a restore that failed can be run again. `progress` is called with the
+    /// number of links and records in each batch.
     pub async fn restore(
         mut self,
         store: &dyn Store,
         progress: impl Fn(u64),
     ) -> Result<Contents, BackupError> {
-        match marker(store).get(RESTORING).await? {
+        match store_state(store).get(RESTORING).await? {
             None if is_in_use(store).await? => return Err(BackupError::StoreInUse),
-            Some(other) if other != self.checksum => empty(store).await?,
+            Some(other) if other != self.checksum => remove_everything(store).await?,
             _ => {}
         }
-        marker(store).update(RESTORING, |_| StoreResult::Ok(Some(self.checksum.clone()))).await?;
-        // First, so that a server that runs meanwhile draws no code of the backup's.
+        store_state(store).update(RESTORING, |_| StoreResult::Ok(Some(self.checksum.clone()))).await?;
+        // Before any data, so that an older release never starts on data that it would misread.
+        store.raise_format().await?;
+        // The counter comes before the links, so that a running server generates none of the backup's codes.
         store.next_counter(self.counter.saturating_sub(store.counter().await?)).await?;
 
         self.rewind()?;
@@ -113,28 +115,30 @@ impl Backup {
             batch.add(line, text.len());
         }
         progress(batch.write(store).await?);
-        marker(store).remove(RESTORING).await?;
+        // The backup's data may be from before any step, and the store may have run them all while it was empty.
+        Table::<()>::new(store, MIGRATIONS.single()).clear().await?;
+        store_state(store).remove(RESTORING).await?;
         Ok(self.contents)
     }
 
     fn rewind(&mut self) -> Result<(), BackupError> {
-        self.file.rewind().map_err(|error| refusal(format_args!("cannot be read: {error}")))
+        self.file.rewind().map_err(|error| bad_backup(format_args!("cannot be read: {error}")))
     }
 
-    /// `None` at the end, and for a line that is none of ours.
+    /// `None` at the end of the file, and for a line that is not a backup's.
     fn read_line(&mut self, text: &mut Vec<u8>) -> Result<Option<Line<'static>>, BackupError> {
         text.clear();
         let read = self.file.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', text);
-        read.map_err(|error| refusal(format_args!("cannot be read: {error}")))?;
+        read.map_err(|error| bad_backup(format_args!("cannot be read: {error}")))?;
         Ok(serde_json::from_slice(text).ok())
     }
 }
 
-/// Links, or records of one collection.
+/// The lines that are written together: links, or records of one collection.
 #[derive(Default)]
 struct Batch {
     links: Vec<Link>,
-    shares: Vec<UrlIndexWrite>,
+    url_index: Vec<UrlIndexWrite>,
     collection: String,
     records: Vec<Swap>,
     bytes: usize,
@@ -142,8 +146,8 @@ struct Batch {
 
 impl Batch {
     fn has_room_for(&self, line: &Line) -> bool {
-        self.links.len() + self.records.len() < LINES_AT_ONCE
-            && self.bytes < BYTES_AT_ONCE
+        self.links.len() + self.records.len() < MAX_BATCH_LINES
+            && self.bytes < MAX_BATCH_BYTES
             && !matches!(line, Line::Record(collection, ..) if *collection != self.collection)
     }
 
@@ -151,8 +155,8 @@ impl Batch {
         self.bytes += bytes;
         match line {
             Line::Link(link) => self.links.push(link.into_owned()),
-            Line::SharedLink(link) => {
-                self.shares.push(UrlIndexWrite {
+            Line::IndexedLink(link) => {
+                self.url_index.push(UrlIndexWrite {
                     url: UrlDigest::of(&link.url),
                     code: link.key.code.clone(),
                     replacing: None,
@@ -172,17 +176,21 @@ impl Batch {
         let writes: Vec<_> =
             self.links.iter().map(|link| LinkWrite { link: link.clone(), replacing: None }).collect();
         let mut written = store.put_links(&writes).await?.into_iter();
-        // A walk may meet a link twice. The first counts.
+        // A backup's scan may have returned a link twice. The first copy is kept.
         self.links.retain(|_| written.next() == Some(true));
         links::index_restored_links(store, &self.links).await?;
 
-        // What a store had before, such as an operator's invitation, gives way.
-        let holders = store.put_url_index(&self.shares).await?;
-        let lost = self.shares.into_iter().zip(holders).filter(|(share, holder)| share.code != *holder);
+        // The backup overwrites what the store had before, such as an operator's invitation.
+        let indexed_codes = store.put_url_index(&self.url_index).await?;
+        let lost = self
+            .url_index
+            .into_iter()
+            .zip(indexed_codes)
+            .filter(|(write, indexed_code)| write.code != *indexed_code);
         store
             .put_url_index(
                 &lost
-                    .map(|(share, holder)| UrlIndexWrite { replacing: Some(holder), ..share })
+                    .map(|(write, indexed_code)| UrlIndexWrite { replacing: Some(indexed_code), ..write })
                     .collect::<Vec<_>>(),
             )
             .await?;
@@ -199,13 +207,13 @@ impl Batch {
 }
 
 async fn is_in_use(store: &dyn Store) -> StoreResult<bool> {
-    Ok(Walk::over(store).next().await?.is_some() || store.count(&WORKSPACES.single()).await? > 0)
+    Ok(LinkScan::over(store).next().await?.is_some() || store.count(&WORKSPACES.single()).await? > 0)
 }
 
-/// Of what the restore of another backup left.
-async fn empty(store: &dyn Store) -> StoreResult<()> {
-    let mut walk = Walk::over(store);
-    while let Some(links) = walk.next().await? {
+/// Removes what an unfinished restore of another backup has left.
+async fn remove_everything(store: &dyn Store) -> StoreResult<()> {
+    let mut scan = LinkScan::over(store);
+    while let Some(links) = scan.next().await? {
         store.remove_links(&links.iter().map(LinkRef::from).collect::<Vec<_>>()).await?;
     }
     for name in store.collections().await?.iter().filter(|name| *name != STORE_STATE.name) {

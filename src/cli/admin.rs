@@ -1,4 +1,4 @@
-//! The operator's commands. They work beside running servers, which follow within a second.
+//! The operator's commands. They work beside running servers, which see each change within a second.
 
 use clap::Subcommand;
 use serde_json::{Value, json};
@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::{
     error::Error,
     links::LinkWithOwner,
+    maintenance,
     model::{ApiKey, Email, Host, Link, Name, Origin, Plan, Role, Scope, Workspace},
     service::Service,
     tenants::NewKey,
@@ -13,17 +14,17 @@ use crate::{
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Make a workspace, its first API key, and the single-use link that makes its owner
+    /// Create a workspace, its first API key, and a single-use link for its owner
     CreateWorkspace {
-        /// Also its host: NAME.<root>
+        /// The workspace's name. Its own host is NAME.<root domain>
         #[arg(value_parser = Name::parse)]
         name: Name,
         #[arg(long, value_name = "EMAIL", value_parser = Email::parse)]
         owner: Email,
-        /// Of the key
+        /// The scope of the API key
         #[arg(long, default_value = "write")]
         scope: Scope,
-        /// Without one there is no quota
+        /// The workspace's plan. With no plan it has no quota
         #[arg(long, value_parser = Name::parse)]
         plan: Option<Name>,
     },
@@ -43,17 +44,17 @@ pub(super) enum Command {
         #[arg(value_parser = Email::parse)]
         email: Email,
     },
-    /// Take the operator's pages away from an account
+    /// Remove an account's operator rights
     RemoveOperator {
         #[arg(value_parser = Email::parse)]
         email: Email,
     },
-    /// Print a link that sets an account's password, for an hour
+    /// Print a link that resets an account's password. It works for an hour
     ResetPassword {
         #[arg(value_parser = Email::parse)]
         email: Email,
     },
-    /// Make an API key. It is shown this once
+    /// Create an API key. It cannot be shown again
     CreateKey {
         #[arg(value_parser = Name::parse)]
         workspace: Name,
@@ -68,57 +69,58 @@ pub(super) enum Command {
         #[arg(value_parser = Name::parse)]
         workspace: Name,
     },
-    /// Stop a key at once
+    /// Revoke an API key at once
     RevokeKey {
         #[arg(value_parser = Name::parse)]
         workspace: Name,
-        /// Its id, or the key itself
+        /// The key's id, or the key itself
         key: String,
     },
-    /// Give a workspace a domain with no DNS proof, taking it from any other
+    /// Give a workspace a custom domain without checking DNS. Any other workspace loses the domain
     AddDomain {
         #[arg(value_parser = Name::parse)]
         workspace: Name,
         #[arg(value_parser = Host::parse)]
         host: Host,
-        /// The site that it stands in front of, which may be a private address
+        /// The site behind the domain. It may be a private address
         #[arg(long, value_name = "URL", value_parser = Origin::parse)]
         origin: Option<Origin>,
     },
-    /// Make a plan, or replace its limits. A limit that is left out is none
+    /// Create a plan, or replace its limits. Whatever is left out is unlimited
     DefinePlan {
         #[arg(value_parser = Name::parse)]
         name: Name,
+        /// The most links that a workspace may have
         #[arg(long)]
         links: Option<u64>,
-        /// Custom domains, verified or not
+        /// The most custom domains, verified or not
         #[arg(long)]
         domains: Option<u64>,
-        /// With the open invitations
+        /// The most members, counting open invitations
         #[arg(long)]
         members: Option<u64>,
-        /// Entities and redirects, in all URL maps together
+        /// The most entities and redirects, in all URL maps together
         #[arg(long)]
         map_entries: Option<u64>,
-        /// Let a domain stand in front of a site
+        /// Allow a custom domain to have a site behind it
         #[arg(long)]
         origins: bool,
     },
     /// List the plans
     ListPlans,
-    /// Give a workspace a plan, or with no PLAN lift its quota
+    /// Give a workspace a plan, or with no PLAN remove its quota
     SetPlan {
         #[arg(value_parser = Name::parse)]
         workspace: Name,
         #[arg(value_parser = Name::parse)]
         plan: Option<Name>,
     },
-    /// Show whose a link is and everywhere it leads
+    /// Show a link's workspace, its destinations, and who created and last changed it
     ShowLink {
         /// A whole short URL, or /code for the root
         short_url: String,
     },
-    /// Stop one link. Nobody can change it or have its code
+    /// Stop one link. Nobody can change it or reuse its code
     Ban { short_url: String },
     /// Lift a ban
     Unban { short_url: String },
@@ -147,13 +149,16 @@ pub(super) enum Command {
     },
     /// List the blocked hosts
     ListBlocks,
+    /// Rebuild the indexes and counts from the links and records. Servers can keep running
+    Repair {
+        /// Only report what would change
+        #[arg(long)]
+        dry_run: bool,
+    },
 }
 
-pub(super) async fn run(
-    command: Command,
-    Service { tenants, links, directory, accounts, .. }: &Service,
-    root: &Origin,
-) -> Result<Value, Error> {
+pub(super) async fn run(command: Command, service: &Service, root: &Origin) -> Result<Value, Error> {
+    let Service { tenants, links, directory, accounts, .. } = service;
     let id = async |name: &Name| Ok::<_, Error>(tenants.workspace(name).await?.id);
     let describe = |workspace: Workspace| {
         let host = directory.sites().workspace_host(&workspace.name);
@@ -163,6 +168,7 @@ pub(super) async fn run(
     let describe_link = async |link: Link| {
         let LinkWithOwner { link, workspace, short_url } = links.moderation.with_owner(link, root).await?;
         let options = &link.details.options;
+        let last_change = link.details.last_change.as_ref();
         Ok::<_, Error>(json!({
             "short_url": short_url,
             "workspace": workspace.map(|workspace| workspace.name),
@@ -171,6 +177,9 @@ pub(super) async fn run(
             "created_at": link.created_at,
             "deleted": options.deleted,
             "banned": options.banned,
+            "created_by": link.details.created_by.as_ref().map(ToString::to_string),
+            "changed_by": last_change.map(|change| change.by.to_string()),
+            "changed_fields": last_change.map(|change| &change.fields),
         }))
     };
     Ok(match command {
@@ -239,6 +248,7 @@ pub(super) async fn run(
             tenants.unblock(&host).await.map(|()| json!({"host": host, "blocked": false}))?
         }
         Command::ListBlocks => json!(tenants.blocks().await?),
+        Command::Repair { dry_run } => json!(maintenance::repair(service, dry_run).await?),
     })
 }
 

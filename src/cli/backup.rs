@@ -1,11 +1,12 @@
-//! The commands that move everything out of a store, and into one.
+//! `waypost backup` and `waypost restore`.
 
 use std::path::Path;
 
 use super::{
-    CommandResult,
+    CommandResult, check_no_restore_is_unfinished,
     files::{Output, input},
-    open_store, print, progress,
+    migrate::migrate,
+    print, progress,
 };
 use crate::{
     backup::{self, Backup, Contents},
@@ -14,11 +15,8 @@ use crate::{
 };
 
 pub(super) async fn back_up(path: &Path, config: &Config) -> CommandResult {
-    // Opening would make one, and an empty backup would replace a good one.
-    if let Some(file) = config.store.file().filter(|file| !file.exists()) {
-        return Err(format!("there is no store at {}. Check DATA_DIR", file.display()).into());
-    }
-    let store = open_store(config).await?;
+    let store = store::open_existing(&config.store).await?;
+    check_no_restore_is_unfinished(&*store).await?;
     let mut file = Output::create(path)?;
     let count = progress::counter("links and records");
     let mut write = |part: &[u8], so_far: Contents| {
@@ -34,8 +32,9 @@ pub(super) async fn back_up(path: &Path, config: &Config) -> CommandResult {
 pub(super) async fn restore(path: &Path, config: &Config) -> CommandResult {
     let backup = Backup::check(input(path)?)?;
     let bar = progress::bar(backup.contents.links + backup.contents.records, "links and records");
-    let contents =
-        backup.restore(&*store::open_for_restore(&config.store).await?, |count| bar.inc(count)).await?;
+    let store = store::open_for_restore(&config.store).await?;
+    let contents = backup.restore(&*store, |count| bar.inc(count)).await?;
     bar.finish_and_clear();
+    migrate(config, store).await?;
     print(&contents)
 }

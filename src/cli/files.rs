@@ -19,12 +19,12 @@ use crate::{
 #[derive(Args)]
 #[group(skip)]
 pub(super) struct Import {
-    /// A CSV file or a list; - is standard input
+    /// A CSV file or a list of URLs. Use - for standard input
     file: PathBuf,
-    /// Only say what would happen
+    /// Report what would happen, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Write the failed rows there, to mend and import again
+    /// Write the failed rows to this file, so that you can correct and import them
     #[arg(long, value_name = "FILE")]
     failed: Option<PathBuf>,
 }
@@ -67,30 +67,30 @@ pub(super) async fn export(mut export: Export, path: &Path) -> CommandResult {
     Ok(file.finish()?)
 }
 
-fn about(path: &Path) -> impl Fn(io::Error) -> String {
+fn error_with_path(path: &Path) -> impl Fn(io::Error) -> String {
     move |error| format!("{}: {error}", path.display())
 }
 
-/// It is checked whole before the store is touched. A pipe cannot be read twice, so that is copied.
+/// Opens a file that can be read twice: once to check it, and once to use it. A pipe is copied to a temporary file.
 pub(super) fn input(path: &Path) -> Result<File, String> {
-    let open = || File::open(path).map_err(about(path));
+    let open = || File::open(path).map_err(error_with_path(path));
     if path != "-" && path.is_file() {
         return open();
     }
     let mut pipe: Box<dyn Read> = if path == "-" { Box::new(stdin()) } else { Box::new(open()?) };
-    let mut copy = tempfile::tempfile().map_err(about(&std::env::temp_dir()))?;
-    io::copy(&mut pipe, &mut copy).map_err(about(path))?;
+    let mut copy = tempfile::tempfile().map_err(error_with_path(&std::env::temp_dir()))?;
+    io::copy(&mut pipe, &mut copy).map_err(error_with_path(path))?;
     Ok(copy)
 }
 
-/// A file gets its name only once it is whole, so a failure leaves an earlier one as it was.
+/// Writes to a temporary file and renames it at the end, so that a failure leaves an earlier file unchanged.
 pub(super) struct Output {
     path: PathBuf,
     sink: Sink,
 }
 
 enum Sink {
-    Draft(tempfile::NamedTempFile),
+    TemporaryFile(tempfile::NamedTempFile),
     Stream(Box<dyn Write>),
 }
 
@@ -100,11 +100,12 @@ impl Output {
         let sink = if path == "-" {
             Sink::Stream(Box::new(stdout()))
         } else if path.exists() && !path.is_file() {
-            Sink::Stream(Box::new(File::create(path).map_err(about(path))?))
+            Sink::Stream(Box::new(File::create(path).map_err(error_with_path(path))?))
         } else {
             let folder = target.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-            Sink::Draft(
-                tempfile::NamedTempFile::with_prefix_in("waypost-partial-", folder).map_err(about(path))?,
+            Sink::TemporaryFile(
+                tempfile::NamedTempFile::with_prefix_in("waypost-partial-", folder)
+                    .map_err(error_with_path(path))?,
             )
         };
         Ok(Self { path: target, sink })
@@ -112,19 +113,19 @@ impl Output {
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<(), String> {
         match &mut self.sink {
-            Sink::Draft(file) => file.write_all(bytes),
+            Sink::TemporaryFile(file) => file.write_all(bytes),
             Sink::Stream(stream) => stream.write_all(bytes),
         }
-        .map_err(about(&self.path))
+        .map_err(error_with_path(&self.path))
     }
 
     pub fn finish(self) -> Result<(), String> {
         match self.sink {
-            Sink::Draft(file) => {
+            Sink::TemporaryFile(file) => {
                 file.as_file().sync_all().and_then(|()| Ok(file.persist(&self.path)?)).map(drop)
             }
             Sink::Stream(mut stream) => stream.flush(),
         }
-        .map_err(about(&self.path))
+        .map_err(error_with_path(&self.path))
     }
 }

@@ -18,10 +18,10 @@ pub(super) enum Command {
     Sync {
         /// A TOML file with the domain, the database and its queries
         catalog: PathBuf,
-        /// Load only this entity, or take it out if no row gives it
+        /// Load only this entity, or remove it if the database no longer has it
         #[arg(long, value_name = "ENTITY")]
         only: Option<String>,
-        /// Also if under half the map is left
+        /// Sync even if that removes more than half of the entities
         #[arg(long, conflicts_with = "only")]
         force: bool,
     },
@@ -83,7 +83,7 @@ async fn sync(
     }
 }
 
-/// For `CATALOG`. A map from an earlier sync is better than no shop, so only an empty one stops the start.
+/// Syncs the catalog in `CATALOG`. If that fails, the server starts with the earlier map, unless it has no entities.
 pub(super) async fn sync_at_start(file: &Path, service: &Service, root: &Origin) -> CommandResult {
     let domain = Catalog::domain_in(file).map_err(|cause| {
         format!("CATALOG: {cause}. With no domain to check, the server stops in case the map is empty")

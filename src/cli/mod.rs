@@ -1,9 +1,11 @@
 //! The command line.
 
 mod admin;
+mod background;
 mod backup;
 mod files;
 mod map;
+mod migrate;
 mod progress;
 mod serve;
 
@@ -41,23 +43,25 @@ enum Command {
     /// Serve the pages, the API and the short links (the default)
     Serve,
     #[command(flatten)]
-    Task(Task),
-    /// Write everything to a file that any store reads. It works beside a running server
+    Feature(FeatureCommand),
+    /// Write everything to a file that any store can restore. Servers can keep running
     Backup {
-        /// - is standard output
+        /// Use - for standard output
         file: PathBuf,
     },
     /// Fill an empty store from a backup
     Restore {
-        /// - is standard input
+        /// Use - for standard input
         file: PathBuf,
     },
+    /// Upgrade the store to this release's format. The server also does that when it starts
+    Migrate,
 }
 
-/// What runs beside a server, and ends.
+/// The commands that use the features, and may run beside a server.
 #[derive(Subcommand)]
-enum Task {
-    /// Manage workspaces, keys, domains and plans, and stop abuse. Each prints JSON
+enum FeatureCommand {
+    /// Manage workspaces, keys, domains and plans, and stop abuse. Each command prints JSON
     #[command(subcommand)]
     Admin(admin::Command),
     /// Import a workspace's links from a file, such as another shortener's export
@@ -66,7 +70,7 @@ enum Task {
         workspace: Name,
         #[command(flatten)]
         import: files::Import,
-        /// Put every link there, whatever host its row names
+        /// Put every link on this domain (default: the domain in each row)
         #[arg(long, value_name = "HOST", value_parser = Host::parse)]
         domain: Option<Host>,
     },
@@ -82,7 +86,7 @@ enum Task {
     Map(map::Command),
 }
 
-/// A command's failure is only ever printed.
+/// A command's error is only printed, so it needs no type of its own.
 type CommandResult = Result<(), Box<dyn Error>>;
 
 pub fn run() -> ExitCode {
@@ -115,54 +119,61 @@ fn in_one_line(error: &clap::Error) -> String {
 fn execute(command: Command) -> CommandResult {
     let config = Config::read(&std::env::vars_os().collect())?;
     let runtime = actix_web::rt::System::new();
-    match command {
+    let result = match command {
         Command::Serve => {
             let _sentry = telemetry::init(&config.log_filter, config.sentry_dsn.clone());
-            runtime
+            return runtime
                 .block_on(serve::serve(&config))
-                .inspect_err(|error| _ = sentry::capture_error(error.as_ref()))
+                .inspect_err(|error| _ = sentry::capture_error(error.as_ref()));
         }
+        // The other commands write no log. Each prints only its result or its error.
         Command::Backup { file } => runtime.block_on(backup::back_up(&file, &config)),
         Command::Restore { file } => runtime.block_on(backup::restore(&file, &config)),
-        // No log: a command says one thing, its result or its failure.
-        Command::Task(task) => {
-            runtime.block_on(carry_out(task, &config)).map_err(|error| match error.downcast_ref() {
-                // The operator may know the cause, which a visitor is not told.
-                Some(crate::error::Error::Store(cause)) => format!("the store failed: {cause}").into(),
-                Some(crate::error::Error::Internal(cause)) => cause.as_str().into(),
-                _ => error,
-            })
+        Command::Migrate => {
+            runtime.block_on(async { print(&migrate::migrate(&config, open_store(&config).await?).await?) })
         }
-    }
+        Command::Feature(command) => runtime.block_on(run_feature_command(command, &config)),
+    };
+    result.map_err(|error| match error.downcast_ref() {
+        // These errors hide their cause from visitors, but the operator needs it.
+        Some(crate::error::Error::Store(cause)) => format!("the store failed: {cause}").into(),
+        Some(crate::error::Error::Internal(cause)) => cause.as_str().into(),
+        _ => error,
+    })
 }
 
-async fn carry_out(task: Task, config: &Config) -> CommandResult {
+async fn run_feature_command(command: FeatureCommand, config: &Config) -> CommandResult {
     let (service, _) = Service::start(config, open_store(config).await?, None, Clock::system()).await?;
     let root = config.root(config.port);
-    match task {
-        Task::Admin(command) => print(&admin::run(command, &service, &root).await?),
-        Task::Import { workspace, import, domain } => {
+    match command {
+        FeatureCommand::Admin(command) => print(&admin::run(command, &service, &root).await?),
+        FeatureCommand::Import { workspace, import, domain } => {
             let workspace = service.tenants.workspace(&workspace).await?;
             let context = WriteContext { actor: Actor::Operator, workspace: &workspace, root: &root };
             import.run(domain, async |sheet, run| service.import_links(&context, sheet, run).await).await
         }
-        Task::Export { workspace, file } => {
+        FeatureCommand::Export { workspace, file } => {
             let workspace = service.tenants.workspace(&workspace).await?;
             files::export(service.export_links(&workspace, &root).await?, &file).await
         }
-        Task::Map(command) => map::run(command, &service, &root).await,
+        FeatureCommand::Map(command) => map::run(command, &service, &root).await,
     }
 }
 
 async fn open_store(config: &Config) -> Result<Arc<dyn Store>, Box<dyn Error>> {
     let store = store::open(&config.store).await?;
-    if crate::backup::is_half_restored(&*store).await? {
+    check_no_restore_is_unfinished(&*store).await?;
+    Ok(store)
+}
+
+async fn check_no_restore_is_unfinished(store: &dyn Store) -> CommandResult {
+    if crate::backup::has_unfinished_restore(store).await? {
         return Err(
             "a restore to this store has not finished, so links are missing. Run `waypost restore` again"
                 .into(),
         );
     }
-    Ok(store)
+    Ok(())
 }
 
 fn print(result: &impl serde::Serialize) -> CommandResult {

@@ -7,7 +7,7 @@ fn styled(bar: ProgressBar, template: &str) -> ProgressBar {
     bar.with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
-/// For work of unknown length.
+/// A spinner with a count, for work of unknown length.
 pub(super) fn counter(unit: &'static str) -> ProgressBar {
     styled(ProgressBar::no_length(), "{spinner} {human_pos} {msg} in {elapsed}").with_message(unit)
 }

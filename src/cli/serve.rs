@@ -3,19 +3,19 @@
 use std::{
     io,
     sync::{Arc, OnceLock},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use futures_util::future::OptionFuture;
 use tokio::{
     signal::unix::{SignalKind, signal},
-    time::timeout,
+    time::Instant,
 };
 
-use super::{CommandResult, map, open_store};
+use super::{CommandResult, background::Background, map, open_store};
 use crate::{
     clicks::{TotalsBuffer, TotalsWriter},
     config::Config,
+    job_handler::ServiceJobs,
     service::Service,
     stats::{ClickBuffer, StatsWriter},
     store,
@@ -24,7 +24,7 @@ use crate::{
     web::{self, State},
 };
 
-// From the signal. With two seconds for Sentry's queue, that stays under 25. Heroku kills a dyno after 30.
+// Both count from the stop signal. Sentry's queue adds two seconds, and Heroku kills a dyno after 30.
 const TIME_FOR_REQUESTS: Duration = Duration::from_secs(15);
 const TIME_TO_STOP: Duration = Duration::from_secs(21);
 
@@ -38,44 +38,39 @@ pub(super) async fn serve(config: &Config) -> CommandResult {
     // With no handler, a file that passes its size limit ends the process rather than fail the write.
     let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
     let store = open_store(config).await?;
+    // A full Redis refuses this, and can still serve its links. The jobs try again before they start.
+    store.raise_format().await.unwrap_or_else(|error| error.report());
     let cache = store::open_cache(&config.store, &*store).await?;
-    let (service, mut follower) = Service::start(config, store, cache, Clock::system()).await?;
+    let (service, follower) = Service::start(config, store, cache, Clock::system()).await?;
     if let Some(catalog) = &config.catalog {
         map::sync_at_start(catalog, &service, &config.root(config.port)).await?;
     }
     let totals_buffer = Arc::new(TotalsBuffer::default());
-    let mut writer = TotalsWriter::new(service.store.clone(), Arc::clone(&totals_buffer));
+    let totals_writer = TotalsWriter::new(service.store.clone(), Arc::clone(&totals_buffer));
     let click_buffer = Arc::new(ClickBuffer::default());
-    let mut stats_writer = StatsWriter::new(Arc::clone(&service.stats), Arc::clone(&click_buffer));
+    let stats_writer = StatsWriter::new(Arc::clone(&service.stats), Arc::clone(&click_buffer));
 
     let state = State::new(config, service.clone(), totals_buffer, click_buffer, geoip);
-    let signalled = Arc::new(OnceLock::new());
+    let signalled_at = Arc::new(OnceLock::new());
     let (server, address) =
-        web::listen(config, state, stop_signal(Arc::clone(&signalled))?, TIME_FOR_REQUESTS)?;
+        web::listen(config, state, stop_signal(Arc::clone(&signalled_at))?, TIME_FOR_REQUESTS)?;
     let url = config.base_url.as_ref().map_or_else(|| web::local_url(address), ToString::to_string);
     offer_operator_link(config, &service, address.port()).await;
+    let jobs = ServiceJobs::new(config, &service);
+    let mut background = Background::start(&service, follower, totals_writer, stats_writer, jobs)?;
     log::info!(url = url.as_str(), listen:% = address, store = config.store.describe().as_str(); "Waypost is ready");
 
     let served = tokio::select! {
         served = server => served,
-        never = writer.keep_writing() => match never {},
-        never = follower.keep_following() => match never {},
-        never = service.links.cache.keep_refreshing() => match never {},
-        never = stats_writer.keep_writing() => match never {},
-        never = service.maps.keep_writing_misses() => match never {},
-        never = service.keep_house() => match never {},
-        Some(never) = OptionFuture::from(config.delete_expired_after.map(|grace| service.keep_deleting_expired(grace))) => match never {},
+        cause = background.wait_for_failure() => return Err(cause.into()),
     };
-    let time_left = TIME_TO_STOP.saturating_sub(signalled.get().map_or(Duration::ZERO, Instant::elapsed));
-    let (totals, stats) = tokio::join!(writer.finish(time_left), timeout(time_left, stats_writer.finish()));
-    totals?;
-    stats.map_err(|_| "stopped with clicks missing from the stats, because the store did not take them")?;
+    background.stop(*signalled_at.get_or_init(Instant::now) + TIME_TO_STOP).await?;
     served?;
     log::info!("Waypost has stopped");
     Ok(())
 }
 
-/// A store that takes no writes is no reason not to redirect.
+/// An error is only logged, because a store that takes no writes can still serve redirects.
 async fn offer_operator_link(config: &Config, service: &Service, port: u16) {
     let accounts = &service.accounts;
     let Some(email) = &config.owner_email else {
@@ -92,7 +87,7 @@ async fn offer_operator_link(config: &Config, service: &Service, port: u16) {
 }
 
 /// actix's own handling would drop open requests on Ctrl-C. Repeated signals change nothing.
-fn stop_signal(signalled: Arc<OnceLock<Instant>>) -> io::Result<impl Future<Output = ()>> {
+fn stop_signal(signalled_at: Arc<OnceLock<Instant>>) -> io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
@@ -100,7 +95,7 @@ fn stop_signal(signalled: Arc<OnceLock<Instant>>) -> io::Result<impl Future<Outp
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-        signalled.get_or_init(Instant::now);
+        signalled_at.get_or_init(Instant::now);
         log::info!("finishing the open requests");
     })
 }

@@ -12,7 +12,7 @@ use crate::{
     error::Error,
     maps::Maps,
     model::{Actor, Host, Link, Workspace, WorkspaceId},
-    store::{Store, StoreResult},
+    store::{self, Store, StoreResult},
     support::clock::Clock,
     tenants::Tenants,
 };
@@ -80,6 +80,7 @@ impl LinkCleanup {
                 .await?;
         }
         self.maps.purge(domain.id).await?;
+        store::purge_domain(&*self.store, domain.id).await?;
         self.tenants.drop_claim(workspace.id, host).await
     }
 

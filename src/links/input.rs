@@ -1,4 +1,4 @@
-//! The fields that a workspace's link is written with, and the rule for each.
+//! The fields that a client can send for a workspace's link, and the check of each.
 
 use std::{fmt::Display, ops::RangeInclusive};
 
@@ -51,7 +51,7 @@ pub struct LinkInput {
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, max_length = 500)]
     pub title: Patch<String>,
-    /// Each of 1 to 64 characters.
+    /// Each tag has 1 to 64 characters.
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<Vec<String>>, max_items = 20)]
     pub tags: Patch<AtMost<String, 20>>,
@@ -63,7 +63,7 @@ pub struct LinkInput {
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<u16>)]
     pub redirect_status: Patch<RedirectStatus>,
-    /// Until then the link answers as if it did not exist.
+    /// Until this time, the link answers as if it did not exist.
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub starts_at: Patch<String>,
@@ -78,7 +78,7 @@ pub struct LinkInput {
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<u64>, minimum = 1)]
     pub max_clicks: Patch<u64>,
-    /// Visitors must type it first. Only its hash is stored.
+    /// A password that visitors must enter. Only its hash is stored.
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
     pub password: Patch<String>,
@@ -90,11 +90,11 @@ pub struct LinkInput {
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<bool>)]
     pub forward_query: Patch<bool>,
-    /// Split the visitors that no rule matches, in place of `url`.
+    /// Destinations for an A/B test. They replace `url` for the visitors that no rule matches.
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<Vec<Variant>>, max_items = 10)]
     pub variants: Patch<AtMost<Object<Variant>, MAX_VARIANTS>>,
-    /// Tried in order.
+    /// Rules that send some visitors elsewhere. The first rule that matches applies.
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<Vec<Rule>>, max_items = 50)]
     pub rules: Patch<AtMost<Object<Rule>, MAX_RULES>>,

@@ -1,4 +1,4 @@
-//! Follows the change feed, so that what one node writes shows on the others.
+//! Follows the change feed, and invalidates what this node has cached of other nodes' writes.
 
 use std::{collections::HashSet, convert::Infallible, sync::Arc, time::Duration};
 
@@ -12,8 +12,8 @@ use crate::{
 };
 
 const INTERVAL: Duration = Duration::from_millis(250);
-const PAGE: u16 = 1000;
-/// Mends a notice that the feed lost, as the links' maximum age does.
+const PAGE_SIZE: u16 = 1000;
+/// The directory is reloaded this often, in case the feed has lost a change.
 const DIRECTORY_MAX_AGE: Duration = Duration::from_secs(60);
 
 pub struct FeedFollower {
@@ -21,25 +21,25 @@ pub struct FeedFollower {
     cache: Arc<LinkCache>,
     directory: Arc<Directory>,
     maps: Arc<Maps>,
-    directory_loaded: Instant,
-    /// The number of the last change seen.
-    place: u64,
+    directory_loaded_at: Instant,
+    /// The number of the last change that was applied.
+    last_change: u64,
 }
 
 impl FeedFollower {
-    /// `place` is from before anything was read into memory, so that no change falls between the two.
+    /// `last_change` must have been read before anything was cached, so that no change is missed.
     pub async fn start(
         feed: Arc<dyn Store>,
-        place: u64,
+        last_change: u64,
         cache: Arc<LinkCache>,
         directory: Arc<Directory>,
         maps: Arc<Maps>,
     ) -> StoreResult<Self> {
         directory.load().await?;
-        Ok(Self { feed, cache, directory, maps, directory_loaded: Instant::now(), place })
+        Ok(Self { feed, cache, directory, maps, directory_loaded_at: Instant::now(), last_change })
     }
 
-    /// Since it asks all the time, it is also what notices an outage and its end.
+    /// This loop calls the store all the time, so it also logs when an outage starts and ends.
     pub async fn keep_following(&mut self) -> Infallible {
         let mut was_failing = false;
         loop {
@@ -49,9 +49,8 @@ impl FeedFollower {
                 Err(error) => error.report(),
                 Ok(()) if was_failing => {
                     StoreError::report_recovery();
-                    // A Cluster takes writes while the shard with the feed is dead, and their notices are lost.
-                    self.cache.mark_all_stale();
-                    self.load_directory().await.unwrap_or_else(|error| error.report());
+                    // A Cluster accepts writes while the shard with the feed is dead, and the feed misses them.
+                    self.invalidate_everything().await.unwrap_or_else(|error| error.report());
                 }
                 Ok(()) => {}
             }
@@ -59,69 +58,81 @@ impl FeedFollower {
         }
     }
 
+    /// Applies every change up to the end of the feed.
     pub async fn catch_up(&mut self) -> StoreResult<()> {
         let cache = Arc::clone(&self.cache);
-        let shared = cache.shared.as_ref();
-        let database_start = if shared.is_some() { self.feed.database_start().await? } else { 0 };
-        let is_same_era = shared.is_none_or(|shared| shared.begin_round(database_start));
+        let shared_cache = cache.shared.as_ref();
+        let database_start = if shared_cache.is_some() { self.feed.database_start().await? } else { 0 };
+        let is_same_database_run = shared_cache.is_none_or(|shared| shared.begin_round(database_start));
         loop {
-            // Reading the last seen change again shows whether the feed was trimmed past it or reset.
-            let mut changes = self.feed.changes_from(self.place, PAGE).await?;
-            let kept_place =
-                changes.first().map_or(self.place == 0, |(first, _)| *first == self.place.max(1));
-            if !kept_place || !is_same_era {
+            // The last applied change is read again. If it is gone, the feed was trimmed past it or reset.
+            let mut changes = self.feed.changes_from(self.last_change, PAGE_SIZE).await?;
+            let has_no_gap =
+                changes.first().map_or(self.last_change == 0, |(first, _)| *first == self.last_change.max(1));
+            if !has_no_gap || !is_same_database_run {
                 let latest = self.feed.latest_change().await?;
-                shared.inspect(|shared| shared.start_over(database_start, latest));
-                self.distrust_everything().await?;
-                self.place = latest;
+                if let Some(shared) = shared_cache {
+                    shared.start_over(database_start, latest);
+                }
+                self.invalidate_everything().await?;
+                self.last_change = latest;
                 return Ok(());
             }
-            let is_last_page = changes.len() < usize::from(PAGE);
-            changes.retain(|(number, _)| *number > self.place);
-            shared.inspect(|shared| shared.learn(&changes));
-            // Links first, since a record may be on a Cluster node that is dead.
-            for (_, change) in &changes {
-                if let Change::Link(key) = change {
-                    cache.invalidate_from_feed(key);
-                }
+            let is_last_page = changes.len() < usize::from(PAGE_SIZE);
+            changes.retain(|(number, _)| *number > self.last_change);
+            if let Some(shared) = shared_cache {
+                shared.learn(&changes);
             }
-            let reached = changes.last().map_or(self.place, |(last, _)| *last);
-            let mut changed_collections = HashSet::new();
-            for (_, change) in changes {
-                match change {
-                    change if change.invalidates_everything() => self.distrust_everything().await?,
-                    Change::Record { collection, key } => {
-                        self.directory.refresh(&collection, &key).await?;
-                        changed_collections.insert(collection);
-                    }
-                    Change::Link(_) | Change::Everything => {}
-                }
-            }
-            // Once for a run of changes, since a large map has a large head.
-            for collection in changed_collections {
-                self.maps.follow(&collection).await?;
-            }
-            self.place = reached;
+            self.apply(changes).await?;
             if is_last_page {
                 break;
             }
         }
-        shared.inspect(|shared| shared.end_round());
-        if self.directory_loaded.elapsed() >= DIRECTORY_MAX_AGE {
-            self.load_directory().await?;
+        if let Some(shared) = shared_cache {
+            shared.end_round();
+        }
+        if self.directory_loaded_at.elapsed() >= DIRECTORY_MAX_AGE {
+            self.reload_directory_and_maps().await?;
         }
         Ok(())
     }
 
-    async fn distrust_everything(&mut self) -> StoreResult<()> {
-        self.cache.mark_all_stale();
-        self.load_directory().await
+    async fn apply(&mut self, changes: Vec<(u64, Change)>) -> StoreResult<()> {
+        let last_change = changes.last().map_or(self.last_change, |(number, _)| *number);
+        // Links come first, because they need no read, and a record may be on a Cluster node that is dead.
+        for (_, change) in &changes {
+            if let Change::Link(key) = change {
+                self.cache.invalidate_from_feed(key);
+            }
+        }
+        let mut changed_collections = HashSet::new();
+        for (_, change) in changes {
+            match change {
+                change if change.invalidates_everything() => self.invalidate_everything().await?,
+                Change::Record { collection, key } => {
+                    self.directory.refresh(&collection, &key).await?;
+                    changed_collections.insert(collection);
+                }
+                Change::Link(_) | Change::Everything => {}
+            }
+        }
+        // A map's head is read once for all of its changes, because a large map has a large head.
+        for collection in changed_collections {
+            self.maps.follow(&collection).await?;
+        }
+        self.last_change = last_change;
+        Ok(())
     }
 
-    async fn load_directory(&mut self) -> StoreResult<()> {
+    async fn invalidate_everything(&mut self) -> StoreResult<()> {
+        self.cache.mark_all_stale();
+        self.reload_directory_and_maps().await
+    }
+
+    async fn reload_directory_and_maps(&mut self) -> StoreResult<()> {
         self.directory.load().await?;
-        self.directory_loaded = Instant::now();
-        // One map on a dead Cluster node must not keep the feed from being followed.
+        self.directory_loaded_at = Instant::now();
+        // One map on a dead Cluster node must not stop this node from following the feed.
         self.maps.reload_all().await.unwrap_or_else(|error| error.report());
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The features, put together on one store. The server and the commands both start here.
+//! Wires the features together on one store. The server and the commands both start here.
 
 pub mod feed_follower;
 
@@ -11,6 +11,7 @@ use crate::{
     accounts::Accounts,
     config::Config,
     error::Error,
+    jobs::JobQueue,
     links::{Links, SharedCache},
     maps::Maps,
     model::{Plan, Sites, Workspace},
@@ -30,6 +31,7 @@ pub struct Service {
     pub maps: Arc<Maps>,
     pub stats: Arc<Stats>,
     pub accounts: Arc<Accounts>,
+    pub jobs: JobQueue,
     pub clock: Clock,
 }
 
@@ -38,7 +40,7 @@ pub struct Service {
 pub struct Usages {
     pub links: Usage,
     pub domains: Usage,
-    /// With the open invitations.
+    /// Open invitations count as members.
     pub members: Usage,
     pub map_entries: Usage,
 }
@@ -46,13 +48,14 @@ pub struct Usages {
 #[derive(Clone, Copy, Serialize, ToSchema)]
 pub struct Usage {
     pub used: u64,
-    /// `null` is no limit.
+    /// `null` means that there is no limit.
     #[schema(required)]
     pub limit: Option<u64>,
 }
 
 impl Service {
-    /// What is in memory stays as it was at this moment until the follower is run. Only who runs it may use a `cache`.
+    /// The caches hear of other nodes' writes only while the returned follower runs. A caller that will not run it
+    /// must pass no Redis `cache`.
     pub async fn start(
         config: &Config,
         store: Arc<dyn Store>,
@@ -60,15 +63,21 @@ impl Service {
         clock: Clock,
     ) -> Result<(Self, FeedFollower), Box<dyn std::error::Error>> {
         let unreadable = |cause| format!("cannot read from the store: {cause}");
-        let place = store.latest_change().await.map_err(unreadable)?;
+        let feed_position = store.latest_change().await.map_err(unreadable)?;
         let shared = match cache {
-            Some(redis) => Some(SharedCache::start(redis, &*store, place).await.map_err(unreadable)?),
+            Some(redis) => Some(SharedCache::start(redis, &*store, feed_position).await.map_err(unreadable)?),
             None => None,
         };
         let sites = Sites::new(config.base_url.clone(), &config.root_aliases);
         let directory = Arc::new(Directory::new(Arc::clone(&store), sites));
-        let tenants =
-            Arc::new(Tenants::new(config, Arc::clone(&store), Arc::clone(&directory), clock.clone()));
+        let jobs = JobQueue::new(Arc::clone(&store), clock.clone());
+        let tenants = Arc::new(Tenants::new(
+            config,
+            Arc::clone(&store),
+            Arc::clone(&directory),
+            jobs.clone(),
+            clock.clone(),
+        ));
         let maps = Arc::new(Maps::new(Arc::clone(&store), Arc::clone(&tenants), clock.clone()));
         let links = Links::new(config, &store, &tenants, &maps, shared, &clock)?;
         let stats = Arc::new(Stats::new(store.clone()));
@@ -76,14 +85,14 @@ impl Service {
             Arc::new(Accounts::new(config, Arc::clone(&store), Arc::clone(&tenants), clock.clone()));
         let follower = FeedFollower::start(
             Arc::clone(&store),
-            place,
+            feed_position,
             Arc::clone(&links.cache),
             Arc::clone(&directory),
             Arc::clone(&maps),
         )
         .await
         .map_err(unreadable)?;
-        Ok((Self { store, directory, tenants, links, maps, stats, accounts, clock }, follower))
+        Ok((Self { store, directory, tenants, links, maps, stats, accounts, jobs, clock }, follower))
     }
 
     pub async fn usage(&self, workspace: &Workspace) -> Result<Usages, Error> {

@@ -53,6 +53,7 @@ pub enum Rebuild {
     FromLinks,
     FromTeams,
     FromWorkspaces,
+    FromJobs,
 }
 
 /// How long a collection's records are kept.
@@ -146,6 +147,13 @@ collections! {
     MEMBERSHIPS = kind("memberships", Owner::WorkspaceInValue).rebuilt(Rebuild::FromTeams);
     /// One record, with the operators and their invitations.
     OPERATORS = kind("operators", Owner::Service);
+
+    /// When each queue next has a job to run, by the workspace's id.
+    JOB_QUEUES = kind("job_queues", Owner::WorkspaceInKey).rebuilt(Rebuild::FromJobs).not_in_backup();
+    /// A workspace's queue of durable jobs. The id 0 has the jobs of the whole service.
+    JOBS = kind("jobs", Owner::Workspace);
+    /// The migration steps that have run, by name. A restore runs all of them again.
+    MIGRATIONS = kind("migrations", Owner::Service).not_in_backup();
 
     /// Facts about this one store, such as an unfinished restore. An announced write to it makes every
     /// node invalidate all of its caches.

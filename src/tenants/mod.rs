@@ -1,6 +1,6 @@
 //! Workspaces, with their keys, domains and plans, and the operator's blocklist.
 //!
-//! Whatever grants access is read from the store each time. Only visits use the [`Directory`].
+//! A record that grants access is read from the store each time. Only visits use the [`Directory`].
 
 mod blocklist;
 mod directory;
@@ -19,11 +19,11 @@ pub use keys::NewKey;
 pub use plans::QuotaCheck;
 use tables::Tables;
 
-use tokio::sync::Notify;
 pub use workspaces::check_not_suspended;
 
 use crate::{
     config::Config,
+    jobs::JobQueue,
     model::{ApiKey, Destination, DestinationError, Host, Location, Origin, Schemes, Workspace},
     store::{Batcher, Store},
     support::{clock::Clock, outbound::Guard, rate_limit::RateLimit},
@@ -31,21 +31,27 @@ use crate::{
 
 pub struct Tenants {
     tables: Tables,
-    /// By the key's hash.
+    /// Requests with the same API key share one read of that key. The batch key is the API key's hash.
     key_checks: Batcher<String, (), Option<(ApiKey, Workspace)>>,
     directory: Arc<Directory>,
     schemes: Schemes,
     domain_target: Option<Host>,
     dns_server: Option<SocketAddr>,
-    /// By the hash of the key.
+    /// Limits the writes of each API key, by the key's hash.
     write_limit: Option<RateLimit<String>>,
     guard: Guard,
     clock: Clock,
-    deletion: Notify,
+    jobs: JobQueue,
 }
 
 impl Tenants {
-    pub fn new(config: &Config, store: Arc<dyn Store>, directory: Arc<Directory>, clock: Clock) -> Self {
+    pub fn new(
+        config: &Config,
+        store: Arc<dyn Store>,
+        directory: Arc<Directory>,
+        jobs: JobQueue,
+        clock: Clock,
+    ) -> Self {
         Self {
             key_checks: Batcher::default(),
             tables: Tables(store),
@@ -56,7 +62,7 @@ impl Tenants {
             write_limit: config.rate_limit_key.map(RateLimit::per_minute),
             guard: Guard::new(&config.outbound_allow),
             clock,
-            deletion: Notify::new(),
+            jobs,
         }
     }
 
@@ -64,7 +70,7 @@ impl Tenants {
         &self.directory
     }
 
-    /// The rules for every URL that a visitor can be sent to.
+    /// Checks a URL that visitors will be sent to.
     pub fn destination(&self, text: &str, root: &Origin) -> Result<Destination, DestinationError> {
         let destination = Destination::parse(text, &self.schemes)?;
         let url = destination.url();
@@ -79,7 +85,7 @@ impl Tenants {
         Ok(destination)
     }
 
-    /// Makes a write show on this node at once. If that fails, the change feed brings it shortly.
+    /// Puts a write into this node's directory at once. If that fails, the change feed does it shortly.
     async fn show(&self, collection: &str, key: &str) {
         if let Err(error) = self.directory.refresh(collection, key).await {
             error.report();

@@ -1,14 +1,21 @@
+//! Creating, finding, suspending and deleting workspaces.
+
+use std::time::Duration;
+
 use super::{Tenants, tables::WORKSPACES};
 use crate::{
     error::Error,
+    jobs::Task,
     model::{DomainId, DomainSettings, Email, Name, Stage, Workspace, WorkspaceId, random_id},
+    store::{Repair, collections::WORKSPACE_NAMES},
+    support::bulk,
 };
 
-/// Ours whatever the root is called, now or later.
+/// These subdomains belong to the service, whatever its root domain is.
 const RESERVED_NAMES: [&str; 2] = ["api", "www"];
 
 impl Tenants {
-    /// The name is claimed first. If a crash leaves it without its workspace, the next try finishes the job.
+    /// The name is reserved first. If a crash leaves it with no workspace, the next request for it uses its id.
     pub async fn create_workspace(
         &self,
         name: Name,
@@ -16,21 +23,22 @@ impl Tenants {
         plan: Option<Name>,
     ) -> Result<Workspace, Error> {
         let sites = self.directory.sites();
-        let is_ours =
+        let is_service_host =
             |host| self.domain_target.as_ref() == Some(&host) || sites.named(host.as_str()).is_some();
-        if RESERVED_NAMES.contains(&name.as_str()) || sites.workspace_host(&name).is_some_and(is_ours) {
+        if RESERVED_NAMES.contains(&name.as_str()) || sites.workspace_host(&name).is_some_and(is_service_host)
+        {
             return Err(Error::taken("name", format_args!("'{name}' is a host of the service itself")));
         }
         self.plan_named(plan.as_ref()).await?;
-        let fresh = WorkspaceId(random_id());
-        let named = self
+        let new_id = WorkspaceId(random_id());
+        let reserved_id = self
             .tables
             .workspace_names()
-            .update(name.as_str(), |id| Ok::<_, Error>(id.or(Some(fresh))))
+            .update(name.as_str(), |id| Ok::<_, Error>(id.or(Some(new_id))))
             .await?;
-        let id = named.unwrap_or(fresh);
+        let id = reserved_id.unwrap_or(new_id);
 
-        // Random, so that of two racers with the same arguments only one finds its record stored.
+        // This id is random, so two racing requests write different records, and only one of them succeeds.
         let home = DomainId(random_id());
         let workspace = Workspace {
             home,
@@ -61,7 +69,7 @@ impl Tenants {
         Ok(self.workspaces_by_id(&[id]).await?.pop().flatten())
     }
 
-    /// `None` for one that is deleted.
+    /// A workspace that is deleted gives `None`.
     pub async fn workspaces_by_id(&self, ids: &[WorkspaceId]) -> Result<Vec<Option<Workspace>>, Error> {
         let keys: Vec<_> = ids.iter().map(WorkspaceId::to_string).collect();
         let found = self.tables.workspaces().get_many(&keys).await?;
@@ -86,25 +94,57 @@ impl Tenants {
         Ok(self.tables.workspaces().values("").await?)
     }
 
-    /// Stops its links, keys and pages at once. Housekeeping then removes its data.
+    /// Workspaces at any stage with their keys, starting behind the key `after`.
+    pub async fn page_of_workspaces(
+        &self,
+        after: &str,
+        limit: u16,
+    ) -> Result<Vec<(String, Workspace)>, Error> {
+        Ok(self.tables.workspaces().page("", after, limit).await?)
+    }
+
+    /// Stops the workspace's links, keys and pages at once. A job then removes its data.
     pub async fn delete_workspace(&self, workspace: WorkspaceId) -> Result<(), Error> {
         self.change_workspace(workspace, |workspace| workspace.stage = Stage::Deleted).await?;
-        self.deletion.notify_one();
-        Ok(())
+        self.schedule_purge(workspace).await
     }
 
-    pub async fn until_a_deletion(&self) {
-        self.deletion.notified().await;
+    pub async fn schedule_purge(&self, workspace: WorkspaceId) -> Result<(), Error> {
+        Ok(self
+            .jobs
+            .schedule(workspace, &Task::PurgeWorkspace { after: String::new() }, Duration::ZERO)
+            .await?)
     }
 
-    /// The last step of removing a deleted workspace's data.
-    pub async fn purge(&self, id: WorkspaceId) -> Result<(), Error> {
-        self.tables.keys(id).clear().await?;
-        let empty = |workspace: &mut Workspace| {
-            (workspace.stage, workspace.owner, workspace.settings) =
-                (Stage::Purged, None, DomainSettings::default());
+    /// The last step of a purge. The record stays, without the owner's address and the settings.
+    pub async fn mark_purged(&self, id: WorkspaceId) -> Result<(), Error> {
+        let mark = |workspace: &mut Workspace| {
+            workspace.stage = Stage::Purged;
+            workspace.owner = None;
+            workspace.settings = DomainSettings::default();
         };
-        self.change_workspace(id, empty).await.map(drop)
+        self.change_workspace(id, mark).await.map(drop)
+    }
+
+    /// Adds the names that are missing. A name with no workspace stays, for the request that is creating it.
+    pub async fn repair_workspace_names(&self, repair: &mut Repair) -> Result<(), Error> {
+        let names = &self.tables.workspace_names();
+        let read = |keys: Vec<String>| async move { names.get_many(&keys).await };
+        let workspaces = self.workspaces_at_any_stage().await?;
+        let mut missing =
+            bulk::with_found(workspaces, |workspace| Some(workspace.name.to_string()), read).await?;
+        missing.retain(|(_, id)| id.is_none());
+        repair.count_added(&WORKSPACE_NAMES.single(), missing.len());
+        if !repair.dry_run {
+            names
+                .swap(
+                    missing
+                        .iter()
+                        .map(|(workspace, _)| (workspace.name.to_string(), None, Some(workspace.id))),
+                )
+                .await?;
+        }
+        Ok(())
     }
 
     /// A suspended workspace's links answer 410 and its keys 403. Nothing is deleted.
@@ -118,7 +158,9 @@ impl Tenants {
         change: impl Fn(&mut Workspace),
     ) -> Result<Workspace, Error> {
         let apply = |mut found: Option<Workspace>| {
-            found.iter_mut().for_each(&change);
+            if let Some(workspace) = &mut found {
+                change(workspace);
+            }
             Ok::<_, Error>(found)
         };
         let changed = self.tables.workspaces().update(&id.to_string(), apply).await?;
@@ -127,7 +169,7 @@ impl Tenants {
     }
 }
 
-/// For a key, and for a change in the dashboard.
+/// Every use of an API key, and every change in the dashboard, must pass this check.
 pub fn check_not_suspended(workspace: &Workspace) -> Result<(), Error> {
     if workspace.suspended {
         return Err(Error::Forbidden("This workspace is suspended. Ask the operator of the service."));

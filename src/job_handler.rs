@@ -1,0 +1,81 @@
+//! Connects each kind of job to the code that does its work.
+
+use std::{convert::Infallible, time::Duration};
+
+use jiff::SignedDuration;
+
+use crate::{
+    config::Config,
+    error::Error,
+    jobs::{JobHandler, JobRunner, LeasedJob, Next, SERVICE_QUEUE, Task},
+    maintenance, migrations,
+    service::Service,
+    store::StoreResult,
+};
+
+/// Compaction does not run right after a start, when the first visitors are waiting for a cold cache.
+const FIRST_COMPACTION: Duration = Duration::from_secs(60);
+const FIRST_EXPIRY_SCAN: Duration = Duration::from_secs(2);
+const RETRY_PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct ServiceJobs {
+    service: Service,
+    delete_expired_after: Option<SignedDuration>,
+}
+
+impl ServiceJobs {
+    pub fn new(config: &Config, service: &Service) -> Self {
+        Self { service: service.clone(), delete_expired_after: config.delete_expired_after }
+    }
+
+    pub fn runner(&self) -> JobRunner<Self> {
+        JobRunner::new(self.service.jobs.clone(), self.clone())
+    }
+
+    /// What a server does. A store that takes no writes delays the jobs, but not the server's start.
+    pub async fn schedule_and_keep_running(&self) -> Infallible {
+        while let Err(error) = self.schedule_at_start().await {
+            error.report();
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+        self.runner().keep_running().await
+    }
+
+    /// Schedules the migration and the recurring jobs. Each recurring job then schedules its own next run.
+    pub async fn schedule_at_start(&self) -> StoreResult<()> {
+        let jobs = &self.service.jobs;
+        migrations::schedule(&self.service).await?;
+        jobs.schedule(SERVICE_QUEUE, &Task::Compact { after: String::new() }, FIRST_COMPACTION).await?;
+        if self.delete_expired_after.is_some() {
+            let scan = Task::DeleteExpired { cursor: String::new(), scan_seconds: 0 };
+            jobs.schedule(SERVICE_QUEUE, &scan, FIRST_EXPIRY_SCAN).await?;
+        }
+        Ok(())
+    }
+}
+
+impl JobHandler for ServiceJobs {
+    fn can_run(&self, task: &Task) -> bool {
+        match task {
+            Task::PurgeWorkspace { .. } | Task::Compact { .. } => true,
+            Task::DeleteExpired { .. } => self.delete_expired_after.is_some(),
+            Task::Migrate { last_step } => migrations::is_known_step(last_step),
+        }
+    }
+
+    async fn run_step(&self, job: &LeasedJob) -> Result<Next, Error> {
+        let service = &self.service;
+        match &job.task {
+            Task::PurgeWorkspace { after } => maintenance::purge_step(service, job.queue, after).await,
+            Task::Compact { after } => maintenance::compact_step(service, after).await,
+            Task::DeleteExpired { cursor, scan_seconds } => {
+                let grace = self
+                    .delete_expired_after
+                    .ok_or_else(|| Error::internal("DELETE_EXPIRED_AFTER is not set"))?;
+                maintenance::delete_expired_step(service, grace, cursor, *scan_seconds, job.failures).await
+            }
+            Task::Migrate { .. } => migrations::run_next_step(service).await,
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Work that spans the features and that no request waits for: the jobs, and `waypost admin repair`.
+
+mod compaction;
+mod expiry;
+mod purge;
+mod repair;
+
+use std::time::Duration;
+
+pub use purge::queue_missing_purges;
+pub use repair::{rebuild_indexes, repair};
+
+pub(crate) use self::{compaction::compact_step, expiry::delete_expired_step, purge::purge_step};
+
+/// A job's step ends after about this long. Its progress is then stored, and other jobs get their turn.
+const STEP_DURATION: Duration = Duration::from_secs(1);

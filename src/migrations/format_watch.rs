@@ -1,0 +1,21 @@
+use std::{convert::Infallible, future::pending, time::Duration};
+
+use crate::store::{FORMAT, Store};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+
+/// Watches the store's format. Once a newer release has raised it, this process only reads and counts clicks,
+/// because its writes could damage data in the newer format.
+pub async fn stop_writes_on_newer_format(store: &dyn Store) -> Infallible {
+    loop {
+        tokio::time::sleep(INTERVAL).await;
+        // The feed follower reports an unreachable store.
+        if let Ok(format) = store.format().await
+            && format > FORMAT
+        {
+            store.stop_writes();
+            log::error!(format; "a newer Waypost has upgraded the store, so this node has stopped writing. Replace it");
+            return pending().await;
+        }
+    }
+}

@@ -1,0 +1,2 @@
+mod maintenance;
+mod queue;

@@ -1,0 +1,145 @@
+//! `waypost admin repair`.
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+use waypost::{
+    jobs::Task,
+    maintenance::repair,
+    model::Link,
+    store::{
+        Collection, LinkWrite,
+        collections::{self, JOB_QUEUES, LINK_LIST, PLAIN_LINKS, RESERVATIONS, Rebuild},
+    },
+};
+
+use crate::{
+    node::Node,
+    support::{backend::Backend, fake_store::FakeStore, server::Server},
+};
+
+on_every_store!(
+    every_derived_collection_is_rebuilt,
+    entries_with_no_link_are_removed,
+    writes_during_a_repair_stay_indexed
+);
+
+const URL: &str = "https://example.com/";
+
+async fn run_repair(node: &Node, dry_run: bool) -> Value {
+    json!(node.with_time_passing(repair(node, dry_run)).await.unwrap().collections)
+}
+
+async fn every_derived_collection_is_rebuilt(backend: Backend) {
+    let node = Node::start(backend.open().await).await;
+    let account = node.accounts.sign_up("ann@example.com", "long enough").await.unwrap().account;
+    let acme = node.accounts.create_workspace(&account, "acme").await.unwrap();
+    let link = node.create(&acme, json!({"url": URL, "external_id": "7"})).await;
+    node.jobs.schedule(acme.id, &Task::Compact { after: String::new() }, Duration::ZERO).await.unwrap();
+    assert_eq!(run_repair(&node, false).await, json!({}));
+
+    let mut removed = Vec::new();
+    let mut report = json!({});
+    for name in node.store.collections().await.unwrap() {
+        if collections::identify(&name).unwrap().0.rebuild != Rebuild::Never {
+            let collection = Collection::named(&name);
+            let (key, _) = node.records(&collection).await.remove(0);
+            node.set_record(&collection, &key, None).await;
+            report[&name] = json!({"added": 1, "removed": 0, "recounted": false});
+            removed.push((collection, key));
+        }
+    }
+    assert_eq!(removed.len(), collections::ALL.iter().filter(|kind| kind.rebuild != Rebuild::Never).count());
+
+    assert_eq!(run_repair(&node, true).await, report);
+    assert_eq!(node.records(&JOB_QUEUES.single()).await, []);
+    assert_eq!(run_repair(&node, false).await, report);
+    for (collection, key) in removed {
+        assert_eq!(node.records(&collection).await[0].0, key);
+    }
+    assert_eq!(node.create(&acme, json!({"url": URL, "external_id": "7"})).await.id, link.id);
+    assert_eq!(node.create(&acme, json!({"url": URL, "reuse": true})).await.id, link.id);
+    assert_eq!(run_repair(&node, false).await, json!({}));
+}
+
+async fn entries_with_no_link_are_removed(backend: Backend) {
+    let node = Node::start(backend.open().await).await;
+    let acme = node.workspace("acme").await;
+    node.create(&acme, json!({"url": URL, "external_id": "kept"})).await;
+    let lost = node.create(&acme, json!({"url": URL, "external_id": "lost"})).await;
+    node.store.remove_links(&[(&lost).into()]).await.unwrap();
+
+    let one_removed = json!({"added": 0, "removed": 1, "recounted": false});
+    let indexes = [LINK_LIST, PLAIN_LINKS, RESERVATIONS]
+        .map(|kind| (kind.of_workspace(acme.id).name, one_removed.clone()));
+    assert_eq!(run_repair(&node, true).await, Value::from_iter(indexes.clone()));
+    assert_eq!(node.links.search.count(acme.id).await.unwrap(), 2);
+    assert_eq!(run_repair(&node, false).await, Value::from_iter(indexes));
+    assert_eq!(node.links.search.count(acme.id).await.unwrap(), 1);
+    assert_eq!(run_repair(&node, false).await, json!({}));
+}
+
+async fn writes_during_a_repair_stay_indexed(backend: Backend) {
+    let node = Node::start(backend.open().await).await;
+    let acme = node.workspace("acme").await;
+    let write = async {
+        for number in 0..30 {
+            let link = node.create(&acme, json!({"url": URL, "external_id": number.to_string()})).await;
+            node.update(&acme, &link, json!({"url": format!("{URL}{number}")})).await;
+            if number % 3 == 0 {
+                node.links.editor.delete(&node.context(&acme), link.handle()).await.unwrap();
+            }
+        }
+    };
+    let keep_repairing = async {
+        loop {
+            run_repair(&node, false).await;
+        }
+    };
+    tokio::select! {
+        () = write => {}
+        () = keep_repairing => {}
+    }
+    // The last repair was cut off, and may have left an extra entry. No entry may be missing.
+    let report = node.with_time_passing(repair(&node, false)).await.unwrap();
+    assert!(
+        report.collections.values().all(|collection| collection.added == 0 && !collection.recounted),
+        "{report:?}"
+    );
+    assert_eq!(node.links.search.count(acme.id).await.unwrap(), 20);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_entry_whose_link_is_about_to_be_written_stays() {
+    let store = FakeStore::with([]);
+    let node = Node::start(store.clone()).await;
+    let acme = node.workspace("acme").await;
+    let link: Link = node.create(&acme, json!({"url": URL})).await;
+    node.store.remove_links(&[(&link).into()]).await.unwrap();
+
+    let finish_write = async {
+        // The paused timer fires only once the repair is waiting.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        assert!(node.store.put_link(LinkWrite { link, replacing: None }).await.unwrap());
+        node.clock.advance(SignedDuration::from_mins(1));
+    };
+    let (report, ()) = tokio::join!(repair(&node, false), finish_write);
+    assert_eq!(json!(report.unwrap().collections), json!({}));
+    assert_eq!(node.links.search.count(acme.id).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn the_command_raises_a_counter_that_fell_behind() {
+    let backend = Backend::redis();
+    let server = Server::on(&backend);
+    let acme = server.tenant("acme").await;
+    for _ in 0..3 {
+        acme.link(json!({})).await;
+    }
+    backend.write("", "DECRBY ufus:counter 2").await;
+    let report = |dry_run: bool, raised: u64| json!({"dry_run": dry_run, "collections": {}, "counter_raised_by": raised});
+    assert_eq!(server.admin(&["repair", "--dry-run"]), report(true, 2));
+    assert_eq!(server.admin(&["repair"]), report(false, 2));
+    assert_eq!(server.admin(&["repair"]), report(false, 0));
+}
