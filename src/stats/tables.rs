@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Stats, day::Day, ranking::Ranking};
 use crate::{
     model::WorkspaceId,
-    store::{StoreResult, Table, collections},
+    store::{Table, collections},
 };
 
 /// How far a workspace's daily records have been compacted.
@@ -52,11 +52,5 @@ impl Stats {
     /// The progress of compaction, by workspace id.
     pub(super) fn progress(&self) -> Table<'_, Progress> {
         Table::new(&*self.store, collections::STATS_COMPACTION.single())
-    }
-
-    pub async fn purge(&self, workspace: WorkspaceId) -> StoreResult<()> {
-        self.days(workspace).clear().await?;
-        self.rankings(workspace).clear().await?;
-        self.progress().remove(&workspace.to_string()).await
     }
 }

@@ -18,6 +18,7 @@ use crate::{
     config::Config,
     error::Error,
     maps::{Action, Maps},
+    migrations,
     model::{DomainId, Host},
     service::Service,
     store::{self, DEADLINE, StoreError},
@@ -115,13 +116,19 @@ impl UrlMap {
         crate::choose_tls_provider();
         let config = Config::read(&settings.into_iter().collect()).map_err(UrlMapError::new)?;
         let store = store::open_existing(&config.store).await.map_err(UrlMapError::new)?;
-        let (Service { maps, tenants, .. }, mut follower) =
+        let (Service { store, maps, tenants, .. }, mut follower) =
             Service::start(&config, store, None, Clock::system()).await.map_err(UrlMapError::new)?;
         let host = Host::parse(domain).map_err(|error| UrlMapError::new(format_args!("{domain} {error}")))?;
         let domain = tenants.active_claim(&host).await.map_err(UrlMapError::new)?.domain;
         let background_task = tokio::spawn({
             let maps = Arc::clone(&maps);
-            async move { tokio::join!(follower.keep_following(), maps.keep_writing_misses()) }
+            async move {
+                tokio::join!(
+                    follower.keep_following(),
+                    maps.keep_writing_misses(),
+                    migrations::stop_writes_on_newer_format(&*store)
+                )
+            }
         });
         Ok(Self(Arc::new(Inner { maps, domain, background_task: background_task.abort_handle() })))
     }

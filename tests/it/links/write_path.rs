@@ -86,10 +86,7 @@ async fn the_operator_sees_who_created_a_link_and_who_last_changed_what() {
         .expect(200);
     assert_eq!(shown(), json!([key, key, ["url", "password_hash"]]));
 
-    owner
-        .post("/app/w/acme", &[("id", link["id"].as_str().unwrap()), ("action", "pause")])
-        .await
-        .expect(303);
+    owner.post("/app/w/acme", &[("id", link["id"].as_str().unwrap()), ("action", "pause")]).await.expect(303);
     assert_eq!(shown(), json!([key, format!("account {}", owner.id()), ["enabled"]]));
 
     server.admin(&["ban", "/sale"]);
