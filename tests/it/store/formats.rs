@@ -1,16 +1,124 @@
 //! What any release stored must open in every later one. A sample in `tests/samples` never changes.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
-use waypost::store::{FORMAT, OpenError};
+use tempfile::TempDir;
+use waypost::{
+    config::Config,
+    model::{Role, Token},
+    service::Service,
+    store::{FORMAT, OpenError},
+    support::clock::Clock,
+};
 
 use crate::support::{
     backend::Backend,
     eventually,
+    samples::FORMAT_1,
     server::{Ask, Server},
     tenant::Tenant,
 };
 
-on_every_store!(format_1_opens_whole, a_newer_format_is_not_opened);
+on_every_store!(
+    the_full_sample_of_format_1_gives_the_same_responses,
+    the_full_backup_of_format_1_gives_the_same_responses,
+    format_1_opens_whole,
+    a_newer_format_is_not_opened,
+);
+
+/// The collection `store` is left out. It describes one particular store, and no backup includes it.
+const COLLECTIONS_OF_FORMAT_1: &str = "account_emails accounts bans blocks claims holders keys links map \
+    map_misses memberships operators plain_links plans reports stats stats_merged teams top_links unique \
+    workspace_names workspaces";
+
+#[test]
+fn the_full_sample_has_a_record_in_every_collection_of_format_1() {
+    let expected: BTreeSet<_> = COLLECTIONS_OF_FORMAT_1.split_whitespace().collect();
+    for (dump, before_name) in [
+        (include_str!("../../samples/format-1-full.sql"), r#"INSERT INTO "records" VALUES('"#),
+        (include_str!("../../samples/format-1-full.redis"), "HSET ufus:records:{"),
+    ] {
+        let records = dump.lines().filter_map(|line| line.strip_prefix(before_name));
+        let names: BTreeSet<_> = records.filter_map(|record| record.split([':', '\'', '}']).next()).collect();
+        assert_eq!(names, expected);
+    }
+}
+
+async fn the_full_sample_of_format_1_gives_the_same_responses(backend: Backend) {
+    FORMAT_1.load_into(&backend).await;
+    check_the_full_sample(&backend).await;
+}
+
+async fn the_full_backup_of_format_1_gives_the_same_responses(backend: Backend) {
+    let folder = TempDir::new().unwrap();
+    let mut restore = Server::command(&folder, &[backend.setting()]);
+    let output = restore.arg("restore").arg(FORMAT_1.backup_path()).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    check_the_full_sample(&backend).await;
+}
+
+async fn check_the_full_sample(backend: &Backend) {
+    let server = FORMAT_1.serve(backend);
+    FORMAT_1.assert_same_responses(&server).await;
+    // Signing in removes an account's expired sessions, so the tokens are checked before it.
+    check_the_tokens(backend).await;
+    check_the_dashboard(&server).await;
+    check_the_writes(&server).await;
+}
+
+/// The tokens have expired by now, so this check sets the clock to the time when the sample was written.
+async fn check_the_tokens(backend: &Backend) {
+    let config = Config::read(&[backend.setting()].into_iter().collect()).unwrap();
+    let clock = Clock::manual(FORMAT_1.written_at);
+    let (service, _) = Service::start(&config, backend.open().await, None, clock).await.unwrap();
+    let accounts = &service.accounts;
+    let tokens = &FORMAT_1.tokens;
+
+    let session = accounts.session(Token(tokens.session.clone())).await.unwrap().unwrap();
+    assert_eq!(session.account.time_zone.as_deref(), Some("Europe/Zurich"));
+    let account = accounts.account_for_reset(&Token(tokens.password_reset.clone())).await.unwrap();
+    assert_eq!(account.email.as_str(), "member@example.com");
+    let offer = accounts.offer(&Token(tokens.invitation.clone())).await.unwrap();
+    let (workspace, role) = offer.membership.unwrap();
+    assert_eq!((workspace.id, role), (FORMAT_1.workspace_ids["acme"], Role::Admin));
+    let offer = accounts.offer(&Token(tokens.operator_invitation.clone())).await.unwrap();
+    assert!(offer.membership.is_none());
+
+    let shop = service.tenants.domains(workspace.id, None, 10).await.unwrap();
+    let shop = shop.iter().find(|domain| domain.host.as_str() == "shop.acme.example").unwrap();
+    assert_eq!(shop.id, FORMAT_1.domain_ids["shop.acme.example"]);
+}
+
+async fn check_the_dashboard(server: &Server) {
+    let owner = server.sign_in("owner").await;
+    owner.get("/app/w/acme/members").await.expect_page(200, "member@example.com");
+    let viewer = server.sign_in("member").await;
+    viewer.get("/app/w/acme").await.expect_page(200, "Größe");
+    viewer.get("/app/w/acme/links/new").await.expect(403);
+    viewer.get("/app/w/deleted").await.expect(404);
+    let operator = server.sign_in("operator").await;
+    operator.get("/app/operator/reports").await.expect_page(200, "Asks for my card");
+}
+
+/// New writes must find the sample's URL index, reservations, tombstones and names.
+async fn check_the_writes(server: &Server) {
+    assert_eq!(server.code_for("https://example.com/anonymous").await, FORMAT_1.anonymous_code);
+    for code in ["deleted", "spam", "deleted-root", "purged-root"] {
+        server.shorten(json!({"long_url": "https://example.com/", "code": code})).await.expect(409);
+    }
+    assert!(server.try_admin(&["create-workspace", "purged", "--owner", "owner@example.com"]).is_err());
+    FORMAT_1.tenant(server, "acme_read_only").try_link(json!({})).await.expect(403);
+
+    let acme = FORMAT_1.tenant(server, "acme");
+    acme.try_link(json!({"url": "https://example.com/sale", "external_id": "order-7"})).await.expect(200);
+    acme.try_link(json!({"url": "https://example.com/reused", "reuse": true})).await.expect(200);
+    let newest = acme.link(json!({"code": "deleted", "external_id": "order-8"})).await;
+    assert_eq!(acme.listed("", "id").await[0], newest["id"]);
+
+    let password = [("password", "open sesame")];
+    server.post("go.acme.example", "/password").form(&password).reply().await.expect(303);
+}
 
 async fn format_1_opens_whole(backend: Backend) {
     backend
@@ -55,7 +163,9 @@ async fn format_1_opens_whole(backend: Backend) {
 async fn a_newer_format_is_not_opened(backend: Backend) {
     backend.open().await;
     let newer = FORMAT + 1;
-    backend.write(&format!("INSERT INTO waypost_format VALUES ({newer})"), "INCR ufus:format").await;
+    backend
+        .write(&format!("INSERT INTO waypost_format VALUES ({newer})"), &format!("SET ufus:format {newer}"))
+        .await;
     assert!(matches!(backend.try_open().await, Err(OpenError::NewerFormat { found, .. }) if found == newer));
 }
 

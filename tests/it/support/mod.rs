@@ -12,6 +12,7 @@ pub mod person;
 pub mod postgres;
 pub mod qr;
 pub mod redis;
+pub mod samples;
 pub mod server;
 pub mod tenant;
 
