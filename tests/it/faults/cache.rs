@@ -5,9 +5,8 @@ use serde_json::{Value, json};
 
 use super::{Load, start};
 use crate::support::{
-    backend::Backend,
     eventually,
-    postgres::Postgres,
+    postgres::{self, Postgres},
     redis::Redis,
     server::{Ask, Server},
     tenant::path_of,
@@ -105,8 +104,7 @@ async fn the_cache_answers_but_never_with_a_link_from_before_a_change() {
 
     // It comes back with another past under the same change numbers, as a lagging standby would.
     postgres.restart();
-    let standby = Backend::Postgres(postgres.into());
-    standby.write("UPDATE links SET url = 'https://example.com/kept'", "").await;
+    postgres::execute(&postgres.url(), "UPDATE links SET url = 'https://example.com/kept'").await;
     assert_eq!(location(&start(&settings), &links[2]).await, "https://example.com/kept");
 }
 

@@ -23,7 +23,7 @@ fn owner(nodes: &[Redis], key: &str) -> usize {
 
 /// The shard with the change feed fails, which every node keeps asking.
 async fn outlives_a_shard(fail: impl Fn(&mut Redis), mend: impl Fn(&mut Redis)) {
-    let mut backend = Backend::cluster();
+    let mut backend = Backend::own_cluster();
     backend.nodes().iter().for_each(|node| _ = node.run("CONFIG SET appendfsync always"));
     let load = Load::on(&[backend.setting()]).await;
     let Backend::Redis(shards) = &mut backend else { unreachable!() };
@@ -62,7 +62,7 @@ async fn a_shard_is_frozen() {
 
 #[tokio::test]
 async fn slots_move_and_no_request_fails() {
-    let backend = Backend::cluster();
+    let backend = Backend::own_cluster();
     let load = Load::on(&[backend.setting()]).await;
     let shards = backend.nodes();
     let id = |place: usize| shards[place].run("CLUSTER MYID");
@@ -94,7 +94,7 @@ async fn slots_move_and_no_request_fails() {
 
 #[tokio::test]
 async fn a_replica_takes_over_from_a_frozen_primary() {
-    let backend = Backend::cluster();
+    let backend = Backend::own_cluster();
     let shards = backend.nodes();
     let mut replica = Redis::start(&["--cluster-enabled", "yes", "--cluster-port", &free_port().to_string()]);
     let server = Server::on(&backend);

@@ -1,20 +1,24 @@
 use std::sync::Arc;
 
-use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
+use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 use tempfile::TempDir;
 use waypost::{
     config::Config,
     store::{self, OpenError, Store},
 };
 
-use super::{postgres::Postgres, redis::Redis};
+use super::{
+    postgres::{self, Database},
+    redis::{PooledCluster, Redis},
+};
 
 /// An empty store of one kind.
 pub enum Backend {
     Sqlite(TempDir),
-    Postgres(Box<Postgres>),
-    /// One server, or the nodes of a Cluster.
+    Postgres(Database),
+    /// One server or the nodes of a Cluster, which this test alone uses.
     Redis(Vec<Redis>),
+    PooledCluster(PooledCluster),
 }
 
 impl Backend {
@@ -22,15 +26,21 @@ impl Backend {
         Self::Sqlite(TempDir::new().unwrap())
     }
 
+    /// A new database on the shared server. A test that breaks the server needs `Postgres::start`.
     pub fn postgres() -> Self {
-        Self::Postgres(Postgres::start().into())
+        Self::Postgres(Database::create())
     }
 
     pub fn redis() -> Self {
         Self::Redis(vec![Redis::start(&[])])
     }
 
+    /// A Cluster that later tests reuse. A test that breaks the Cluster needs [`Self::own_cluster`].
     pub fn cluster() -> Self {
+        Self::PooledCluster(PooledCluster::take())
+    }
+
+    pub fn own_cluster() -> Self {
         Self::Redis(Redis::start_cluster())
     }
 
@@ -40,10 +50,10 @@ impl Backend {
             Self::Sqlite(folder) => {
                 ("DATABASE_URL", format!("sqlite://{}/links.db", folder.path().display()))
             }
-            Self::Postgres(postgres) => ("DATABASE_URL", postgres.url()),
+            Self::Postgres(database) => ("DATABASE_URL", database.url()),
             Self::Redis(nodes) if nodes.len() == 1 => ("REDIS_URL", nodes[0].url()),
-            Self::Redis(nodes) => {
-                let addresses: Vec<_> = nodes.iter().map(Redis::address).collect();
+            Self::Redis(_) | Self::PooledCluster(_) => {
+                let addresses: Vec<_> = self.nodes().iter().map(Redis::address).collect();
                 ("REDIS_URL", format!("redis+cluster://{}", addresses.join(",")))
             }
         }
@@ -60,7 +70,8 @@ impl Backend {
     pub fn nodes(&self) -> &[Redis] {
         match self {
             Self::Redis(nodes) => nodes,
-            _ => &[],
+            Self::PooledCluster(cluster) => cluster.nodes(),
+            Self::Sqlite(_) | Self::Postgres(_) => &[],
         }
     }
 
@@ -75,24 +86,21 @@ impl Backend {
 
     /// Changes the stored data behind Waypost's back, with whichever text suits the store.
     pub async fn write(&self, sql: &str, redis: &str) {
-        // The samples are SQLite's dumps, and PostgreSQL spells its bytewise order otherwise.
-        let sql = if let Self::Postgres(_) = self {
-            sql.replace("COLLATE BINARY", r#"COLLATE "C""#)
-        } else {
-            sql.to_owned()
-        };
         let url = self.setting().1;
-        let sql = sqlx::raw_sql(AssertSqlSafe(sql));
         match self {
             Self::Sqlite(_) => {
                 let mut connection = SqliteConnection::connect(&format!("{url}?mode=rwc")).await.unwrap();
-                sql.execute(&mut connection).await.unwrap();
+                sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
                 connection.close().await.unwrap();
             }
             Self::Postgres(_) => {
-                _ = sql.execute(&mut PgConnection::connect(&url).await.unwrap()).await.unwrap()
+                // The samples are dumps of SQLite, and PostgreSQL has another name for the bytewise collation.
+                postgres::execute(&url, &sql.replace("COLLATE BINARY", r#"COLLATE "C""#)).await;
             }
-            Self::Redis(nodes) => assert!(!nodes[0].run(redis).contains("ERR")),
+            Self::Redis(_) | Self::PooledCluster(_) => {
+                let replies = self.nodes()[0].run(redis);
+                assert!(!replies.contains("ERR"), "{replies}");
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 use std::{
     env,
     fs::{self, File},
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{self, Command, ExitStatus, Stdio},
     sync::{
@@ -20,25 +21,67 @@ use tokio::net::TcpSocket;
 
 use super::{PATIENCE, POLL};
 
-/// A process whose output is kept, and which ends with its test.
+/// Who uses a server, which decides when the server stops.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// One test uses the server, and may signal or restart it. The server stops when it is dropped.
+    OneTest,
+    /// Several tests use the server. It is kept in a static, which Rust never drops, so it runs under
+    /// `supervise.sh`. That script stops the server when its standard input is closed, and the operating
+    /// system closes that pipe however the test process ends.
+    Shared,
+}
+
+impl Scope {
+    /// A command that runs the server in `folder`. `stop_signal` ends a shared server.
+    pub fn command(self, server: &Path, folder: &Path, stop_signal: Signal) -> Command {
+        let mut command = Command::new(if self == Self::Shared { Path::new("bash") } else { server });
+        command.current_dir(folder);
+        if self == Self::Shared {
+            command.args(["-c", include_str!("supervise.sh"), "supervise.sh"]);
+            command.arg(folder).arg(stop_signal.as_str()).arg(server);
+            // In its own process group, the script survives a Ctrl-C and can clean up after it.
+            command.process_group(0);
+        }
+        command
+    }
+
+    /// Starts a command that [`Self::command`] has made.
+    pub fn spawn(self, command: &mut Command) -> Child {
+        match self {
+            Self::OneTest => Child::spawn(command),
+            Self::Shared => {
+                // The script removes the output file together with the server's folder.
+                let output = NamedTempFile::new_in(command.get_current_dir().unwrap()).unwrap();
+                Child::start(command.stdin(Stdio::piped()), output, self)
+            }
+        }
+    }
+}
+
+/// A process whose output is kept, and which is stopped when this value is dropped.
 pub struct Child {
     process: process::Child,
     output: NamedTempFile,
-    last_signal: Signal,
+    stop_signal: Signal,
+    scope: Scope,
 }
 
 impl Child {
     pub fn spawn(command: &mut Command) -> Self {
-        let output = NamedTempFile::new().unwrap();
-        let file = || File::options().append(true).open(output.path()).unwrap();
-        let process = command.stdin(Stdio::null()).stdout(file()).stderr(file()).spawn();
-        let process = process.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-        Self { process, output, last_signal: Signal::SIGKILL }
+        Self::start(command.stdin(Stdio::null()), NamedTempFile::new().unwrap(), Scope::OneTest)
     }
 
-    /// For a server that must end its own children.
+    fn start(command: &mut Command, output: NamedTempFile, scope: Scope) -> Self {
+        let file = || File::options().append(true).open(output.path()).unwrap();
+        let process = command.stdout(file()).stderr(file()).spawn();
+        let process = process.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+        Self { process, output, stop_signal: Signal::SIGKILL, scope }
+    }
+
+    /// Replaces SIGKILL as the signal that a drop sends, for a server that must stop its own children.
     pub fn ended_by(mut self, signal: Signal) -> Self {
-        self.last_signal = signal;
+        self.stop_signal = signal;
         self
     }
 
@@ -72,6 +115,7 @@ impl Child {
     }
 
     pub fn signal(&self, signal: Signal) {
+        assert!(self.scope == Scope::OneTest, "a test that signals a server must start its own");
         kill(self.pid(), signal).unwrap();
     }
 
@@ -87,8 +131,11 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        if let Ok(None) = self.process.try_wait() {
-            _ = kill(self.pid(), self.last_signal);
+        if self.scope == Scope::Shared {
+            // `wait` closes the pipe first, which makes the script stop the server.
+            _ = self.process.wait();
+        } else if let Ok(None) = self.process.try_wait() {
+            _ = kill(self.pid(), self.stop_signal);
             // A test that failed may have left it frozen.
             _ = kill(self.pid(), Signal::SIGCONT);
             _ = self.process.wait();

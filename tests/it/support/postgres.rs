@@ -1,12 +1,56 @@
-use std::{fs, os::unix::process::CommandExt, process::Command};
+//! PostgreSQL servers, and databases on the one server that the tests share.
+
+use std::{
+    fs,
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::{Command, Output},
+    sync::{
+        LazyLock,
+        atomic::{AtomicU32, Ordering},
+    },
+};
 
 use nix::{
     sys::signal::{Signal, kill},
     unistd::{Pid, Uid, User, chown},
 };
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tempfile::TempDir;
 
-use super::child::{Child, free_port, program};
+use super::child::{Child, Scope, free_port, program};
+
+/// PostgreSQL's immediate shutdown, which also ends the processes of its connections.
+const STOP_SIGNAL: Signal = Signal::SIGQUIT;
+
+static SHARED_SERVER: LazyLock<Postgres> = LazyLock::new(|| Postgres::start_for(Scope::Shared));
+
+/// An empty database on the shared server. Advisory locks belong to one database, so tests do not block
+/// each other.
+pub struct Database {
+    name: String,
+}
+
+impl Database {
+    pub fn create() -> Self {
+        static NEXT_NUMBER: AtomicU32 = AtomicU32::new(0);
+        let name = format!("test_{}", NEXT_NUMBER.fetch_add(1, Ordering::Relaxed));
+        // A connection to the template would block the copy, and `template0` accepts none.
+        let output = SHARED_SERVER.psql(&format!("CREATE DATABASE {name} TEMPLATE template0"));
+        assert!(output.status.success(), "{output:?}");
+        Self { name }
+    }
+
+    pub fn url(&self) -> String {
+        SHARED_SERVER.url_of(&self.name)
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        SHARED_SERVER.psql(&format!("DROP DATABASE {} WITH (FORCE)", self.name));
+    }
+}
 
 pub struct Postgres {
     pub child: Child,
@@ -16,45 +60,37 @@ pub struct Postgres {
 }
 
 impl Postgres {
+    /// A server for one test, which may kill, freeze or reconfigure it.
     pub fn start() -> Self {
+        Self::start_for(Scope::OneTest)
+    }
+
+    fn start_for(scope: Scope) -> Self {
         let folder = TempDir::new().unwrap();
         let port = free_port();
-        // Debian keeps these programs off PATH.
-        let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
-        let initdb = program(&["initdb"], versions.map(|version| version.path().join("bin")));
-        let initdb = initdb.canonicalize().unwrap();
-        let command = |name: &str| {
-            let mut command = Command::new(initdb.with_file_name(name));
-            command.current_dir(&folder).env("LC_ALL", "C").args(["-D", "db"]);
-            // PostgreSQL refuses to run as root.
-            if Uid::effective().is_root() {
-                let user = User::from_name("nobody").unwrap().unwrap();
-                chown(folder.path(), Some(user.uid), Some(user.gid)).unwrap();
-                command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
-            }
-            command
-        };
-        let mut setup = Child::spawn(command("initdb").args([
-            "-U",
-            "postgres",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "--no-sync",
-        ]));
-        assert!(setup.wait_for_exit().success(), "{}", setup.output());
 
-        let mut command = command("postgres");
+        let mut initdb = Command::new(postgres_program("initdb"));
+        use_data_folder(&mut initdb, folder.path());
+        initdb.args(["-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"]);
+        let mut initdb = Child::spawn(&mut initdb);
+        assert!(initdb.wait_for_exit().success(), "{}", initdb.output());
+
+        let mut command = scope.command(&postgres_program("postgres"), folder.path(), STOP_SIGNAL);
+        use_data_folder(&mut command, folder.path());
         command.args(["-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-c", "fsync=off"]);
-        Self { child: ready(&mut command), port, command, _folder: folder }
+        if scope == Scope::Shared {
+            // Each node and each command has its own pool, and many tests may run at once.
+            command.args(["-c", "max_connections=500"]);
+        }
+        Self { child: spawn_until_ready(&mut command, scope), port, command, _folder: folder }
     }
 
+    /// Starts the server again after its process has ended, with the same port and files.
     pub fn restart(&mut self) {
-        self.child = ready(&mut self.command);
+        self.child = spawn_until_ready(&mut self.command, Scope::OneTest);
     }
 
-    /// Each connection has a process of its own.
+    /// Signals the server, and the process that it runs for each connection.
     pub fn signal_all(&self, signal: Signal) {
         self.child.signal(signal);
         let children = Command::new("pgrep").args(["-P", &self.child.pid().to_string()]).output().unwrap();
@@ -64,12 +100,44 @@ impl Postgres {
     }
 
     pub fn url(&self) -> String {
-        format!("postgres://postgres@127.0.0.1:{}/postgres", self.port)
+        self.url_of("postgres")
+    }
+
+    fn url_of(&self, database: &str) -> String {
+        format!("postgres://postgres@127.0.0.1:{}/{database}", self.port)
+    }
+
+    /// Runs a statement for a caller that cannot await.
+    fn psql(&self, statement: &str) -> Output {
+        let mut psql = Command::new(postgres_program("psql"));
+        psql.args(["--no-psqlrc", "--dbname", &self.url(), "--command", statement]).output().unwrap()
     }
 }
 
-fn ready(command: &mut Command) -> Child {
-    let mut child = Child::spawn(command).ended_by(Signal::SIGQUIT);
+pub async fn execute(url: &str, sql: &str) {
+    let mut connection = PgConnection::connect(url).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
+}
+
+/// Debian keeps these programs off `PATH`.
+fn postgres_program(name: &str) -> PathBuf {
+    let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let initdb = program(&["initdb"], versions.map(|version| version.path().join("bin")));
+    initdb.canonicalize().unwrap().with_file_name(name)
+}
+
+fn use_data_folder(command: &mut Command, folder: &Path) {
+    command.current_dir(folder).env("LC_ALL", "C").args(["-D", "db"]);
+    // PostgreSQL refuses to run as root.
+    if Uid::effective().is_root() {
+        let user = User::from_name("nobody").unwrap().unwrap();
+        chown(folder, Some(user.uid), Some(user.gid)).unwrap();
+        command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
+    }
+}
+
+fn spawn_until_ready(command: &mut Command, scope: Scope) -> Child {
+    let mut child = scope.spawn(command).ended_by(STOP_SIGNAL);
     child.wait_for_line("ready to accept connections");
     child
 }

@@ -1,74 +1,118 @@
+//! Redis servers, Sentinels and Clusters.
+
 use std::{
     fs,
     io::Write,
+    mem,
     process::{Command, Stdio},
+    thread,
 };
 
+use nix::sys::signal::Signal;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::{
     PATIENCE,
-    child::{Child, free_port, program},
+    child::{Child, Scope, free_port, program},
 };
+
+const PERSISTENCE_CONFIG: &str = "save \"\"\nappendonly yes";
+
+/// The pool has at most as many Clusters as the tests have used at the same time.
+static IDLE_CLUSTERS: Mutex<Vec<Vec<Redis>>> = Mutex::new(Vec::new());
+
+/// An empty Cluster from a pool, because forming a Cluster takes seconds. One test uses it at a time, and
+/// may change only its keys.
+pub struct PooledCluster {
+    nodes: Vec<Redis>,
+}
+
+impl PooledCluster {
+    pub fn take() -> Self {
+        let idle = IDLE_CLUSTERS.lock().pop();
+        let nodes = idle.unwrap_or_else(|| Redis::start_cluster_for(Scope::Shared));
+        for node in &nodes {
+            // Closing the connections discards any command that the previous test left unfinished.
+            let replies = node.run("CLIENT KILL TYPE normal\nSCRIPT FLUSH\nFLUSHALL");
+            assert!(replies.ends_with("OK\nOK"), "{replies}");
+        }
+        Self { nodes }
+    }
+
+    pub fn nodes(&self) -> &[Redis] {
+        &self.nodes
+    }
+}
+
+impl Drop for PooledCluster {
+    fn drop(&mut self) {
+        // A test may have failed because its Cluster is broken, so that Cluster is not used again.
+        if !thread::panicking() {
+            IDLE_CLUSTERS.lock().push(mem::take(&mut self.nodes));
+        }
+    }
+}
 
 pub struct Redis {
     pub child: Child,
     pub port: u16,
     command: Command,
-    tls: Option<String>,
+    tls_config: Option<String>,
     _folder: TempDir,
 }
 
 impl Redis {
-    /// Later flags win over the defaults here.
+    /// The flags override the defaults, which persist every write to an append-only file.
     pub fn start(flags: &[&str]) -> Self {
-        Self::launch("", None, flags)
+        Self::launch(PERSISTENCE_CONFIG, None, flags, Scope::OneTest)
     }
 
     pub fn start_with_tls(certificate: &Certificate, flags: &[&str]) -> Self {
-        Self::launch("", Some(certificate.config()), flags)
+        Self::launch(PERSISTENCE_CONFIG, Some(certificate.config()), flags, Scope::OneTest)
     }
 
-    /// It calls the primary `main`, and has TLS if that does. A failover that finds the replica slow is
-    /// tried again after twice its timeout, which must be within a test's patience.
-    pub fn start_sentinel(primary: &Self, lines: &str) -> Self {
-        let watch = format!(
+    /// The Sentinel calls the primary `main`, and uses TLS if the primary does. If a failover finds the replica
+    /// slow, the Sentinel tries again after twice the `failover-timeout`, which must be within [`PATIENCE`].
+    pub fn start_sentinel(primary: &Self, extra_config: &str) -> Self {
+        let config = format!(
             "sentinel monitor main 127.0.0.1 {} 1\nsentinel down-after-milliseconds main 1500\n\
-             sentinel failover-timeout main 10000\n",
+             sentinel failover-timeout main 10000\n{extra_config}",
             primary.port
         );
-        Self::launch(&format!("{watch}{lines}"), primary.tls.clone(), &["--sentinel"])
+        Self::launch(&config, primary.tls_config.clone(), &["--sentinel"], Scope::OneTest)
     }
 
-    fn launch(lines: &str, tls: Option<String>, flags: &[&str]) -> Self {
+    fn launch(config: &str, tls_config: Option<String>, flags: &[&str], scope: Scope) -> Self {
         let folder = TempDir::new().unwrap();
         let port = free_port();
-        let listen =
-            tls.as_ref().map_or(format!("port {port}"), |tls| format!("port 0\ntls-port {port}\n{tls}"));
-        let persist = if lines.is_empty() { "save \"\"\nappendonly yes" } else { lines };
-        fs::write(folder.path().join("redis.conf"), format!("bind 127.0.0.1\n{listen}\n{persist}\n"))
-            .unwrap();
-        let mut command = Command::new(program(&["redis-server"], []));
-        command.current_dir(&folder).arg("redis.conf").args(flags);
-        Self { child: ready(&mut command), port, command, tls, _folder: folder }
-    }
-
-    /// Three primaries that share the slots.
-    pub fn start_cluster() -> Vec<Self> {
-        let node = |_| {
-            let bus = free_port().to_string();
-            Self::start(&[
-                "--cluster-enabled",
-                "yes",
-                "--cluster-port",
-                &bus,
-                "--cluster-require-full-coverage",
-                "no",
-            ])
+        let listen = match &tls_config {
+            Some(tls_config) => format!("port 0\ntls-port {port}\n{tls_config}"),
+            None => format!("port {port}"),
         };
-        Self::join((0..3).map(node).collect(), &[])
+        fs::write(folder.path().join("redis.conf"), format!("bind 127.0.0.1\n{listen}\n{config}\n")).unwrap();
+        let mut command = scope.command(&program(&["redis-server"], []), folder.path(), Signal::SIGKILL);
+        command.arg("redis.conf").args(flags);
+        Self { child: spawn_until_ready(&mut command, scope), port, command, tls_config, _folder: folder }
     }
 
+    /// A Cluster of three primaries for one test, which may kill, freeze or reconfigure them.
+    pub fn start_cluster() -> Vec<Self> {
+        Self::start_cluster_for(Scope::OneTest)
+    }
+
+    fn start_cluster_for(scope: Scope) -> Vec<Self> {
+        let start_node = |_| {
+            let config = format!(
+                "{PERSISTENCE_CONFIG}\ncluster-enabled yes\ncluster-port {}\ncluster-require-full-coverage no",
+                free_port()
+            );
+            Self::launch(&config, None, &[], scope)
+        };
+        Self::join((0..3).map(start_node).collect(), &[])
+    }
+
+    /// Forms a Cluster in which every node is a primary.
     pub fn join(mut nodes: Vec<Self>, client_flags: &[&str]) -> Vec<Self> {
         let mut create = Command::new("redis-cli");
         create
@@ -84,7 +128,7 @@ impl Redis {
 
     /// After its process has ended, on the same port and files.
     pub fn restart(&mut self) {
-        self.child = ready(&mut self.command);
+        self.child = spawn_until_ready(&mut self.command, Scope::OneTest);
     }
 
     pub fn address(&self) -> String {
@@ -113,8 +157,8 @@ impl Redis {
     }
 }
 
-fn ready(command: &mut Command) -> Child {
-    let mut child = Child::spawn(command);
+fn spawn_until_ready(command: &mut Command, scope: Scope) -> Child {
+    let mut child = scope.spawn(command);
     let is_sentinel = command.get_args().any(|argument| argument == "--sentinel");
     child.wait_for_line(if is_sentinel { "+monitor" } else { "Ready to accept connections" });
     child
