@@ -10,45 +10,55 @@ import large_workspace
 import maps
 import processes
 import redirects
+import report
 import scale
 import stats
 import stores
 
-USUAL = ["redis", "sqlite"]
+MAIN_STORES = ["redis", "sqlite"]
 
-# Each part's stores, and how it is run with a store, the rounds, their seconds and a folder.
-PARTS: dict[str, tuple[list[str], Callable[[str, int, int, Path], list[str]]]] = {
-    "redirects": (USUAL, redirects.measure),
-    "workspace": (USUAL, lambda store, _rounds, _seconds, folder: large_workspace.measure(store, folder)),
-    "stats": (USUAL, lambda store, _rounds, _seconds, folder: stats.measure(store, folder)),
-    "maps": (USUAL, maps.measure),
-    "files": (USUAL, lambda store, _rounds, _seconds, folder: files.measure(store, folder)),
-    "stores": (["redis"], lambda _store, rounds, seconds, folder: scale.beside_one_redis(rounds, seconds, folder)),
-    "million": (stores.KINDS, lambda store, _rounds, seconds, folder: scale.a_million_links(store, seconds, folder)),
-    "tenants": (USUAL, lambda store, _rounds, seconds, folder: scale.many_tenants(store, seconds, folder)),
-    "endurance": (USUAL, lambda store, _rounds, _seconds, folder: scale.endurance(store, folder)),
+# Takes a store, the number of rounds, the seconds of each run and a folder. Returns the failures.
+Measure = Callable[[str, int, int, Path], list[str]]
+
+# For each part, the stores that it runs on and the function that measures it.
+PARTS: dict[str, tuple[list[str], Measure]] = {
+    "redirects": (MAIN_STORES, redirects.measure),
+    "workspace": (MAIN_STORES, lambda store, _rounds, _seconds, folder: large_workspace.measure(store, folder)),
+    "stats": (MAIN_STORES, lambda store, _rounds, _seconds, folder: stats.measure(store, folder)),
+    "maps": (MAIN_STORES, maps.measure),
+    "files": (MAIN_STORES, lambda store, _rounds, _seconds, folder: files.measure(store, folder)),
+    "stores": (["redis"], lambda _store, rounds, seconds, folder: scale.measure_other_stores(rounds, seconds, folder)),
+    "million": (
+        stores.KINDS,
+        lambda store, _rounds, seconds, folder: scale.measure_a_million_links(store, seconds, folder),
+    ),
+    "tenants": (
+        MAIN_STORES,
+        lambda store, _rounds, seconds, folder: scale.measure_many_workspaces(store, seconds, folder),
+    ),
+    "endurance": (MAIN_STORES, lambda store, _rounds, _seconds, folder: scale.measure_mixed_load(store, folder)),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("--store", choices=stores.KINDS, help="default: each of the part's in turn")
-    parser.add_argument("--part", choices=PARTS, action="append", help="may be repeated; default: each in turn")
+    parser.add_argument("--store", choices=stores.KINDS, help="default: every store that the part runs on")
+    parser.add_argument("--part", choices=PARTS, action="append", help="may be repeated; default: every part")
     parser.add_argument("--rounds", type=int, choices=range(1, 21), default=5, metavar="1..20", help="default: 5")
     parser.add_argument("--seconds", type=int, choices=range(1, 61), default=4, metavar="1..60", help="default: 4")
     arguments = parser.parse_args()
     if len(processes.CORES) < 2:
         raise SystemExit("The benchmark needs two cores.")
-    faults = []
+    failures = []
     for part in arguments.part or PARTS:
         kinds, measure = PARTS[part]
         for store in [kind for kind in kinds if arguments.store in (None, kind)]:
-            # Not in /tmp, which may be in memory and would flatter the stores.
+            # /tmp may be in memory, which would make the stores look faster than they are.
             with TemporaryDirectory(prefix="waypost-bench-", dir="/var/tmp") as folder:
-                found = measure(store, arguments.rounds, arguments.seconds, Path(folder))
-            faults += [f"On {store}: {fault}." for fault in found]
-    if faults:
-        raise SystemExit("\n".join(faults))
+                new_failures = measure(store, arguments.rounds, arguments.seconds, Path(folder))
+            failures += [f"On {report.STORE_NAMES[store]}: {failure}." for failure in new_failures]
+    if failures:
+        raise SystemExit("\n".join(failures))
 
 
 if __name__ == "__main__":

@@ -1,14 +1,17 @@
--- A wrk script. Arguments: `visit HOST FILE` requests the file's paths at random, as 250 visitors;
--- `refer HOST PATH PREFIX` comes from a new site each time; and `create PREFIX [KEY]` makes a link to
--- a new URL each time. It ends by printing one line of JSON.
+-- A script for wrk. Its arguments choose one of three workloads:
+--   visit HOST FILE         Requests the paths in the file at random, as 250 different visitors.
+--   refer HOST PATH PREFIX  Requests one path, with a new referrer each time.
+--   create PREFIX [KEY]     Creates a link to a new URL each time. With no API key, the links are anonymous.
+-- At the end, it prints its results as one line of JSON.
 
 local VISITORS = 250
 local BLINK = 'Mozilla/5.0 (%s) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/%%d.0.0.0 %s'
 local WEBKIT = 'Mozilla/5.0 (%s) AppleWebKit/605.1.15 (KHTML, like Gecko) %s'
-local WINDOWS, MAC = 'Windows NT 10.0; Win64; x64', 'Macintosh; Intel Mac OS X 10_15_7'
+local WINDOWS = 'Windows NT 10.0; Win64; x64'
+local MAC = 'Macintosh; Intel Mac OS X 10_15_7'
 local IPHONE = 'iPhone; CPU iPhone OS 18_1 like Mac OS X'
--- Each takes a version.
-local AGENTS = {
+-- Each user agent has a %d for a version number.
+local USER_AGENTS = {
   BLINK:format(WINDOWS, 'Safari/537.36'),
   BLINK:format(WINDOWS, 'Safari/537.36 Edg/131.0.0.0'),
   BLINK:format(MAC, 'Safari/537.36'),
@@ -26,7 +29,7 @@ local REFERRERS = {
   'https://news.example/article', 'android-app://com.google.android.gm/', false,
 }
 
-local BROWSER = {
+local BROWSER_HEADERS = {
   ['Accept'] = 'text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,*/*;q=0.8',
   ['Accept-Encoding'] = 'gzip, deflate, br, zstd',
   ['Accept-Language'] = 'en-US,en;q=0.9',
@@ -35,18 +38,20 @@ local BROWSER = {
   ['Sec-Fetch-Site'] = 'cross-site',
   ['Upgrade-Insecure-Requests'] = '1',
 }
-local API_CLIENT = { ['Host'] = 'api.sho.example', ['Content-Type'] = 'application/json' }
+local API_HEADERS = { ['Host'] = 'api.sho.example', ['Content-Type'] = 'application/json' }
 
-local next_request, only_thread
+local next_request
+local only_thread
 
--- All of a visitor's request that follows the path.
+-- Returns the part of a visitor's request that follows the path.
 local function request_end(host, visitor, referrer)
-  BROWSER['Host'] = host
-  BROWSER['User-Agent'] = AGENTS[visitor % #AGENTS + 1]:format(110 + math.floor(visitor / #AGENTS))
-  BROWSER['X-Forwarded-For'] = '203.0.113.' .. visitor
-  BROWSER['CF-IPCountry'] = COUNTRIES[visitor % #COUNTRIES + 1]
-  BROWSER['Referer'] = referrer or nil
-  return wrk.format('GET', '/', BROWSER):sub(#'GET /' + 1)
+  BROWSER_HEADERS['Host'] = host
+  local version = 110 + math.floor(visitor / #USER_AGENTS)
+  BROWSER_HEADERS['User-Agent'] = USER_AGENTS[visitor % #USER_AGENTS + 1]:format(version)
+  BROWSER_HEADERS['X-Forwarded-For'] = '203.0.113.' .. visitor
+  BROWSER_HEADERS['CF-IPCountry'] = COUNTRIES[visitor % #COUNTRIES + 1]
+  BROWSER_HEADERS['Referer'] = referrer or nil
+  return wrk.format('GET', '/', BROWSER_HEADERS):sub(#'GET /' + 1)
 end
 
 function setup(thread)
@@ -54,28 +59,34 @@ function setup(thread)
 end
 
 function init(args)
-  sent = -1 -- wrk asks for one request that it never sends
+  sent = -1 -- wrk asks for one request that it never sends.
   if args[1] == 'create' then
-    local path, field = args[3] and '/v1/links' or '/v1/shorten', args[3] and 'url' or 'long_url'
-    API_CLIENT['Authorization'] = args[3] and 'Bearer ' .. args[3]
+    local url_prefix = args[2]
+    local key = args[3]
+    local path = key and '/v1/links' or '/v1/shorten'
+    local field = key and 'url' or 'long_url'
+    API_HEADERS['Authorization'] = key and 'Bearer ' .. key
     next_request = function()
-      return wrk.format('POST', path, API_CLIENT, ('{"%s":"%s%d"}'):format(field, args[2], sent))
+      return wrk.format('POST', path, API_HEADERS, ('{"%s":"%s%d"}'):format(field, url_prefix, sent))
     end
   elseif args[1] == 'refer' then
-    local before, after = request_end(args[2], 1, 'https://SITE.example/'):match('^(.*)SITE(.*)$')
+    local path = args[3]
+    local site_prefix = args[4]
+    local before_site, after_site = request_end(args[2], 1, 'https://SITE.example/'):match('^(.*)SITE(.*)$')
     next_request = function()
-      return 'GET ' .. args[3] .. before .. args[4] .. sent .. after
+      return 'GET ' .. path .. before_site .. site_prefix .. sent .. after_site
     end
   else
-    local starts, ends = {}, {}
+    local request_starts = {}
+    local request_ends = {}
     for path in io.lines(args[3]) do
-      starts[#starts + 1] = 'GET ' .. path
+      request_starts[#request_starts + 1] = 'GET ' .. path
     end
     for visitor = 1, VISITORS do
-      ends[visitor] = request_end(args[2], visitor, REFERRERS[visitor % #REFERRERS + 1])
+      request_ends[visitor] = request_end(args[2], visitor, REFERRERS[visitor % #REFERRERS + 1])
     end
     next_request = function()
-      return starts[math.random(#starts)] .. ends[math.random(VISITORS)]
+      return request_starts[math.random(#request_starts)] .. request_ends[math.random(VISITORS)]
     end
   end
 end

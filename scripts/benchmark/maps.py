@@ -1,4 +1,4 @@
-"""URL maps: a catalog's sync, a map's redirects beside short links, and the proxy beside nginx's."""
+"""Measures URL maps: syncing a catalog, a map's redirects, and the reverse proxy."""
 
 import http.client
 import json
@@ -15,21 +15,35 @@ from pathlib import Path
 from statistics import median
 from threading import Thread
 
+import report
 import servers
 import wrk
 from processes import CLIENT_CORE
-from redirects import Results, shares, stats_clicks, table
-from servers import DESTINATION, Api, Server
+from report import Comparison, Results
+from servers import BULK_SIZE, DESTINATION, Api, Server, wait_for_stats
 
 SHOP = "shop.example"
-ENTITIES, MOST_ENTITIES = 100_000, 1_000_000
-# "About ten times as long" for ten times the entities.
-AIM_SECONDS = {ENTITIES: 5, MOST_ENTITIES: 60}
-VISITED, EXACT_REDIRECTS = 10_000, 1000
-# As fast as a link, within the spread between rounds.
-LEAST_SHARE_OF_LINKS = 0.9
-LEAST_SHARE_OF_NGINX = 0.5
-MEGABYTE, BODY_MB, MOST_GROWTH_MB = bytes(1_000_000), 1000, 20
+ENTITIES = 100_000
+# By the number of entities. Ten times as many may take about ten times as long.
+SYNC_GOAL_SECONDS = {ENTITIES: 5, 1_000_000: 60}
+
+VISITED_PATHS = 10_000
+EXACT_REDIRECTS = 1000
+# A map's redirect should be as fast as a short link, allowing for the variation between rounds.
+MIN_RATIO_TO_SHORT_LINKS = 0.9
+MIN_RATIO_TO_NGINX = 0.5
+SHORT_LINK_COLUMNS = [
+    "Workload",
+    "Ratio to short links (range)",
+    "URL map requests/s",
+    "Short link requests/s",
+    "p99 ms, URL map / short links",
+    "Core busy",
+]
+
+MEGABYTE = bytes(1_000_000)
+BODY_MB = 1000
+MAX_GROWTH_MB = 20
 
 CATALOG = f"""
 domain = "{SHOP}"
@@ -41,10 +55,10 @@ entity = "product-{{id}}"
 path = "/{{url_key}}/SKU{{id}}/p/"
 target = "/catalog/product/{{id}}"
 """
-ORIGIN = """
+ORIGIN_CONFIG = """
   server {{ listen 127.0.0.1:{port}; default_type text/html; return 200 "{page}"; }}
 """
-PROXY = """
+PROXY_CONFIG = """
   upstream shop {{ server 127.0.0.1:{origin}; keepalive 128; keepalive_requests 1000000000; }}
   server {{
     listen 127.0.0.1:{port};
@@ -62,33 +76,34 @@ class Shop:
 
     def __init__(self, waypost: Server, products: int, origin_port: int | None) -> None:
         self.waypost = waypost
-        self.key = waypost.admin("create-workspace", "acme", "--owner", "owner@example.com")["api_key"]
+        self.key = waypost.create_workspace("acme")
         origin = ["--origin", f"http://127.0.0.1:{origin_port}"] if origin_port else []
         waypost.admin("add-domain", "acme", SHOP, *origin)
         (waypost.folder / "catalog.toml").write_text(CATALOG)
-        self.sql(
+        self.run_sql(
             f"CREATE TABLE products AS WITH n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n LIMIT {products}) "
             "SELECT id, 'woollen-hat-' || id AS url_key FROM n"
         )
 
-    def sql(self, statement: str) -> None:
+    def run_sql(self, statement: str) -> None:
         with closing(sqlite3.connect(self.waypost.folder / "shop.db", isolation_level=None)) as database:
             database.execute(statement)
 
     def sync(self, expected_writes: int) -> float:
-        """The seconds that the whole command takes."""
-        command, start = [servers.binary(), "map", "sync", "catalog.toml"], time.perf_counter()
+        """Runs `waypost map sync`, and returns the seconds that the whole command took."""
+        command = [servers.binary(), "map", "sync", "catalog.toml"]
+        start = time.perf_counter()
         counts = json.loads(subprocess.check_output(command, cwd=self.waypost.folder, env=self.waypost.settings))
         if counts["written"] != expected_writes:
-            raise SystemExit(f"A sync should write {expected_writes} entities, and says {counts}")
+            raise SystemExit(f"A sync should write {expected_writes} entities, but it reports {counts}.")
         return time.perf_counter() - start
 
-    def visits(self, name: str, paths: list[str], status: int) -> list[str]:
-        """A job for wrk, which by itself cannot tell one kind of answer from another."""
+    def visit_workload(self, name: str, paths: list[str], status: int) -> list[str]:
+        """The arguments that make wrk visit the paths. wrk cannot tell a 200 from a 301, so this checks one path."""
         with closing(http.client.HTTPConnection("127.0.0.1", self.waypost.port, timeout=30)) as connection:
             connection.request("GET", paths[-1], headers={"Host": SHOP})
-            if (seen := connection.getresponse().status) != status:
-                raise SystemExit(f"{paths[-1]} answered {seen} and not {status}")
+            if (actual := connection.getresponse().status) != status:
+                raise SystemExit(f"{paths[-1]} got the status {actual} instead of {status}.")
         (self.waypost.folder / name).write_text("".join(f"{path}\n" for path in paths))
         return ["visit", SHOP, str(self.waypost.folder / name)]
 
@@ -103,8 +118,8 @@ def new_shop(store: str, folder: Path, products: int, origin_port: int | None = 
 
 
 @contextmanager
-def write_counter(waypost: Server) -> Iterator[Callable[[], str]]:
-    """Reads a number that any write to the store changes."""
+def store_version(waypost: Server) -> Iterator[Callable[[], str]]:
+    """Yields a function that reads a value which changes with every write to the store."""
     if url := waypost.settings.get("REDIS_URL"):
         command = ["redis-cli", "-u", url, "INFO", "persistence"]
         yield lambda: subprocess.check_output(command, text=True).split("rdb_changes_since_last_save:")[1].split()[0]
@@ -114,121 +129,144 @@ def write_counter(waypost: Server) -> Iterator[Callable[[], str]]:
 
 
 def measure(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
-    """Prints one store's figures, and returns what fell short."""
-    print(f"\n## URL maps on {store}\n")
-    return syncs(store, folder) + requests(store, rounds, seconds, folder) + large_bodies(store, folder)
+    """Prints one store's figures, and returns the failures."""
+    report.print_heading("URL maps", store)
+    failures = measure_syncs(store, folder)
+    failures += measure_requests(store, rounds, seconds, folder)
+    failures += measure_large_bodies(store, folder)
+    return failures
 
 
-def syncs(store: str, folder: Path) -> list[str]:
-    print("| Entities | First sync s | Aim s | Unchanged s | One renamed s |\n|---|---|---|---|---|")
-    faults = []
-    for count, aim in AIM_SECONDS.items():
-        with new_shop(store, folder / str(count), count) as shop, write_counter(shop.waypost) as writes:
-            first, before = shop.sync(count), writes()
-            unchanged, after = shop.sync(0), writes()
-            shop.sql("UPDATE products SET url_key = 'renamed' WHERE id = 1")
-            print(f"| {count:,} | {first:.2f} | {aim} | {unchanged:.2f} | {shop.sync(1):.2f} |")
+def measure_syncs(store: str, folder: Path) -> list[str]:
+    report.print_table_head(
+        "Entities", "First sync, s", "Goal, s", "Sync with no changes, s", "Sync with one renamed entity, s"
+    )
+    failures = []
+    for count, goal in SYNC_GOAL_SECONDS.items():
+        with new_shop(store, folder / str(count), count) as shop, store_version(shop.waypost) as read_version:
+            first_seconds = shop.sync(count)
+            version_after_first = read_version()
+            unchanged_seconds = shop.sync(0)
+            version_after_unchanged = read_version()
+            shop.run_sql("UPDATE products SET url_key = 'renamed' WHERE id = 1")
+            renamed_seconds = shop.sync(1)
+            report.print_row(
+                f"{count:,}", f"{first_seconds:.2f}", str(goal), f"{unchanged_seconds:.2f}", f"{renamed_seconds:.2f}"
+            )
             checks = {
-                f"{count:,} entities take over {aim} s": first > aim,
-                f"an unchanged sync of {count:,} entities writes": after != before,
-                "the store's writes cannot be seen": writes() == after,
+                f"the first sync of {count:,} entities takes over {goal} s": first_seconds > goal,
+                f"a sync of {count:,} unchanged entities writes": version_after_unchanged != version_after_first,
+                "the benchmark cannot detect a write to the store": read_version() == version_after_unchanged,
             }
-        faults += [fault for fault, is_found in checks.items() if is_found]
-    return faults
+        failures += report.failures_among(checks)
+    return failures
 
 
-def requests(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
-    # The origin shares wrk's core, so that each proxy has the other to itself.
+def measure_requests(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
+    # The origin runs on wrk's core, so that it takes no time from the proxy that is being measured.
     with (
-        servers.nginx(ORIGIN, folder, CLIENT_CORE, page="x" * 2000) as origin,
-        servers.nginx(PROXY, folder, origin=origin.port) as nginx,
+        servers.nginx(ORIGIN_CONFIG, folder, CLIENT_CORE, page="x" * 2000) as origin,
+        servers.nginx(PROXY_CONFIG, folder, origin=origin.port) as nginx,
         new_shop(store, folder / "requests", ENTITIES, origin.port) as shop,
     ):
-        waypost, step = shop.waypost, ENTITIES // VISITED
+        waypost = shop.waypost
+        step = ENTITIES // VISITED_PATHS
         shop.sync(ENTITIES)
-        shop.sql(f"UPDATE products SET url_key = 'felt-hat-' || id WHERE id % {step} = 0")
-        shop.sync(VISITED)
-        api, ids = Api(waypost, shop.key), range(step, ENTITIES + 1, step)
-        rows = [{"domain": SHOP, "code": f"hat{n}", "url": f"{DESTINATION}{n}"} for n in ids]
-        for start in range(0, VISITED, 1000):
-            api.create(rows[start : start + 1000])
+        shop.run_sql(f"UPDATE products SET url_key = 'felt-hat-' || id WHERE id % {step} = 0")
+        shop.sync(VISITED_PATHS)
+        api = Api(waypost, shop.key)
+        ids = range(step, ENTITIES + 1, step)
+        new_links = [{"domain": SHOP, "code": f"hat{n}", "url": f"{DESTINATION}{n}"} for n in ids]
+        for start in range(0, VISITED_PATHS, BULK_SIZE):
+            api.create_links(new_links[start : start + BULK_SIZE])
         exact = {f"/old/{n}.html": f"/new/{n}" for n in range(EXACT_REDIRECTS)}
         for source, to in {**exact, "/blog/*": "/news/:splat"}.items():
             api.call(f"/v1/domains/{SHOP}/map/redirects", {"from": source, "to": to}, "PUT")
 
-        links = shop.visits("links", [f"/hat{n}" for n in ids], 302)
-        pages = shop.visits("pages", [f"/felt-hat-{n}/SKU{n}/p/" for n in ids], 200)
+        links = shop.visit_workload("links", [f"/hat{n}" for n in ids], 302)
+        pages = shop.visit_workload("pages", [f"/felt-hat-{n}/SKU{n}/p/" for n in ids], 200)
         redirects = {
-            "An entity's old path": shop.visits("old", [f"/woollen-hat-{n}/SKU{n}/p/" for n in ids], 301),
-            "An exact redirect": shop.visits("exact", list(exact), 301),
-            "A wildcard": shop.visits("wildcard", [f"/blog/2019/post-{n}" for n in ids], 301),
+            "An entity's earlier path": shop.visit_workload("old", [f"/woollen-hat-{n}/SKU{n}/p/" for n in ids], 301),
+            "An exact redirect": shop.visit_workload("exact", list(exact), 301),
+            "A wildcard redirect": shop.visit_workload("wildcard", [f"/blog/2019/post-{n}" for n in ids], 301),
         }
         clicks = wrk.run(waypost, 2, *links).sent
 
-        def warm_and_run(job: list[str]) -> wrk.Run:
-            """That a path is no short link is known for a minute, which a round outlasts."""
-            wrk.run(waypost, 2, *job)
-            return wrk.run(waypost, seconds, *job)
+        def warm_up_and_run(workload: list[str]) -> wrk.Run:
+            """The negative cache remembers for a minute that a path is not a short link, and a round takes longer."""
+            wrk.run(waypost, 2, *workload)
+            return wrk.run(waypost, seconds, *workload)
 
         redirected: Results = defaultdict(list)
         proxied: Results = defaultdict(list)
         for number in range(rounds):
             print(f"{store}: round {number + 1} of {rounds}", file=sys.stderr)
-            of_links = wrk.run(waypost, seconds, *links)
-            clicks += of_links.sent
-            # The stats are written seconds later, which must not fall into the next turn.
-            stats_clicks(Api(waypost, shop.key), clicks)
-            for work, job in redirects.items():
-                redirected[work].append((warm_and_run(job), of_links))
-            ours, theirs = warm_and_run(pages), wrk.run(nginx, seconds, *pages)
-            proxied["An entity's page of 2 kB, proxied"].append((ours, theirs))
+            links_run = wrk.run(waypost, seconds, *links)
+            clicks += links_run.sent
+            # Waypost writes the stats seconds later, which must not slow down the next run.
+            wait_for_stats(Api(waypost, shop.key), clicks)
+            for name, workload in redirects.items():
+                redirected[name].append(Comparison(warm_up_and_run(workload), links_run))
+            waypost_run = warm_up_and_run(pages)
+            nginx_run = wrk.run(nginx, seconds, *pages)
+            proxied["An entity's page of 2 kB, proxied"].append(Comparison(waypost_run, nginx_run))
 
-    print(f"\n{table(redirected, 'Map', 'links')}\n\n{table(proxied)}\n")
-    aims = [(redirected, LEAST_SHARE_OF_LINKS, "a short link"), (proxied, LEAST_SHARE_OF_NGINX, "nginx")]
+    report.print_comparisons(SHORT_LINK_COLUMNS, redirected)
+    report.print_comparisons(report.NGINX_COLUMNS, proxied)
+    failures = workloads_below(MIN_RATIO_TO_SHORT_LINKS, "short links", redirected)
+    return failures + workloads_below(MIN_RATIO_TO_NGINX, "nginx", proxied)
+
+
+def workloads_below(goal: float, baseline_name: str, results: Results) -> list[str]:
     return [
-        f"{work} is under {least} of {other}"
-        for results, least, other in aims
-        for work, pairs in results.items()
-        if median(shares(pairs)) < least
+        f"'{workload}' is under {goal} of the rate of {baseline_name}"
+        for workload, comparisons in results.items()
+        if median(report.rate_ratios(comparisons)) < goal
     ]
 
 
-class Mirror(BaseHTTPRequestHandler):
-    """Takes an upload whole, and then answers with as many bytes."""
+class EchoHandler(BaseHTTPRequestHandler):
+    """Reads a whole upload, and then responds with as many bytes."""
 
     timeout = 30
 
     def do_PUT(self) -> None:
         megabytes = int(self.headers["Content-Length"]) // len(MEGABYTE)
-        taken = sum(len(self.rfile.read(len(MEGABYTE))) for _ in range(megabytes))
+        received = sum(len(self.rfile.read(len(MEGABYTE))) for _ in range(megabytes))
         self.send_response_only(200)
-        self.send_header("Content-Length", str(taken))
+        self.send_header("Content-Length", str(received))
         self.end_headers()
-        self.wfile.writelines(repeat(MEGABYTE, taken // len(MEGABYTE)))
+        self.wfile.writelines(repeat(MEGABYTE, received // len(MEGABYTE)))
 
 
-def large_bodies(store: str, folder: Path) -> list[str]:
+def measure_large_bodies(store: str, folder: Path) -> list[str]:
     with (
-        HTTPServer(("127.0.0.1", 0), Mirror) as origin,
+        HTTPServer(("127.0.0.1", 0), EchoHandler) as origin,
         new_shop(store, folder / "bodies", 1, origin.server_port) as shop,
     ):
 
-        def there_and_back(megabytes: int) -> tuple[float, float]:
+        def upload_and_download(megabytes: int) -> tuple[float, float]:
+            """Returns the seconds of the upload and of the download."""
             Thread(target=origin.handle_request, daemon=True).start()
-            length, start = megabytes * len(MEGABYTE), time.perf_counter()
+            length = megabytes * len(MEGABYTE)
+            start = time.perf_counter()
             with closing(http.client.HTTPConnection("127.0.0.1", shop.waypost.port, timeout=30)) as connection:
                 headers = {"Host": SHOP, "Content-Length": str(length)}
                 connection.request("PUT", "/files/large", repeat(MEGABYTE, megabytes), headers)
-                response, turn = connection.getresponse(), time.perf_counter()
+                response = connection.getresponse()
+                uploaded_at = time.perf_counter()
                 if sum(map(len, iter(lambda: response.read(len(MEGABYTE)), b""))) != length:
-                    raise SystemExit(f"A body of {megabytes} MB did not come back whole")
-            return turn - start, time.perf_counter() - turn
+                    raise SystemExit(f"A body of {megabytes} MB came back incomplete.")
+            return uploaded_at - start, time.perf_counter() - uploaded_at
 
-        # The first request makes the proxy's client, which is no cost of the body's.
-        there_and_back(1)
+        # The first request creates the proxy's HTTP client, whose memory must not count as the body's.
+        upload_and_download(1)
         before_mb = shop.waypost.resident_mb()
-        up, down = there_and_back(BODY_MB)
+        upload_seconds, download_seconds = upload_and_download(BODY_MB)
         peak_mb = shop.waypost.peak_mb()
-    print(f"A body of {BODY_MB:,} MB through the proxy: {up:.1f} s up, {down:.1f} s down.")
-    print(f"Resident memory: {before_mb:.0f} MB before, {peak_mb:.0f} MB at most.")
-    return [f"a large body takes over {MOST_GROWTH_MB} MB"] * (peak_mb - before_mb > MOST_GROWTH_MB)
+    print(
+        f"\nA body of {BODY_MB:,} MB took {upload_seconds:.1f} s to upload through the reverse proxy, "
+        f"and {download_seconds:.1f} s to download. "
+        f"Waypost used {before_mb:.0f} MB of memory before these transfers, and {peak_mb:.0f} MB at the peak."
+    )
+    return report.failures_among({f"a large body uses over {MAX_GROWTH_MB} MB": peak_mb - before_mb > MAX_GROWTH_MB})

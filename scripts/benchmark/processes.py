@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CORES = sorted(os.sched_getaffinity(0))
-SERVER_CORE, CLIENT_CORE = CORES[0], CORES[-1]
+SERVER_CORE = CORES[0]
+CLIENT_CORE = CORES[-1]
+START_TIMEOUT_SECONDS = 10
 
 
 @dataclass
@@ -19,14 +21,20 @@ class Process:
     pid: int
     folder: Path
     settings: dict[str, str]
-    started: float
+    # A reading of time.perf_counter().
+    started_at: float
 
     def resident_mb(self) -> float:
         pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
     def peak_mb(self) -> float:
-        return int(Path(f"/proc/{self.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+        return peak_mb(self.pid)
+
+
+def peak_mb(pid: int) -> float:
+    """The largest resident memory that the process has had."""
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
 def free_port() -> int:
@@ -34,7 +42,7 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def accepts(port: int) -> bool:
+def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
@@ -44,17 +52,18 @@ def running(
     command: list[str], port: int, folder: Path, settings: dict[str, str], core: int = SERVER_CORE
 ) -> Iterator[Process]:
     log = folder / f"{port}.log"
-    pinned = ["taskset", "-c", str(core), *command]
-    environment, started = {"PATH": os.environ["PATH"], **settings}, time.perf_counter()
+    pinned_command = ["taskset", "-c", str(core), *command]
+    environment = {"PATH": os.environ["PATH"], **settings}
+    started_at = time.perf_counter()
     with (
         log.open("w") as output,
-        subprocess.Popen(pinned, cwd=folder, env=environment, stdout=output, stderr=output) as process,
+        subprocess.Popen(pinned_command, cwd=folder, env=environment, stdout=output, stderr=output) as process,
     ):
         try:
-            while not accepts(port):
-                if process.poll() is not None or time.perf_counter() > started + 10:
+            while not is_listening(port):
+                if process.poll() is not None or time.perf_counter() > started_at + START_TIMEOUT_SECONDS:
                     raise SystemExit(f"{command[0]} did not start:\n{log.read_text()}")
                 time.sleep(0.002)
-            yield Process(port, process.pid, folder, settings, started)
+            yield Process(port, process.pid, folder, settings, started_at)
         finally:
             process.terminate()

@@ -1,120 +1,98 @@
-"""Redirects and creates, as shares of nginx serving the same links from a static map."""
+"""Compares the rates of redirects and creates with nginx, which serves the same links from a static map."""
 
 import sys
-import time
 from collections import defaultdict
-from contextlib import AbstractContextManager
 from pathlib import Path
 from statistics import median
 
+import report
 import servers
 import wrk
-from servers import DESTINATION, Api, Server
+from report import Comparison, Results
+from servers import BULK_SIZE, DESTINATION, ROOT_DOMAIN, Api, wait_for_stats
 
 LINKS = 10_000
-ROOT, TENANT = "sho.example", "go.acme.example"
-RANDOM, HOT, CREATE = "10,000 links at random", "One hot link", "Creating links"
-ANONYMOUS, SHORTEN = "10,000 anonymous links at random", "Creating anonymous links"
-LEAST_SHARES = {RANDOM: 0.7, HOT: 0.85, CREATE: 0.05}
-MOST_TIMES_THE_P99 = 5
-# So that each visit has an address and a country to count.
-BEHIND_A_CDN = {"TRUSTED_PROXY_HOPS": "1", "COUNTRY_HEADER": "CF-IPCountry"}
+CUSTOM_DOMAIN = "go.acme.example"
 
-# For each kind of work, a pair of runs for each round: Waypost's and nginx's.
-Results = dict[str, list[tuple[wrk.Run, wrk.Run]]]
+RANDOM_LINKS = "10,000 links at random"
+ONE_LINK = "One link, repeatedly"
+ANONYMOUS_LINKS = "10,000 anonymous links at random"
+CREATE = "Creating links"
+CREATE_ANONYMOUS = "Creating anonymous links"
 
-
-def waypost_behind_a_cdn(store: str, folder: Path) -> AbstractContextManager[Server]:
-    return servers.waypost(store, folder, **BEHIND_A_CDN)
-
-
-def stats_clicks(api: Api, expected: int, seconds: int = 15) -> int:
-    """The workspace's clicks in its stats, which may take 15 seconds to be current."""
-    deadline = time.monotonic() + seconds
-    while (clicks := int(api.call("/v1/stats")["clicks"])) < expected and time.monotonic() < deadline:
-        time.sleep(0.25)
-    # The links' own records follow the workspace's.
-    time.sleep(wrk.SECONDS_TO_SETTLE)
-    return clicks
+MIN_RATE_RATIOS = {RANDOM_LINKS: 0.7, ONE_LINK: 0.85, CREATE: 0.05}
+MAX_P99_RATIO = 5
 
 
 def measure(store: str, rounds: int, seconds: int, folder: Path) -> list[str]:
-    """Prints one store's figures, and returns what fell short."""
-    with waypost_behind_a_cdn(store, folder) as waypost:
+    """Prints one store's figures, and returns the failures."""
+    with servers.waypost(store, folder, **servers.BEHIND_A_CDN) as waypost:
         idle_mb = waypost.resident_mb()
-        key = waypost.admin("create-workspace", "acme", "--owner", "owner@example.com")["api_key"]
-        waypost.admin("add-domain", "acme", TENANT)
-        creator = waypost.admin("create-workspace", "busy", "--owner", "owner@example.com")["api_key"]
+        key = waypost.create_workspace("acme")
+        waypost.admin("add-domain", "acme", CUSTOM_DOMAIN)
+        key_for_creates = waypost.create_workspace("busy")
         api = Api(waypost, key)
-        made = [api.call("/v1/shorten", {"long_url": f"{DESTINATION}{n}"}) for n in range(LINKS)]
-        links = {link["hash"]: link["long_url"] for link in made}
-        rows = [{"domain": TENANT, "code": code, "url": url} for code, url in links.items()]
-        for start in range(0, LINKS, 1000):
-            api.create(rows[start : start + 1000])
-        every, one = folder / "every", folder / "one"
-        every.write_text("".join(f"/{code}\n" for code in links))
-        one.write_text(f"/{made[0]['hash']}\n")
+        anonymous_links = [api.call("/v1/shorten", {"long_url": f"{DESTINATION}{n}"}) for n in range(LINKS)]
+        urls_by_code = {link["hash"]: link["long_url"] for link in anonymous_links}
+        new_links = [{"domain": CUSTOM_DOMAIN, "code": code, "url": url} for code, url in urls_by_code.items()]
+        for start in range(0, LINKS, BULK_SIZE):
+            api.create_links(new_links[start : start + BULK_SIZE])
+        all_paths = folder / "all-paths"
+        all_paths.write_text("".join(f"/{code}\n" for code in urls_by_code))
+        one_path = folder / "one-path"
+        one_path.write_text(f"/{anonymous_links[0]['hash']}\n")
+        visit_workloads = [
+            (RANDOM_LINKS, CUSTOM_DOMAIN, all_paths),
+            (ONE_LINK, CUSTOM_DOMAIN, one_path),
+            (ANONYMOUS_LINKS, ROOT_DOMAIN, all_paths),
+        ]
 
         results: Results = defaultdict(list)
-        with servers.nginx_redirecting(links, folder) as nginx:
-            wrk.run(nginx, 2, "visit", ROOT, str(every))
-            sent = {host: wrk.run(waypost, 2, "visit", host, str(every)).sent for host in (ROOT, TENANT)}
-            stats_clicks(Api(waypost, key), sent[TENANT])
+        with servers.nginx_redirecting(urls_by_code, folder) as nginx:
+            # These first runs warm the caches.
+            wrk.run(nginx, 2, "visit", ROOT_DOMAIN, str(all_paths))
+            visits_by_host = {
+                host: wrk.run(waypost, 2, "visit", host, str(all_paths)).sent for host in (ROOT_DOMAIN, CUSTOM_DOMAIN)
+            }
+            wait_for_stats(Api(waypost, key), visits_by_host[CUSTOM_DOMAIN])
             for number in range(rounds):
                 print(f"{store}: round {number + 1} of {rounds}", file=sys.stderr)
-                for work, host, paths in ((RANDOM, TENANT, every), (HOT, TENANT, one), (ANONYMOUS, ROOT, every)):
-                    theirs, ours = (wrk.run(server, seconds, "visit", host, str(paths)) for server in (nginx, waypost))
-                    results[work].append((ours, theirs))
-                    sent[host] += ours.sent
-                    # The stats are written seconds later, which must not fall into nginx's turn.
-                    stats_clicks(Api(waypost, key), sent[TENANT])
-                for work, keys in ((CREATE, [creator]), (SHORTEN, [])):
+                for workload, host, paths in visit_workloads:
+                    nginx_run = wrk.run(nginx, seconds, "visit", host, str(paths))
+                    waypost_run = wrk.run(waypost, seconds, "visit", host, str(paths))
+                    results[workload].append(Comparison(waypost_run, nginx_run))
+                    visits_by_host[host] += waypost_run.sent
+                    # Waypost writes the stats seconds later, which must not slow down nginx's next run.
+                    wait_for_stats(Api(waypost, key), visits_by_host[CUSTOM_DOMAIN])
+                for workload, keys in ((CREATE, [key_for_creates]), (CREATE_ANONYMOUS, [])):
                     creates = wrk.run(waypost, seconds, "create", f"{DESTINATION}{number}-", *keys)
-                    results[work].append((creates, results[RANDOM][-1][1]))
+                    results[workload].append(Comparison(creates, results[RANDOM_LINKS][-1].baseline))
             nginx_mb = nginx.resident_mb()
-        memory = f"{idle_mb:.0f} MB idle, {waypost.resident_mb():.0f} MB after; nginx {nginx_mb:.0f} MB"
+        final_mb = waypost.resident_mb()
         api = Api(waypost, key)
-        counted = sum(int(api.call(f"/v1/burst/{code}")["clicks"]) for code in links)
-        counted += sum(link["clicks"] for page in api.pages("limit=1000") for link in page)
-        in_stats = stats_clicks(api, sent[TENANT])
+        clicks = sum(int(api.call(f"/v1/burst/{code}")["clicks"]) for code in urls_by_code)
+        clicks += sum(link["clicks"] for page in api.link_pages("limit=1000") for link in page)
+        workspace_visits = visits_by_host[CUSTOM_DOMAIN]
+        clicks_in_stats = wait_for_stats(api, workspace_visits)
 
-    print(f"\n## Redirects on {store}\n\n{table(results)}\n\nResident memory: {memory}.")
-    print(f"Clicks: {sum(sent.values()):,} sent, {counted:,} counted.")
-    print(f"The tenant's clicks: {sent[TENANT]:,} sent, {in_stats:,} in its stats.")
-    faults = [
-        f"{work} is under {least} of nginx"
-        for work, least in LEAST_SHARES.items()
-        if median(shares(results[work])) < least
-    ]
-    for work in (RANDOM, HOT):
-        if median(ours.p99_ms / theirs.p99_ms for ours, theirs in results[work]) > MOST_TIMES_THE_P99:
-            faults.append(f"the p99 of '{work}' is over {MOST_TIMES_THE_P99} times nginx's")
-    if counted != sum(sent.values()):
-        faults.append("the clicks do not add up")
-    if in_stats != sent[TENANT]:
-        faults.append("the stats do not add up")
-    return faults
+    visits = sum(visits_by_host.values())
+    report.print_heading("Redirects", store)
+    report.print_comparisons(report.NGINX_COLUMNS, results)
+    print(
+        f"\n- Waypost used {idle_mb:.0f} MB of memory when idle, and {final_mb:.0f} MB after the run. "
+        f"nginx used {nginx_mb:.0f} MB.\n"
+        f"- wrk sent {visits:,} visits, and Waypost counted {clicks:,} clicks.\n"
+        f"- Of those visits, {workspace_visits:,} went to the workspace's links, "
+        f"and its stats show {clicks_in_stats:,} clicks."
+    )
 
-
-def shares(pairs: list[tuple[wrk.Run, wrk.Run]]) -> list[float]:
-    return [ours.per_second / theirs.per_second for ours, theirs in pairs]
-
-
-def table(results: Results, ours: str = "Waypost", theirs: str = "nginx") -> str:
-    rates = f"{ours} a second | {theirs} a second"
-    rows = [
-        f"| Work | Share of {theirs} (range) | {rates} | p99 ms, {ours} / {theirs} | Core busy |",
-        "|---|---|---|---|---|---|",
-    ]
-    for work, pairs in results.items():
-        each = shares(pairs)
-        sides = list(zip(*pairs, strict=True))
-        cells = [
-            work,
-            f"{median(each):.3f} ({min(each):.3f} to {max(each):.3f})",
-            *(f"{median(run.per_second for run in side):,.0f}" for side in sides),
-            " / ".join(f"{median(run.p99_ms for run in side):.1f}" for side in sides),
-            " / ".join(f"{median(run.server_core_busy for run in side):.0%}" for side in sides),
-        ]
-        rows.append(f"| {' | '.join(cells)} |")
-    return "\n".join(rows)
+    checks = {
+        "the click totals differ from the visits": clicks != visits,
+        "the stats differ from the visits": clicks_in_stats != workspace_visits,
+    }
+    for workload, goal in MIN_RATE_RATIOS.items():
+        checks[f"'{workload}' is under {goal} of nginx's rate"] = median(report.rate_ratios(results[workload])) < goal
+    for workload in (RANDOM_LINKS, ONE_LINK):
+        p99_ratio = median(pair.measured.p99_ms / pair.baseline.p99_ms for pair in results[workload])
+        checks[f"the p99 of '{workload}' is over {MAX_P99_RATIO} times nginx's"] = p99_ratio > MAX_P99_RATIO
+    return report.failures_among(checks)

@@ -1,4 +1,4 @@
-"""Warm redirects on each store, a million links, many tenants, and ten minutes of mixed load."""
+"""Measures cached redirects on each store, a million links, many workspaces, and ten minutes of mixed load."""
 
 import hashlib
 import http.client
@@ -13,172 +13,240 @@ from pathlib import Path
 from statistics import median
 
 import files
+import report
 import servers
 import stores
 import wrk
-from redirects import BEHIND_A_CDN, LINKS, ROOT, Results, shares, stats_clicks, table, waypost_behind_a_cdn
-from servers import DESTINATION, Api, Server
+from report import STORE_NAMES, Comparison, Results
+from servers import BEHIND_A_CDN, DESTINATION, ROOT_DOMAIN, Api, Server, wait_for_stats
 
-MILLION, COLD_SECONDS = 1_000_000, 40
-LEAST_SHARE_OF_REDIS, LEAST_COLD_RATE = 0.85, 3000
-MOST_START_MS, MOST_IDLE_MB, MOST_MB = 200, 30, 256
-TENANTS = [1000, 10_000]
-MINUTES, MOST_GROWTH_MB = 10, 20
+CACHED_LINKS = 10_000
+MIN_RATIO_TO_REDIS = 0.85
+
+MILLION = 1_000_000
+UNCACHED_SECONDS = 40
+MIN_UNCACHED_RATE = 3000
+MAX_START_MS = 200
+MAX_IDLE_MB = 30
+MAX_PEAK_MB = 256
+
+WORKSPACE_COUNTS = [1000, 10_000]
+
+MIXED_LOAD_MINUTES = 10
+MAX_GROWTH_MB = 20
 
 
-def fill(waypost: Server, count: int) -> str:
-    """Makes a workspace with the links l0, l1 and so on, and returns its key."""
-    key = str(waypost.admin("create-workspace", "acme", "--owner", "owner@example.com")["api_key"])
-    files.command(waypost, "import", "acme", str(files.write_links(waypost.folder / "links.csv", count, "l")))
+def create_workspace_with_links(waypost: Server, count: int) -> str:
+    """Creates the workspace acme with the codes l0, l1 and so on, and returns its API key."""
+    key = waypost.create_workspace("acme")
+    files.run_command(waypost, "import", "acme", str(files.write_links_csv(waypost.folder / "links.csv", count, "l")))
     return key
 
 
-def visits(waypost: Server, count: int) -> list[str]:
+def visit_workload(waypost: Server, count: int) -> list[str]:
+    """The arguments that make wrk visit the first `count` links at random."""
     paths = waypost.folder / f"paths-{count}"
     paths.write_text("".join(f"/l{n}\n" for n in range(count)))
-    return ["visit", ROOT, str(paths)]
+    return ["visit", ROOT_DOMAIN, str(paths)]
 
 
-def beside_one_redis(rounds: int, seconds: int, folder: Path) -> list[str]:
+def measure_other_stores(rounds: int, seconds: int, folder: Path) -> list[str]:
+    """Compares PostgreSQL and a Cluster with a single Redis server."""
     with ExitStack() as stack:
-        nodes, sent = {}, defaultdict[str, int](int)
+        nodes = {}
+        keys = {}
         for store in ["redis", "postgres", "cluster"]:
             (folder / store).mkdir()
-            waypost = stack.enter_context(waypost_behind_a_cdn(store, folder / store))
-            nodes[store] = waypost, fill(waypost, LINKS)
+            nodes[store] = stack.enter_context(servers.waypost(store, folder / store, **BEHIND_A_CDN))
+            keys[store] = create_workspace_with_links(nodes[store], CACHED_LINKS)
+        visits = dict.fromkeys(nodes, 0)
 
-        def run(store: str) -> wrk.Run:
-            waypost, key = nodes[store]
-            result = wrk.run(waypost, seconds, *visits(waypost, LINKS))
-            sent[store] += result.sent
-            if stats_clicks(Api(waypost, key), sent[store]) != sent[store]:
-                raise SystemExit(f"The stats on {store} do not add up")
-            return result
+        def visit_links(store: str) -> wrk.Run:
+            waypost = nodes[store]
+            run = wrk.run(waypost, seconds, *visit_workload(waypost, CACHED_LINKS))
+            visits[store] += run.sent
+            if wait_for_stats(Api(waypost, keys[store]), visits[store]) != visits[store]:
+                raise SystemExit(f"The stats on {STORE_NAMES[store]} differ from the visits.")
+            return run
 
         results: Results = defaultdict(list)
         for number in range(rounds + 1):
             print(f"round {number} of {rounds}", file=sys.stderr)
-            runs = {store: run(store) for store in nodes}
-            # The first round warms them.
-            for store in ["postgres", "cluster"] * (number > 0):
-                results[store].append((runs[store], runs["redis"]))
-    print(f"\n## Warm redirects beside one Redis\n\n{table(results, 'This store', 'Redis')}")
-    slow = [store for store, pairs in results.items() if median(shares(pairs)) < LEAST_SHARE_OF_REDIS]
-    return [f"{store} is under {LEAST_SHARE_OF_REDIS} of one Redis" for store in slow]
+            runs = {store: visit_links(store) for store in nodes}
+            # Round 0 only warms the caches.
+            if number > 0:
+                for store in ["postgres", "cluster"]:
+                    results[STORE_NAMES[store]].append(Comparison(runs[store], runs["redis"]))
+
+    print("\n### Other stores")
+    columns = [
+        "Store",
+        "Ratio to Redis (range)",
+        "Redirects/s on this store",
+        "Redirects/s on Redis",
+        "p99 ms, this store / Redis",
+        "Core busy",
+    ]
+    report.print_comparisons(columns, results)
+    return [
+        f"{store} is under {MIN_RATIO_TO_REDIS} of the rate with a single Redis server"
+        for store, comparisons in results.items()
+        if median(report.rate_ratios(comparisons)) < MIN_RATIO_TO_REDIS
+    ]
 
 
-def first_redirect_ms(waypost: Server, host: str, path: str) -> float:
-    """Since the process was started."""
+def first_redirect_ms(waypost: Server) -> float:
+    """Visits a link, and returns the time since the process was started."""
     with closing(http.client.HTTPConnection("127.0.0.1", waypost.port, timeout=30)) as connection:
-        connection.request("HEAD", path, headers={"Host": host})
+        connection.request("HEAD", "/l7", headers={"Host": ROOT_DOMAIN})
         if (status := connection.getresponse().status) != 302:
-            raise SystemExit(f"The first visit answered {status}")
-    return (time.perf_counter() - waypost.started) * 1000
+            raise SystemExit(f"The first visit got the status {status}.")
+    return (time.perf_counter() - waypost.started_at) * 1000
 
 
-def a_million_links(store: str, seconds: int, folder: Path) -> list[str]:
+def measure_a_million_links(store: str, seconds: int, folder: Path) -> list[str]:
     with stores.running(store, folder) as settings:
         with servers.node(settings, folder) as waypost:
-            key = fill(waypost, MILLION)
-        link_bytes = stores.used_bytes(settings, folder)
+            key = create_workspace_with_links(waypost, MILLION)
+        bytes_of_links = stores.used_bytes(settings, folder)
         with servers.node(settings, folder, **BEHIND_A_CDN) as waypost:
-            start_ms, idle_mb = first_redirect_ms(waypost, ROOT, "/l7"), waypost.resident_mb()
-            sent = wrk.run(waypost, 3, *visits(waypost, LINKS)).sent
-            stats_clicks(Api(waypost, key), sent)
-            warm = wrk.run(waypost, seconds, *visits(waypost, LINKS))
-            stats_clicks(Api(waypost, key), sent + warm.sent)
-            cold = wrk.run(waypost, COLD_SECONDS, *visits(waypost, MILLION))
-            sent += warm.sent + cold.sent
-            counted, peak_mb = stats_clicks(Api(waypost, key), sent, 60), waypost.peak_mb()
-            backup_seconds, backup_mb, _ = files.command(waypost, "backup", "backup")
+            start_ms = first_redirect_ms(waypost)
+            idle_mb = waypost.resident_mb()
+            visits = wrk.run(waypost, 3, *visit_workload(waypost, CACHED_LINKS)).sent
+            wait_for_stats(Api(waypost, key), visits)
+            cached = wrk.run(waypost, seconds, *visit_workload(waypost, CACHED_LINKS))
+            visits += cached.sent
+            wait_for_stats(Api(waypost, key), visits)
+            uncached = wrk.run(waypost, UNCACHED_SECONDS, *visit_workload(waypost, MILLION))
+            visits += uncached.sent
+            clicks_in_stats = wait_for_stats(Api(waypost, key), visits, timeout_seconds=60)
+            peak_mb = waypost.peak_mb()
+            backup = files.run_command(waypost, "backup", "backup")
             # A link has one record for each day on which it is clicked.
             with (folder / "backup").open() as lines:
-                days = sum(line.startswith('{"record":["stats:') for line in lines)
-        day_bytes = (stores.used_bytes(settings, folder) - link_bytes) / days
-        cached_bytes = stores.bytes_a_key(settings["REDIS_URL"]) if store == "postgres" else None
+                daily_records = sum(line.startswith('{"record":["stats:') for line in lines)
+        bytes_of_stats = stores.used_bytes(settings, folder) - bytes_of_links
+        cache_bytes_per_link = stores.bytes_per_key(settings["REDIS_URL"]) if store == "postgres" else None
     (folder / "copy").mkdir()
     with servers.waypost(store, folder / "copy") as waypost:
-        restore_seconds, restore_mb, _ = files.command(waypost, "restore", "../backup")
-    print(f"\n## A million links on {store}\n")
-    print(f"Stored: {link_bytes / MILLION:.0f} bytes a link, and {day_bytes:.0f} for a link's day of stats.")
-    if cached_bytes:
-        print(f"The Redis cache: {cached_bytes:.0f} bytes a link.")
-    print(f"First redirect: {start_ms:.0f} ms after the start, in {idle_mb:.0f} MB.")
-    print(f"Redirects a second: {warm.per_second:,.0f} on {LINKS:,} of them, {cold.per_second:,.0f} on all", end=" ")
-    print(f"(p99 {cold.p99_ms:.0f} ms), in at most {peak_mb:.0f} MB.")
-    print(
-        f"Backup: {backup_seconds:.0f} s in {backup_mb:.0f} MB. Restore: {restore_seconds:.0f} s in {restore_mb:.0f} MB."
-    )
-    checks = {
-        f"the first redirect takes over {MOST_START_MS} ms": start_ms > MOST_START_MS,
-        f"it idles in over {MOST_IDLE_MB} MB": idle_mb > MOST_IDLE_MB,
-        f"a million links are under {LEAST_COLD_RATE} a second": cold.per_second < LEAST_COLD_RATE,
-        f"a million links take over {MOST_MB} MB": peak_mb > MOST_MB,
-        "the stats do not add up": counted != sent,
+        restore = files.run_command(waypost, "restore", "../backup")
+
+    figures = {
+        "Store": STORE_NAMES[store],
+        "Bytes per link": f"{bytes_of_links / MILLION:,.0f}",
+        "Bytes of stats per link and day": f"{bytes_of_stats / daily_records:,.0f}",
+        "Start to first redirect, ms": f"{start_ms:.0f}",
+        "Idle memory, MB": f"{idle_mb:.0f}",
+        f"Redirects/s on {CACHED_LINKS:,} links": f"{cached.per_second:,.0f}",
+        "Redirects/s on all links": f"{uncached.per_second:,.0f}",
+        "p99 ms on all links": f"{uncached.p99_ms:.0f}",
+        "Peak memory, MB": f"{peak_mb:.0f}",
+        "Backup / restore, s": f"{backup.seconds:.0f} / {restore.seconds:.0f}",
     }
-    return [fault for fault, is_found in checks.items() if is_found]
+    report.print_heading("A million links", store)
+    report.print_table_head(*figures)
+    report.print_row(*figures.values())
+    print(f"\nThe backup used {backup.peak_mb:.0f} MB of memory, and the restore used {restore.peak_mb:.0f} MB.")
+    if cache_bytes_per_link:
+        print(f"In front of PostgreSQL, the Redis cache uses {cache_bytes_per_link:.0f} bytes for each link.")
+    return report.failures_among(
+        {
+            f"the first redirect takes over {MAX_START_MS} ms": start_ms > MAX_START_MS,
+            f"Waypost uses over {MAX_IDLE_MB} MB when idle": idle_mb > MAX_IDLE_MB,
+            f"a million links get under {MIN_UNCACHED_RATE} redirects/s": uncached.per_second < MIN_UNCACHED_RATE,
+            f"Waypost uses over {MAX_PEAK_MB} MB with a million links": peak_mb > MAX_PEAK_MB,
+            "the stats differ from the visits": clicks_in_stats != visits,
+        }
+    )
 
 
-def with_more_tenants(backup: str, count: int) -> str:
-    """Copies the records of the workspace acme and its domain under other names and ids."""
-    *lines, _ = backup.splitlines(keepends=True)
-    own = [line for line in lines if json.loads(line).get("record", [""])[0] in ("workspaces", "claims", "holders")]
-    workspace, claim = (json.loads(json.loads(line)["record"][2]) for line in (own[-1], own[0]))
-    for template in own:
+def with_more_workspaces(backup: str, count: int) -> str:
+    """Adds copies of the workspace acme and of its domain to a backup, with other names and ids."""
+    *lines, _checksum = backup.splitlines(keepends=True)
+    copied_collections = ("workspaces", "claims", "holders")
+    originals = [line for line in lines if json.loads(line).get("record", [""])[0] in copied_collections]
+    records = [json.loads(line)["record"] for line in originals]
+    values = {collection: json.loads(value) for collection, _key, value in records}
+    ids = (values["workspaces"]["id"], values["workspaces"]["home"], values["claims"]["id"])
+    for original in originals:
         for n in range(1, count):
-            line = template.replace("acme", f"team{n}")
-            for number in (workspace["id"], workspace["home"], claim["id"]):
-                line = line.replace(str(number), str(number - n))
+            line = original.replace("acme", f"team{n}")
+            for original_id in ids:
+                line = line.replace(str(original_id), str(original_id - n))
             lines.append(line)
     text = "".join(lines)
     return text + json.dumps({"sha256": hashlib.sha256(text.encode()).hexdigest()}) + "\n"
 
 
-def many_tenants(store: str, seconds: int, folder: Path) -> list[str]:
+def measure_many_workspaces(store: str, seconds: int, folder: Path) -> list[str]:
     with servers.waypost(store, folder) as waypost:
-        fill(waypost, LINKS)
+        create_workspace_with_links(waypost, CACHED_LINKS)
         waypost.admin("add-domain", "acme", "go.acme.example")
         backup = subprocess.check_output([servers.binary(), "backup", "-"], cwd=folder, env=waypost.settings, text=True)
-    print(f"\n## Many tenants on {store}\n\n| Tenants | First redirect ms | Idle MB | Warm redirects a second |")
-    print("|---|---|---|---|")
-    costs = []
-    for count in TENANTS:
-        (own := folder / str(count)).mkdir()
-        (own / "backup").write_text(with_more_tenants(backup, count))
-        with stores.running(store, own) as settings:
-            subprocess.check_output([servers.binary(), "restore", "backup"], cwd=own, env=settings)
-            with servers.node(settings, own, **BEHIND_A_CDN) as waypost:
-                costs.append((first_redirect_ms(waypost, ROOT, "/l7"), waypost.resident_mb()))
+    report.print_heading("Many workspaces", store)
+    report.print_table_head(
+        "Store", "Workspaces", "Start to first redirect, ms", "Idle memory, MB", "Redirects/s on cached links"
+    )
+    start_ms = {}
+    idle_mb = {}
+    for count in WORKSPACE_COUNTS:
+        subfolder = folder / str(count)
+        subfolder.mkdir()
+        (subfolder / "backup").write_text(with_more_workspaces(backup, count))
+        with stores.running(store, subfolder) as settings:
+            subprocess.check_output([servers.binary(), "restore", "backup"], cwd=subfolder, env=settings)
+            with servers.node(settings, subfolder, **BEHIND_A_CDN) as waypost:
+                start_ms[count] = first_redirect_ms(waypost)
+                idle_mb[count] = waypost.resident_mb()
+                # This call fails unless the node serves the last of the copied domains.
                 Api(waypost).call(f"/v1/tls-check?domain=go.team{count - 1}.example")
-                rate = median(wrk.run(waypost, seconds, *visits(waypost, LINKS)).per_second for _ in range(5))
-        print(f"| {count:,} | {costs[-1][0]:.0f} | {costs[-1][1]:.0f} | {rate:,.0f} |")
-    return ["ten times the tenants cost over ten times as much"] * any(b > 10 * a for a, b in zip(*costs, strict=True))
+                runs = [wrk.run(waypost, seconds, *visit_workload(waypost, CACHED_LINKS)) for _ in range(5)]
+        rate = median(run.per_second for run in runs)
+        report.print_row(
+            STORE_NAMES[store], f"{count:,}", f"{start_ms[count]:.0f}", f"{idle_mb[count]:.0f}", f"{rate:,.0f}"
+        )
+    few, many = WORKSPACE_COUNTS
+    return report.failures_among(
+        {
+            "ten times the workspaces take over ten times as long to start": start_ms[many] > 10 * start_ms[few],
+            "ten times the workspaces use over ten times the memory": idle_mb[many] > 10 * idle_mb[few],
+        }
+    )
 
 
-def endurance(store: str, folder: Path) -> list[str]:
-    """Visits at full speed, and beside them creates, changes, deletes, lists, stats and unknown paths."""
-    with waypost_behind_a_cdn(store, folder) as waypost, ThreadPoolExecutor() as pool:
-        key, before = fill(waypost, LINKS), sum(n % files.CLICKS_UNDER for n in range(LINKS))
-        load, api = pool.submit(wrk.run, waypost, MINUTES * 60, *visits(waypost, LINKS)), Api(waypost, key)
-        start, memory, calls = time.monotonic(), defaultdict(list), 0
-        while not load.done():
+def measure_mixed_load(store: str, folder: Path) -> list[str]:
+    """Visits links at full speed, while one client creates, changes, lists and deletes links and reads stats."""
+    with servers.waypost(store, folder, **BEHIND_A_CDN) as waypost, ThreadPoolExecutor() as pool:
+        key = create_workspace_with_links(waypost, CACHED_LINKS)
+        imported_clicks = sum(files.imported_clicks(n) for n in range(CACHED_LINKS))
+        visiting = pool.submit(wrk.run, waypost, MIXED_LOAD_MINUTES * 60, *visit_workload(waypost, CACHED_LINKS))
+        api = Api(waypost, key)
+        start = time.monotonic()
+        memory_by_minute = defaultdict(list)
+        calls = 0
+        while not visiting.done():
             link = api.call("/v1/links", {"url": f"{DESTINATION}{calls}", "external_id": str(calls)})
             api.call(f"/v1/links/{link['id']}", {"title": "Changed"}, "PATCH")
             api.call("/v1/shorten", {"long_url": f"{DESTINATION}{calls}"})
             api.call("/v1/stats" if calls % 50 == 0 else "/v1/links?limit=20")
             api.call(f"/v1/links/{link['id']}", {}, "DELETE")
-            api.call(f"/v1/burst/unknown{calls}", expected=404)
+            api.call(f"/v1/burst/unknown{calls}", allowed_status=404)
             calls += 6
-            memory[int(time.monotonic() - start) // 60].append(waypost.resident_mb())
-        sent, peaks = load.result().sent, [max(memory[minute]) for minute in range(MINUTES)]
-        in_stats = stats_clicks(api, sent)
-        counted = sum(link["clicks"] for page in api.pages("limit=1000") for link in page) - before
-    print(
-        f"\n## {MINUTES} minutes on {store}\n\nClicks: {sent:,} sent, {counted:,} counted, {in_stats:,} in the stats."
+            memory_by_minute[int(time.monotonic() - start) // 60].append(waypost.resident_mb())
+        visits = visiting.result().sent
+        peaks_mb = [max(memory_by_minute[minute]) for minute in range(MIXED_LOAD_MINUTES)]
+        clicks_in_stats = wait_for_stats(api, visits)
+        clicks = sum(link["clicks"] for page in api.link_pages("limit=1000") for link in page) - imported_clicks
+
+    report.print_heading("Ten minutes of mixed load", store)
+    report.print_table_head("Store", "Visits", "Other calls", "Peak memory in each minute, MB")
+    report.print_row(STORE_NAMES[store], f"{visits:,}", f"{calls:,}", ", ".join(f"{peak:.0f}" for peak in peaks_mb))
+    print(f"\nWaypost counted {clicks:,} clicks, and its stats show {clicks_in_stats:,} clicks.")
+    half_time = MIXED_LOAD_MINUTES // 2
+    growth_mb = max(peaks_mb[half_time:]) - max(peaks_mb[:half_time])
+    return report.failures_among(
+        {
+            "the click totals or the stats differ from the visits": not visits == clicks == clicks_in_stats,
+            f"the memory grows by over {MAX_GROWTH_MB} MB": growth_mb > MAX_GROWTH_MB,
+        }
     )
-    print(f"Other calls: {calls:,}. Most MB in each minute: {', '.join(f'{peak:.0f}' for peak in peaks)}.")
-    checks = {
-        "the clicks do not add up": not sent == counted == in_stats,
-        "memory grows": max(peaks[MINUTES // 2 :]) - max(peaks[: MINUTES // 2]) > MOST_GROWTH_MB,
-    }
-    return [fault for fault, is_found in checks.items() if is_found]

@@ -1,4 +1,4 @@
-"""The servers under test, Waypost and nginx, and a client of the API."""
+"""Starts the servers that are measured, Waypost and nginx, and calls Waypost's API."""
 
 import http.client
 import json
@@ -11,8 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import stores
+import wrk
 from processes import SERVER_CORE, Process, free_port, running
 
+ROOT_DOMAIN = "sho.example"
+# The most links that one bulk call accepts.
+BULK_SIZE = 1000
+# With these settings, each visit has an IP address and a country for the stats.
+BEHIND_A_CDN = {"TRUSTED_PROXY_HOPS": "1", "COUNTRY_HEADER": "CF-IPCountry"}
 DESTINATION = "https://shop.example.com/collections/spring?utm_source=newsletter&utm_campaign=launch&item="
 
 NGINX_CONFIG = """
@@ -24,7 +30,7 @@ http {{
 {body}
 }}
 """
-REDIRECTS = """
+REDIRECTS_CONFIG = """
   map_hash_max_size 262144; map_hash_bucket_size 128;
   map $uri $target {{ {entries} }}
   server {{
@@ -39,9 +45,15 @@ REDIRECTS = """
 
 
 class Server(Process):
-    def admin(self, *words: str) -> Any:
-        command = [binary(), "admin", *words]
+    """A running Waypost node."""
+
+    def admin(self, *arguments: str) -> Any:
+        command = [binary(), "admin", *arguments]
         return json.loads(subprocess.check_output(command, cwd=self.folder, env=self.settings))
+
+    def create_workspace(self, name: str) -> str:
+        """Returns the new workspace's API key."""
+        return str(self.admin("create-workspace", name, "--owner", "owner@example.com")["api_key"])
 
 
 class Api:
@@ -52,21 +64,24 @@ class Api:
         self.headers = {"Host": "api.sho.example", "Content-Type": "application/json", "Authorization": f"Bearer {key}"}
         self.last_call_ms = 0.0
 
-    def call(self, path: str, body: object = None, method: str = "POST", expected: int = 200) -> Any:
-        sent = None if body is None else json.dumps(body).encode()
+    def call(self, path: str, body: object = None, method: str = "POST", allowed_status: int = 200) -> Any:
+        """Sends a GET if there is no body. Any status other than 2xx or `allowed_status` ends the benchmark."""
+        request_body = None if body is None else json.dumps(body).encode()
         start = time.perf_counter()
-        self.connection.request(method if sent else "GET", path, sent, self.headers)
+        self.connection.request(method if request_body else "GET", path, request_body, self.headers)
         response = self.connection.getresponse()
-        answer = response.read()
+        response_body = response.read()
         self.last_call_ms = (time.perf_counter() - start) * 1000
-        if response.status // 100 != 2 and response.status != expected:
-            raise SystemExit(f"{path} answered {response.status}: {response.getheader('X-Error', answer)!r}")
-        return json.loads(answer or "null")
+        if response.status // 100 != 2 and response.status != allowed_status:
+            raise SystemExit(
+                f"{path} got the status {response.status}: {response.getheader('X-Error', response_body)!r}"
+            )
+        return json.loads(response_body or "null")
 
-    def create(self, links: list[dict[str, Any]]) -> list[Any]:
+    def create_links(self, links: list[dict[str, Any]]) -> list[Any]:
         return [result["link"] for result in self.call("/v1/links/bulk", {"links": links})["results"]]
 
-    def pages(self, query: str) -> Iterator[list[Any]]:
+    def link_pages(self, query: str) -> Iterator[list[Any]]:
         cursor = ""
         while cursor is not None:
             page = self.call(f"/v1/links?{query}&cursor={cursor}")
@@ -74,28 +89,45 @@ class Api:
             yield page["data"]
 
 
+def wait_for_stats(api: Api, expected_clicks: int, timeout_seconds: int = 15) -> int:
+    """Waits until the workspace's stats have the expected clicks, and returns the clicks that they have."""
+    deadline = time.monotonic() + timeout_seconds
+    while (clicks := int(api.call("/v1/stats")["clicks"])) < expected_clicks and time.monotonic() < deadline:
+        time.sleep(0.25)
+    # Waypost writes the records of the links after the record of the workspace.
+    time.sleep(wrk.SECONDS_TO_SETTLE)
+    return clicks
+
+
 def binary() -> str:
     return str(Path(os.environ["WAYPOST_BIN"]).resolve())
 
 
 @contextmanager
-def node(store: dict[str, str], folder: Path, **further: str) -> Iterator[Server]:
-    """Waypost on a store that runs already."""
+def node(store_settings: dict[str, str], folder: Path, **extra_settings: str) -> Iterator[Server]:
+    """Runs Waypost on a store that is already running."""
     port = free_port()
-    settings = {"BIND": "127.0.0.1", "PORT": str(port), "BASE_URL": "https://sho.example", **store, **further}
+    settings = {
+        "BIND": "127.0.0.1",
+        "PORT": str(port),
+        "BASE_URL": f"https://{ROOT_DOMAIN}",
+        **store_settings,
+        **extra_settings,
+    }
     with running([binary()], port, folder, {"RATE_LIMIT_ANONYMOUS": "0", "RATE_LIMIT_KEY": "0", **settings}) as process:
         yield Server(**vars(process))
 
 
 @contextmanager
-def waypost(store: str, folder: Path, **further: str) -> Iterator[Server]:
-    with stores.running(store, folder) as settings, node(settings, folder, **further) as server:
+def waypost(store: str, folder: Path, **extra_settings: str) -> Iterator[Server]:
+    """Runs a new store, and Waypost on it."""
+    with stores.running(store, folder) as settings, node(settings, folder, **extra_settings) as server:
         yield server
 
 
 @contextmanager
 def nginx(config: str, folder: Path, core: int = SERVER_CORE, **values: object) -> Iterator[Process]:
-    """`config` goes inside `http`, with `values` and the port filled in."""
+    """Runs nginx. `config` is a template for its `http` block, which gets `values` and the port."""
     port = free_port()
     (folder / f"{port}.conf").write_text(NGINX_CONFIG.format(body=config.format(port=port, **values)))
     command = ["nginx", "-p", str(folder), "-c", f"{port}.conf", "-e", "stderr"]
@@ -104,6 +136,6 @@ def nginx(config: str, folder: Path, core: int = SERVER_CORE, **values: object) 
 
 
 def nginx_redirecting(links: dict[str, str], folder: Path) -> AbstractContextManager[Process]:
-    # nginx compares map keys without letter case, and refuses two that differ only in it.
-    folded = {code.lower(): url for code, url in links.items()}
-    return nginx(REDIRECTS, folder, entries="\n".join(f'/{code} "{url}";' for code, url in folded.items()))
+    # nginx ignores letter case in the keys of a map, and refuses two keys that differ only in case.
+    lower_case = {code.lower(): url for code, url in links.items()}
+    return nginx(REDIRECTS_CONFIG, folder, entries="\n".join(f'/{code} "{url}";' for code, url in lower_case.items()))

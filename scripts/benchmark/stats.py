@@ -1,4 +1,4 @@
-"""A year's stats of 10,000 links, and what a million different referrers leave behind."""
+"""Times a year's stats of 10,000 links, and measures the storage and memory for a million different referrers."""
 
 import json
 import sqlite3
@@ -9,119 +9,151 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from statistics import median
 
+import report
+import servers
 import wrk
-from redirects import stats_clicks, waypost_behind_a_cdn
-from servers import DESTINATION, Api, Server
+from servers import BULK_SIZE, DESTINATION, ROOT_DOMAIN, Api, Server, wait_for_stats
 
 LINKS = 10_000
 DAYS = 365
 CALLS = 20
-AIM_MS = 200
+GOAL_MS = 200
 REFERRERS = 1_000_000
-# A few records of at most 100 names each.
-MOST_STORED_BYTES = 100_000
-ROOT = "sho.example"
+# The stats should take a few records, each with at most 100 names in a breakdown.
+MAX_STORED_BYTES = 100_000
 
 
-class Records:
-    """One collection, read and written behind the server's back. docs/storage.md has the layout."""
+class Collection:
+    """Reads and writes one collection directly in the store. docs/storage.md describes the layout."""
 
     def __init__(self, server: Server, name: str) -> None:
-        self.server, self.name = server, name
+        self.server = server
+        self.name = name
         self.redis_url = server.settings.get("REDIS_URL")
-        self.hash, self.order = (f"ufus:{part}:{{{name}}}" for part in ("records", "order"))
+        self.records_key = f"ufus:records:{{{name}}}"
+        self.order_key = f"ufus:order:{{{name}}}"
 
     def read(self) -> dict[str, str]:
         if self.redis_url:
-            lines = self.redis("HGETALL", self.hash).splitlines()
+            lines = self.run_redis("HGETALL", self.records_key).splitlines()
             return dict(zip(lines[::2], lines[1::2], strict=False))
-        return dict(self.sql("SELECT name, value FROM records WHERE collection = ?", self.name))
+        return dict(self.run_sql("SELECT name, value FROM records WHERE collection = ?", self.name))
 
     def write(self, key: str, value: str) -> None:
         if self.redis_url:
-            self.redis("-x", "HSET", self.hash, key, last_word=value)
-            self.redis("ZADD", self.order, "0", key)
+            # With -x, redis-cli reads the last argument from standard input, so it can be of any length.
+            self.run_redis("-x", "HSET", self.records_key, key, stdin=value)
+            self.run_redis("ZADD", self.order_key, "0", key)
         else:
-            self.sql("REPLACE INTO records (collection, name, value) VALUES (?, ?, ?)", self.name, key, value)
+            self.run_sql("REPLACE INTO records (collection, name, value) VALUES (?, ?, ?)", self.name, key, value)
 
-    def redis(self, *words: str, last_word: str = "") -> str:
-        command = ["redis-cli", "-e", "--raw", "-u", str(self.redis_url), *words]
-        return subprocess.check_output(command, input=last_word, text=True)
+    def run_redis(self, *arguments: str, stdin: str = "") -> str:
+        command = ["redis-cli", "-e", "--raw", "-u", str(self.redis_url), *arguments]
+        return subprocess.check_output(command, input=stdin, text=True)
 
-    def sql(self, statement: str, *values: str) -> list[tuple[str, str]]:
+    def run_sql(self, statement: str, *values: str) -> list[tuple[str, str]]:
         with closing(sqlite3.connect(self.server.folder / "data/waypost.db", isolation_level=None)) as database:
             return database.execute(statement, values).fetchall()
 
 
-def workspace(server: Server, name: str) -> tuple[str, Records, Records]:
-    """A new workspace's key, its days and its rankings."""
-    key = server.admin("create-workspace", name, "--owner", "owner@example.com")["api_key"]
-    number = Records(server, "workspace_names").read()[name]
-    return key, Records(server, f"stats:{number}"), Records(server, f"top_links:{number}")
+class Workspace:
+    """A new workspace, and the collections of its stats."""
+
+    def __init__(self, server: Server) -> None:
+        self.key = server.create_workspace("acme")
+        workspace_id = Collection(server, "workspace_names").read()["acme"]
+        self.daily_stats = Collection(server, f"stats:{workspace_id}")
+        self.top_links = Collection(server, f"top_links:{workspace_id}")
+
+    def clicks_in_top_links(self, date: str) -> int:
+        record = json.loads(self.top_links.read().get(date, "{}"))
+        return sum(clicks for _, clicks in record.get("links", []))
 
 
 def measure(store: str, folder: Path) -> list[str]:
-    """Prints one store's figures, and returns what fell short."""
-    print(f"\n## Stats on {store}\n")
-    faults = []
-    for part in (a_year, many_referrers):
-        (folder / part.__name__).mkdir()
-        with waypost_behind_a_cdn(store, folder / part.__name__) as waypost:
-            faults += part(waypost)
-    return faults
+    """Prints one store's figures, and returns the failures."""
+    report.print_heading("Stats", store)
+    print()
+    failures = []
+    for step in (measure_a_year, measure_many_referrers):
+        subfolder = folder / step.__name__
+        subfolder.mkdir()
+        with servers.waypost(store, subfolder, **servers.BEHIND_A_CDN) as waypost:
+            failures += step(waypost)
+    return failures
 
 
-def a_year(waypost: Server) -> list[str]:
-    key, days, rankings = workspace(waypost, "acme")
-    rows = [{"code": f"item-{n}", "url": f"{DESTINATION}{n}"} for n in range(LINKS)]
-    for start in range(0, LINKS, 1000):
-        Api(waypost, key).create(rows[start : start + 1000])
+def unclicked_codes(api: Api) -> list[str]:
+    return [link["code"] for page in api.link_pages("limit=1000") for link in page if not link["clicks"]]
 
-    # Visits are at random, so each round goes to the links that have none yet.
-    paths, sent = waypost.folder / "paths", 0
-    while unclicked := [link for page in Api(waypost, key).pages("limit=1000") for link in page if not link["clicks"]]:
-        paths.write_text("".join(f"/{link['code']}\n" for link in unclicked))
-        sent += wrk.run(waypost, 2, "visit", ROOT, str(paths)).sent
-    if stats_clicks(Api(waypost, key), sent) != sent:
-        return ["the stats do not add up"]
+
+def measure_a_year(waypost: Server) -> list[str]:
+    """Records one real day of clicks, and copies it to fill a year."""
+    workspace = Workspace(waypost)
+    new_links = [{"code": f"item-{n}", "url": f"{DESTINATION}{n}"} for n in range(LINKS)]
+    for start in range(0, LINKS, BULK_SIZE):
+        Api(waypost, workspace.key).create_links(new_links[start : start + BULK_SIZE])
+
+    # wrk picks links at random, so each run visits only the links that have no click yet.
+    paths = waypost.folder / "paths"
+    visits = 0
+    while codes := unclicked_codes(Api(waypost, workspace.key)):
+        paths.write_text("".join(f"/{code}\n" for code in codes))
+        visits += wrk.run(waypost, 2, "visit", ROOT_DOMAIN, str(paths)).sent
+    if wait_for_stats(Api(waypost, workspace.key), visits) != visits:
+        return ["the stats differ from the visits"]
 
     today = datetime.now(timezone.utc).date()
-    # The ranking is the last record of a batch to be written.
+    # Waypost writes the top links after the other records of a batch.
     deadline = time.monotonic() + 15
-    while sum(clicks for _, clicks in json.loads(rankings.read().get(str(today), "{}")).get("links", [])) != sent:
+    while workspace.clicks_in_top_links(str(today)) != visits:
         if time.monotonic() > deadline:
-            return ["today's ranking lacks clicks (if UTC midnight has just passed, run it again)"]
+            return ["today's top links lack clicks (if midnight UTC has just passed, run the benchmark again)"]
         time.sleep(0.25)
-    day, ranking = days.read()[f"{today}/all"], rankings.read()[str(today)]
-    dates = [today - timedelta(days=ago) for ago in range(DAYS)]
+    daily_record = workspace.daily_stats.read()[f"{today}/all"]
+    top_links_record = workspace.top_links.read()[str(today)]
+    dates = [today - timedelta(days=days_ago) for days_ago in range(DAYS)]
     for date in dates:
-        days.write(f"{date}/all", day)
-    for name in {*map(str, dates), *(f"{date:%Y-%m}" for date in dates)}:
-        rankings.write(name, ranking)
+        workspace.daily_stats.write(f"{date}/all", daily_record)
+    months = {f"{date:%Y-%m}" for date in dates}
+    for day_or_month in {*map(str, dates), *months}:
+        workspace.top_links.write(day_or_month, top_links_record)
 
-    api, times = Api(waypost, key), []
+    api = Api(waypost, workspace.key)
+    times_ms = []
     for _ in range(CALLS):
-        answer = api.call(f"/v1/stats?from={dates[-1]}&to={today}")
-        times.append(api.last_call_ms)
-        if (answer["clicks"], len(answer["links"])) != (sent * DAYS, 100):
-            return ["the year's stats do not add up"]
-    print(f"{DAYS} days of {LINKS:,} links, each clicked every day, in {CALLS} calls:", end=" ")
-    print(f"median {median(times):.0f} ms, slowest {max(times):.0f} ms; the aim is {AIM_MS} ms.")
-    return [f"a year's stats take over {AIM_MS} ms"] * (median(times) > AIM_MS)
+        stats = api.call(f"/v1/stats?from={dates[-1]}&to={today}")
+        times_ms.append(api.last_call_ms)
+        if stats["clicks"] != visits * DAYS or len(stats["links"]) != 100:
+            return ["the year's stats differ from the sum of its days"]
+    print(
+        f"- The median call for a year of stats took {median(times_ms):.0f} ms, "
+        f"and the slowest took {max(times_ms):.0f} ms. The goal is {GOAL_MS} ms."
+    )
+    return report.failures_among({f"a year of stats takes over {GOAL_MS} ms": median(times_ms) > GOAL_MS})
 
 
-def many_referrers(waypost: Server) -> list[str]:
-    key, days, rankings = workspace(waypost, "acme")
-    Api(waypost, key).create([{"code": "hot", "url": DESTINATION}])
-    before_mb, sent = waypost.resident_mb(), 0
-    while sent < REFERRERS:
-        sent += wrk.run(waypost, 4, "refer", ROOT, "/hot", f"site-{sent}-").sent
-    api = Api(waypost, key)
-    stats_clicks(api, sent)
-    counted = sum(row["clicks"] for row in api.call("/v1/stats")["referrers"])
-    stored = sum(len(value) for records in (days, rankings) for value in records.read().values())
-    print(f"{sent:,} different referrers on one link: {counted:,} counted, in {stored:,} stored bytes.")
-    print(f"Resident memory: {before_mb:.0f} MB before, {waypost.peak_mb():.0f} MB at most,", end=" ")
-    print(f"{waypost.resident_mb():.0f} MB after.")
-    checks = {"the referrers do not add up": counted != sent, "the stored stats grow": stored > MOST_STORED_BYTES}
-    return [fault for fault, is_found in checks.items() if is_found]
+def measure_many_referrers(waypost: Server) -> list[str]:
+    workspace = Workspace(waypost)
+    Api(waypost, workspace.key).create_links([{"code": "hot", "url": DESTINATION}])
+    before_mb = waypost.resident_mb()
+    visits = 0
+    while visits < REFERRERS:
+        visits += wrk.run(waypost, 4, "refer", ROOT_DOMAIN, "/hot", f"site-{visits}-").sent
+    api = Api(waypost, workspace.key)
+    wait_for_stats(api, visits)
+    clicks = sum(referrer["clicks"] for referrer in api.call("/v1/stats")["referrers"])
+    records = [*workspace.daily_stats.read().values(), *workspace.top_links.read().values()]
+    stored_bytes = sum(map(len, records))
+    print(
+        f"- One link was visited from {visits:,} different referrers. "
+        f"The stats counted {clicks:,} clicks and stored them in {stored_bytes:,} bytes.\n"
+        f"- Waypost used {before_mb:.0f} MB of memory before those visits, {waypost.peak_mb():.0f} MB at the peak, "
+        f"and {waypost.resident_mb():.0f} MB afterwards."
+    )
+    return report.failures_among(
+        {
+            "the referrers' clicks differ from the visits": clicks != visits,
+            f"the stats take over {MAX_STORED_BYTES:,} bytes": stored_bytes > MAX_STORED_BYTES,
+        }
+    )
