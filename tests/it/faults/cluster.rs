@@ -1,8 +1,10 @@
+//! A Redis Cluster.
+
 use futures_util::future::join_all;
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use super::Load;
+use super::load::Load;
 use crate::support::{
     backend::Backend,
     child::free_port,
@@ -11,49 +13,55 @@ use crate::support::{
     server::{Ask, ROOT, Server},
 };
 
-fn slot(node: &Redis, key: &str) -> String {
+fn slot_of(node: &Redis, key: &str) -> String {
     node.run(&format!("CLUSTER KEYSLOT {key}"))
 }
 
-/// Asks each node alone, without following its redirect.
-fn owner(nodes: &[Redis], key: &str) -> usize {
-    let slot = slot(&nodes[0], key);
+/// The index of the shard that stores the key. The command used here is never redirected to another shard.
+fn shard_of(nodes: &[Redis], key: &str) -> usize {
+    let slot = slot_of(&nodes[0], key);
     nodes.iter().position(|node| node.run(&format!("CLUSTER COUNTKEYSINSLOT {slot}")) != "0").unwrap()
 }
 
-/// The shard with the change feed fails, which every node keeps asking.
-async fn outlives_a_shard(fail: impl Fn(&mut Redis), mend: impl Fn(&mut Redis)) {
+/// Makes the shard with the change feed fail, because every node polls that shard.
+async fn assert_survives_shard_outage(fail: impl Fn(&mut Redis), recover: impl Fn(&mut Redis)) {
     let mut backend = Backend::own_cluster();
-    backend.nodes().iter().for_each(|node| _ = node.run("CONFIG SET appendfsync always"));
+    for shard in backend.nodes() {
+        shard.run("CONFIG SET appendfsync always");
+    }
     let load = Load::on(&[backend.setting()]).await;
     let Backend::Redis(shards) = &mut backend else { unreachable!() };
-    let dead = owner(shards, "ufus:changes");
-    let mut cold = Vec::new();
+    let failing = shard_of(shards, "ufus:changes");
+    let mut expected_statuses = Vec::new();
     for n in 0..12 {
-        load.nodes[0].name(&format!("cold{n}"), "https://example.com/").await;
-        cold.push(if owner(shards, &format!("ufus:hash:cold{n}")) == dead { 503 } else { 302 });
+        load.nodes[0].name(&format!("uncached{n}"), "https://example.com/").await;
+        expected_statuses.push(if shard_of(shards, &format!("ufus:hash:uncached{n}")) == failing {
+            503
+        } else {
+            302
+        });
     }
-    assert!(cold.contains(&503) && cold.contains(&302));
+    assert!(expected_statuses.contains(&503) && expected_statuses.contains(&302));
     load.during(async {
-        fail(&mut shards[dead]);
-        load.until_ready(503).await;
-        let visits = (0..12).map(async |n| load.nodes[1].visit(&format!("cold{n}")).await.status);
-        assert_eq!(join_all(visits).await, cold);
-        mend(&mut shards[dead]);
-        load.until_ready(200).await;
+        fail(&mut shards[failing]);
+        load.wait_for_readiness(503).await;
+        let visits = (0..12).map(async |n| load.nodes[1].visit(&format!("uncached{n}")).await.status);
+        assert_eq!(join_all(visits).await, expected_statuses);
+        recover(&mut shards[failing]);
+        load.wait_for_readiness(200).await;
     })
     .await;
-    load.check(None).await;
+    load.assert_nothing_lost().await;
 }
 
 #[tokio::test]
 async fn a_shard_is_killed() {
-    outlives_a_shard(|shard| _ = shard.child.stop(Signal::SIGKILL), Redis::restart).await;
+    assert_survives_shard_outage(|shard| _ = shard.child.stop(Signal::SIGKILL), Redis::restart).await;
 }
 
 #[tokio::test]
 async fn a_shard_is_frozen() {
-    outlives_a_shard(
+    assert_survives_shard_outage(
         |shard| shard.child.signal(Signal::SIGSTOP),
         |shard| shard.child.signal(Signal::SIGCONT),
     )
@@ -65,31 +73,33 @@ async fn slots_move_and_no_request_fails() {
     let backend = Backend::own_cluster();
     let load = Load::on(&[backend.setting()]).await;
     let shards = backend.nodes();
-    let id = |place: usize| shards[place].run("CLUSTER MYID");
+    let node_id = |index: usize| shards[index].run("CLUSTER MYID");
     let link_key = |link: &serde_json::Value| format!("ufus:hash:{}", link["code"].as_str().unwrap());
-    let keys = ["ufus:counter".to_owned(), "ufus:changes".to_owned(), link_key(&load.warm[0])];
+    let keys = ["ufus:counter".to_owned(), "ufus:changes".to_owned(), link_key(&load.cached_links[0])];
     load.during(async {
         for key in keys {
-            let from = owner(shards, &key);
-            let slot = slot(&shards[0], &key);
+            let from = shard_of(shards, &key);
+            let slot = slot_of(&shards[0], &key);
             let to = (from + 1) % 3;
-            shards[to].run(&format!("CLUSTER SETSLOT {slot} IMPORTING {}", id(from)));
-            shards[from].run(&format!("CLUSTER SETSLOT {slot} MIGRATING {}", id(to)));
-            let keys = shards[from].run(&format!("CLUSTER GETKEYSINSLOT {slot} 1000")).replace('\n', " ");
+            shards[to].run(&format!("CLUSTER SETSLOT {slot} IMPORTING {}", node_id(from)));
+            shards[from].run(&format!("CLUSTER SETSLOT {slot} MIGRATING {}", node_id(to)));
+            let slot_keys =
+                shards[from].run(&format!("CLUSTER GETKEYSINSLOT {slot} 1000")).replace('\n', " ");
             assert_eq!(
-                shards[from].run(&format!("MIGRATE 127.0.0.1 {} \"\" 0 5000 KEYS {keys}", shards[to].port)),
+                shards[from]
+                    .run(&format!("MIGRATE 127.0.0.1 {} \"\" 0 5000 KEYS {slot_keys}", shards[to].port)),
                 "OK"
             );
-            // Meanwhile the old owner answers ASK.
-            load.until_made(6).await;
-            for place in [to, from, (to + 1) % 3] {
-                assert_eq!(shards[place].run(&format!("CLUSTER SETSLOT {slot} NODE {}", id(to))), "OK");
+            // Until the move is complete, the old shard responds with ASK redirections.
+            load.wait_for_more_links(6).await;
+            for index in [to, from, (to + 1) % 3] {
+                assert_eq!(shards[index].run(&format!("CLUSTER SETSLOT {slot} NODE {}", node_id(to))), "OK");
             }
         }
     })
     .await;
-    assert_eq!(load.refused.get(), 0, "{}", load.nodes[0].child.output());
-    load.check(None).await;
+    assert_eq!(load.refusals.get(), 0, "{}", load.nodes[0].child.output());
+    load.assert_nothing_lost().await;
 }
 
 #[tokio::test]
@@ -99,20 +109,20 @@ async fn a_replica_takes_over_from_a_frozen_primary() {
     let mut replica = Redis::start(&["--cluster-enabled", "yes", "--cluster-port", &free_port().to_string()]);
     let server = Server::on(&backend);
     let code = server.code_for("https://example.com/").await;
-    let primary = &shards[owner(shards, "ufus:counter")];
+    let primary = &shards[shard_of(shards, "ufus:counter")];
     primary.run("CONFIG SET repl-diskless-sync-delay 0");
-    let bus = primary.run("CONFIG GET cluster-port").replace("cluster-port\n", "");
-    replica.run(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", primary.port));
-    let id = primary.run("CLUSTER MYID");
-    eventually(async || replica.run(&format!("CLUSTER REPLICATE {id}")), "OK").await;
+    let bus_port = primary.run("CONFIG GET cluster-port").replace("cluster-port\n", "");
+    replica.run(&format!("CLUSTER MEET 127.0.0.1 {} {bus_port}", primary.port));
+    let primary_id = primary.run("CLUSTER MYID");
+    eventually(async || replica.run(&format!("CLUSTER REPLICATE {primary_id}")), "OK").await;
     replica.child.wait_for_line("sync: Finished with success");
-    let knows_all = |node: &Redis| {
+    let knows_every_node = |node: &Redis| {
         let nodes = node.run("CLUSTER NODES");
-        nodes.matches("master -").count() == 3 && nodes.contains(&format!("slave {id}"))
+        nodes.matches("master -").count() == 3 && nodes.contains(&format!("slave {primary_id}"))
     };
-    eventually(async || shards.iter().chain([&replica]).all(knows_all), true).await;
+    eventually(async || shards.iter().chain([&replica]).all(knows_every_node), true).await;
 
-    primary.wait_for_replica("SET {ufus:counter}mark 1");
+    primary.wait_for_replica("SET {ufus:counter}sync-marker 1");
     primary.child.signal(Signal::SIGSTOP);
     assert_eq!(replica.run("CLUSTER FAILOVER TAKEOVER"), "OK");
     eventually(async || server.shorten(json!({"long_url": "https://example.com/after"})).await.status, 200)
@@ -121,17 +131,17 @@ async fn a_replica_takes_over_from_a_frozen_primary() {
 }
 
 #[tokio::test]
-async fn it_takes_tls_and_a_password() {
+async fn a_cluster_works_with_tls_and_a_password() {
     let certificate = Certificate::new();
     let node = || {
-        let bus = free_port().to_string();
+        let bus_port = free_port().to_string();
         Redis::start_with_tls(
             &certificate,
             &[
                 "--cluster-enabled",
                 "yes",
                 "--cluster-port",
-                &bus,
+                &bus_port,
                 "--tls-cluster",
                 "yes",
                 "--requirepass",

@@ -1,6 +1,8 @@
+//! A Redis primary with a replica and a Sentinel.
+
 use nix::sys::signal::Signal;
 
-use super::Load;
+use super::load::{Load, UnsyncedWrites};
 use crate::support::{
     child::free_port,
     eventually,
@@ -8,49 +10,51 @@ use crate::support::{
     server::Server,
 };
 
-/// A primary, its replica, and their Sentinel.
-fn start(flags: &[&str], sentinel_lines: &str) -> [Redis; 3] {
+/// Returns the primary, its replica and their Sentinel.
+fn start_servers(flags: &[&str], sentinel_config: &str) -> [Redis; 3] {
     let primary = Redis::start(&[flags, &["--repl-diskless-sync-delay", "0"]].concat());
     let mut replica =
         Redis::start(&[flags, &["--replicaof", "127.0.0.1", &primary.port.to_string()]].concat());
     replica.child.wait_for_line("sync: Finished with success");
-    let mut sentinel = Redis::start_sentinel(&primary, sentinel_lines);
+    let mut sentinel = Redis::start_sentinel(&primary, sentinel_config);
     sentinel.child.wait_for_line("+slave slave");
     [primary, replica, sentinel]
 }
 
-async fn fails_over(signal: Signal) {
+async fn assert_survives_failover(signal: Signal) {
     let [primary, _replica, sentinel] =
-        start(&["--requirepass", "p@ss", "--masterauth", "p@ss"], "sentinel auth-pass main p@ss");
+        start_servers(&["--requirepass", "p@ss", "--masterauth", "p@ss"], "sentinel auth-pass main p@ss");
     // Nothing listens at the first Sentinel's address.
     let url = format!("redis+sentinel://:p%40ss@127.0.0.1:{},{}/main/3", free_port(), sentinel.address());
     let load = Load::on(&[("REDIS_URL", url)]).await;
-    let mut unsynced = 0..0;
+    let mut unsynced = UnsyncedWrites::default();
     load.during(async {
-        unsynced.start = load.made.borrow().len();
-        primary.wait_for_replica("AUTH p@ss\nSET mark 1");
+        unsynced.synced_clicks = load.wait_for_stored_clicks().await;
+        unsynced.links.start = load.created.borrow().len();
+        primary.wait_for_replica("AUTH p@ss\nSET sync-marker 1");
         primary.child.signal(signal);
+        unsynced.redirects_at_crash = load.redirects();
         eventually(async || sentinel.child.output().contains("+switch-master"), true).await;
-        load.until_ready(200).await;
-        unsynced.end = load.made.borrow().len();
+        load.wait_for_readiness(200).await;
+        unsynced.links.end = load.created.borrow().len();
     })
     .await;
-    load.check(Some(unsynced)).await;
+    load.assert_nothing_lost_except(&unsynced).await;
 }
 
 #[tokio::test]
 async fn the_primary_is_killed() {
-    fails_over(Signal::SIGKILL).await;
+    assert_survives_failover(Signal::SIGKILL).await;
 }
 
 #[tokio::test]
 async fn the_primary_is_frozen() {
-    fails_over(Signal::SIGSTOP).await;
+    assert_survives_failover(Signal::SIGSTOP).await;
 }
 
 #[tokio::test]
-async fn a_primary_that_still_answers_is_left_when_the_sentinel_says_so() {
-    let [_primary, replica, mut sentinel] = start(&[], "requirepass own");
+async fn a_node_follows_a_failover_although_the_old_primary_still_responds() {
+    let [_primary, replica, mut sentinel] = start_servers(&[], "requirepass own");
     let server = Server::start(&[(
         "REDIS_URL",
         &format!("redis+sentinel://{}/main?sentinel_password=own", sentinel.address()),
@@ -63,7 +67,7 @@ async fn a_primary_that_still_answers_is_left_when_the_sentinel_says_so() {
 }
 
 #[tokio::test]
-async fn it_takes_tls_and_one_password_for_all_and_names_a_wrong_address() {
+async fn sentinel_works_with_tls_and_one_password_and_a_wrong_url_is_explained() {
     let certificate = Certificate::new();
     let primary = Redis::start_with_tls(&certificate, &["--requirepass", "p"]);
     let sentinel = Redis::start_sentinel(&primary, "requirepass p\nsentinel auth-pass main p");
