@@ -1,3 +1,5 @@
+//! `waypost backup` and `waypost restore`.
+
 use std::{
     fs::{self, File},
     path::Path,
@@ -21,108 +23,110 @@ use crate::support::{
     tenant::{Tenant, path_of},
 };
 
-on_every_store!(a_backup_of_format_1_opens_whole);
+on_every_store!(the_small_backup_of_format_1_is_restored);
 
 const URL: &str = "https://example.com/";
-const MAP: &str = "/domains/shop.example/map";
-/// With fixed days, since midnight may come between two views.
-static STATS: LazyLock<String> = LazyLock::new(|| {
+const MAP_PATH: &str = "/domains/shop.example/map";
+/// The period is fixed, because midnight may pass between two snapshots.
+static STATS_PATH: LazyLock<String> = LazyLock::new(|| {
     let today = jiff::tz::Offset::UTC.to_datetime(now()).date();
     format!("/stats?from={}&to={today}", today.yesterday().unwrap())
 });
 
-fn run(settings: &[(&str, String)], words: &[&str], input: Option<&Path>) -> Output {
+fn run_waypost(settings: &[(&str, String)], arguments: &[&str], input: Option<&Path>) -> Output {
     let folder = TempDir::new().unwrap();
     let mut command = Server::command(&folder, settings);
-    input.map(|path| command.stdin(File::open(path).unwrap()));
-    command.args(words).output().unwrap()
+    if let Some(path) = input {
+        command.stdin(File::open(path).unwrap());
+    }
+    command.args(arguments).output().unwrap()
 }
 
-/// Its complaint; empty if it went well.
+/// Returns the error message, which is empty after a success.
 fn restore(backend: &Backend, file: &Path) -> String {
-    let output = run(&[backend.setting()], &["restore", file.to_str().unwrap()], None);
+    let output = run_waypost(&[backend.setting()], &["restore", file.to_str().unwrap()], None);
     assert_eq!(output.status.success(), output.stderr.is_empty());
     String::from_utf8(output.stderr).unwrap()
 }
 
 fn back_up(backend: &Backend, file: &Path) {
-    let output = run(&[backend.setting()], &["backup", file.to_str().unwrap()], None);
+    let output = run_waypost(&[backend.setting()], &["backup", file.to_str().unwrap()], None);
     assert!(output.status.success(), "{output:?}");
 }
 
-async fn put(tenant: &Tenant<'_>, path: &str, body: Value) {
-    tenant.request(Method::PUT, &format!("{MAP}{path}")).json(&body).reply().await.expect(200);
+async fn put_in_map(tenant: &Tenant<'_>, path: &str, body: Value) {
+    tenant.request(Method::PUT, &format!("{MAP_PATH}{path}")).json(&body).reply().await.expect(200);
 }
 
-/// Returns the workspace's key.
-async fn fill(server: &Server) -> String {
+/// Creates new_links kinds of data, and returns the API key of the workspace.
+async fn create_data(server: &Server) -> String {
     let (tenant, _) = server.acme().await;
     tenant.add_domain("shop.example").await;
     for path in ["/old-hat", "/hat"] {
-        put(&tenant, "/entities/hat", json!({"path": path, "target": "/1"})).await;
+        put_in_map(&tenant, "/entities/hat", json!({"path": path, "target": "/1"})).await;
     }
     let link = tenant
         .link(json!({"code": "kept", "domain": "shop.example", "external_id": "e", "tags": ["é"]}))
         .await;
     server.status_of(&link).await;
     tenant.delete(&path_of(&tenant.link(json!({"code": "gone"})).await)).await.expect(204);
-    let many: Vec<_> = (0..700).map(|n| json!({"url": format!("{URL}{n}")})).collect();
-    tenant.post("/links/bulk", json!({"links": many})).await.expect(200);
+    let new_links: Vec<_> = (0..700).map(|n| json!({"url": format!("{URL}{n}")})).collect();
+    tenant.post("/links/bulk", json!({"links": new_links})).await.expect(200);
     server.name("named", URL).await;
     server.code_for(URL).await;
     eventually(async || tenant.get("/stats").await.json()["clicks"].clone(), 1).await;
-    // The link's total has a writer of its own.
+    // A link's click total is written separately from the stats.
     eventually(async || tenant.get(&path_of(&link)).await.json()["clicks"].clone(), 1).await;
     tenant.key
 }
 
-/// What users can see of all that `fill` made.
-async fn view(server: &Server, key: &str) -> Vec<String> {
+/// What users can see of the data that `create_data` made.
+async fn snapshot(server: &Server, key: &str) -> Vec<String> {
     let tenant = Tenant { server, name: "acme".to_owned(), key: key.to_owned() };
-    let mut seen = vec![server.code_for(URL).await, server.sign_in("owner").await.id()];
+    let mut responses = vec![server.code_for(URL).await, server.sign_in("owner").await.id()];
     for path in [
         "/links?limit=1000",
         "/links?external_id=e",
-        &STATS,
+        &STATS_PATH,
         "/domains",
         "/workspace",
-        &format!("{MAP}/export"),
+        &format!("{MAP_PATH}/export"),
     ] {
-        seen.push(tenant.get(path).await.expect(200).text);
+        responses.push(tenant.get(path).await.expect(200).text);
     }
-    seen.push(tenant.try_link(json!({"url": format!("{URL}7"), "reuse": true})).await.expect(200).text);
+    responses.push(tenant.try_link(json!({"url": format!("{URL}7"), "reuse": true})).await.expect(200).text);
     server.shorten(json!({"long_url": URL, "code": "gone"})).await.expect(409);
     assert_eq!(server.get("shop.example", "/old-hat").reply().await.redirect(), (301, "/hat"));
     assert_eq!(server.request(Method::HEAD, ROOT, "/named").reply().await.redirect(), (302, URL));
-    seen
+    responses
 }
 
 #[tokio::test]
 async fn a_backup_moves_everything_through_every_store() {
     let folder = TempDir::new().unwrap();
-    let mut from = Backend::sqlite();
+    let mut source = Backend::sqlite();
     let file = folder.path().join("backup");
-    let mut server = Server::on(&from);
-    let key = fill(&server).await;
-    let original = view(&server, &key).await;
-    let counter = from.open().await.counter().await.unwrap();
-    for to in [Backend::redis(), Backend::postgres(), Backend::cluster(), Backend::sqlite()] {
-        back_up(&from, &file);
-        // It runs through the restore, and must notice.
-        server = Server::on(&to);
-        assert_eq!(restore(&to, &file), "");
-        assert!(restore(&to, &file).contains("has links or workspaces"));
+    let mut server = Server::on(&source);
+    let key = create_data(&server).await;
+    let original = snapshot(&server, &key).await;
+    let counter = source.open().await.counter().await.unwrap();
+    for target in [Backend::redis(), Backend::postgres(), Backend::cluster(), Backend::sqlite()] {
+        back_up(&source, &file);
+        // This server runs during the restore, and must then serve the restored data.
+        server = Server::on(&target);
+        assert_eq!(restore(&target, &file), "");
+        assert!(restore(&target, &file).contains("has links or workspaces"));
         server.until_served("shop.example").await;
-        assert_eq!(view(&server, &key).await, original);
-        assert_eq!(to.open().await.counter().await.unwrap(), counter);
-        from = to;
+        assert_eq!(snapshot(&server, &key).await, original);
+        assert_eq!(target.open().await.counter().await.unwrap(), counter);
+        source = target;
     }
 }
 
-/// It has what the samples of the stores lack: an account, stats and a URL map.
-async fn a_backup_of_format_1_opens_whole(backend: Backend) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
-    assert_eq!(restore(&backend, &folder.join("tests/samples/format-1.backup")), "");
+/// This is the small backup. `store::formats` tests the full one.
+async fn the_small_backup_of_format_1_is_restored(backend: Backend) {
+    let repository = Path::new(env!("CARGO_MANIFEST_DIR"));
+    assert_eq!(restore(&backend, &repository.join("tests/samples/format-1.backup")), "");
     let server = Server::on(&backend);
     let key = server.admin(&["create-key", "acme"])["api_key"].as_str().unwrap().to_owned();
     let stats = Tenant { server: &server, name: "acme".to_owned(), key }
@@ -143,39 +147,41 @@ async fn a_backup_of_format_1_opens_whole(backend: Backend) {
 }
 
 #[tokio::test]
-async fn a_full_database_of_ufus_moves_through_a_pipe_to_the_database_that_it_will_cache() {
+async fn a_ufus_redis_that_is_out_of_memory_is_piped_into_postgres_and_becomes_its_cache() {
     let redis = Backend::redis();
     let postgres = Backend::postgres();
     let folder = TempDir::new().unwrap();
     redis.write("", include_str!("../samples/ufus.redis")).await;
     let before = Server::on(&redis);
     let code = redis.nodes()[0].run("KEYS ufus:hash:*").lines().min().unwrap().replace("ufus:hash:", "");
-    let burst = async |server: &Server| server.visit(&format!("v1/burst/{code}")).await.expect(200).json();
-    let link = burst(&before).await;
+    let look_up = async |server: &Server| server.visit(&format!("v1/burst/{code}")).await.expect(200).json();
+    let link = look_up(&before).await;
     redis.nodes()[0].run("CONFIG SET maxmemory 1");
     let file = folder.path().join("piped");
-    let both = [redis.setting(), postgres.setting()];
-    fs::write(&file, run(&both[..1], &["backup", "-"], None).stdout).unwrap();
-    assert!(run(&both, &["restore", "-"], Some(&file)).status.success());
+    let both_stores = [redis.setting(), postgres.setting()];
+    fs::write(&file, run_waypost(&both_stores[..1], &["backup", "-"], None).stdout).unwrap();
+    assert!(run_waypost(&both_stores, &["restore", "-"], Some(&file)).status.success());
 
     let after = Server::on_with(&postgres, &[("REDIS_URL", &redis.setting().1)]);
-    assert_eq!(burst(&after).await, link);
+    assert_eq!(look_up(&after).await, link);
     assert_eq!(after.code_for(link["long_url"].as_str().unwrap()).await, code);
 }
 
 #[tokio::test]
 async fn a_damaged_file_changes_nothing_and_a_failed_restore_can_be_run_again() {
-    let from = Backend::sqlite();
-    let to = Backend::redis();
+    let source = Backend::sqlite();
+    let target = Backend::redis();
     let folder = TempDir::new().unwrap();
-    let mut server = Server::on(&from);
-    let [file, bad, small] = ["backup", "bad", "small"].map(|name| folder.path().join(name));
+    let mut server = Server::on(&source);
+    let file = folder.path().join("backup");
+    let damaged_file = folder.path().join("damaged");
+    let small_file = folder.path().join("small");
     server.name("first", URL).await;
-    back_up(&from, &small);
-    let key = fill(&server).await;
-    let original = view(&server, &key).await;
+    back_up(&source, &small_file);
+    let key = create_data(&server).await;
+    let original = snapshot(&server, &key).await;
     server.child.stop(Signal::SIGTERM);
-    back_up(&from, &file);
+    back_up(&source, &file);
 
     let text = fs::read_to_string(&file).unwrap();
     let lines: Vec<_> = text.split_inclusive('\n').collect();
@@ -190,56 +196,59 @@ async fn a_damaged_file_changes_nothing_and_a_failed_restore_can_be_run_again() 
         (text.replacen("\"url\"", "\"urn\"", 1), "damaged in line 2"),
         (text.replacen(":1}", ":99}", 1), "newer Waypost"),
     ] {
-        fs::write(&bad, damaged).unwrap();
-        assert!(restore(&to, &bad).contains(cause), "{cause}");
+        fs::write(&damaged_file, damaged).unwrap();
+        assert!(restore(&target, &damaged_file).contains(cause), "{cause}");
     }
-    assert_eq!(to.nodes()[0].run("DBSIZE"), "0");
+    assert_eq!(target.nodes()[0].run("DBSIZE"), "0");
     assert!(
-        !run(&[("DATA_DIR", "typo".to_owned())], &["backup", file.to_str().unwrap()], None).status.success()
+        !run_waypost(&[("DATA_DIR", "typo".to_owned())], &["backup", file.to_str().unwrap()], None)
+            .status
+            .success()
     );
 
-    // Redis refuses the records, which come after the links.
-    for (last_file, links_left) in [(&small, 1), (&file, 705)] {
-        to.nodes()[0]
+    // The ACL makes Redis refuse the records, so the restore fails after it has written the links.
+    for (retried_file, expected_links) in [(&small_file, 1), (&file, 705)] {
+        target.nodes()[0]
             .run("FLUSHALL\nACL SETUSER default resetkeys ~ufus:[^ro]* ~*{store} ~*{workspaces} ~*links:*");
-        assert!(restore(&to, &file).contains("the store failed"));
-        to.nodes()[0].run("ACL SETUSER default allkeys");
-        assert!(Server::refusal(&[("REDIS_URL", &to.setting().1)]).contains("waypost restore"));
-        assert_eq!(restore(&to, last_file), "");
-        assert_eq!(to.nodes()[0].run("KEYS ufus:hash:*").lines().count(), links_left);
+        assert!(restore(&target, &file).contains("the store failed"));
+        target.nodes()[0].run("ACL SETUSER default allkeys");
+        assert!(Server::refusal(&[("REDIS_URL", &target.setting().1)]).contains("waypost restore"));
+        assert_eq!(restore(&target, retried_file), "");
+        assert_eq!(target.nodes()[0].run("KEYS ufus:hash:*").lines().count(), expected_links);
     }
-    assert_eq!(view(&Server::on(&to), &key).await, original);
+    assert_eq!(snapshot(&Server::on(&target), &key).await, original);
 }
 
 #[tokio::test]
-async fn a_map_that_changes_while_it_is_copied_is_whole() {
-    let from = Backend::sqlite();
-    let to = Backend::sqlite();
-    let server = Server::on(&from);
+async fn a_map_that_changes_during_a_backup_is_copied_completely() {
+    let source = Backend::sqlite();
+    let target = Backend::sqlite();
+    let server = Server::on(&source);
     let tenant = server.tenant("acme").await;
     tenant.add_domain("shop.example").await;
     let entities = |word: &str| {
         let entity = |n| json!({"entity": format!("e{n}"), "path": format!("/{n}"), "target": format!("/{word:x<1000}")});
         json!({"entities": (0..1500).map(entity).collect::<Vec<_>>()})
     };
-    put(&tenant, "/entities", entities("old")).await;
-    let store = from.open().await;
-    let copy_store = to.open().await;
-    let name = store.collections().await.unwrap().into_iter().find(|name| name.starts_with("map:")).unwrap();
-    let mut copy = MapBackup::of(&name).unwrap();
-    let mut steps = 0;
+    put_in_map(&tenant, "/entities", entities("old")).await;
+    let store = source.open().await;
+    let target_store = target.open().await;
+    let map_collection =
+        store.collections().await.unwrap().into_iter().find(|name| name.starts_with("map:")).unwrap();
+    let mut copy = MapBackup::of(&map_collection).unwrap();
+    let mut batches = 0;
     while let Some(records) = copy.next(&*store).await.unwrap() {
         let swaps: Vec<_> = records
             .into_iter()
             .map(|(key, value)| Swap { key, expected: None, wanted: Some(value) })
             .collect();
-        copy_store.swap(&Collection::named(&name), &swaps).await.unwrap();
-        if steps == 0 {
-            put(&tenant, "/entities", entities("new")).await;
+        target_store.swap(&Collection::named(&map_collection), &swaps).await.unwrap();
+        if batches == 0 {
+            put_in_map(&tenant, "/entities", entities("new")).await;
         }
-        steps += 1;
+        batches += 1;
     }
-    let copied = to.dump().await;
-    let is_copied = |line: &String| !line.starts_with(&name) || copied.contains(line);
-    assert!(steps > 2 && from.dump().await.iter().all(is_copied));
+    let copied = target.dump().await;
+    let is_copied = |line: &String| !line.starts_with(&map_collection) || copied.contains(line);
+    assert!(batches > 2 && source.dump().await.iter().all(is_copied));
 }

@@ -1,4 +1,4 @@
-//! What any release stored must open in every later one. A sample in `tests/samples` never changes.
+//! Every release must open the data that an earlier release has stored. A sample in `tests/samples` never changes.
 
 use std::collections::BTreeSet;
 
@@ -23,7 +23,7 @@ use crate::support::{
 on_every_store!(
     the_full_sample_of_format_1_gives_the_same_responses,
     the_full_backup_of_format_1_gives_the_same_responses,
-    format_1_opens_whole,
+    the_small_sample_of_format_1_is_served,
     a_newer_format_is_not_opened,
 );
 
@@ -85,14 +85,16 @@ async fn check_the_tokens(backend: &Backend) {
     let offer = accounts.offer(&Token(tokens.operator_invitation.clone())).await.unwrap();
     assert!(offer.membership.is_none());
 
-    let shop = service.tenants.domains(workspace.id, None, 10).await.unwrap();
-    let shop = shop.iter().find(|domain| domain.host.as_str() == "shop.acme.example").unwrap();
+    let domains = service.tenants.domains(workspace.id, None, 10).await.unwrap();
+    let shop = domains.iter().find(|domain| domain.host.as_str() == "shop.acme.example").unwrap();
     assert_eq!(shop.id, FORMAT_1.domain_ids["shop.acme.example"]);
 }
 
 async fn check_the_dashboard(server: &Server) {
     let owner = server.sign_in("owner").await;
     owner.get("/app/w/acme/members").await.expect_page(200, "member@example.com");
+    // The misses are old enough to be left out, so this only checks that their record can be read.
+    owner.get("/app/w/acme/domains/shop.acme.example/map/misses").await.expect(200);
     let viewer = server.sign_in("member").await;
     viewer.get("/app/w/acme").await.expect_page(200, "Größe");
     viewer.get("/app/w/acme/links/new").await.expect(403);
@@ -120,14 +122,14 @@ async fn check_the_writes(server: &Server) {
     server.post("go.acme.example", "/password").form(&password).reply().await.expect(303);
 }
 
-async fn format_1_opens_whole(backend: Backend) {
+async fn the_small_sample_of_format_1_is_served(backend: Backend) {
     backend
         .write(include_str!("../../samples/format-1.sql"), include_str!("../../samples/format-1.redis"))
         .await;
     let server = Server::on(&backend);
 
-    let shared = server.code_for("https://example.com/shared").await;
-    assert_eq!(server.clicks(&shared).await, Some(2));
+    let anonymous_code = server.code_for("https://example.com/shared").await;
+    assert_eq!(server.clicks(&anonymous_code).await, Some(2));
     assert_eq!(server.visit("docs/caf%C3%A9").await.redirect(), (302, "https://example.com/gr%C3%B6%C3%9Fe"));
     assert_eq!(server.visit("lasting").await.redirect(), (302, "https://example.com/lasting"));
     server.visit("ended").await.expect(410);
@@ -139,7 +141,7 @@ async fn format_1_opens_whole(backend: Backend) {
     let key = sample["api_keys"][if backend.nodes().is_empty() { "sql" } else { "redis" }].as_str().unwrap();
     let acme = Tenant { server: &server, name: "acme".to_owned(), key: key.to_owned() };
     let mut listed = acme.get("/links").await.expect(200).json()["data"].take();
-    // The two samples were made in separate runs.
+    // The SQL sample and the Redis sample were made in separate runs, so their ids and times differ.
     for link in listed.as_array_mut().unwrap() {
         for field in ["id", "created_at", "updated_at", "last_clicked_at"] {
             link[field] = link[field].is_string().into();
@@ -170,7 +172,7 @@ async fn a_newer_format_is_not_opened(backend: Backend) {
 }
 
 #[tokio::test]
-async fn a_database_of_ufus_is_served_as_it_is() {
+async fn a_ufus_database_is_served_without_conversion() {
     for backend in [Backend::redis(), Backend::cluster()] {
         backend.write("", include_str!("../../samples/ufus.redis")).await;
         let server = Server::on(&backend);

@@ -1,3 +1,5 @@
+//! The four kinds of store, behind one type.
+
 use std::sync::Arc;
 
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
@@ -44,7 +46,7 @@ impl Backend {
         Self::Redis(Redis::start_cluster())
     }
 
-    /// The variable that points Waypost at this store.
+    /// The name and value of the setting that points Waypost at this store.
     pub fn setting(&self) -> (&'static str, String) {
         match self {
             Self::Sqlite(folder) => {
@@ -67,6 +69,7 @@ impl Backend {
         self.try_open().await.unwrap()
     }
 
+    /// The Redis servers. A SQL store has none.
     pub fn nodes(&self) -> &[Redis] {
         match self {
             Self::Redis(nodes) => nodes,
@@ -75,7 +78,8 @@ impl Backend {
         }
     }
 
-    /// A line for each link and record in SQLite, less what looking at a page or housekeeping changes.
+    /// One line for each link and record of a SQLite store. It leaves out the data that changes merely because
+    /// someone opens a page or background work runs.
     pub async fn dump(&self) -> Vec<String> {
         const LINES: &str = "SELECT concat_ws(' ', code, revision, url, details) FROM links UNION ALL \
             SELECT concat_ws(' ', collection, name, json_remove(value, '$.last_workspace')) FROM records \
@@ -84,7 +88,7 @@ impl Backend {
         sqlx::query_scalar(LINES).fetch_all(&mut connection).await.unwrap()
     }
 
-    /// Changes the stored data behind Waypost's back, with whichever text suits the store.
+    /// Changes the store directly. It runs `sql` on a SQL database, and the commands in `redis` on Redis.
     pub async fn write(&self, sql: &str, redis: &str) {
         let url = self.setting().1;
         match self {

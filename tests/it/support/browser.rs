@@ -1,3 +1,5 @@
+//! A real browser, for the tests of scripts, layout and accessibility.
+
 use std::{fs, ops::Deref, os::unix::process::CommandExt, process::Command};
 
 use fantoccini::{Client, ClientBuilder, Locator, elements::Element};
@@ -11,19 +13,21 @@ use tempfile::TempDir;
 
 use super::child::{Child, free_port, program};
 
-const AXE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/node_modules/axe-core/axe.min.js");
+const AXE_PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/node_modules/axe-core/axe.min.js");
 
-/// Answers with a line for each fault. What is folded away is opened, so that it is checked too.
-const CHECK: &str = "
-    const done = arguments[0], page = document.documentElement;
-    document.querySelectorAll('details:not(.popup)').forEach((fold) => (fold.open = true));
+/// A script that returns one line for each problem. It opens collapsed sections, so that they are checked too.
+const FIND_PROBLEMS: &str = "
+    const done = arguments[0];
+    const page = document.documentElement;
+    document.querySelectorAll('details:not(.popup)').forEach((section) => (section.open = true));
     const overflow = page.scrollWidth > page.clientWidth ? [`${page.scrollWidth} px wide`] : [];
-    const describe = (fault) => `${fault.id} at ${fault.nodes.map((node) => node.target).join(', ')}`;
+    const describe = (problem) => `${problem.id} at ${problem.nodes.map((node) => node.target).join(', ')}`;
     axe.run({resultTypes: ['violations']})
         .then(({violations}) => done([...overflow, ...violations.map(describe)]), (error) => done([`${error}`]));";
 
 #[derive(Clone, Copy)]
 pub struct Device {
+    /// Whether JavaScript is enabled.
     pub script: bool,
     pub dark: bool,
     pub width: u32,
@@ -58,9 +62,9 @@ impl Browser {
             "--disable-background-networking",
             "--disable-component-update",
             "--no-proxy-server",
-            // By its own name, a headless browser is a bot.
+            // Waypost would count the default user agent of a headless browser as a bot.
             "--user-agent=Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0",
-            // The tests' hosts are this machine, and no other name resolves.
+            // The tests' hosts resolve to this machine, and no other host resolves.
             "--host-resolver-rules=MAP *.example 127.0.0.1, MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
             if device.dark {
                 "--blink-settings=preferredColorScheme=0"
@@ -110,12 +114,14 @@ impl Browser {
         self.element(":focus").await.send_keys(keys).await.unwrap();
     }
 
-    /// What the accessibility checker finds, and whether the page is too wide.
+    /// Lists the accessibility problems that axe-core finds. A page that is wider than the screen is one too.
     pub async fn faults(&self) -> Vec<String> {
-        let axe = fs::read_to_string(AXE)
+        let axe = fs::read_to_string(AXE_PATH)
             .expect("axe-core is not installed; run scripts/test, or npm ci --prefix .ci");
-        serde_json::from_value(self.execute_async(&format!("{axe};{CHECK}"), Vec::new()).await.unwrap())
-            .unwrap()
+        serde_json::from_value(
+            self.execute_async(&format!("{axe};{FIND_PROBLEMS}"), Vec::new()).await.unwrap(),
+        )
+        .unwrap()
     }
 
     pub async fn evaluate(&self, expression: &str) -> Value {
@@ -132,7 +138,7 @@ impl Deref for Browser {
 }
 
 impl Drop for Browser {
-    /// Chromium is in the driver's process group.
+    /// Kills the driver's process group, which includes Chromium.
     fn drop(&mut self) {
         _ = killpg(self.driver.pid(), Signal::SIGKILL);
     }

@@ -1,3 +1,5 @@
+//! Starting and stopping the processes that the tests need.
+
 use std::{
     env,
     fs::{self, File},
@@ -19,7 +21,7 @@ use nix::{
 use tempfile::NamedTempFile;
 use tokio::net::TcpSocket;
 
-use super::{PATIENCE, POLL};
+use super::{PATIENCE, POLL_INTERVAL};
 
 /// Who uses a server, which decides when the server stops.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,12 +91,13 @@ impl Child {
         String::from_utf8_lossy(&fs::read(self.output.path()).unwrap()).into_owned()
     }
 
+    /// Returns the first complete line of output that contains `text`.
     pub fn wait_for_line(&mut self, text: &str) -> String {
         self.wait_until(text, |child| {
             let has_exited = child.process.try_wait().unwrap().is_some();
             let output = child.output();
             let line = output.split_inclusive('\n').find(|line| line.contains(text) && line.ends_with('\n'));
-            assert!(line.is_some() || !has_exited, "exited without saying {text:?}:\n{output}");
+            assert!(line.is_some() || !has_exited, "the process exited without printing {text:?}:\n{output}");
             line.map(str::to_owned)
         })
     }
@@ -110,7 +113,7 @@ impl Child {
                 return found;
             }
             assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}:\n{}", self.output());
-            thread::sleep(POLL);
+            thread::sleep(POLL_INTERVAL);
         }
     }
 
@@ -136,18 +139,19 @@ impl Drop for Child {
             _ = self.process.wait();
         } else if let Ok(None) = self.process.try_wait() {
             _ = kill(self.pid(), self.stop_signal);
-            // A test that failed may have left it frozen.
+            // A failed test may have left the process frozen.
             _ = kill(self.pid(), Signal::SIGCONT);
             _ = self.process.wait();
         }
     }
 }
 
-/// Below the range that outgoing connections draw from, so it stays free until it is bound, and above
-/// 10080, which Chromium refuses.
+/// Returns a port for a server that has yet to start. The port is below the range that outgoing connections
+/// use, so it stays free. It is above 10080, which Chromium refuses to connect to.
 pub fn free_port() -> u16 {
     static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| AtomicU32::new(rand::random_range(0..10_000)));
-    // It does not listen, since a child that another test is starting would hold the port for a moment.
+    // The probe does not listen. A process that another test is just starting would inherit the listener
+    // for a moment, and block the port.
     let is_free = |port: &u16| {
         let probe = TcpSocket::new_v4().unwrap();
         probe.set_reuseaddr(true).unwrap();
@@ -159,9 +163,9 @@ pub fn free_port() -> u16 {
         .unwrap()
 }
 
-/// A program on `PATH`, or in one of the folders `elsewhere`.
-pub fn program(names: &[&str], elsewhere: impl IntoIterator<Item = PathBuf>) -> PathBuf {
-    let folders = env::split_paths(&env::var_os("PATH").unwrap()).chain(elsewhere).collect::<Vec<_>>();
+/// Finds the first of these programs that is on `PATH` or in one of `extra_folders`.
+pub fn program(names: &[&str], extra_folders: impl IntoIterator<Item = PathBuf>) -> PathBuf {
+    let folders = env::split_paths(&env::var_os("PATH").unwrap()).chain(extra_folders).collect::<Vec<_>>();
     let candidates = names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
     let found = candidates.into_iter().find(|path| Path::is_file(path));
     found.unwrap_or_else(|| panic!("{} is not installed; scripts/test installs it", names[0]))

@@ -1,3 +1,5 @@
+//! MariaDB, as the source database of a catalog.
+
 use std::process::Command;
 
 use nix::unistd::Uid;
@@ -18,7 +20,7 @@ impl MariaDb {
         let folder = TempDir::new().unwrap();
         let port = free_port();
         let mut command = Command::new(program(&["mariadbd"], ["/usr/sbin".into()]));
-        // With no accounts it needs no system tables, which take seconds to install.
+        // Without accounts, MariaDB needs no system tables, which take seconds to install.
         command.args(["--no-defaults", "--skip-grant-tables", "--bind-address=127.0.0.1", "--socket=socket"]);
         command.args(["--innodb-log-file-size=4M", "--character-set-server=utf8mb4"]);
         command.arg(format!("--port={port}")).arg(format!("--datadir={}", folder.path().display()));

@@ -19,9 +19,9 @@ impl MockDns {
         let records = Arc::clone(&mock.records);
         thread::spawn(move || {
             let mut packet = [0; 1500];
-            while let Ok((length, asker)) = socket.recv_from(&mut packet) {
-                let answer = answer(&Message::from_vec(&packet[..length]).unwrap(), &records.lock());
-                socket.send_to(&answer.to_vec().unwrap(), asker).unwrap();
+            while let Ok((length, client)) = socket.recv_from(&mut packet) {
+                let response = respond_to(&Message::from_vec(&packet[..length]).unwrap(), &records.lock());
+                socket.send_to(&response.to_vec().unwrap(), client).unwrap();
             }
         });
         mock
@@ -32,20 +32,20 @@ impl MockDns {
     }
 }
 
-fn answer(question: &Message, records: &HashMap<String, Vec<String>>) -> Message {
-    let query = question.queries[0].clone();
-    let mut answer = Message::response(question.metadata.id, OpCode::Query);
+fn respond_to(request: &Message, records: &HashMap<String, Vec<String>>) -> Message {
+    let query = request.queries[0].clone();
+    let mut response = Message::response(request.metadata.id, OpCode::Query);
     match records.get(&query.name().to_ascii().to_lowercase()) {
         Some(texts) => {
-            // In two pieces, as providers split a long record.
+            // Each text is sent in two pieces, because DNS providers split long records.
             let pieces = texts.iter().map(|text| text.split_at(text.len() / 2));
             let data = pieces.map(|(start, end)| {
                 RData::TXT(TXT::try_new([start, end].into_iter().map(str::as_bytes)).unwrap())
             });
-            answer.add_answers(data.map(|data| Record::from_rdata(query.name().clone(), 3600, data)));
+            response.add_answers(data.map(|data| Record::from_rdata(query.name().clone(), 3600, data)));
         }
-        None => answer.metadata.response_code = ResponseCode::NXDomain,
+        None => response.metadata.response_code = ResponseCode::NXDomain,
     }
-    answer.add_query(query);
-    answer
+    response.add_query(query);
+    response
 }

@@ -7,7 +7,8 @@ use std::{
 
 use parking_lot::Mutex;
 
-/// Gives every request the same answer, and keeps their bodies. It stands in for Sentry and for destinations.
+/// An HTTP server that gives every request the same response, and keeps the request bodies. It stands in for
+/// Sentry and for destinations.
 pub struct MockHttp {
     pub address: SocketAddr,
     bodies: Arc<Mutex<Vec<String>>>,
@@ -18,16 +19,16 @@ impl MockHttp {
         Self::answering("127.0.0.1", "200 OK")
     }
 
-    /// `head` is the status, and perhaps further lines.
+    /// `loopback` is the IP address to listen on. `head` is the status, optionally followed by header lines.
     pub fn answering(loopback: &str, head: &str) -> Self {
         let listener = TcpListener::bind((loopback, 0)).unwrap();
         let mock = Self { address: listener.local_addr().unwrap(), bodies: Arc::default() };
         let bodies = Arc::clone(&mock.bodies);
-        let answer = format!("HTTP/1.1 {head}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
+        let response = format!("HTTP/1.1 {head}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
         thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 bodies.lock().push(read_body(&stream));
-                _ = stream.write_all(answer.as_bytes());
+                _ = stream.write_all(response.as_bytes());
             }
         });
         mock
@@ -37,6 +38,7 @@ impl MockHttp {
         format!("http://{}/", self.address)
     }
 
+    /// The value of `SENTRY_DSN` that sends reports to this mock.
     pub fn dsn(&self) -> String {
         format!("http://public@{}/1", self.address)
     }
@@ -45,6 +47,7 @@ impl MockHttp {
         self.bodies.lock().clone()
     }
 
+    /// The number of request bodies that contain `text`.
     pub fn count(&self, text: &str) -> usize {
         self.bodies().iter().filter(|body| body.contains(text)).count()
     }

@@ -12,7 +12,7 @@ use super::{between, eventually};
 #[derive(Clone, Debug, Default)]
 pub struct Mail {
     pub to: String,
-    /// With its headers.
+    /// The headers and the body.
     pub text: String,
 }
 
@@ -22,7 +22,7 @@ impl Mail {
     }
 }
 
-/// An SMTP server on loopback that keeps what it is sent.
+/// An SMTP server on loopback that keeps the mail it receives.
 pub struct MockSmtp {
     pub url: String,
     inbox: Arc<Mutex<Vec<Mail>>>,
@@ -33,7 +33,11 @@ impl MockSmtp {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Self { url: format!("smtp://{}", listener.local_addr().unwrap()), inbox: Arc::default() };
         let inbox = Arc::clone(&mock.inbox);
-        thread::spawn(move || listener.incoming().flatten().for_each(|stream| _ = serve(&stream, &inbox)));
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                _ = serve(&stream, &inbox);
+            }
+        });
         mock
     }
 
@@ -54,7 +58,7 @@ fn serve(mut stream: &TcpStream, inbox: &Mutex<Vec<Mail>>) -> io::Result<()> {
         } else if line == "DATA" {
             stream.write_all(b"354 go on\r\n")?;
             let text = lines.by_ref().take_while(|line| line != ".").collect::<Vec<_>>().join("\n");
-            // Enough of quoted-printable for a link.
+            // This decodes just enough of quoted-printable to restore a link.
             inbox.lock().push(Mail { to: to.clone(), text: text.replace("=\n", "").replace("=3D", "=") });
         } else if line == "QUIT" {
             return stream.write_all(b"221 bye\r\n");

@@ -1,4 +1,4 @@
-//! Real servers on loopback, each in its own folder and stopped when its test ends.
+//! Servers, mocks and clients for the tests. Every server listens on loopback and has its own temporary folder.
 
 pub mod backend;
 pub mod browser;
@@ -48,28 +48,28 @@ macro_rules! on_every_store {
     };
 }
 
-/// Only reached by a test that is about to fail, so it can be generous.
+/// The timeout of every wait. Only a failing test reaches it, so it can be long.
 pub const PATIENCE: Duration = Duration::from_secs(40);
-const POLL: Duration = Duration::from_millis(25);
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
-/// Waits for something that another process does in its own time.
+/// Calls `read` until it returns `expected`, for a result that another process or task produces later.
 pub async fn eventually<T: PartialEq<E> + Debug, E: Debug>(mut read: impl AsyncFnMut() -> T, expected: E) {
     let start = Instant::now();
     loop {
-        let seen = read().await;
-        if seen == expected {
+        let actual = read().await;
+        if actual == expected {
             return;
         }
-        assert!(start.elapsed() < PATIENCE, "expected {expected:?}, last saw {seen:?}");
-        tokio::time::sleep(POLL).await;
+        assert!(start.elapsed() < PATIENCE, "expected {expected:?}, last saw {actual:?}");
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
-/// Visitors are counted anew on each UTC day, so visits that count as one must not straddle midnight.
+/// Waits until after midnight UTC if that is near, because a visitor counts again on each UTC day.
 pub async fn clear_of_midnight() {
-    const DAY: u64 = 24 * 60 * 60;
-    while DAY - now().as_second().cast_unsigned() % DAY < PATIENCE.as_secs() {
-        tokio::time::sleep(POLL).await;
+    const SECONDS_PER_DAY: u64 = 24 * 60 * 60;
+    while SECONDS_PER_DAY - now().as_second().cast_unsigned() % SECONDS_PER_DAY < PATIENCE.as_secs() {
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
@@ -77,14 +77,17 @@ pub fn now() -> Timestamp {
     Clock::system().now()
 }
 
+/// The key of a link on the root domain.
 pub fn key(code: &str) -> LinkKey {
     LinkKey { domain: DomainId::ROOT, code: Code::parse(code).unwrap() }
 }
 
+/// An anonymous link that is not stored yet.
 pub fn link(code: &str, url: &str) -> Link {
     Link::new(key(code), None, url.to_owned(), now())
 }
 
+/// Inserts a link. Returns false if its code is taken.
 pub async fn claim(store: &dyn Store, link: &Link) -> bool {
     store.put_link(LinkWrite { link: link.clone(), replacing: None }).await.unwrap()
 }
@@ -93,6 +96,7 @@ pub async fn remove(store: &dyn Store, link: &Link) {
     store.remove_links(&[link.into()]).await.unwrap();
 }
 
+/// The text between the first `start` and the next `end`.
 pub fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
     text.split_once(start).unwrap().1.split_once(end).unwrap().0
 }

@@ -1,4 +1,4 @@
-//! The dashboard over plain HTTP.
+//! A client that uses the dashboard over plain HTTP, without a browser.
 
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
@@ -10,14 +10,15 @@ use super::{
 };
 
 pub const PASSWORD: &str = "correct horse";
+/// The form field that a confirmation page adds.
 pub const CONFIRMED: (&str, &str) = ("confirmed", "yes");
 
-/// One device. With no cookie it is signed out.
+/// One user on one device. With an empty cookie, the user is signed out.
 #[derive(Clone)]
 pub struct DashboardClient<'a> {
     pub server: &'a Server,
     pub cookie: String,
-    /// What their forms carry against forgery.
+    /// The CSRF token that the forms must send.
     pub token: String,
 }
 
@@ -25,27 +26,28 @@ pub fn email(name: &str) -> String {
     format!("{name}@example.com")
 }
 
-/// Of an invitation or a reset link.
+/// The token in an invitation link or a password reset link.
 pub fn token_of(link: &str) -> String {
     link.split_once("token=").unwrap().1.split(['"', ' ', '\n']).next().unwrap().to_owned()
 }
 
-/// Where the dashboard has this link of the workspace `acme`.
+/// The path of the dashboard's page for a link of the workspace `acme`.
 pub fn page_of(link: &Value) -> String {
     format!("/app/w/acme/links/{}", link["id"].as_str().unwrap())
 }
 
 impl Server {
+    /// A client that is signed out.
     pub fn guest(&self) -> DashboardClient<'_> {
         DashboardClient { server: self, cookie: String::new(), token: String::new() }
     }
 
-    /// Whoever this answer has signed in.
+    /// A client for the session that this response has started.
     pub async fn admitted(&self, reply: Reply) -> DashboardClient<'_> {
         let cookie = reply.expect(303).header("Set-Cookie").split(';').next().unwrap().to_owned();
-        let person = DashboardClient { cookie, ..self.guest() };
-        let page = person.page("/app/account").await;
-        DashboardClient { token: between(&page, r#"name="csrf" value=""#, "\"").to_owned(), ..person }
+        let client = DashboardClient { cookie, ..self.guest() };
+        let page = client.page("/app/account").await;
+        DashboardClient { token: between(&page, r#"name="csrf" value=""#, "\"").to_owned(), ..client }
     }
 
     pub async fn try_sign_in(&self, name: &str, password: &str) -> Reply {
@@ -74,12 +76,12 @@ impl Server {
         self.admitted(self.try_join(link, name, PASSWORD).await).await
     }
 
-    /// The link that a command prints.
-    pub fn printed_link(&self, words: &[&str]) -> String {
-        self.admin(words)["link"].as_str().unwrap().to_owned()
+    /// Runs a `waypost admin` command, and returns the link that it prints.
+    pub fn printed_link(&self, arguments: &[&str]) -> String {
+        self.admin(arguments)["link"].as_str().unwrap().to_owned()
     }
 
-    /// A new account in the workspace `acme`.
+    /// Creates an account that is a member of the workspace `acme`.
     pub async fn colleague(&self, name: &str, role: &str) -> DashboardClient<'_> {
         self.join(&self.printed_link(&["invite", "acme", &email(name), "--role", role]), name).await
     }
@@ -88,10 +90,10 @@ impl Server {
         self.join(&self.printed_link(&["invite-operator", &email("operator")]), "operator").await
     }
 
-    /// The workspace `acme`, and its owner, who came in by the link that the command printed.
+    /// Creates the workspace `acme`. Returns an API client for it, and its signed-in owner.
     pub async fn acme(&self) -> (Tenant<'_>, DashboardClient<'_>) {
-        let made = self.admin(&["create-workspace", "acme", "--owner", &email("owner")]);
-        let text = |field: &str| made[field].as_str().unwrap().to_owned();
+        let created = self.admin(&["create-workspace", "acme", "--owner", &email("owner")]);
+        let text = |field: &str| created[field].as_str().unwrap().to_owned();
         self.until_served(&text("host")).await;
         let owner = self.join(&text("owner_link"), "owner").await;
         (Tenant { server: self, name: text("workspace"), key: text("api_key") }, owner)
@@ -119,12 +121,12 @@ impl DashboardClient<'_> {
         self.get("/app/account").await.status == 200
     }
 
-    /// As the members' forms name this person. The cookie begins with it.
+    /// The account's id, as the forms on the members page send it. The cookie starts with the id in hex.
     pub fn id(&self) -> String {
         i64::from_str_radix(between(&self.cookie, "=", "_"), 16).unwrap().to_string()
     }
 
-    /// Invites to the workspace `acme`, and returns the link that the page shows.
+    /// Invites someone to the workspace `acme`, and returns the link that the page shows.
     pub async fn invite(&self, name: &str, role: &str) -> String {
         let reply = self.post("/app/w/acme/members", &[("email", &email(name)), ("role", role)]).await;
         between(&reply.expect(200).text, r#"id="invitation">"#, "<").to_owned()
@@ -133,7 +135,7 @@ impl DashboardClient<'_> {
 
 impl Reply {
     #[track_caller]
-    pub fn expect_page(&self, status: u16, words: &str) {
-        assert!(self.status == status && self.text.contains(words), "no {status} with {words:?}: {self:?}");
+    pub fn expect_page(&self, status: u16, text: &str) {
+        assert!(self.status == status && self.text.contains(text), "no {status} with {text:?}: {self:?}");
     }
 }

@@ -126,7 +126,7 @@ impl Redis {
         nodes
     }
 
-    /// After its process has ended, on the same port and files.
+    /// Starts the server again after its process has ended, with the same port and files.
     pub fn restart(&mut self) {
         self.child = spawn_until_ready(&mut self.command, Scope::OneTest);
     }
@@ -139,14 +139,14 @@ impl Redis {
         format!("redis://{}", self.address())
     }
 
-    /// Until the replica has all that came before the commands of `write`. After its first sync, Redis may
-    /// send it nothing for a second.
+    /// Runs the commands in `write`, and waits until the replica has them and all earlier writes. The wait is
+    /// needed because Redis may send the replica nothing for a second after its first sync.
     pub fn wait_for_replica(&self, write: &str) {
-        let answers = self.run(&format!("{write}\nWAIT 1 {}", PATIENCE.as_millis()));
-        assert!(answers.ends_with("OK\n1"), "{answers}");
+        let replies = self.run(&format!("{write}\nWAIT 1 {}", PATIENCE.as_millis()));
+        assert!(replies.ends_with("OK\n1"), "{replies}");
     }
 
-    /// Runs commands, one a line, as typed into redis-cli.
+    /// Runs one command from each line through redis-cli, and returns the replies.
     pub fn run(&self, commands: &str) -> String {
         let mut cli = Command::new("redis-cli");
         cli.args(["-c", "--raw", "-p", &self.port.to_string()]).stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -164,18 +164,19 @@ fn spawn_until_ready(command: &mut Command, scope: Scope) -> Child {
     child
 }
 
-/// Self-signed, for 127.0.0.1.
+/// A self-signed certificate for 127.0.0.1.
 pub struct Certificate(TempDir);
 
 impl Certificate {
     pub fn new() -> Self {
-        let own = Self(TempDir::new().unwrap());
-        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        fs::write(own.file("crt"), made.cert.pem()).unwrap();
-        fs::write(own.file("key"), made.signing_key.serialize_pem()).unwrap();
-        own
+        let certificate = Self(TempDir::new().unwrap());
+        let generated = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        fs::write(certificate.file("crt"), generated.cert.pem()).unwrap();
+        fs::write(certificate.file("key"), generated.signing_key.serialize_pem()).unwrap();
+        certificate
     }
 
+    /// The path of the certificate (`crt`) or of its private key (`key`).
     pub fn file(&self, extension: &str) -> String {
         self.0.path().join("redis").with_extension(extension).display().to_string()
     }

@@ -1,3 +1,5 @@
+//! A Waypost node in its own process, and HTTP requests to it.
+
 use std::{ffi::OsStr, process::Command, sync::LazyLock};
 
 use reqwest::{Client, Method, RequestBuilder, header::HeaderMap, redirect::Policy};
@@ -13,7 +15,7 @@ use super::{PATIENCE, backend::Backend, between, child::Child};
 pub const ROOT: &str = "sho.example";
 pub const API: &str = "api.sho.example";
 
-/// It keeps no connections, so the tests' runtimes can share it.
+/// The client keeps no idle connections, so tests on different runtimes can all use it.
 static CLIENT: LazyLock<Client> = LazyLock::new(|| {
     Client::builder()
         .no_proxy()
@@ -24,7 +26,7 @@ static CLIENT: LazyLock<Client> = LazyLock::new(|| {
         .unwrap()
 });
 
-/// The real binary, in an empty folder. With no store among the settings it uses SQLite there.
+/// The real binary, running in an empty folder. If the settings name no store, it uses SQLite in that folder.
 pub struct Server {
     pub child: Child,
     pub port: u16,
@@ -33,7 +35,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// The settings come after these defaults, and an empty value unsets one.
+    /// A `waypost` command. The settings override the defaults below, and an empty value unsets a default.
     pub fn command(folder: &TempDir, settings: &[(impl AsRef<OsStr>, impl AsRef<OsStr>)]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_waypost"));
         command.current_dir(folder).env_clear().envs([
@@ -56,14 +58,14 @@ impl Server {
         Self { child, port, folder, settings }
     }
 
-    /// `waypost` with this server's settings, in its folder.
+    /// A `waypost` command with this server's settings and folder.
     pub fn beside(&self) -> Command {
         Self::command(&self.folder, &self.settings)
     }
 
-    /// Runs `waypost admin` with this server's settings: its JSON, or else its complaint.
-    pub fn try_admin(&self, words: &[&str]) -> Result<Value, String> {
-        let output = self.beside().arg("admin").args(words).output().unwrap();
+    /// Runs `waypost admin` with this server's settings. Returns its JSON output or its error message.
+    pub fn try_admin(&self, arguments: &[&str]) -> Result<Value, String> {
+        let output = self.beside().arg("admin").args(arguments).output().unwrap();
         if output.status.success() {
             Ok(serde_json::from_slice(&output.stdout).unwrap())
         } else {
@@ -71,8 +73,8 @@ impl Server {
         }
     }
 
-    pub fn admin(&self, words: &[&str]) -> Value {
-        self.try_admin(words).unwrap()
+    pub fn admin(&self, arguments: &[&str]) -> Value {
+        self.try_admin(arguments).unwrap()
     }
 
     pub fn on(backend: &Backend) -> Self {
@@ -84,7 +86,7 @@ impl Server {
         Self::start(&[settings, &[(name, &value)]].concat())
     }
 
-    /// The one line that the server prints before it gives up.
+    /// Expects the server to refuse to start, and returns the one line that it prints.
     pub fn refusal(settings: &[(&str, &str)]) -> String {
         let folder = TempDir::new().unwrap();
         let mut child = Child::spawn(&mut Self::command(&folder, settings));
@@ -117,14 +119,17 @@ impl Server {
         self.post(API, "/v1/shorten").json(&body).reply().await
     }
 
+    /// Shortens the URL anonymously, and returns the code.
     pub async fn code_for(&self, url: &str) -> String {
         self.shorten(json!({"long_url": url})).await.expect(200).field("hash")
     }
 
+    /// Creates an anonymous link with a custom code.
     pub async fn name(&self, code: &str, url: &str) {
         self.shorten(json!({"long_url": url, "code": code})).await.expect(200);
     }
 
+    /// The click total of an anonymous link.
     pub async fn clicks(&self, code: &str) -> Option<u64> {
         self.get(API, &format!("/v1/burst/{code}")).reply().await.json()["clicks"].as_str()?.parse().ok()
     }
@@ -133,7 +138,7 @@ impl Server {
         TcpStream::connect(("127.0.0.1", self.port)).await.unwrap()
     }
 
-    /// For requests that an HTTP client would mend or refuse to send.
+    /// Sends bytes that an HTTP client would correct or refuse to send, and returns the response's head.
     pub async fn raw(&self, request: &[u8]) -> String {
         let mut stream = self.connect().await;
         stream.write_all(request).await.unwrap();
@@ -141,6 +146,7 @@ impl Server {
     }
 }
 
+/// Reads an HTTP message up to the empty line after its headers.
 pub async fn read_head(stream: &mut TcpStream) -> String {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
@@ -150,6 +156,7 @@ pub async fn read_head(stream: &mut TcpStream) -> String {
 }
 
 pub trait Ask {
+    /// Sends the request, and reads the whole response.
     async fn reply(self) -> Reply;
 }
 
@@ -178,11 +185,12 @@ impl Reply {
         self
     }
 
-    /// Empty if there is no such header.
+    /// The header's value, which is empty if there is no such header.
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
 
+    /// The status and the `Location` header.
     pub fn redirect(&self) -> (u16, &str) {
         (self.status, self.header("Location"))
     }
@@ -191,19 +199,17 @@ impl Reply {
         serde_json::from_str(&self.text).unwrap()
     }
 
-    /// Checks that this is a problem document, and that its detail has `cause`.
+    /// Checks that this is a problem document, and that its `detail` contains `cause`.
     #[track_caller]
     pub fn expect_problem(&self, status: u16, code: &str, cause: &str) {
-        let problem = (self.status, self.header("Content-Type"), &self.json()["status"], self.field("code"));
-        assert_eq!(
-            problem,
-            (status, "application/problem+json", &json!(status), code.to_owned()),
-            "{}",
-            self.text
-        );
+        assert_eq!(self.status, status, "{}", self.text);
+        assert_eq!(self.header("Content-Type"), "application/problem+json", "{}", self.text);
+        assert_eq!(self.json()["status"], status, "{}", self.text);
+        assert_eq!(self.field("code"), code, "{}", self.text);
         assert!(self.field("detail").contains(cause), "no {cause:?} in {}", self.text);
     }
 
+    /// A string field of the JSON body.
     pub fn field(&self, name: &str) -> String {
         self.json()[name].as_str().unwrap().to_owned()
     }

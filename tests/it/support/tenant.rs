@@ -1,3 +1,5 @@
+//! A client for the workspace API.
+
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
@@ -6,7 +8,7 @@ use super::{
     server::{API, Ask, ROOT, Reply, Server},
 };
 
-/// A workspace's key, and the server that it calls.
+/// Calls one server's API with a workspace's key.
 #[derive(Clone)]
 pub struct Tenant<'a> {
     pub server: &'a Server,
@@ -15,18 +17,20 @@ pub struct Tenant<'a> {
 }
 
 impl Server {
+    /// Creates a workspace.
     pub async fn tenant(&self, name: &str) -> Tenant<'_> {
-        let made = self.admin(&["create-workspace", name, "--owner", "owner@example.com"]);
-        self.until_served(made["host"].as_str().unwrap()).await;
-        Tenant { server: self, name: name.to_owned(), key: made["api_key"].as_str().unwrap().to_owned() }
+        let created = self.admin(&["create-workspace", name, "--owner", "owner@example.com"]);
+        self.until_served(created["host"].as_str().unwrap()).await;
+        Tenant { server: self, name: name.to_owned(), key: created["api_key"].as_str().unwrap().to_owned() }
     }
 
+    /// Waits until this server has learned of a new host.
     pub async fn until_served(&self, host: &str) {
         eventually(async || self.get(API, &format!("/v1/tls-check?domain={host}")).reply().await.status, 200)
             .await;
     }
 
-    /// A visit to a link as the API describes it, or to `suffix` after its code.
+    /// A request that visits a link which the API has returned. `suffix` is appended to the link's code.
     pub fn follow(&self, link: &Value, suffix: &str) -> RequestBuilder {
         self.get(link["domain"].as_str().unwrap(), &format!("/{}{suffix}", link["code"].as_str().unwrap()))
     }
@@ -57,7 +61,7 @@ impl Tenant<'_> {
         self.request(Method::DELETE, path).reply().await
     }
 
-    /// Tries to make a link with these fields, and a `url` if they have none.
+    /// Tries to create a link with these fields. A default `url` is added if they have none.
     pub async fn try_link(&self, mut fields: Value) -> Reply {
         fields.as_object_mut().unwrap().entry("url").or_insert(json!("https://example.com/"));
         self.post("/links", fields).await
@@ -84,12 +88,13 @@ impl Tenant<'_> {
         self.server.until_served(host).await;
     }
 
+    /// The workspace's own host.
     pub fn home(&self) -> String {
         format!("{}.{ROOT}", self.name)
     }
 }
 
-/// Where the API has this link.
+/// The link's path in the API, without `/v1`.
 pub fn path_of(link: &Value) -> String {
     format!("/links/{}", link["id"].as_str().unwrap())
 }
