@@ -58,7 +58,7 @@ async fn put_in_map(tenant: &Tenant<'_>, path: &str, body: Value) {
     tenant.request(Method::PUT, &format!("{MAP_PATH}{path}")).json(&body).reply().await.expect(200);
 }
 
-/// Creates new_links kinds of data, and returns the API key of the workspace.
+/// Creates many kinds of data, and returns the API key of the workspace.
 async fn create_data(server: &Server) -> String {
     let (tenant, _) = server.acme().await;
     tenant.add_domain("shop.example").await;
@@ -194,17 +194,14 @@ async fn a_damaged_file_changes_nothing_and_a_failed_restore_can_be_run_again() 
         (text.replacen("example.com", "exemple.com", 1), "checksum"),
         (text.repeat(2), "checksum"),
         (text.replacen("\"url\"", "\"urn\"", 1), "damaged in line 2"),
-        (text.replacen(":1}", ":99}", 1), "newer Waypost"),
+        (format!("{{\"waypost_backup\":99}}\n{}", lines[1..].concat()), "newer Waypost"),
     ] {
         fs::write(&damaged_file, damaged).unwrap();
         assert!(restore(&target, &damaged_file).contains(cause), "{cause}");
     }
     assert_eq!(target.nodes()[0].run("DBSIZE"), "0");
-    assert!(
-        !run_waypost(&[("DATA_DIR", "typo".to_owned())], &["backup", file.to_str().unwrap()], None)
-            .status
-            .success()
-    );
+    let missing_store = [("DATA_DIR", "typo".to_owned())];
+    assert!(!run_waypost(&missing_store, &["backup", file.to_str().unwrap()], None).status.success());
 
     // The ACL makes Redis refuse the records, so the restore fails after it has written the links.
     for (retried_file, expected_links) in [(&small_file, 1), (&file, 705)] {

@@ -68,7 +68,8 @@ async fn the_cache_serves_links_but_never_a_stale_one() {
         links.push(tenant.link(json!({"url": "https://example.com/old"})).await);
         location(&writer, links.last().unwrap()).await;
     }
-    // If Redis is slow, a node skips filling it and never loads that link again. So each attempt needs a new node.
+    // If Redis is slow, a node skips filling it and does not load that link again. So each attempt needs a
+    // new node.
     let fill_the_cache = async || {
         let node = start_node(&settings);
         for link in &links {
