@@ -34,11 +34,17 @@ struct Shop {
 }
 
 impl Shop {
-    /// `page` gives a title and a text, and `links` the entity and the name of each page to link to.
-    async fn show(&self, id: i64, page: &'static str, links: &'static str) -> actix_web::Result<Html> {
-        let page = sqlx::query_as(page).bind(id).fetch_optional(&self.database).await;
+    /// Renders one page. `page_query` selects its title and its text. `links_query` selects the entity
+    /// and the name of each page that it links to. Both queries get `id` as `$1`.
+    async fn render_page(
+        &self,
+        id: i64,
+        page_query: &'static str,
+        links_query: &'static str,
+    ) -> actix_web::Result<Html> {
+        let page = sqlx::query_as(page_query).bind(id).fetch_optional(&self.database).await;
         let (title, text) = page.map_err(ErrorInternalServerError)?.ok_or(ErrorNotFound("No such page"))?;
-        let links: Vec<(String, String)> = sqlx::query_as(links)
+        let links: Vec<(String, String)> = sqlx::query_as(links_query)
             .bind(id)
             .fetch_all(&self.database)
             .await
@@ -54,31 +60,32 @@ impl Shop {
 }
 
 async fn show_home(shop: Data<Shop>) -> actix_web::Result<Html> {
-    let links =
+    let links_query =
         "SELECT 'category-' || id, name FROM categories UNION ALL SELECT 'brand-' || id, name FROM brands
                  UNION ALL SELECT 'page-' || id, name FROM pages";
-    shop.show(0, "SELECT 'The Widget Shop', 'Everything for the modern widget.'", links).await
+    shop.render_page(0, "SELECT 'The Widget Shop', 'Everything for the modern widget.'", links_query).await
 }
 
 async fn show_product(shop: Data<Shop>, id: Path<i64>) -> actix_web::Result<Html> {
-    let links = "SELECT 'category-' || c.id, c.name FROM products p JOIN categories c ON c.id = p.category WHERE p.id = $1
+    let links_query = "SELECT 'category-' || c.id, c.name FROM products p JOIN categories c ON c.id = p.category WHERE p.id = $1
                  UNION ALL SELECT 'brand-' || b.id, b.name FROM products p JOIN brands b ON b.id = p.brand WHERE p.id = $1";
-    shop.show(*id, "SELECT name, 'Item ' || sku FROM products WHERE id = $1 AND active", links).await
+    shop.render_page(*id, "SELECT name, 'Item ' || sku FROM products WHERE id = $1 AND active", links_query)
+        .await
 }
 
 async fn show_category(shop: Data<Shop>, id: Path<i64>) -> actix_web::Result<Html> {
-    let links = "SELECT 'product-' || id, name FROM products WHERE category = $1 AND active";
-    shop.show(*id, "SELECT name, 'In this category:' FROM categories WHERE id = $1", links).await
+    let links_query = "SELECT 'product-' || id, name FROM products WHERE category = $1 AND active";
+    shop.render_page(*id, "SELECT name, 'In this category:' FROM categories WHERE id = $1", links_query).await
 }
 
 async fn show_brand(shop: Data<Shop>, id: Path<i64>) -> actix_web::Result<Html> {
-    let links = "SELECT 'product-' || id, name FROM products WHERE brand = $1 AND active";
-    shop.show(*id, "SELECT name, 'By this brand:' FROM brands WHERE id = $1", links).await
+    let links_query = "SELECT 'product-' || id, name FROM products WHERE brand = $1 AND active";
+    shop.render_page(*id, "SELECT name, 'By this brand:' FROM brands WHERE id = $1", links_query).await
 }
 
 async fn show_cms_page(shop: Data<Shop>, id: Path<i64>) -> actix_web::Result<Html> {
-    let links = "SELECT 'page-' || id, name FROM pages WHERE id <> $1";
-    shop.show(*id, "SELECT name, text FROM pages WHERE id = $1", links).await
+    let links_query = "SELECT 'page-' || id, name FROM pages WHERE id <> $1";
+    shop.render_page(*id, "SELECT name, text FROM pages WHERE id = $1", links_query).await
 }
 
 /// Usage: `shop seed`, `shop middleware PORT` or `shop plain PORT`. `DATA_DIR` is the folder of
@@ -93,7 +100,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         sqlx::raw_sql(include_str!("shop.sql")).execute(&database).await?;
         return Ok(());
     }
-    let port: u16 = env::args().nth(2).ok_or("which port?")?.parse()?;
+    let port: u16 = env::args().nth(2).ok_or("give the port as the second argument")?.parse()?;
     let shop = Data::new(Shop { database, map: UrlMap::open(DOMAIN, [("DATA_DIR", folder)]).await? });
     let app = move || {
         App::new()
@@ -103,7 +110,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
             .route("/catalog/category/{id}", web::to(show_category))
             .route("/catalog/brand/{id}", web::to(show_brand))
             .route("/cms/{id}", web::to(show_cms_page))
-            // Behind the proxy the paths arrive rewritten, and the map is only asked for links.
+            // Behind the reverse proxy, requests arrive already rewritten. The shop then needs no
+            // middleware, and uses the map only to find the paths for its links.
             .wrap(Condition::new(mode == "middleware", shop.map.clone()))
     };
     let server = HttpServer::new(app).workers(1).shutdown_timeout(1).bind(("127.0.0.1", port))?;

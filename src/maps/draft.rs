@@ -1,46 +1,63 @@
-//! Changing a map: all of a change shows at once, or none of it.
+//! A draft collects the changes to a map in memory, and turns them into new pages.
 
-use std::{mem, sync::Arc, time::Duration};
-
-use jiff::SignedDuration;
-use tokio::{sync::Mutex, time::Instant};
+use std::{iter, mem, sync::Arc};
 
 use super::{
-    Map, MapError, Size,
+    Map,
     item::Item,
-    pages::{Head, PAGE_BYTES, Page, PageId},
-    view::View,
+    pages::{Head, PAGE_BYTES, Page, PageId, Size},
+    view::{MapError, PageSource, View},
 };
-use crate::{error::Error, store::StoreError};
+use crate::{error::Error, model::Plan};
 
-/// Writers of one process take turns, which is cheaper than losing races. By the domain's id.
-static TURNS: [Mutex<()>; 16] = [const { Mutex::const_new(()) }; 16];
-/// A change that took this long and lost has the others wait for its next try.
-const LONG: Duration = Duration::from_millis(200);
-const POLL: Duration = Duration::from_millis(50);
-const PATIENCE: Duration = Duration::from_secs(20);
-/// For a whole change, since an import would otherwise try every new redirect against every other.
-const SPARE_STARTS: usize = 200_000;
+/// How many existing redirects the loop checks of one change may follow in total. Without a limit, an
+/// import would check every new redirect against every other.
+const LOOP_CHECK_BUDGET: usize = 200_000;
 
 pub struct Draft<'a> {
     pub(super) map: &'a Map<'a>,
     pub(super) view: View<'a>,
+    /// The size of the map with the changes so far.
     pub(super) size: Size,
     pub(super) wildcards: u64,
-    /// From how many more of the other redirects a loop may be looked for.
-    pub(super) spare_starts: usize,
-    /// How many entries the plan leaves for this map, and its refusal of more.
-    quota: Option<(u64, &'a crate::model::Plan)>,
+    /// What is left of [`LOOP_CHECK_BUDGET`].
+    pub(super) loop_check_budget: usize,
+    quota: Option<Quota<'a>>,
 }
 
-impl Draft<'_> {
+pub(super) struct Quota<'a> {
+    pub plan: &'a Plan,
+    /// The plan's limit, less the entries in the workspace's other maps.
+    pub max_entries: u64,
+}
+
+/// What committing a draft has to write and remove.
+pub(super) struct NewVersion {
+    pub head: Head,
+    pub new_pages: Vec<(PageId, Page)>,
+    pub replaced_pages: Vec<PageId>,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(map: &'a Map<'a>, head: Arc<Head>, quota: Option<Quota<'a>>) -> Self {
+        Self {
+            map,
+            size: head.size(),
+            wildcards: head.wildcards,
+            view: View::new(map.maps, map.domain, head, PageSource::CacheOrStore),
+            loop_check_budget: LOOP_CHECK_BUDGET,
+            quota,
+        }
+    }
+
+    /// Writes an item, or removes it if `item` is `None`.
     pub(super) fn set(&mut self, key: String, item: Option<Item>) {
         self.view.changes.insert(key.into(), item);
     }
 
-    /// For a change that touches much of the map.
+    /// Speeds up a change that touches much of the map.
     pub async fn load_all_pages(&mut self) -> Result<(), MapError> {
-        Ok(self.view.pin_all().await?)
+        Ok(self.view.pin_all_pages().await?)
     }
 
     /// Drops every change so far.
@@ -48,10 +65,12 @@ impl Draft<'_> {
         self.view.changes.clear();
     }
 
-    /// A map that is over its limit may still change, as long as it does not grow.
-    pub(super) fn check_room(&self, total: u64) -> Result<(), Error> {
+    /// Checks that the map may have this many entries. A map that is over its quota may still change, as
+    /// long as it does not grow.
+    pub(super) fn check_quota(&self, entry_count: u64) -> Result<(), Error> {
+        let stored_count = self.view.head.size().total();
         match self.quota {
-            Some((room, plan)) if total > room.max(self.view.head.size().total()) => {
+            Some(Quota { plan, max_entries }) if entry_count > max_entries.max(stored_count) => {
                 Err(Error::QuotaExceeded {
                     plan: plan.name.clone(),
                     what: "map entries",
@@ -62,133 +81,69 @@ impl Draft<'_> {
         }
     }
 
-    /// The new head, the pages that it needs, and those that it no longer does.
-    async fn into_pages(mut self) -> Result<(Head, Vec<(PageId, Page)>, Vec<PageId>), MapError> {
+    /// Rewrites each page that has a change. The new head lists the other pages as they are.
+    pub(super) async fn into_new_version(mut self) -> Result<NewVersion, MapError> {
         let mut changes = mem::take(&mut self.view.changes).into_iter().peekable();
-        let old = &self.view.head.pages;
-        let mut ids = PageId::series(self.map.maps.clock.now());
-        let mut listed = Vec::new();
-        let mut written = Vec::new();
-        let mut replaced = Vec::new();
-        for place in 0..old.len().max(1) {
-            let is_here = |(key, _): &(Box<str>, _)| old.get(place + 1).is_none_or(|(next, _)| key < next);
-            if !changes.peek().is_some_and(is_here) {
-                listed.extend(old.get(place).cloned());
+        let old_pages = &self.view.head.pages;
+        let mut ids = PageId::sequence(self.map.maps.clock.now());
+        let mut listed_pages = Vec::new();
+        let mut new_pages = Vec::new();
+        let mut replaced_pages = Vec::new();
+        // An empty map is treated as having one empty page.
+        for index in 0..old_pages.len().max(1) {
+            let next_page = old_pages.get(index + 1);
+            let is_on_this_page =
+                |(key, _): &(Box<str>, _)| next_page.is_none_or(|(lower_bound, _)| key < lower_bound);
+            if !changes.peek().is_some_and(is_on_this_page) {
+                listed_pages.extend(old_pages.get(index).cloned());
                 continue;
             }
-            let stored = self.view.page(place).await?.unwrap_or_default();
-            let mut stored = stored.iter().peekable();
-            let mut items = Page::new();
-            while let Some((key, item)) = changes.next_if(is_here) {
-                items.extend(std::iter::from_fn(|| stored.next_if(|(other, _)| *other < key)).cloned());
-                stored.next_if(|(other, _)| *other == key);
-                items.extend(item.map(|item| (key, item)));
-            }
-            items.extend(stored.cloned());
-            replaced.extend(old.get(place).map(|(_, id)| *id));
-            for (page, id) in cut(items).into_iter().zip(&mut ids) {
-                listed.push((page[0].0.clone(), id));
-                written.push((id, page));
+            let old_page = self.view.page(index).await?.unwrap_or_default();
+            let items = merge(&old_page, iter::from_fn(|| changes.next_if(is_on_this_page)));
+            replaced_pages.extend(old_pages.get(index).map(|(_, id)| *id));
+            for (page, id) in split_into_pages(items).into_iter().zip(&mut ids) {
+                let (first_key, _) = &page[0];
+                listed_pages.push((first_key.clone(), id));
+                new_pages.push((id, page));
             }
         }
         let Size { entities, redirects } = self.size;
-        Ok((
-            Head { pages: listed, entities, redirects, wildcards: self.wildcards, held_until: None },
-            written,
-            replaced,
-        ))
+        let head =
+            Head { pages: listed_pages, entities, redirects, wildcards: self.wildcards, locked_until: None };
+        Ok(NewVersion { head, new_pages, replaced_pages })
     }
 }
 
-/// Into pages of about equal size, none of them empty.
-fn cut(items: Page) -> Vec<Page> {
-    let total: usize = items.iter().map(|(key, item)| item.bytes(key)).sum();
-    let share = total.div_ceil(total.div_ceil(PAGE_BYTES).max(1));
+/// Applies changes, which are sorted by key, to a copy of a page.
+fn merge(page: &Page, changes: impl Iterator<Item = (Box<str>, Option<Item>)>) -> Page {
+    let mut stored = page.iter().peekable();
+    let mut merged = Page::new();
+    for (key, item) in changes {
+        merged.extend(iter::from_fn(|| stored.next_if(|(stored_key, _)| *stored_key < key)).cloned());
+        // The change replaces or removes the stored item with the same key.
+        stored.next_if(|(stored_key, _)| *stored_key == key);
+        merged.extend(item.map(|item| (key, item)));
+    }
+    merged.extend(stored.cloned());
+    merged
+}
+
+/// The pages are of about equal size, and none of them is empty.
+fn split_into_pages(items: Page) -> Vec<Page> {
+    let total_bytes: usize = items.iter().map(|(key, item)| item.memory_bytes(key)).sum();
+    let page_count = total_bytes.div_ceil(PAGE_BYTES).max(1);
+    let bytes_per_page = total_bytes.div_ceil(page_count);
     let mut pages = Vec::<Page>::new();
-    let mut room = 0;
+    let mut free_bytes = 0;
     for (key, item) in items {
-        if room == 0 {
+        if free_bytes == 0 {
             pages.push(Page::new());
-            room = share;
+            free_bytes = bytes_per_page;
         }
-        room = room.saturating_sub(item.bytes(&key));
+        free_bytes = free_bytes.saturating_sub(item.memory_bytes(&key));
         if let Some(page) = pages.last_mut() {
             page.push((key, item));
         }
     }
     pages
-}
-
-impl Map<'_> {
-    /// Runs `work` on a draft of the present map and commits it, starting over if another writer came
-    /// first. A draft with no change writes nothing.
-    pub async fn change<T>(&self, work: impl AsyncFn(&mut Draft) -> Result<T, MapError>) -> Result<T, Error> {
-        let maps = self.maps;
-        let domain = self.domain;
-        let plan = maps.tenants.plan_of(self.workspace).await?;
-        let _turn = TURNS[domain.0.unsigned_abs() as usize % TURNS.len()].lock().await;
-        let begun = Instant::now();
-        let mut own_hold = None;
-        loop {
-            let start = Instant::now();
-            let head = maps.pages.reload(domain).await?;
-            if head.held_until != own_hold && head.held_until.is_some_and(|until| maps.clock.now() < until) {
-                if begun.elapsed() > PATIENCE {
-                    return Err(StoreError::new("a long change of a URL map kept another waiting").into());
-                }
-                tokio::time::sleep(POLL).await;
-                continue;
-            }
-            let mut quota = None;
-            if let Some((limit, plan)) = plan.as_ref().and_then(|plan| Some((plan.map_entries?, plan))) {
-                let elsewhere =
-                    maps.entry_count(self.workspace.id).await?.saturating_sub(head.size().total());
-                quota = Some((limit.saturating_sub(elsewhere), plan));
-            }
-            let view = View::new(maps, domain, Arc::clone(&head), true);
-            let mut draft = Draft {
-                map: self,
-                view,
-                size: head.size(),
-                wildcards: head.wildcards,
-                spare_starts: SPARE_STARTS,
-                quota,
-            };
-            let attempt = async {
-                let value = work(&mut draft).await?;
-                Ok(self.commit(draft).await?.then_some(value))
-            };
-            match attempt.await {
-                Ok(Some(value)) => return Ok(value),
-                Err(MapError::Refused(error)) => return Err(error),
-                Err(MapError::NoPage) => _ = maps.head_after(domain, &head).await?,
-                Ok(None) => {}
-            }
-            if start.elapsed() > LONG {
-                own_hold = Some(
-                    maps.clock.now() + SignedDuration::try_from(2 * start.elapsed()).unwrap_or_default(),
-                );
-                let head = maps.pages.reload(domain).await?;
-                maps.pages
-                    .swap_head(domain, &head, Head { held_until: own_hold, ..Head::clone(&head) })
-                    .await?;
-            }
-        }
-    }
-
-    /// False if another writer came first.
-    async fn commit(&self, draft: Draft<'_>) -> Result<bool, MapError> {
-        if draft.view.changes.is_empty() {
-            return Ok(true);
-        }
-        let pages = &self.maps.pages;
-        let old = Arc::clone(&draft.view.head);
-        let (head, written, mut touched) = draft.into_pages().await?;
-        touched.extend(written.iter().map(|(id, _)| *id));
-        pages.write(self.domain, written).await?;
-        let is_committed = pages.swap_head(self.domain, &old, head).await?;
-        // This also shows the change on this node. If it fails, the feed and the sweep do both.
-        pages.drop_unlisted(self.domain, &touched).await.unwrap_or_else(|error| error.report());
-        Ok(is_committed)
-    }
 }

@@ -1,4 +1,4 @@
-//! Entities: a public path that is rewritten to a route inside the site.
+//! Entities. An entity has a name, a public path, and the internal target that the path is rewritten to.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -6,9 +6,11 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{
-    Draft, Map, MapError, Maps, RedirectInput,
+    Map, Maps,
+    draft::Draft,
     item::{Item, entity_key, path_key},
-    view::View,
+    redirects::RedirectInput,
+    view::{MapError, Version, View},
 };
 use crate::{
     error::Error,
@@ -48,7 +50,7 @@ impl EntityInput {
         if path.path() != path.text() {
             return Err(Error::invalid(
                 "path",
-                "cannot have a query or a #. Write a literal one as %3F or %23",
+                "cannot have a query or a #. Write a literal ? as %3F, and a literal # as %23",
             ));
         }
         let target = LocalUrl::parse(&self.target).map_err(|reason| Error::invalid("target", reason))?;
@@ -60,57 +62,55 @@ impl EntityInput {
 }
 
 impl Entity {
-    /// From the item under its name. `None` if it has left the map.
-    pub(super) fn of(name: &str, item: &Item) -> Option<Self> {
+    /// The result is `None` if the item is a removed entity, or is another kind of item.
+    pub(super) fn from_item(name: &str, item: &Item) -> Option<Self> {
         let Item::Entity(path, Some(target)) = item else { return None };
         Some(Self { name: name.into(), path: Arc::clone(path), target: Arc::clone(target) })
     }
 }
 
-impl View<'_> {
-    pub async fn entity(&self, name: &str) -> Result<Option<Entity>, MapError> {
-        Ok(self.get(&entity_key(name)).await?.and_then(|item| Entity::of(name, &item)))
-    }
+pub(super) fn path_taken(path: &str, owner: &str) -> Error {
+    Error::taken("path", format_args!("{path} is the path of {owner}"))
 }
 
-pub(super) fn path_taken(path: &str, holder: &str) -> Error {
-    Error::taken("path", format_args!("{path} is the path of {holder}"))
+async fn find_entity(view: &View<'_>, name: &str) -> Result<Option<Entity>, MapError> {
+    Ok(view.get(&entity_key(name)).await?.and_then(|item| Entity::from_item(name, &item)))
 }
 
 impl Draft<'_> {
     pub async fn entity(&self, name: &str) -> Result<Option<Entity>, MapError> {
-        self.view.entity(name).await
+        find_entity(&self.view, name).await
     }
 
-    /// False if nothing changed.
+    /// Creates or updates an entity. Returns false if nothing changed.
     pub async fn put_entity(&mut self, entity: &Entity) -> Result<bool, MapError> {
         let old = self.entity(&entity.name).await?;
         if old.as_ref() == Some(entity) {
             return Ok(false);
         }
-        if let Some(Item::Path(holder, Some(_))) = self.view.get(&path_key(&entity.path)).await?
-            && holder != entity.name
+        if let Some(Item::Path(owner, Some(_))) = self.view.get(&path_key(&entity.path)).await?
+            && owner != entity.name
         {
-            return Err(path_taken(&entity.path, &holder).into());
+            return Err(path_taken(&entity.path, &owner).into());
         }
         match old {
-            Some(old) => self.take_out(&old),
-            None => self.check_room(self.size.total() + 1)?,
+            Some(old) => self.remove_entity(&old),
+            None => self.check_quota(self.size.total() + 1)?,
         }
-        self.place(entity);
+        self.insert_entity(entity);
         Ok(true)
     }
 
-    /// Takes an entity out, and leaves all the paths that it has had to `heir`.
-    async fn bequeath(&mut self, old: &Entity, heir: &Arc<str>) -> Result<(), MapError> {
-        self.take_out(old);
+    /// Removes an entity, and makes every path that it has had an earlier path of the entity `new_owner`.
+    async fn transfer_paths(&mut self, old: &Entity, new_owner: &Arc<str>) -> Result<(), MapError> {
+        self.remove_entity(old);
         self.set(entity_key(&old.name), None);
-        // Nothing lists an entity's earlier paths.
+        // An entity has no list of its earlier paths, so this scans the whole map.
         self.load_all_pages().await?;
-        for place in 0..self.view.head.pages.len() {
-            for (key, item) in self.view.page(place).await?.unwrap_or_default().iter() {
-                if matches!(item, Item::Path(name, _) if *name == old.name) {
-                    self.set(key.to_string(), Some(Item::Path(Arc::clone(heir), None)));
+        for index in 0..self.view.head.pages.len() {
+            for (key, item) in self.view.page(index).await?.unwrap_or_default().iter() {
+                if matches!(item, Item::Path(owner, _) if *owner == old.name) {
+                    self.set(key.to_string(), Some(Item::Path(Arc::clone(new_owner), None)));
                 }
             }
             tokio::task::yield_now().await;
@@ -118,14 +118,15 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// Its path still names it, so that the path is found again wherever the entity goes.
-    pub(super) fn take_out(&mut self, Entity { name, path, .. }: &Entity) {
+    /// The entity's path keeps naming it, so that the path redirects to wherever the entity is added again.
+    pub(super) fn remove_entity(&mut self, Entity { name, path, .. }: &Entity) {
         self.set(path_key(path), Some(Item::Path(Arc::clone(name), None)));
         self.set(entity_key(name), Some(Item::Entity(Arc::clone(path), None)));
         self.size.entities -= 1;
     }
 
-    pub(super) fn place(&mut self, Entity { name, path, target }: &Entity) {
+    /// The caller must have checked that the name and the path are free.
+    pub(super) fn insert_entity(&mut self, Entity { name, path, target }: &Entity) {
         self.set(path_key(path), Some(Item::Path(Arc::clone(name), Some(Arc::clone(target)))));
         self.set(entity_key(name), Some(Item::Entity(Arc::clone(path), Some(Arc::clone(target)))));
         self.size.entities += 1;
@@ -133,41 +134,39 @@ impl Draft<'_> {
 }
 
 impl Map<'_> {
-    /// False if nothing changed.
+    /// Creates or updates an entity. Returns false if nothing changed.
     pub async fn put_entity(&self, input: &EntityInput) -> Result<bool, Error> {
         let entity = input.parse()?;
         self.change(async |draft| draft.put_entity(&entity).await).await
     }
 
-    /// As [`Self::put_entity`], but it takes the place and the paths of the entity `old`, if there is one.
-    pub async fn replace_entity(&self, old: &str, input: &EntityInput) -> Result<bool, Error> {
+    /// Like [`Self::put_entity`], but the entity replaces the one named `old_name` and takes over its paths.
+    pub async fn replace_entity(&self, old_name: &str, input: &EntityInput) -> Result<bool, Error> {
         let entity = input.parse()?;
         let replace = async |draft: &mut Draft| {
-            if let Some(old) = draft.entity(old).await?.filter(|old| old.name != entity.name) {
+            if let Some(old) = draft.entity(old_name).await?
+                && old.name != entity.name
+            {
                 if draft.entity(&entity.name).await?.is_some() {
-                    return Err(Error::taken(
-                        "entity",
-                        format_args!("{} is in the map already", entity.name),
-                    )
-                    .into());
+                    let reason = format!("{} is in the map already", entity.name);
+                    return Err(Error::taken("entity", reason).into());
                 }
-                draft.bequeath(&old, &entity.name).await?;
+                draft.transfer_paths(&old, &entity.name).await?;
             }
             draft.put_entity(&entity).await
         };
         self.change(replace).await
     }
 
+    /// With `redirect_to`, the same change also adds a 301 redirect from the entity's path.
     pub async fn delete_entity(&self, name: &str, redirect_to: Option<&str>) -> Result<(), Error> {
         let delete = async |draft: &mut Draft| {
             let entity = draft.entity(name).await?.ok_or(Error::NoSuch("entity"))?;
-            draft.take_out(&entity);
+            draft.remove_entity(&entity);
             if let Some(to) = redirect_to {
-                let input = RedirectInput {
-                    from: entity.path.replace('*', "%2A"),
-                    to: Some(to.to_owned()),
-                    status: None,
-                };
+                // A `*` in an entity's path is a literal one, and must not become a wildcard.
+                let from = entity.path.replace('*', "%2A");
+                let input = RedirectInput { from, to: Some(to.to_owned()), status: None };
                 draft.put_redirect(self.parse_redirect(&input)?).await?;
             }
             Ok(())
@@ -179,15 +178,13 @@ impl Map<'_> {
     }
 
     pub async fn entity(&self, name: &str) -> Result<Entity, Error> {
-        self.maps
-            .read(self.domain, true, async |view| view.entity(name).await)
-            .await?
-            .ok_or(Error::NoSuch("entity"))
+        let find = async |view: &View| find_entity(view, name).await;
+        self.maps.read(self.domain, Version::Latest, find).await?.ok_or(Error::NoSuch("entity"))
     }
 }
 
 impl Maps {
-    /// The reverse map: each entity's path as it was written. Unknown names are left out.
+    /// The path of each named entity, as it was written. Unknown names are left out.
     pub async fn paths(
         &self,
         domain: DomainId,
@@ -196,14 +193,12 @@ impl Maps {
         let look_up = async |view: &View| {
             let mut paths = BTreeMap::new();
             for name in names {
-                paths.extend(
-                    view.entity(name.as_ref())
-                        .await?
-                        .map(|entity| (entity.name.to_string(), entity.path.to_string())),
-                );
+                if let Some(entity) = find_entity(view, name.as_ref()).await? {
+                    paths.insert(entity.name.to_string(), entity.path.to_string());
+                }
             }
             Ok(paths)
         };
-        self.read(domain, false, look_up).await
+        self.read(domain, Version::Cached, look_up).await
     }
 }

@@ -1,136 +1,162 @@
-//! A map as a list of entries, for a file. Adding one never changes what a path of the map does.
+//! A map as a flat list of entries, for import and export.
+//!
+//! An import never overwrites anything, so an entry is refused if its path already leads somewhere else.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::{
-    Draft, Entity, MapError, Maps, Redirect,
-    entities::path_taken,
-    item::{Item, entity_key, exact_key, path_key, redirect_key},
-    view::View,
+    Maps,
+    draft::Draft,
+    entities::{Entity, path_taken},
+    item::{Item, Redirect, entity_key, exact_redirect_key, path_key},
+    view::{MapError, Version, View},
 };
 use crate::{error::Error, model::DomainId};
 
 pub enum MapEntry {
     Entity(Entity),
-    /// An entity that takes `-2`, `-3` and so on after its name if that is in use.
+    /// An entity whose name gets the suffix `-2`, `-3` and so on if the name is in use.
     EntityWithSuffix(Entity),
     Redirect(Redirect),
-    /// An entity's name, and a path that it had.
-    OldPath(Arc<str>, Arc<str>),
-    /// The name of an entity that has left the map, and its path then.
-    LastPath(Arc<str>, Arc<str>),
+    /// An earlier path of an entity.
+    OldPath {
+        entity: Arc<str>,
+        path: Arc<str>,
+    },
+    /// The path that a removed entity had when it was removed.
+    LastPath {
+        entity: Arc<str>,
+        path: Arc<str>,
+    },
 }
 
 impl MapEntry {
-    /// In this order, no entry of a sound map stands in the way of another.
-    pub fn turn(&self) -> u8 {
+    /// If the entries of an exported map are added in this order, none of them makes a later one fail.
+    pub fn import_order(&self) -> u8 {
         match self {
             Self::Entity(_) | Self::EntityWithSuffix(_) => 0,
             Self::Redirect(redirect) if !redirect.is_wildcard() => 1,
             Self::Redirect(_) => 2,
-            Self::OldPath(..) | Self::LastPath(..) => 3,
+            Self::OldPath { .. } | Self::LastPath { .. } => 3,
         }
+    }
+
+    /// The result is `None` for an entity's current path, which is part of the entity's own entry.
+    fn from_item(key: &str, item: &Item) -> Option<Self> {
+        let key_without_kind = &key[1..];
+        Some(match item.clone() {
+            Item::Entity(path, Some(target)) => {
+                Self::Entity(Entity { name: key_without_kind.into(), path, target })
+            }
+            Item::Entity(path, None) => Self::LastPath { entity: key_without_kind.into(), path },
+            Item::Path(_, Some(_)) => return None,
+            Item::Path(entity, None) => Self::OldPath { entity, path: unfold(key_without_kind).into() },
+            Item::Redirect(redirect) => Self::Redirect(Arc::unwrap_or_clone(redirect)),
+        })
     }
 }
 
-/// The last number that each family of entities has used.
+/// The highest suffix that is known to be in use with each name, so that a search need not start again at 2.
 #[derive(Default)]
 pub struct NameSuffixes(HashMap<Arc<str>, u64>);
 
 impl Draft<'_> {
-    /// False if the map has it already.
-    pub async fn add(&mut self, entry: &MapEntry, suffixes: &mut NameSuffixes) -> Result<bool, MapError> {
+    /// Returns false if the map already has the entry.
+    pub async fn add_entry(
+        &mut self,
+        entry: &MapEntry,
+        suffixes: &mut NameSuffixes,
+    ) -> Result<bool, MapError> {
         match entry {
             MapEntry::Entity(entity) => self.add_entity(entity).await,
             MapEntry::EntityWithSuffix(entity) => {
-                let name = self.name_in_family(entity, suffixes).await?;
+                let name = self.name_with_suffix(entity, suffixes).await?;
                 self.add_entity(&Entity { name, ..entity.clone() }).await
             }
             MapEntry::Redirect(redirect) => self.add_redirect(redirect).await,
-            MapEntry::OldPath(name, path) => match self.view.get(&path_key(path)).await? {
-                Some(Item::Path(holder, _)) if holder != *name => Err(path_taken(path, &holder).into()),
-                known => Ok(self.set_if(known.is_none(), path_key(path), Item::Path(Arc::clone(name), None))),
+            MapEntry::OldPath { entity, path } => match self.view.get(&path_key(path)).await? {
+                Some(Item::Path(owner, _)) if owner != *entity => Err(path_taken(path, &owner).into()),
+                Some(_) => Ok(false),
+                None => {
+                    self.set(path_key(path), Some(Item::Path(Arc::clone(entity), None)));
+                    Ok(true)
+                }
             },
-            MapEntry::LastPath(name, path) => {
-                let is_new = self.view.get(&entity_key(name)).await?.is_none();
-                Ok(self.set_if(is_new, entity_key(name), Item::Entity(Arc::clone(path), None)))
+            MapEntry::LastPath { entity, path } => {
+                let is_new = self.view.get(&entity_key(entity)).await?.is_none();
+                if is_new {
+                    self.set(entity_key(entity), Some(Item::Entity(Arc::clone(path), None)));
+                }
+                Ok(is_new)
             }
         }
     }
 
-    fn set_if(&mut self, is_new: bool, key: String, item: Item) -> bool {
-        if is_new {
-            self.set(key, Some(item));
-        }
-        is_new
-    }
-
     async fn add_entity(&mut self, entity: &Entity) -> Result<bool, MapError> {
-        let Entity { name, path, .. } = entity;
+        let Entity { name, path, target } = entity;
         if let Some(old) = self.entity(name).await? {
-            let taken = || {
-                Error::taken(
-                    "entity",
-                    format_args!("{name} is in the map already, from {} to {}", old.path, old.target),
-                )
-            };
-            return if old.target == entity.target && path_key(&old.path) == path_key(path) {
-                Ok(false)
-            } else {
-                Err(taken().into())
-            };
+            if old.target == *target && path_key(&old.path) == path_key(path) {
+                return Ok(false);
+            }
+            let reason = format!(
+                "{name} is in the map already, with the path {} and the target {}",
+                old.path, old.target
+            );
+            return Err(Error::taken("entity", reason).into());
         }
-        self.check_no_old_path(path).await?;
-        match self.view.redirect_at(&exact_key(path)).await? {
-            Some(redirect) if !redirect.only_mends() => Err(redirect_exists(&redirect).into()),
+        self.refuse_earlier_path(path).await?;
+        // The entity would hide a redirect from its path, which matters unless that only corrects spelling.
+        match self.view.get_redirect(&exact_redirect_key(path)).await? {
+            Some(redirect) if !redirect.only_corrects_spelling() => Err(redirect_exists(&redirect).into()),
             _ => self.put_entity(entity).await,
         }
     }
 
-    async fn name_in_family(
+    /// Chooses the first free name among `product-7`, `product-7-2`, `product-7-3` and so on. If one of
+    /// these already has the entity's path, it chooses that one, so that a second import adds nothing.
+    async fn name_with_suffix(
         &self,
         entity: &Entity,
         suffixes: &mut NameSuffixes,
     ) -> Result<Arc<str>, MapError> {
-        let is_of_family = |name: &str| {
-            let rest = name.strip_prefix(&*entity.name);
-            rest.is_some_and(|rest| {
-                rest.is_empty() || rest.strip_prefix('-').is_some_and(|n| n.parse::<u64>().is_ok())
-            })
-        };
-        if let Some(Item::Path(holder, Some(_))) = self.view.get(&path_key(&entity.path)).await?
-            && is_of_family(&holder)
+        let is_suffix =
+            |text: &str| text.strip_prefix('-').is_some_and(|number| number.parse::<u64>().is_ok());
+        if let Some(Item::Path(owner, Some(_))) = self.view.get(&path_key(&entity.path)).await?
+            && owner.strip_prefix(&*entity.name).is_some_and(|rest| rest.is_empty() || is_suffix(rest))
         {
-            return Ok(holder);
+            return Ok(owner);
         }
-        let mut name = Arc::clone(&entity.name);
-        while self.entity(&name).await?.is_some() {
-            let number = suffixes.0.entry(Arc::clone(&entity.name)).or_insert(1);
-            name = format!("{}-{}", entity.name, *number + 1).into();
-            *number += u64::from(self.entity(&name).await?.is_some());
+        if self.entity(&entity.name).await?.is_none() {
+            return Ok(Arc::clone(&entity.name));
         }
-        Ok(name)
+        let highest_used = suffixes.0.entry(Arc::clone(&entity.name)).or_insert(1);
+        loop {
+            let name = format!("{}-{}", entity.name, *highest_used + 1);
+            if self.entity(&name).await?.is_none() {
+                return Ok(name.into());
+            }
+            *highest_used += 1;
+        }
     }
 
     async fn add_redirect(&mut self, redirect: &Redirect) -> Result<bool, MapError> {
         match self.redirect(&redirect.from).await? {
             Some(old) if old.to == redirect.to && old.status == redirect.status => return Ok(false),
             Some(old) => return Err(redirect_exists(&old).into()),
-            None if redirect_key(&redirect.from) == exact_key(&redirect.from) => {
-                self.check_no_old_path(&redirect.from).await?;
-            }
+            None if redirect.is_exact() => self.refuse_earlier_path(&redirect.from).await?,
             None => {}
         }
         self.put_redirect(redirect.clone()).await
     }
 
-    async fn check_no_old_path(&self, path: &str) -> Result<(), MapError> {
-        if let Some(Item::Path(name, None)) = self.view.get(&path_key(path)).await?
-            && let Some(entity) = self.entity(&name).await?
+    /// Fails if `path` is an earlier path that still redirects to its entity.
+    async fn refuse_earlier_path(&self, path: &str) -> Result<(), MapError> {
+        if let Some(Item::Path(owner, None)) = self.view.get(&path_key(path)).await?
+            && let Some(entity) = self.entity(&owner).await?
         {
-            let reason = format_args!("{path} is an earlier path of {name}, and leads to {}", entity.path);
+            let reason = format_args!("{path} is an earlier path of {owner}, and leads to {}", entity.path);
             return Err(Error::taken("from", reason).into());
         }
         Ok(())
@@ -143,41 +169,34 @@ fn redirect_exists(Redirect { from, to, status }: &Redirect) -> Error {
 }
 
 impl Maps {
-    /// A page of entries whose keys come after `after`, and the key to go on from.
+    /// Up to one page of entries whose keys come after `after`, and the `after` for the next call. That
+    /// is `None` at the end of the map.
     pub async fn entries_after(
         &self,
         domain: DomainId,
         after: &str,
     ) -> Result<(Vec<MapEntry>, Option<String>), Error> {
-        let read = async |view: &View| {
-            let mut place = view.head.place_of(after);
-            while let Some(page) = view.page(place).await? {
-                let rest = &page[page.partition_point(|(key, _)| **key <= *after)..];
-                if let Some((last, _)) = rest.last() {
-                    let entries = rest.iter().filter_map(|(key, item)| entry(&key[1..], item));
-                    return Ok((entries.collect(), Some(last.to_string())));
+        let read_page = async |view: &View| {
+            let mut index = view.head.page_index(after);
+            while let Some(page) = view.page(index).await? {
+                let items = &page[page.partition_point(|(key, _)| **key <= *after)..];
+                if let Some((last_key, _)) = items.last() {
+                    let entries = items.iter().filter_map(|(key, item)| MapEntry::from_item(key, item));
+                    return Ok((entries.collect(), Some(last_key.to_string())));
                 }
-                place += 1;
+                index += 1;
             }
             Ok((Vec::new(), None))
         };
-        self.read(domain, after.is_empty(), read).await
+        // The first call caches the latest head for the calls that follow.
+        let version = if after.is_empty() { Version::Latest } else { Version::Cached };
+        self.read(domain, version, read_page).await
     }
 }
 
-/// `name` is the item's key without its kind.
-fn entry(name: &str, item: &Item) -> Option<MapEntry> {
-    Some(match item.clone() {
-        Item::Entity(path, Some(target)) => MapEntry::Entity(Entity { name: name.into(), path, target }),
-        Item::Entity(path, None) => MapEntry::LastPath(name.into(), path),
-        Item::Path(_, Some(_)) => return None,
-        Item::Path(entity, None) => MapEntry::OldPath(entity, unfolded(name).into()),
-        Item::Redirect(redirect) => MapEntry::Redirect(Arc::unwrap_or_clone(redirect)),
-    })
-}
-
-/// A path that folds to this key.
-fn unfolded(key: &str) -> String {
-    let path = key.replace('%', "%25").replace('?', "%3F").replace('#', "%23").replace('\\', "%5C");
+/// A path that folds to `folded`. The map does not store how an earlier path was spelled.
+fn unfold(folded: &str) -> String {
+    let path = folded.replace('%', "%25").replace('?', "%3F").replace('#', "%23").replace('\\', "%5C");
+    // Parsing trims white space and folding drops one trailing slash. An added slash protects both.
     if path.ends_with(|last: char| last != '/' && !last.is_whitespace()) { path } else { format!("{path}/") }
 }

@@ -1,4 +1,15 @@
-//! What a map is made of, and the key that each item is sorted by.
+//! The items that a map stores, and the keys that sort them.
+//!
+//! A key's first letter is the kind of its item. The paths in keys are folded: decoded, in lower case and
+//! without a trailing slash.
+//!
+//! | Item | Key |
+//! |---|---|
+//! | The entity `hat` | `ehat` |
+//! | Its path `/Hat/` | `p/hat` |
+//! | A redirect from `/old` | `r/old` |
+//! | A redirect from `/old?b=2&a=1` | `r/old`, [`PARAMETER_MARK`], `a=1`, [`PARAMETER_MARK`], `b=2` |
+//! | A redirect from `/blog/*` | `r/blog`, [`WILDCARD_MARK`] |
 
 use std::sync::Arc;
 
@@ -7,20 +18,25 @@ use url::form_urlencoded;
 
 use crate::model::path;
 
-pub(super) const ENTITIES: &str = "e";
-const PATHS: &str = "p";
-pub(super) const REDIRECTS: &str = "r";
+pub(super) const ENTITY_PREFIX: &str = "e";
+const PATH_PREFIX: &str = "p";
+pub(super) const REDIRECT_PREFIX: &str = "r";
 
-/// These cannot be in a folded path, which keeps control characters escaped.
-pub(super) const PAIR_MARK: char = '\u{1}';
+// A folded path keeps its control characters escaped, so it cannot contain these two.
+pub(super) const PARAMETER_MARK: char = '\u{1}';
 pub(super) const WILDCARD_MARK: char = '\u{2}';
+
+/// In a wildcard's `to`, this stands for the part of the path that `*` matched.
+pub(super) const SPLAT: &str = ":splat";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Item {
-    /// Under a name: the entity's last path as it was written, and its target unless it has left the map.
+    /// `Entity(path, target)`, keyed by the entity's name. `path` is its latest path, as it was written.
+    /// `target` is `None` if the entity was removed.
     #[serde(rename = "e")]
     Entity(Arc<str>, Option<Arc<str>>),
-    /// Under a path: the last entity to have had it, and the target while it still has.
+    /// `Path(owner, target)`, keyed by a path. `owner` names the last entity that had this path.
+    /// `target` is `None` if that entity has moved to another path or was removed.
     #[serde(rename = "p")]
     Path(Arc<str>, Option<Arc<str>>),
     #[serde(rename = "r")]
@@ -37,9 +53,10 @@ pub struct Redirect {
 }
 
 impl Item {
-    /// Roughly, with its key and allocations.
-    pub fn bytes(&self, key: &str) -> usize {
-        let texts = match self {
+    /// An estimate of the memory that the item and its key take.
+    pub fn memory_bytes(&self, key: &str) -> usize {
+        const OVERHEAD_BYTES: usize = 128;
+        let content_bytes = match self {
             Self::Entity(text, target) | Self::Path(text, target) => {
                 text.len() + target.as_deref().map_or(0, str::len)
             }
@@ -47,50 +64,100 @@ impl Item {
                 size_of::<Redirect>() + redirect.from.len() + redirect.to.as_deref().map_or(0, str::len)
             }
         };
-        128 + key.len() + texts
+        OVERHEAD_BYTES + key.len() + content_bytes
+    }
+}
+
+impl Redirect {
+    pub(super) fn is_wildcard(&self) -> bool {
+        self.from.ends_with("/*")
+    }
+
+    /// Whether `from` is a plain path, with no query and no wildcard.
+    pub(super) fn is_exact(&self) -> bool {
+        redirect_key(&self.from) == exact_redirect_key(&self.from)
+    }
+
+    pub(super) fn has_splat(&self) -> bool {
+        self.to.as_ref().is_some_and(|to| to.contains(SPLAT))
+    }
+
+    /// Whether the redirect is useful although it matches its own `to`, as `/blog/*` to `/blog/` is.
+    /// It is skipped for a request that is already at `to`, so that match does not count as a loop.
+    pub(super) fn may_match_own_target(&self) -> bool {
+        self.only_corrects_spelling() || self.is_wildcard() && !self.has_splat()
+    }
+
+    /// Whether `to` is the same path in another spelling, as in `/hat` to `/Hat/`.
+    pub(super) fn only_corrects_spelling(&self) -> bool {
+        let key = |url| exact_redirect_key(path::split(url).0);
+        self.to.as_ref().is_some_and(|to| *to != self.from && key(to) == key(&self.from))
     }
 }
 
 pub(super) fn entity_key(name: &str) -> String {
-    format!("{ENTITIES}{name}")
+    format!("{ENTITY_PREFIX}{name}")
 }
 
-fn folded(kind: &str, path: &str) -> String {
+fn folded_key(prefix: &str, path: &str) -> String {
     let mut key = String::with_capacity(path.len() + 2);
-    key.push_str(kind);
+    key.push_str(prefix);
     path::fold_onto(&mut key, path);
     key
 }
 
 pub(super) fn path_key(path: &str) -> String {
-    folded(PATHS, path)
+    folded_key(PATH_PREFIX, path)
 }
 
-/// Of the redirect with exactly this path and no query.
-pub(super) fn exact_key(path: &str) -> String {
-    folded(REDIRECTS, path)
+/// The key of the redirect from exactly this path, with no query.
+pub(super) fn exact_redirect_key(path: &str) -> String {
+    folded_key(REDIRECT_PREFIX, path)
 }
 
-/// A redirect with a query sorts under its path and then its pairs, so a request finds it pair by pair.
+/// The key of any kind of redirect. The parameters of a query follow the path in sorted order, so that a
+/// request can search for its redirect one parameter at a time.
 pub(super) fn redirect_key(from: &str) -> String {
     let (path, query) = path::split(from);
-    match path.strip_suffix("/*") {
-        Some(prefix) => format!("{}{WILDCARD_MARK}", exact_key(&format!("{prefix}/"))),
-        None => {
-            sorted_pairs(query).iter().fold(exact_key(path), |key, pair| format!("{key}{PAIR_MARK}{pair}"))
+    if let Some(prefix) = path.strip_suffix("/*") {
+        return format!("{}{WILDCARD_MARK}", exact_redirect_key(&format!("{prefix}/")));
+    }
+    let mut key = exact_redirect_key(path);
+    for parameter in sorted_parameters(query) {
+        key.push(PARAMETER_MARK);
+        key.push_str(&parameter);
+    }
+    key
+}
+
+/// Decodes one `name=value` of a query as the site's server would, so that `a=%37` equals `a=7`.
+pub(super) fn normalize_parameter(text: &str) -> String {
+    let (name, value) = form_urlencoded::parse(text.as_bytes()).next().unwrap_or_default();
+    format!("{}={}", name.escape_debug(), value.escape_debug())
+}
+
+pub(super) fn sorted_parameters(query: &str) -> Vec<String> {
+    let mut parameters: Vec<_> =
+        query.split('&').filter(|text| !text.is_empty()).map(normalize_parameter).collect();
+    parameters.sort();
+    parameters.dedup();
+    parameters
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Keys are stored, so they must never change.
+    #[test]
+    fn a_redirects_key_ignores_spelling_and_the_order_of_parameters() {
+        for (from, key) in [
+            ("/Old/", "r/old"),
+            ("/old?b=%32&a=1&a=1", "r/old\u{1}a=1\u{1}b=2"),
+            ("/Blog/*", "r/blog\u{2}"),
+            ("/*", "r\u{2}"),
+        ] {
+            assert_eq!(redirect_key(from), key);
         }
     }
-}
-
-/// One `key=value` of a query as it is compared: as the site's server would read it.
-pub(super) fn pair(text: &str) -> String {
-    let (key, value) = form_urlencoded::parse(text.as_bytes()).next().unwrap_or_default();
-    format!("{}={}", key.escape_debug(), value.escape_debug())
-}
-
-pub(super) fn sorted_pairs(query: &str) -> Vec<String> {
-    let mut pairs: Vec<_> = query.split('&').filter(|text| !text.is_empty()).map(pair).collect();
-    pairs.sort();
-    pairs.dedup();
-    pairs
 }

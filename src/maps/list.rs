@@ -1,4 +1,4 @@
-//! Listing and searching a map, in the order of its keys.
+//! Lists and searches a map, in the order of its keys.
 
 use std::time::Duration;
 
@@ -6,87 +6,96 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use tokio::time::Instant;
 
 use super::{
-    Entity, Map, Redirect,
-    item::{ENTITIES, Item, REDIRECTS},
-    view::View,
+    Map,
+    entities::Entity,
+    item::{ENTITY_PREFIX, Item, REDIRECT_PREFIX, Redirect},
+    view::{Version, View},
 };
 use crate::{error::Error, model::path};
 
-const SEARCH_TIME: Duration = Duration::from_secs(2);
+/// After this long, a search returns what it has found so far.
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Listing<T> {
     pub items: Vec<T>,
-    /// The cursor to go on from. A search that ran out of time has one too.
+    /// The cursor for the next call, or `None` at the end. A search that timed out also has a cursor.
     pub next: Option<String>,
 }
 
 impl Map<'_> {
-    /// By name. `text` is part of a name, a path or a target, in any letter case.
+    /// The entities whose name, path or target contains `text`, sorted by name.
     pub async fn entities(&self, text: &str, cursor: &str, limit: u16) -> Result<Listing<Entity>, Error> {
-        let has_text = matcher(text);
-        let pick = |name: &str, item: &Item| match item {
-            Item::Entity(path, Some(target)) if has_text([name, path, target]) => Entity::of(name, item),
-            _ => None,
-        };
-        self.list(ENTITIES, cursor, limit, pick).await
-    }
-
-    /// By source. `text` is part of a source or a target, in any letter case.
-    pub async fn redirects(&self, text: &str, cursor: &str, limit: u16) -> Result<Listing<Redirect>, Error> {
-        let has_text = matcher(text);
-        let pick = |_: &str, item: &Item| match item {
-            Item::Redirect(one) if has_text([&one.from, one.to.as_deref().unwrap_or(""), ""]) => {
-                Some(Redirect::clone(one))
+        let search = SearchText::new(text);
+        let select = |name: &str, item: &Item| match item {
+            Item::Entity(path, Some(target)) if search.is_in_any(&[name, path, target]) => {
+                Entity::from_item(name, item)
             }
             _ => None,
         };
-        self.list(REDIRECTS, cursor, limit, pick).await
+        self.list(ENTITY_PREFIX, cursor, limit, select).await
     }
 
+    /// The redirects whose `from` or `to` contains `text`, sorted by `from`.
+    pub async fn redirects(&self, text: &str, cursor: &str, limit: u16) -> Result<Listing<Redirect>, Error> {
+        let search = SearchText::new(text);
+        let select = |_: &str, item: &Item| {
+            let Item::Redirect(redirect) = item else { return None };
+            let to = redirect.to.as_deref().unwrap_or("");
+            search.is_in_any(&[&redirect.from, to]).then(|| Redirect::clone(redirect))
+        };
+        self.list(REDIRECT_PREFIX, cursor, limit, select).await
+    }
+
+    /// Scans the items under `key_prefix`. `select` gets each item with the rest of its key.
     async fn list<T>(
         &self,
-        kind: &str,
+        key_prefix: &str,
         cursor: &str,
         limit: u16,
-        pick: impl Fn(&str, &Item) -> Option<T>,
+        select: impl Fn(&str, &Item) -> Option<T>,
     ) -> Result<Listing<T>, Error> {
+        // A cursor is the last key that was scanned, in Base64.
         let after =
             BASE64_URL_SAFE_NO_PAD.decode(cursor).ok().and_then(|bytes| String::from_utf8(bytes).ok());
         let after = after.ok_or_else(|| Error::invalid("cursor", "is not a next_cursor of this list"))?;
-        let list = async |view: &View| {
-            let start = Instant::now();
+        let scan = async |view: &View| {
+            let started_at = Instant::now();
             let mut items = Vec::new();
-            let mut last = None;
-            let mut place = view.head.place_of(after.as_str().max(kind));
-            'pages: while let Some(page) = view.page(place).await? {
-                for (key, item) in page.iter().filter(|(key, _)| **key > *after && **key >= *kind) {
-                    let Some(name) = key.strip_prefix(kind) else {
+            let mut last_key = None::<Box<str>>;
+            let mut index = view.head.page_index(after.as_str().max(key_prefix));
+            'pages: while let Some(page) = view.page(index).await? {
+                for (key, item) in page.iter().filter(|(key, _)| **key > *after && **key >= *key_prefix) {
+                    let Some(rest_of_key) = key.strip_prefix(key_prefix) else {
                         break 'pages;
                     };
-                    let picked = pick(name, item);
-                    if picked.is_some() && items.len() == usize::from(limit)
-                        || start.elapsed() > SEARCH_TIME && last.is_some()
-                    {
-                        return Ok(Listing {
-                            items,
-                            next: last.map(|key: Box<str>| BASE64_URL_SAFE_NO_PAD.encode(&*key)),
-                        });
+                    let selected = select(rest_of_key, item);
+                    let is_past_limit = selected.is_some() && items.len() == usize::from(limit);
+                    let has_timed_out = started_at.elapsed() > SEARCH_TIMEOUT && last_key.is_some();
+                    if is_past_limit || has_timed_out {
+                        let next = last_key.map(|key| BASE64_URL_SAFE_NO_PAD.encode(&*key));
+                        return Ok(Listing { items, next });
                     }
-                    items.extend(picked);
-                    last = Some(key.clone());
+                    items.extend(selected);
+                    last_key = Some(key.clone());
                 }
-                place += 1;
+                index += 1;
                 tokio::task::yield_now().await;
             }
             Ok(Listing { items, next: None })
         };
-        self.maps.read(self.domain, true, list).await
+        self.maps.read(self.domain, Version::Latest, scan).await
     }
 }
 
-fn matcher(text: &str) -> impl Fn([&str; 3]) -> bool {
-    let wanted = path::decode(text.trim()).to_lowercase();
-    move |texts| {
-        wanted.is_empty() || texts.iter().any(|text| path::decode(text).to_lowercase().contains(&wanted))
+/// A text to search for, ignoring letter case and percent escapes. The empty text matches everything.
+struct SearchText(String);
+
+impl SearchText {
+    fn new(text: &str) -> Self {
+        Self(path::decode(text.trim()).to_lowercase())
+    }
+
+    fn is_in_any(&self, fields: &[&str]) -> bool {
+        self.0.is_empty() || fields.iter().any(|field| path::decode(field).to_lowercase().contains(&self.0))
     }
 }

@@ -1,36 +1,63 @@
-//! Finding the loop that a change of a redirect would close.
+//! Refuses a change of a redirect that would create a loop.
+//!
+//! The check applies the change to the draft, and then follows redirects as a browser would, from a few
+//! start URLs. A chain that reaches [`MAX_HOPS`] counts as a loop. The check cannot find every loop, so
+//! `resolve` also keeps visitors out of the remaining ones.
 
 use tokio::task::coop::consume_budget;
 
 use super::{
-    Action, Draft, MapError, Redirect,
-    item::{Item, PAIR_MARK, REDIRECTS, exact_key},
-    resolve::{MAX_HOPS, Request, Trial},
+    action::Action,
+    draft::Draft,
+    item::{Item, PARAMETER_MARK, REDIRECT_PREFIX, Redirect, exact_redirect_key},
+    resolve::{MAX_HOPS, Mode, Request},
+    view::MapError,
 };
 use crate::model::path;
 
-/// Stands for whatever a wildcard matches.
-const ANYTHING: &str = "~any~";
-/// Each wildcard may have so many, also when its change has none to spare.
-const FEWEST_STARTS: usize = 32;
+/// In a start URL, this stands for whatever a wildcard's `*` matches.
+const SAMPLE_SPLAT: &str = "~any~";
+/// The check of a wildcard may follow this many other redirects, even if the draft's budget is used up.
+const MIN_WILDCARD_BUDGET: usize = 32;
+/// An error message lists at most this many hops of a loop.
+const MAX_HOPS_IN_MESSAGE: usize = 4;
 
-/// A key, and what a draft's changes hold for it.
-type Edit = (String, Option<Option<Item>>);
+/// A change to one item that can be undone.
+pub(super) struct Edit {
+    key: String,
+    /// What the next toggle puts into the draft's changes. `None` leaves the key unchanged there, and
+    /// `Some(None)` removes the item.
+    change: Option<Option<Item>>,
+}
 
-impl Redirect {
-    /// An address that it matches.
-    fn sample(&self) -> String {
-        match self.from.strip_suffix("/*") {
-            Some(prefix) => path::escape(&format!("{prefix}/{ANYTHING}")).into_owned(),
-            None => path::escape(&self.from).into_owned(),
-        }
+impl Edit {
+    pub fn put(key: String, item: Item) -> Self {
+        Self { key, change: Some(Some(item)) }
+    }
+
+    pub fn remove(key: String) -> Self {
+        Self { key, change: Some(None) }
     }
 }
 
+/// A URL that the redirect matches, such as `/blog/~any~` for `/blog/*`.
+fn sample_url(redirect: &Redirect) -> String {
+    match redirect.from.strip_suffix("/*") {
+        Some(prefix) => path::escape(&format!("{prefix}/{SAMPLE_SPLAT}")).into_owned(),
+        None => path::escape(&redirect.from).into_owned(),
+    }
+}
+
+/// Lists the first URLs of a loop, up to the first one that repeats: `/a -> /b -> /a`.
+fn describe_loop(chain: &[String]) -> String {
+    let first_repeat = (1..MAX_HOPS_IN_MESSAGE).find(|index| chain[..*index].contains(&chain[*index]));
+    chain[..=first_repeat.unwrap_or(MAX_HOPS_IN_MESSAGE)].join(" -> ").replace(SAMPLE_SPLAT, "*")
+}
+
 impl Draft<'_> {
-    /// Trades the edits for what the draft has, so a second call undoes the first.
-    fn toggle(&mut self, edits: &mut [Edit]) {
-        for (key, change) in edits {
+    /// Exchanges the edits with the draft's changes for the same keys, so a second call undoes the first.
+    fn toggle_edits(&mut self, edits: &mut [Edit]) {
+        for Edit { key, change } in edits {
             *change = match change.take() {
                 Some(item) => self.view.changes.insert(key.as_str().into(), item),
                 None => self.view.changes.remove(key.as_str()),
@@ -38,76 +65,88 @@ impl Draft<'_> {
         }
     }
 
-    /// Makes the edits to this redirect, or gives the first hops of the loop that they would close.
-    pub(super) async fn edit_unless_it_loops(
+    /// Applies the edits that save or delete `redirect`. If they would create a loop, it leaves the draft
+    /// as it was and returns a description of the loop.
+    pub(super) async fn apply_unless_loop(
         &mut self,
         redirect: &Redirect,
         edits: &mut [Edit],
     ) -> Result<Option<String>, MapError> {
-        self.toggle(edits);
-        for trial in [Trial::WithoutEntities, Trial::Strict] {
-            for start in &self.starts(redirect, trial).await? {
+        self.toggle_edits(edits);
+        for mode in [Mode::LoopCheckWithoutEntities, Mode::LoopCheck] {
+            for start in &self.start_urls(redirect, mode).await? {
                 consume_budget().await;
-                let hops = self.hops(start, trial).await?;
-                let Some(last) = hops.get(MAX_HOPS) else {
+                let chain = self.follow_chain(start, mode).await?;
+                let Some(last_url) = chain.get(MAX_HOPS) else {
                     continue;
                 };
-                // A loop that is there without the edits is not theirs, and visitors are kept out of it.
-                let onward = self.hops(last, trial).await?;
-                self.toggle(edits);
-                let is_old = self.hops(start, trial).await? == hops
-                    || onward.len() > MAX_HOPS && self.hops(last, trial).await? == onward;
-                if !is_old {
-                    let end = (1..4).find(|end| hops[..*end].contains(&hops[*end])).unwrap_or(4);
-                    return Ok(Some(hops[..=end].join(" -> ").replace(ANYTHING, "*")));
+                // A loop that also exists without the edits is no reason to refuse them, and visitors are
+                // kept out of it. The loop is an old one if, with the edits undone, the same chain starts
+                // at `start`, or the same endless chain continues from `last_url`.
+                let continuation = self.follow_chain(last_url, mode).await?;
+                self.toggle_edits(edits);
+                let is_old_loop = self.follow_chain(start, mode).await? == chain
+                    || continuation.len() > MAX_HOPS
+                        && self.follow_chain(last_url, mode).await? == continuation;
+                if !is_old_loop {
+                    return Ok(Some(describe_loop(&chain)));
                 }
-                self.toggle(edits);
+                self.toggle_edits(edits);
             }
         }
         Ok(None)
     }
 
-    /// Where to look for a loop through this redirect. One may exist for one query or one splat only,
-    /// through another redirect at a path that this one leads to.
-    async fn starts(&mut self, redirect: &Redirect, trial: Trial) -> Result<Vec<String>, MapError> {
-        let mut starts = vec![redirect.sample()];
+    /// The URLs from which to look for a loop through `redirect`.
+    ///
+    /// The redirect's own sample is not enough, because a loop may exist for only one query or one splat.
+    /// For example, `/blog/*` to `/news/:splat` and `/news/one` to `/blog/one` loop only for `one`. So the
+    /// list also has a sample of each such redirect at the paths that `redirect` leads to.
+    async fn start_urls(&mut self, redirect: &Redirect, mode: Mode) -> Result<Vec<String>, MapError> {
+        let sample = sample_url(redirect);
+        let mut urls = vec![sample.clone()];
         if redirect.is_wildcard() {
-            starts.push(starts[0].replace(ANYTHING, ""));
-            self.spare_starts = self.spare_starts.max(FEWEST_STARTS);
+            urls.push(sample.replace(SAMPLE_SPLAT, ""));
+            self.loop_check_budget = self.loop_check_budget.max(MIN_WILDCARD_BUDGET);
         }
-        for hop in self.hops(&starts[0], trial).await?.iter().skip(1) {
-            let path = path::split(hop).0;
-            let mut after = Box::from(REDIRECTS);
-            let prefix = match path.split_once(ANYTHING) {
-                Some((prefix, _)) => exact_key(prefix),
-                None => format!("{}{PAIR_MARK}", exact_key(path)),
+        for url in self.follow_chain(&sample, mode).await?.iter().skip(1) {
+            let (path, _) = path::split(url);
+            let key_prefix = match path.split_once(SAMPLE_SPLAT) {
+                // Some splat could lead to any redirect that begins like this path.
+                Some((before_splat, _)) => exact_redirect_key(before_splat),
+                // Some query could lead to any redirect that has this path and a query.
+                None => format!("{}{PARAMETER_MARK}", exact_redirect_key(path)),
             };
-            while self.spare_starts > 0
-                && let Some((key, Item::Redirect(other))) = self.view.next(&prefix, &after).await?
+            let mut after = Box::from(REDIRECT_PREFIX);
+            while self.loop_check_budget > 0
+                && let Some((key, Item::Redirect(other))) = self.view.next_item(&key_prefix, &after).await?
             {
-                starts.push(other.sample());
-                self.spare_starts -= 1;
+                urls.push(sample_url(&other));
+                self.loop_check_budget -= 1;
                 after = key;
             }
         }
-        Ok(starts)
+        Ok(urls)
     }
 
-    /// The addresses that a browser would ask this domain for, until it stops or has had too many.
-    async fn hops(&self, start: &str, trial: Trial) -> Result<Vec<String>, MapError> {
-        let mut hops = vec![start.to_owned()];
-        while let Some(last) = hops.last().filter(|_| hops.len() <= MAX_HOPS) {
-            let (path, query) = path::split(last);
-            let Some(Action::Redirect { location, .. }) =
-                self.view.resolve(Request { path, query, trial: Some(trial) }).await?
-            else {
+    /// The URLs that a browser would request from this domain, beginning with `start`. The list ends where
+    /// the redirects end or leave the domain, or after [`MAX_HOPS`] redirects.
+    async fn follow_chain(&self, start: &str, mode: Mode) -> Result<Vec<String>, MapError> {
+        let mut chain = vec![start.to_owned()];
+        while chain.len() <= MAX_HOPS
+            && let Some(url) = chain.last()
+        {
+            let (path, query) = path::split(url);
+            let action = self.view.resolve(Request { path, query, mode }).await?;
+            let Some(Action::Redirect { location, .. }) = action else {
                 break;
             };
-            match self.map.local(str::from_utf8(&location).unwrap_or("")) {
-                next if next.starts_with('/') => hops.push(next.to_owned()),
-                _ => break,
+            let next_url = self.map.local(str::from_utf8(&location).unwrap_or(""));
+            if !next_url.starts_with('/') {
+                break;
             }
+            chain.push(next_url.to_owned());
         }
-        Ok(hops)
+        Ok(chain)
     }
 }

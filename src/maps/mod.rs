@@ -1,16 +1,27 @@
-//! URL maps: a shop's public paths, and the routes or redirects behind them.
+//! URL maps: a site's public paths, and the internal routes or redirects behind them.
 //!
-//! A map is sorted items in pages that never change, and a head that lists the pages. Any change,
-//! of one entity or of a million, writes new pages and then swaps the head. So it is atomic on every
-//! store, and a page in memory is never stale.
+//! A map is stored as sorted items in immutable pages, and a head record that lists the pages. Any
+//! change, of one entity or of a million, writes new pages and then swaps the head. So a change is
+//! atomic on every store, and a cached page is never stale.
+//!
+//! | Job | Files |
+//! |---|---|
+//! | Storage | `item`, `pages`, `backup` |
+//! | Reading | `view`, `list` |
+//! | Answering a request | `action`, `resolve`, `resolve_cache`, `lookup`, `misses` |
+//! | Writing | `draft`, `commit`, `entities`, `redirects`, `loops` |
+//! | Writing in bulk | `entries`, `replacement`, `catalog` |
 
+mod action;
 mod backup;
 mod catalog;
+mod commit;
 mod draft;
 mod entities;
 mod entries;
 mod item;
 mod list;
+mod lookup;
 mod loops;
 mod misses;
 mod pages;
@@ -22,6 +33,7 @@ mod view;
 
 use std::sync::Arc;
 
+pub use action::Action;
 pub use backup::MapBackup;
 pub use catalog::{Catalog, Synced};
 pub use draft::Draft;
@@ -30,10 +42,10 @@ pub use entries::{MapEntry, NameSuffixes};
 pub use item::Redirect;
 pub use list::Listing;
 pub use misses::Miss;
-use misses::MissTally;
+use misses::MissBuffer;
 use pages::Pages;
+pub use pages::Size;
 pub use redirects::RedirectInput;
-pub use resolve::Action;
 use resolve_cache::ResolveCache;
 pub use view::MapError;
 
@@ -45,16 +57,17 @@ use crate::{
     tenants::Tenants,
 };
 
+/// The URL maps of all domains.
 pub struct Maps {
     store: Arc<dyn Store>,
     tenants: Arc<Tenants>,
     clock: Clock,
     pages: Pages,
-    recent: ResolveCache,
-    misses: MissTally,
+    resolve_cache: ResolveCache,
+    misses: MissBuffer,
 }
 
-/// One workspace's map on one of its custom domains. Only [`Maps::open`] makes one.
+/// The map of one custom domain. Only [`Maps::open`] makes one, so the workspace is known to own it.
 pub struct Map<'a> {
     maps: &'a Maps,
     workspace: &'a Workspace,
@@ -63,25 +76,20 @@ pub struct Map<'a> {
     pub host: Host,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Size {
-    pub entities: u64,
-    pub redirects: u64,
-}
-
-impl Size {
-    pub fn total(self) -> u64 {
-        self.entities + self.redirects
-    }
-}
-
 impl Maps {
     pub fn new(store: Arc<dyn Store>, tenants: Arc<Tenants>, clock: Clock) -> Self {
         let pages = Pages::new(Arc::clone(&store));
-        Self { store, tenants, clock, pages, recent: ResolveCache::new(), misses: MissTally::default() }
+        Self {
+            store,
+            tenants,
+            clock,
+            pages,
+            resolve_cache: ResolveCache::new(),
+            misses: MissBuffer::default(),
+        }
     }
 
-    /// A domain need not be verified yet, so that its map can be ready before its visitors come.
+    /// The domain need not be verified yet, so that its map can be ready before the first visitor comes.
     pub async fn open<'a>(
         &'a self,
         workspace: &'a Workspace,
@@ -96,10 +104,10 @@ impl Maps {
     }
 
     pub async fn size(&self, domain: DomainId) -> StoreResult<Size> {
-        Ok(self.pages.reload(domain).await?.size())
+        Ok(self.pages.reload_head(domain).await?.size())
     }
 
-    /// In all of the workspace's maps.
+    /// The number of map entries in all of the workspace's maps together.
     pub async fn entry_count(&self, workspace: WorkspaceId) -> Result<u64, Error> {
         let mut count = 0;
         for domain in self.tenants.custom_domain_ids(workspace).await? {
@@ -108,27 +116,49 @@ impl Maps {
         Ok(count)
     }
 
-    /// Reads a head again, if the change feed names one that this node holds.
+    /// Reloads a map's head, if the collection that the change feed names is a map.
+    ///
+    /// It also reads a head that is not cached yet, because a first read of that head may be under way
+    /// and may return the older version.
     pub async fn follow(&self, collection: &str) -> StoreResult<()> {
-        self.pages.follow(collection).await
-    }
-
-    /// Mends a notice that the feed lost.
-    pub async fn reload_all(&self) -> StoreResult<()> {
-        self.pages.reload_all().await
-    }
-
-    /// Removes the pages that a writer left behind when it died.
-    pub async fn sweep(&self, workspace: WorkspaceId) -> Result<(), Error> {
-        for domain in self.tenants.custom_domain_ids(workspace).await? {
-            self.pages.sweep(domain, self.clock.now()).await?;
+        if let Some(domain) = pages::domain_of(collection) {
+            self.pages.reload_head(domain).await?;
         }
         Ok(())
     }
 
-    /// For a domain that is deleted.
+    /// Reloads every cached head, in case an invalidation was lost.
+    pub async fn reload_all(&self) -> StoreResult<()> {
+        self.pages.reload_cached_heads().await
+    }
+
+    /// Removes the pages that a crashed writer left in the workspace's maps.
+    pub async fn sweep(&self, workspace: WorkspaceId) -> Result<(), Error> {
+        for domain in self.tenants.custom_domain_ids(workspace).await? {
+            self.pages.remove_abandoned(domain, self.clock.now()).await?;
+        }
+        Ok(())
+    }
+
+    /// Removes the map and the misses of a deleted domain.
     pub async fn purge(&self, domain: DomainId) -> StoreResult<()> {
         self.pages.purge(domain).await?;
-        self.forget_misses(domain).await
+        self.remove_misses(domain).await
+    }
+}
+
+impl Map<'_> {
+    /// Reduces a full URL on this domain to its path and query. Any other text is returned unchanged.
+    pub fn local<'a>(&self, text: &'a str) -> &'a str {
+        let without_scheme = match text.split_once("://") {
+            Some((scheme, rest)) if !scheme.contains('/') => rest,
+            _ => text,
+        };
+        let (host, path) = without_scheme.split_at(without_scheme.find('/').unwrap_or(without_scheme.len()));
+        match Host::parse(host) {
+            Ok(host) if host == self.host && path.is_empty() => "/",
+            Ok(host) if host == self.host => path,
+            _ => text,
+        }
     }
 }

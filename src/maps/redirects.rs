@@ -1,4 +1,4 @@
-//! Redirects: what one may be, and writing one.
+//! Validates, saves and deletes redirects.
 
 use std::sync::Arc;
 
@@ -7,21 +7,22 @@ use url::{Position, Url};
 use utoipa::ToSchema;
 
 use super::{
-    Draft, Map, MapError, Redirect,
-    item::{Item, exact_key, path_key, redirect_key},
-    resolve::SPLAT,
-    view::View,
+    Map,
+    draft::Draft,
+    item::{Item, Redirect, SPLAT, entity_key, path_key, redirect_key},
+    loops::Edit,
+    view::{MapError, Version, View},
 };
 use crate::{
     error::Error,
     model::{
-        Host, RedirectStatus,
+        RedirectStatus,
         path::{self, LocalUrl},
     },
 };
 
 const GONE: u16 = 410;
-const MAX_PAIRS: usize = 10;
+const MAX_PARAMETERS: usize = 10;
 
 #[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -29,98 +30,99 @@ const MAX_PAIRS: usize = 10;
 pub struct RedirectInput {
     /// A path. It may have a query, or end in `/*`.
     pub from: String,
-    /// A path or a whole URL, with `:splat` for what `*` matched. Leave it out for 410.
+    /// A path or a full URL, with `:splat` for what `*` matched. Leave it out for 410.
     pub to: Option<String>,
     /// 301 (the default), 302, 307, 308 or 410.
     pub status: Option<u16>,
 }
 
-impl Map<'_> {
-    /// The path and query of a whole URL on this domain. Any other text is left as it is.
-    pub fn local<'a>(&self, text: &'a str) -> &'a str {
-        let rest =
-            text.split_once("://").filter(|(scheme, _)| !scheme.contains('/')).map_or(text, |(_, rest)| rest);
-        let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        match Host::parse(host) {
-            Ok(host) if host == self.host && path.is_empty() => "/",
-            Ok(host) if host == self.host => path,
-            _ => text,
-        }
+/// Validates a redirect's `from`.
+fn parse_source(text: &str) -> Result<&str, String> {
+    let from = LocalUrl::parse(text)?.text();
+    let (path, query) = path::split(from);
+    if from.contains('#') {
+        return Err("cannot have a #, since browsers do not send what follows it".to_owned());
     }
+    if path.strip_suffix("/*").unwrap_or(path).contains('*') {
+        return Err("can have * only at its end, after a slash".to_owned());
+    }
+    if path.ends_with("/*") && path != from {
+        return Err("cannot have both a * and a query".to_owned());
+    }
+    if query.split('&').count() > MAX_PARAMETERS {
+        return Err(format!("has more than the limit of {MAX_PARAMETERS} parameters in its query"));
+    }
+    Ok(from)
+}
 
+/// Whether the entity is in the map, and has not been removed.
+async fn has_entity(view: &View<'_>, name: &str) -> Result<bool, MapError> {
+    Ok(matches!(view.get(&entity_key(name)).await?, Some(Item::Entity(_, Some(_)))))
+}
+
+impl Map<'_> {
     pub fn parse_redirect(&self, input: &RedirectInput) -> Result<Redirect, Error> {
-        let from = LocalUrl::parse(self.local(input.from.trim()))
-            .map_err(|reason| Error::invalid("from", reason))?
-            .text();
-        let (path, query) = path::split(from);
-        let is_wildcard = path.ends_with("/*");
-        let fault = match () {
-            () if from.contains('#') => Some("cannot have a #, since browsers do not send what follows it"),
-            () if path.strip_suffix("/*").unwrap_or(path).contains('*') => {
-                Some("can have * only at its end, after a slash")
-            }
-            () if is_wildcard && path != from => Some("cannot have both a * and a query"),
-            () if query.split('&').count() > MAX_PAIRS => {
-                Some("has more than the limit of 10 pairs in its query")
-            }
-            () => None,
-        };
-        fault.map_or(Ok(()), |reason| Err(Error::invalid("from", reason)))?;
-
+        let from =
+            parse_source(self.local(input.from.trim())).map_err(|reason| Error::invalid("from", reason))?;
+        let is_wildcard = path::split(from).0.ends_with("/*");
         let status = input.status.unwrap_or(301);
-        let to = match (input.to.as_deref().map(str::trim).filter(|to| !to.is_empty()), status) {
-            (_, status) if status != GONE && !RedirectStatus::ALL.contains(&status) => {
-                return Err(Error::invalid("status", "must be 301, 302, 307, 308 or 410"));
+        if status != GONE && !RedirectStatus::ALL.contains(&status) {
+            return Err(Error::invalid("status", "must be 301, 302, 307, 308 or 410"));
+        }
+        let to = match input.to.as_deref().map(str::trim).filter(|to| !to.is_empty()) {
+            None if status == GONE => None,
+            None => return Err(Error::invalid("to", "is required, unless the status is 410")),
+            Some(_) if status == GONE => {
+                return Err(Error::invalid("to", "must be empty with the status 410"));
             }
-            (None, GONE) => None,
-            (Some(_), GONE) => return Err(Error::invalid("to", "must be empty with the status 410")),
-            (None, _) => return Err(Error::invalid("to", "is required, unless the status is 410")),
-            (Some(to), _) if to.contains(SPLAT) && !is_wildcard => {
+            Some(to) if to.contains(SPLAT) && !is_wildcard => {
                 return Err(Error::invalid("to", "can have :splat only if from ends in /*"));
             }
-            (Some(to), _) => Some(self.parse_target(to).map_err(|reason| Error::invalid("to", reason))?),
+            Some(to) => Some(self.parse_target(to).map_err(|reason| Error::invalid("to", reason))?),
         };
         Ok(Redirect { from: from.to_owned(), to, status })
     }
 
-    /// With no scheme, `hats.html` would pass for a host.
+    /// Validates a redirect's `to`.
     fn parse_target(&self, to: &str) -> Result<String, String> {
         if to.starts_with('/') {
             return Ok(LocalUrl::parse(to)?.text().to_owned());
         }
+        // A link's destination may omit its scheme. Here that would turn `hats.html` into a host.
         Url::parse(to)
             .map_err(|_| "must be a path that begins with a slash, or a URL that begins with https://")?;
         let destination = self.maps.tenants.destination(to, self.root).map_err(|error| error.to_string())?;
-        // By the text, since a parser skips over a user name that a splat could turn into a host.
-        let before_splat = to
-            .split_once(SPLAT)
-            .map(|(before, _)| Url::parse(before).ok().filter(|_| before.matches('/').count() > 2));
-        if before_splat.is_some_and(|url| {
-            url.is_none_or(|url| url[..Position::BeforePath] != destination.url()[..Position::BeforePath])
-        }) {
-            return Err("can have :splat only after the host and its slash".to_owned());
+        // A visitor chooses the splat, so it must not be able to change the host. This checks the text
+        // before it, because a URL parser reads `https://:splat@docs.example/` as a harmless password.
+        if let Some((before_splat, _)) = to.split_once(SPLAT) {
+            let has_slash_after_host = before_splat.matches('/').count() > 2;
+            let has_same_host = Url::parse(before_splat)
+                .is_ok_and(|url| url[..Position::BeforePath] == destination.url()[..Position::BeforePath]);
+            if !has_slash_after_host || !has_same_host {
+                return Err("can have :splat only after the host and its slash".to_owned());
+            }
         }
         Ok(destination.text().to_owned())
     }
 
-    /// The redirect as it is stored, and whether that is a change.
+    /// Creates or updates a redirect. Returns the redirect as it is stored, and whether the map changed.
     pub async fn put_redirect(&self, input: &RedirectInput) -> Result<(Redirect, bool), Error> {
         let redirect = self.parse_redirect(input)?;
         let is_changed = self.change(async |draft| draft.put_redirect(redirect.clone()).await).await?;
         Ok((redirect, is_changed))
     }
 
-    /// As [`Self::put_redirect`], but it takes the place of the redirect from `old`, if there is one.
-    pub async fn replace_redirect(&self, old: &str, input: &RedirectInput) -> Result<Redirect, Error> {
-        let key = redirect_key(old);
+    /// Like [`Self::put_redirect`], but the same change deletes the redirect from `old_from`, if there is one.
+    pub async fn replace_redirect(&self, old_from: &str, input: &RedirectInput) -> Result<Redirect, Error> {
+        let old_key = redirect_key(old_from);
         let redirect = self.parse_redirect(input)?;
         let replace = async |draft: &mut Draft| {
-            if key != redirect_key(&redirect.from) && draft.redirect(old).await?.is_some() {
+            if old_key != redirect_key(&redirect.from) && draft.redirect(old_from).await?.is_some() {
                 if draft.redirect(&redirect.from).await?.is_some() {
                     let reason = format_args!("{} has a redirect already", redirect.from);
                     return Err(Error::taken("from", reason).into());
                 }
-                draft.delete_redirect(&key).await?;
+                draft.delete_redirect(&old_key).await?;
             }
             draft.put_redirect(redirect.clone()).await
         };
@@ -128,28 +130,28 @@ impl Map<'_> {
         Ok(redirect)
     }
 
-    /// For each redirect, the entity that answers in its place.
+    /// For each redirect, the name of the entity that hides it by having the same path, if there is one.
     pub async fn overriding_entities(&self, redirects: &[Redirect]) -> Result<Vec<Option<Arc<str>>>, Error> {
         let look_up = async |view: &View| {
             let mut names = Vec::new();
-            for Redirect { from, .. } in redirects {
-                names.push(match view.get(&path_key(from)).await? {
-                    Some(Item::Path(name, _)) if redirect_key(from) == exact_key(from) => {
-                        view.entity(&name).await?.map(|entity| entity.name)
+            for redirect in redirects {
+                names.push(match view.get(&path_key(&redirect.from)).await? {
+                    Some(Item::Path(owner, _)) if redirect.is_exact() && has_entity(view, &owner).await? => {
+                        Some(owner)
                     }
                     _ => None,
                 });
             }
             Ok(names)
         };
-        self.maps.read(self.domain, false, look_up).await
+        self.maps.read(self.domain, Version::Cached, look_up).await
     }
 
     pub async fn redirect(&self, from: &str) -> Result<Redirect, Error> {
         let key = redirect_key(self.local(from.trim()));
-        let found =
-            self.maps.read(self.domain, true, async |view: &View| view.redirect_at(&key).await).await?;
-        found.map(Arc::unwrap_or_clone).ok_or(Error::NoSuch("redirect"))
+        let find = async |view: &View| view.get_redirect(&key).await;
+        let redirect = self.maps.read(self.domain, Version::Latest, find).await?;
+        redirect.map(Arc::unwrap_or_clone).ok_or(Error::NoSuch("redirect"))
     }
 
     pub async fn delete_redirect(&self, from: &str) -> Result<(), Error> {
@@ -158,67 +160,47 @@ impl Map<'_> {
     }
 }
 
-impl Redirect {
-    pub(super) fn is_wildcard(&self) -> bool {
-        self.from.ends_with("/*")
-    }
-
-    pub(super) fn has_splat(&self) -> bool {
-        self.to.as_ref().is_some_and(|to| to.contains(SPLAT))
-    }
-
-    /// Whether it is of use although it matches its own target, as `/blog/*` to `/blog/` is.
-    pub(super) fn spares_its_target(&self) -> bool {
-        self.only_mends() || self.is_wildcard() && !self.has_splat()
-    }
-
-    /// Whether it changes nothing but letter case or a trailing slash.
-    pub(super) fn only_mends(&self) -> bool {
-        let key = |url| exact_key(path::split(url).0);
-        self.to.as_ref().is_some_and(|to| *to != self.from && key(to) == key(&self.from))
-    }
-}
-
 impl Draft<'_> {
     pub async fn redirect(&self, from: &str) -> Result<Option<Arc<Redirect>>, MapError> {
-        self.view.redirect_at(&redirect_key(from)).await
+        self.view.get_redirect(&redirect_key(from)).await
     }
 
-    /// False if nothing changed. After a refusal the draft is as it was.
+    /// Returns false if nothing changed. If the redirect is refused, the draft stays as it was.
     pub async fn put_redirect(&mut self, redirect: Redirect) -> Result<bool, MapError> {
         let key = redirect_key(&redirect.from);
         let redirect = Arc::new(redirect);
-        let old = self.view.redirect_at(&key).await?;
-        // A redirect that is asked for replaces the automatic one from an entity's old path.
-        let path = path_key(&redirect.from);
-        let old_path = match self.view.get(&path).await? {
-            Some(Item::Path(name, None))
-                if key == exact_key(&redirect.from) && self.entity(&name).await?.is_some() =>
-            {
-                Some(path)
-            }
-            _ => None,
+        let old = self.view.get_redirect(&key).await?;
+        // An explicit redirect from an entity's earlier path replaces the automatic one to its current path.
+        let replaces_earlier_path = match self.view.get(&path_key(&redirect.from)).await? {
+            Some(Item::Path(owner, None)) => redirect.is_exact() && has_entity(&self.view, &owner).await?,
+            _ => false,
         };
-        if old.as_ref() == Some(&redirect) && old_path.is_none() {
+        if old.as_ref() == Some(&redirect) && !replaces_earlier_path {
             return Ok(false);
         }
-        self.check_room(self.size.total() + u64::from(old.is_none()))?;
+        let is_new = old.is_none();
+        self.check_quota(self.size.total() + u64::from(is_new))?;
 
-        let mut edits = vec![(key, Some(Some(Item::Redirect(Arc::clone(&redirect)))))];
-        edits.extend(old_path.map(|path| (path, Some(None))));
-        if let Some(hops) = self.edit_unless_it_loops(&redirect, &mut edits).await? {
-            return Err(Error::invalid("to", format_args!("this would close a loop: {hops}")).into());
+        let mut edits = vec![Edit::put(key, Item::Redirect(Arc::clone(&redirect)))];
+        if replaces_earlier_path {
+            edits.push(Edit::remove(path_key(&redirect.from)));
         }
-        self.size.redirects += u64::from(old.is_none());
-        self.wildcards += u64::from(old.is_none() && redirect.is_wildcard());
+        if let Some(hops) = self.apply_unless_loop(&redirect, &mut edits).await? {
+            return Err(
+                Error::invalid("to", format_args!("this redirect would create a loop: {hops}")).into()
+            );
+        }
+        self.size.redirects += u64::from(is_new);
+        self.wildcards += u64::from(is_new && redirect.is_wildcard());
         Ok(true)
     }
 
     async fn delete_redirect(&mut self, key: &str) -> Result<(), MapError> {
-        let old = self.view.redirect_at(key).await?.ok_or(Error::NoSuch("redirect"))?;
-        // It may have stood in front of a wildcard that leads back here.
-        if let Some(hops) = self.edit_unless_it_loops(&old, &mut [(key.to_owned(), Some(None))]).await? {
-            return Err(Error::invalid("from", format_args!("deleting it would leave a loop: {hops}")).into());
+        let old = self.view.get_redirect(key).await?.ok_or(Error::NoSuch("redirect"))?;
+        // Deleting a redirect can create a loop too, because a wildcard may then match its path.
+        if let Some(hops) = self.apply_unless_loop(&old, &mut [Edit::remove(key.to_owned())]).await? {
+            let reason = format!("deleting this redirect would create a loop: {hops}");
+            return Err(Error::invalid("from", reason).into());
         }
         self.size.redirects -= 1;
         self.wildcards -= u64::from(old.is_wildcard());

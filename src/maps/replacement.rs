@@ -1,4 +1,4 @@
-//! Replacing all of a map's entities at once.
+//! Replaces all of a map's entities in one change.
 
 use std::sync::Arc;
 
@@ -6,156 +6,191 @@ use foldhash::{HashMap, HashSet};
 use tokio::task::coop::consume_budget;
 
 use super::{
-    Draft, Entity, EntityInput, Map, MapError,
-    entities::path_taken,
-    item::{ENTITIES, path_key},
+    Map,
+    draft::Draft,
+    entities::{Entity, EntityInput, path_taken},
+    item::{ENTITY_PREFIX, path_key},
+    view::MapError,
 };
 use crate::error::Error;
 
-/// What a replacement of all entities did.
+type EntitiesByName = HashMap<Arc<str>, Entity>;
+
+/// What a replacement did.
 #[derive(Debug, Default)]
 pub(super) struct Replaced {
     pub written: u64,
     pub removed: u64,
-    /// The place of each row that was left out, and why.
-    pub faults: Vec<(usize, Error)>,
+    /// The index of each row that was left out, and the reason.
+    pub row_errors: Vec<(usize, Error)>,
 }
 
-/// The entities that a replacement leaves as they are, because their rows are faulty.
+/// The entities that a replacement must neither change nor remove, because their rows are invalid.
 #[derive(Default)]
-pub(super) struct Kept {
+pub(super) struct ProtectedEntities {
     pub names: Vec<String>,
-    /// How the name of a row that has none would begin. It may be any such entity that no other row gives.
-    pub starts: HashSet<String>,
+    /// For each row that gave no name, how its name would have begun, such as `product-`. The row could
+    /// belong to any entity with that prefix, so all of those that have no other row are protected.
+    pub name_prefixes: HashSet<String>,
 }
 
-pub(super) fn given_twice(name: &str) -> Error {
-    Error::taken("entity", format_args!("{name} is in an earlier row too"))
+pub(super) fn duplicate_entity(name: &str) -> Error {
+    Error::taken("entity", format_args!("{name} is also in an earlier row, with another path or target"))
 }
 
 impl Draft<'_> {
-    /// Makes the entities those of `rows`. One that is `kept`, whose rows differ, or whose row wants a
-    /// path that another has, stays as it is. Unless it is forced, `how_to_force` is for the refusal.
+    /// Makes `rows` the map's only entities. An entity stays as it is if it is protected, if its rows
+    /// differ from each other, or if its row asks for another entity's path.
+    ///
+    /// A replacement that would leave no entities, or under half as many, is refused with the advice to add
+    /// `force_option`. The caller passes `None` if the user has given that option.
     pub(super) async fn replace_entities(
         &mut self,
         rows: &[Entity],
-        kept: &Kept,
-        how_to_force: Option<&str>,
+        protected: &ProtectedEntities,
+        force_option: Option<&str>,
     ) -> Result<Replaced, MapError> {
+        let old = self.stored_entities().await?;
+        let (new, row_errors) = resolve_conflicts(rows, protected, &old).await;
+        if let Some(force_option) = force_option {
+            refuse_mass_removal(old.len(), new.len(), force_option)?;
+        }
+        self.check_quota(new.len() as u64 + self.size.redirects)?;
+
+        let mut replaced = Replaced { row_errors, ..Replaced::default() };
+        // All removals come before the first insert, because two entities may swap their paths.
+        for entity in old.values().filter(|entity| new.get(&*entity.name) != Some(entity)) {
+            replaced.removed += u64::from(!new.contains_key(&*entity.name));
+            self.remove_entity(entity);
+        }
+        for entity in new.values().filter(|entity| old.get(&entity.name) != Some(entity)) {
+            replaced.written += 1;
+            self.insert_entity(entity);
+            consume_budget().await;
+        }
+        Ok(replaced)
+    }
+
+    async fn stored_entities(&mut self) -> Result<EntitiesByName, MapError> {
         self.load_all_pages().await?;
-        let mut old = HashMap::default();
-        for place in 0..self.view.head.pages.len() {
-            for (key, item) in self.view.page(place).await?.unwrap_or_default().iter() {
-                let entity = key.strip_prefix(ENTITIES).and_then(|name| Entity::of(name, item));
-                old.extend(entity.map(|entity| (Arc::clone(&entity.name), entity)));
+        let mut entities = HashMap::default();
+        for index in 0..self.view.head.pages.len() {
+            for (key, item) in self.view.page(index).await?.unwrap_or_default().iter() {
+                if let Some(name) = key.strip_prefix(ENTITY_PREFIX)
+                    && let Some(entity) = Entity::from_item(name, item)
+                {
+                    entities.insert(Arc::clone(&entity.name), entity);
+                }
             }
             tokio::task::yield_now().await;
         }
-        let (wanted, faults) = settle(rows, kept, &old).await;
-
-        let before = old.len();
-        let after = wanted.len();
-        if let Some(force) = how_to_force
-            && (after == 0 || after * 2 < before)
-        {
-            let left = if after == 0 {
-                "empty".to_owned()
-            } else {
-                format!("with {after} of its {before} entities")
-            };
-            return Err(Error::invalid(
-                "entities",
-                format_args!("this would leave the map {left}. Add {force} if that is meant"),
-            )
-            .into());
-        }
-        self.check_room(after as u64 + self.size.redirects)?;
-        let mut outcome = Replaced { faults, ..Replaced::default() };
-        // All leave before any arrives, since two may trade paths.
-        for entity in old.values().filter(|entity| wanted.get(&*entity.name) != Some(entity)) {
-            outcome.removed += u64::from(!wanted.contains_key(&*entity.name));
-            self.take_out(entity);
-        }
-        for entity in wanted.values().filter(|entity| old.get(&entity.name) != Some(entity)) {
-            outcome.written += 1;
-            self.place(entity);
-            consume_budget().await;
-        }
-        Ok(outcome)
+        Ok(entities)
     }
 }
 
-/// The entities that the map will have, by name, and the rows that cannot go in.
-async fn settle<'a>(
+fn refuse_mass_removal(old_count: usize, new_count: usize, force_option: &str) -> Result<(), Error> {
+    let result = if new_count == 0 {
+        "empty".to_owned()
+    } else if new_count * 2 < old_count {
+        format!("with {new_count} of its {old_count} entities")
+    } else {
+        return Ok(());
+    };
+    let reason = format!("this would leave the map {result}. Add {force_option} if you intend that");
+    Err(Error::invalid("entities", reason))
+}
+
+/// The entity that is to have a path.
+#[derive(Clone, Copy)]
+struct PathOwner<'a> {
+    entity: &'a Entity,
+    /// The row that the entity comes from, or `None` if it is an old entity that stays as it is.
+    row_index: Option<usize>,
+}
+
+/// Returns the entities that the map will have, by name, and the errors of the rows that are left out.
+async fn resolve_conflicts<'a>(
     rows: &'a [Entity],
-    kept: &Kept,
-    old: &'a HashMap<Arc<str>, Entity>,
+    protected: &ProtectedEntities,
+    old: &'a EntitiesByName,
 ) -> (HashMap<&'a str, &'a Entity>, Vec<(usize, Error)>) {
-    let mut faults = Vec::new();
-    let mut first = HashMap::<&str, usize>::default();
-    let mut faulty: HashSet<_> = kept.names.iter().map(String::as_str).collect();
-    for (place, row) in rows.iter().enumerate() {
-        if rows[*first.entry(&row.name).or_insert(place)] != *row {
-            faults.push((place, given_twice(&row.name)));
-            faulty.insert(&row.name);
+    let mut row_errors = Vec::new();
+
+    // Identical rows count as one. If the rows for one name differ, none of them is used.
+    let mut row_index_by_name = HashMap::<&str, usize>::default();
+    let mut invalid_names: HashSet<_> = protected.names.iter().map(String::as_str).collect();
+    for (index, row) in rows.iter().enumerate() {
+        let first_index = *row_index_by_name.entry(&row.name).or_insert(index);
+        if rows[first_index] != *row {
+            row_errors.push((index, duplicate_entity(&row.name)));
+            invalid_names.insert(&row.name);
         }
     }
-    first.retain(|name, _| !faulty.contains(name));
-    // Who has each path, and the row that it comes from. Those that keep their path come first.
-    let mut holders = HashMap::<String, (&Entity, Option<usize>)>::default();
-    let is_kept = |name: &str| {
-        faulty.contains(name)
-            || kept.starts.iter().any(|start| name.starts_with(start)) && !first.contains_key(name)
+    row_index_by_name.retain(|name, _| !invalid_names.contains(name));
+
+    let is_protected = |name: &str| {
+        let has_protected_prefix = protected.name_prefixes.iter().any(|prefix| name.starts_with(prefix));
+        invalid_names.contains(name) || has_protected_prefix && !row_index_by_name.contains_key(name)
     };
-    let mut staying: Vec<_> = old.values().filter(|entity| is_kept(&entity.name)).collect();
-    let stays_put = |row: &Entity| old.get(&row.name).is_some_and(|old| old.path == row.path);
-    let firsts = || rows.iter().enumerate().filter(|(place, row)| first.get(&*row.name) == Some(place));
-    for (place, row) in
-        firsts().filter(|(_, row)| stays_put(row)).chain(firsts().filter(|(_, row)| !stays_put(row)))
-    {
-        let (holder, _) = *holders.entry(path_key(&row.path)).or_insert((row, Some(place)));
-        if holder.name != row.name {
-            faults.push((place, path_taken(&row.path, &holder.name)));
-            staying.extend(old.get(&row.name));
+    let mut unchanged_entities: Vec<_> = old.values().filter(|entity| is_protected(&entity.name)).collect();
+
+    // Each path goes to the first row that asks for it. Rows that keep their present path ask first.
+    let mut owners = HashMap::<String, PathOwner>::default();
+    let keeps_its_path = |row: &Entity| old.get(&row.name).is_some_and(|old| old.path == row.path);
+    let usable_rows =
+        || rows.iter().enumerate().filter(|(index, row)| row_index_by_name.get(&*row.name) == Some(index));
+    let rows_with_same_path = usable_rows().filter(|(_, row)| keeps_its_path(row));
+    let rows_with_new_path = usable_rows().filter(|(_, row)| !keeps_its_path(row));
+    for (index, row) in rows_with_same_path.chain(rows_with_new_path) {
+        let owner =
+            *owners.entry(path_key(&row.path)).or_insert(PathOwner { entity: row, row_index: Some(index) });
+        if owner.entity.name != row.name {
+            row_errors.push((index, path_taken(&row.path, &owner.entity.name)));
+            unchanged_entities.extend(old.get(&row.name));
         }
         consume_budget().await;
     }
-    // An entity that stays holds its old path, which may put out a further row.
-    let mut seen = HashSet::default();
-    while let Some(entity) = staying.pop() {
-        if seen.insert(&entity.name)
-            && let Some((row, Some(place))) = holders.insert(path_key(&entity.path), (entity, None))
-        {
-            faults.push((place, path_taken(&row.path, &entity.name)));
-            staying.extend(old.get(&row.name));
+
+    // An unchanged entity keeps its old path, so a row that asked for that path fails too. That row's
+    // entity then stays unchanged as well, which can make a further row fail.
+    let mut handled_names = HashSet::default();
+    while let Some(entity) = unchanged_entities.pop() {
+        if !handled_names.insert(&entity.name) {
+            continue;
+        }
+        let displaced = owners.insert(path_key(&entity.path), PathOwner { entity, row_index: None });
+        if let Some(PathOwner { entity: row, row_index: Some(index) }) = displaced {
+            row_errors.push((index, path_taken(&row.path, &entity.name)));
+            unchanged_entities.extend(old.get(&row.name));
         }
     }
-    faults.sort_by_key(|(place, _)| *place);
-    (holders.into_values().map(|(entity, _)| (&*entity.name, entity)).collect(), faults)
+    row_errors.sort_by_key(|(index, _)| *index);
+    let entities = owners.into_values().map(|PathOwner { entity, .. }| (&*entity.name, entity));
+    (entities.collect(), row_errors)
+}
+
+/// Makes an error name its row in the request, as in `entities[5].path`.
+fn with_row_index(index: usize, error: Error) -> Error {
+    match error {
+        Error::Invalid { field, reason } => Error::invalid(format_args!("entities[{index}].{field}"), reason),
+        Error::Taken { field, reason } => Error::Conflict(format!("entities[{index}].{field}: {reason}")),
+        error => error,
+    }
 }
 
 impl Map<'_> {
-    /// All or nothing. False if nothing changed.
+    /// One invalid entity fails the whole replacement. Returns false if nothing changed.
     pub async fn replace_entities(&self, inputs: &[EntityInput], force: bool) -> Result<bool, Error> {
-        let in_row = |place: usize, error: Error| match error {
-            Error::Invalid { field, reason } => {
-                Error::invalid(format_args!("entities[{place}].{field}"), reason)
-            }
-            Error::Taken { field, reason } => Error::Conflict(format!("entities[{place}].{field}: {reason}")),
-            error => error,
-        };
-        let rows = inputs
-            .iter()
-            .enumerate()
-            .map(|(place, input)| input.parse().map_err(|error| in_row(place, error)));
-        let rows = rows.collect::<Result<Vec<_>, _>>()?;
+        let mut rows = Vec::with_capacity(inputs.len());
+        for (index, input) in inputs.iter().enumerate() {
+            rows.push(input.parse().map_err(|error| with_row_index(index, error))?);
+        }
+        let force_option = (!force).then_some("\"force\": true");
         let replace = async |draft: &mut Draft| {
-            let outcome = draft
-                .replace_entities(&rows, &Kept::default(), (!force).then_some("\"force\": true"))
-                .await?;
-            match outcome.faults.into_iter().next() {
-                Some((place, error)) => Err(in_row(place, error).into()),
-                None => Ok(outcome.written + outcome.removed > 0),
+            let replaced = draft.replace_entities(&rows, &ProtectedEntities::default(), force_option).await?;
+            match replaced.row_errors.into_iter().next() {
+                Some((index, error)) => Err(with_row_index(index, error).into()),
+                None => Ok(replaced.written + replaced.removed > 0),
             }
         };
         self.change(replace).await

@@ -1,302 +1,230 @@
-//! What a map does with a request. The proxy, the middleware and the API all ask here.
-
-use std::sync::Arc;
-
-use bytes::Bytes;
-use futures_util::FutureExt;
+//! The rules that decide what a map does with a request. The first match wins:
+//!
+//! 1. A redirect with a query.
+//! 2. An entity's current path.
+//! 3. An entity's earlier path.
+//! 4. An exact redirect.
+//! 5. For an earlier path of a removed entity, the exact redirect from the entity's last path.
+//! 6. The wildcard redirect with the longest prefix.
+//!
+//! A map can contain a loop, because a sync cannot be refused for creating one, and an import cannot look
+//! for every one. Such a loop needs a match of kind 1 or 5, or a wildcard with `:splat`. So these matches
+//! look ahead: they follow their chain of redirects first, and are skipped if it does not end.
 
 use super::{
-    Map, MapError, Maps, Redirect,
-    item::{Item, PAIR_MARK, WILDCARD_MARK, entity_key, exact_key, pair, path_key, sorted_pairs},
-    view::View,
+    action::Action,
+    item::{
+        Item, PARAMETER_MARK, Redirect, SPLAT, WILDCARD_MARK, entity_key, exact_redirect_key,
+        normalize_parameter, path_key, sorted_parameters,
+    },
+    view::{MapError, View},
 };
-use crate::{
-    error::Error,
-    model::{DomainId, Location, forward, path},
-};
+use crate::model::path;
 
-pub(super) const SPLAT: &str = ":splat";
-/// Of a request. Further ones are carried along, but not matched.
-const MAX_PAIRS: usize = 64;
-const MAX_SEGMENTS: usize = 64;
-/// Browsers give up here, so a longer chain is as bad as a loop.
+/// Only this many of a request's parameters are matched. The others are still forwarded.
+const MAX_MATCHED_PARAMETERS: usize = 64;
+/// Only this many prefixes of a request's path are tried for a wildcard.
+const MAX_WILDCARD_PREFIXES: usize = 64;
+/// Browsers give up after this many redirects, so a longer chain is as bad as a loop.
 pub(super) const MAX_HOPS: usize = 20;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Action {
-    /// To this path and query, inside the site.
-    Rewrite(String),
-    Redirect {
-        status: u16,
-        location: Bytes,
-    },
-    Gone,
-}
-
-/// A request's path and query as they were sent, and how to read the map for it.
+/// A request's path and query as they were sent.
 #[derive(Clone, Copy)]
 pub(super) struct Request<'a> {
     pub path: &'a str,
     pub query: &'a str,
-    pub trial: Option<Trial>,
+    pub mode: Mode,
 }
 
-/// The ways in which a redirect is tried for loops.
+/// The purpose for which a request is resolved.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Trial {
-    /// A redirect fires on its own target too, unless it is meant to pass over that.
-    Strict,
-    /// As if every entity had left, since a sync cannot be refused for the redirects that it uncovers.
-    WithoutEntities,
-    /// As for a visitor, but with no look ahead of its own.
-    Ahead,
+pub(super) enum Mode {
+    /// A real request. Only this mode looks ahead.
+    Visit,
+    /// One hop of a visit's look-ahead.
+    LookAhead,
+    /// The check before a redirect is saved or deleted. A visit skips a redirect to the requested URL
+    /// itself, but this mode applies it, so that `/a` to `/a` is refused as a loop.
+    LoopCheck,
+    /// The same check as if every entity were removed. An entity hides the redirect from its path, and a
+    /// sync that removes the entity cannot be refused. `LoopCheck` alone covers redirects to themselves.
+    LoopCheckWithoutEntities,
+}
+
+/// A step in the search for a redirect with a query.
+struct PartialKey {
+    /// The key of the request's path, followed by some of the request's parameters.
+    key: String,
+    parameter_count: usize,
+    /// The index of the first of the request's sorted parameters that may follow.
+    next_parameter: usize,
 }
 
 impl View<'_> {
+    /// The result is `None` if nothing in the map matches.
     pub async fn resolve(&self, request: Request<'_>) -> Result<Option<Action>, MapError> {
-        let has_redirects = self.head.redirects > 0 || !self.changes.is_empty();
-        let mut key = exact_key(request.path);
-        // Once one redirect is passed over, those behind it must not lead back into its loop.
-        let mut is_wary = false;
-        if has_redirects
+        let may_have_redirects = self.head.redirects > 0 || !self.changes.is_empty();
+        let mut key = exact_redirect_key(request.path);
+        // After one match is skipped for a loop, every later match must look ahead too, because it could
+        // lead back into that loop. For example, `/promo?x=1` falls through to `/promo`, whose redirect
+        // forwards the query.
+        let mut skipped_a_loop = false;
+
+        // 1. A redirect with a query.
+        if may_have_redirects
             && !request.query.is_empty()
-            && let Some(action) = Box::pin(self.by_query(&key, request)).await?
+            && let Some(action) = Box::pin(self.match_query(&key, request)).await?
         {
-            if self.ends(&action, request).await? {
+            if self.chain_ends(&action, request).await? {
                 return Ok(Some(action));
             }
-            is_wary = true;
+            skipped_a_loop = true;
         }
-        let mut departed = None;
-        if request.trial != Some(Trial::WithoutEntities)
-            && let Some(Item::Path(name, target)) = self.get(&path_key(request.path)).await?
+
+        // 2 and 3. An entity's current or earlier path.
+        let mut last_path_key = None;
+        if request.mode != Mode::LoopCheckWithoutEntities
+            && let Some(Item::Path(owner, target)) = self.get(&path_key(request.path)).await?
         {
             if let Some(target) = target {
-                return Ok(Some(Action::Rewrite(with_query(&path::escape(&target), request.query))));
+                return Ok(Some(Action::rewrite(&target, request.query)));
             }
-            // An old path knows its entity and not the next path, so any number of renames is one hop.
-            match self.get(&entity_key(&name)).await? {
-                Some(Item::Entity(path, Some(_))) => return Ok(Some(redirect(301, &path, request.query))),
-                Some(Item::Entity(last, None)) => departed = Some(exact_key(&last)),
+            // An earlier path names its entity and not the next path, so any number of moves is one hop.
+            match self.get(&entity_key(&owner)).await? {
+                Some(Item::Entity(current_path, Some(_))) => {
+                    return Ok(Some(Action::redirect(301, &current_path, request.query)));
+                }
+                Some(Item::Entity(last_path, None)) => last_path_key = Some(exact_redirect_key(&last_path)),
                 _ => {}
             }
         }
-        if !has_redirects {
+        if !may_have_redirects {
             return Ok(None);
         }
-        let exact = async |key: &str| {
-            Ok::<_, MapError>(
-                self.redirect_at(key).await?.and_then(|rule| rule.fire(request, request.query, "")),
-            )
-        };
-        if let Some(action) = exact(&key).await?
-            && (!is_wary || self.ends(&action, request).await?)
+
+        // 4. An exact redirect.
+        if let Some(action) = self.match_exact(&key, request).await?
+            && (!skipped_a_loop || self.chain_ends(&action, request).await?)
         {
             return Ok(Some(action));
         }
-        // The earlier paths of an entity that has left go where its last one does.
-        if let Some(last) = departed
-            && let Some(action) = exact(&last).await?
+
+        // 5. The earlier paths of a removed entity lead where its last path does.
+        if let Some(last_path_key) = last_path_key
+            && let Some(action) = self.match_exact(&last_path_key, request).await?
         {
-            if self.ends(&action, request).await? {
+            if self.chain_ends(&action, request).await? {
                 return Ok(Some(action));
             }
-            is_wary = true;
+            skipped_a_loop = true;
         }
         if self.head.wildcards == 0 && self.changes.is_empty() {
             return Ok(None);
         }
-        // Folding keeps the slashes, so the key's segments are the path's.
-        let cuts: Vec<_> =
-            key.match_indices('/').map(|(at, _)| at).chain([key.len()]).take(MAX_SEGMENTS).collect();
-        for (depth, end) in cuts.into_iter().enumerate().rev() {
-            key.truncate(end);
+
+        // 6. A wildcard. For `/a/b`, this tries `/a/b/*`, `/a/*` and `/*`. Folding keeps the slashes, so
+        // the key has the same segments as the path.
+        let slashes = key.match_indices('/').map(|(index, _)| index);
+        let prefix_ends: Vec<_> = slashes.chain([key.len()]).take(MAX_WILDCARD_PREFIXES).collect();
+        for (segment_count, prefix_end) in prefix_ends.into_iter().enumerate().rev() {
+            key.truncate(prefix_end);
             key.push(WILDCARD_MARK);
-            let splat = request.path.splitn(depth + 2, '/').nth(depth + 1).unwrap_or("");
-            if let Some(rule) = self.redirect_at(&key).await?
-                && let Some(action) = rule.fire(request, request.query, splat)
+            let splat = request.path.splitn(segment_count + 2, '/').nth(segment_count + 1).unwrap_or("");
+            if let Some(redirect) = self.get_redirect(&key).await?
+                && let Some(action) = apply(&redirect, request, request.query, splat)
             {
-                if !is_wary && !rule.has_splat() || self.ends(&action, request).await? {
+                let must_look_ahead = skipped_a_loop || redirect.has_splat();
+                if !must_look_ahead || self.chain_ends(&action, request).await? {
                     return Ok(Some(action));
                 }
-                is_wary = true;
+                skipped_a_loop = true;
             }
         }
         Ok(None)
     }
 
-    /// A sync cannot be refused for a loop that it closes, and an import cannot look for every one. Such
-    /// a loop needs a query, a splat or the earlier path of an entity that has left, so those look ahead.
-    async fn ends(&self, action: &Action, request: Request<'_>) -> Result<bool, MapError> {
-        if request.trial.is_some() {
+    /// Looks ahead: whether the chain of redirects that begins with `action` ends, or leaves the domain,
+    /// before a browser gives up. Outside [`Mode::Visit`] the answer is always yes.
+    async fn chain_ends(&self, action: &Action, request: Request<'_>) -> Result<bool, MapError> {
+        if request.mode != Mode::Visit {
             return Ok(true);
         }
-        let mut next = Some(action.clone());
+        let mut next_action = Some(action.clone());
         for _ in 0..MAX_HOPS {
-            let Some(Action::Redirect { location, .. }) = next else {
+            let Some(Action::Redirect { location, .. }) = next_action else {
                 return Ok(true);
             };
-            let Some((path, query)) = self.local(&location).map(path::split) else {
+            let Some((path, query)) = self.local_url(&location).map(path::split) else {
                 return Ok(true);
             };
-            next = Box::pin(self.resolve(Request { path, query, trial: Some(Trial::Ahead) })).await?;
+            next_action = Box::pin(self.resolve(Request { path, query, mode: Mode::LookAhead })).await?;
         }
         Ok(false)
     }
 
-    pub async fn redirect_at(&self, key: &str) -> Result<Option<Arc<Redirect>>, MapError> {
-        Ok(match self.get(key).await? {
-            Some(Item::Redirect(redirect)) => Some(redirect),
-            _ => None,
-        })
+    async fn match_exact(&self, key: &str, request: Request<'_>) -> Result<Option<Action>, MapError> {
+        let redirect = self.get_redirect(key).await?;
+        Ok(redirect.and_then(|redirect| apply(&redirect, request, request.query, "")))
     }
 
-    /// The redirect whose pairs are all in the request, and of those the one with the most.
-    async fn by_query(&self, key: &str, request: Request<'_>) -> Result<Option<Action>, MapError> {
-        let mut pairs = None;
-        let mut best = None;
-        // Each is the start of a key, how many of the sorted pairs it has passed, and how many it has.
-        let mut open = vec![(key.to_owned(), 0, 0)];
-        while let Some((start, passed, depth)) = open.pop() {
-            if self.next(&format!("{start}{PAIR_MARK}"), "").await?.is_none() {
+    /// Among the redirects whose parameters are all in the request, applies the one with the most.
+    ///
+    /// The search appends the request's sorted parameters to `exact_key` one at a time. It abandons a
+    /// partial key that no stored key extends, so it does not try every subset of the parameters.
+    async fn match_query(&self, exact_key: &str, request: Request<'_>) -> Result<Option<Action>, MapError> {
+        // Most paths have no redirect with a query, so the query is parsed only when it is needed.
+        let mut parameters = None;
+        let mut best_match = None;
+        let mut best_parameter_count = 0;
+        let mut stack = vec![PartialKey { key: exact_key.to_owned(), parameter_count: 0, next_parameter: 0 }];
+        while let Some(partial) = stack.pop() {
+            if self.next_item(&format!("{}{PARAMETER_MARK}", partial.key), "").await?.is_none() {
                 continue;
             }
-            let pairs: &Vec<_> = pairs.get_or_insert_with(|| sorted_pairs(request.query));
-            for (place, pair) in pairs.iter().enumerate().take(MAX_PAIRS).skip(passed) {
-                let key = format!("{start}{PAIR_MARK}{pair}");
-                if let Some(rule) = self
-                    .redirect_at(&key)
-                    .await?
-                    .filter(|_| best.as_ref().is_none_or(|(most, _)| depth > *most))
+            let parameters: &Vec<_> = parameters.get_or_insert_with(|| sorted_parameters(request.query));
+            let parameter_count = partial.parameter_count + 1;
+            for (index, parameter) in
+                parameters.iter().enumerate().take(MAX_MATCHED_PARAMETERS).skip(partial.next_parameter)
+            {
+                let key = format!("{}{PARAMETER_MARK}{parameter}", partial.key);
+                if let Some(redirect) = self.get_redirect(&key).await?
+                    && parameter_count > best_parameter_count
                 {
-                    best = Some((depth, rule));
+                    best_match = Some(redirect);
+                    best_parameter_count = parameter_count;
                 }
-                open.push((key, place + 1, depth + 1));
+                stack.push(PartialKey { key, parameter_count, next_parameter: index + 1 });
             }
         }
-        Ok(best.and_then(|(_, rule)| {
-            let matched = sorted_pairs(path::split(&rule.from).1);
-            let rest: Vec<_> =
-                request.query.split('&').filter(|text| !matched.contains(&pair(text))).collect();
-            rule.fire(request, &rest.join("&"), "")
-        }))
+        let Some(redirect) = best_match else {
+            return Ok(None);
+        };
+        // The parameters that the redirect matched are not forwarded.
+        let matched = sorted_parameters(path::split(&redirect.from).1);
+        let unmatched: Vec<_> =
+            request.query.split('&').filter(|text| !matched.contains(&normalize_parameter(text))).collect();
+        Ok(apply(&redirect, request, &unmatched.join("&"), ""))
     }
 }
 
-impl Redirect {
-    /// `None` for a request that is at the target already.
-    fn fire(&self, request: Request, carried: &str, splat: &str) -> Option<Action> {
-        let Some(to) = &self.to else {
-            return Some(Action::Gone);
-        };
-        let action = match to.split_once(SPLAT).filter(|_| self.is_wildcard()) {
-            Some((before, _)) if before.contains('?') => redirect(
-                self.status,
-                &to.replace(SPLAT, &splat.replace('&', "%26").replace('+', "%2B")),
-                carried,
-            ),
-            Some(_) => redirect(self.status, &to.replace(SPLAT, splat), carried),
-            None => redirect(self.status, to, carried),
-        };
-        let is_there = matches!(&action, Action::Redirect { location, .. } if str::from_utf8(location).is_ok_and(|location| {
-            let (path, query) = path::split(location);
-            query == request.query && path::decode(path) == path::decode(request.path)
-        }));
-        (!is_there || request.trial == Some(Trial::Strict) && !self.spares_its_target()).then_some(action)
-    }
-}
-
-fn redirect(status: u16, to: &str, query: &str) -> Action {
-    let location = match to.strip_prefix('/') {
-        // A splat that begins with a slash must not make `//host`.
-        Some(rest) => format!("/{}", path::escape(rest.trim_start_matches('/'))).into(),
-        None => match Location::of(&path::escape_bare_percents(to)) {
-            Some(location) => location.text,
-            None => return Action::Gone,
-        },
+/// The action of a redirect that matches the request. The result is `None` if the redirect is skipped
+/// because the request is already at its target, as `/blog/` is for `/blog/*` to `/blog/`.
+fn apply(redirect: &Redirect, request: Request, forwarded_query: &str, splat: &str) -> Option<Action> {
+    let Some(to) = &redirect.to else {
+        return Some(Action::Gone);
     };
-    Action::Redirect { status, location: forward(&location, query) }
-}
-
-fn with_query(target: &str, query: &str) -> String {
-    match query {
-        "" => target.to_owned(),
-        _ => format!("{target}{}{query}", if target.contains('?') { '&' } else { '?' }),
-    }
-}
-
-impl Maps {
-    /// `None` unless memory alone can tell.
-    pub fn resolve_warm(&self, domain: DomainId, path: &str, query: &str) -> Option<Option<Action>> {
-        let head = self.pages.held_head(domain)?;
-        // Queries seldom repeat, and would only push paths out.
-        if query.is_empty()
-            && let Some(action) = self.recent.get(domain, path, &head)
-        {
-            return Some(self.unless_blocked(action));
+    let redirect_to = |to: &str| Action::redirect(redirect.status, to, forwarded_query);
+    let action = match to.split_once(SPLAT).filter(|_| redirect.is_wildcard()) {
+        // Inside a query, the splat must stay one value.
+        Some((before_splat, _)) if before_splat.contains('?') => {
+            redirect_to(&to.replace(SPLAT, &splat.replace('&', "%26").replace('+', "%2B")))
         }
-        let view = View::new(self, domain, head, false);
-        let action = view.resolve(Request { path, query, trial: None }).now_or_never()?.ok()?;
-        if query.is_empty() {
-            self.recent.insert(domain, path, &view.head, action.clone());
-        }
-        Some(self.unless_blocked(action))
+        Some(_) => redirect_to(&to.replace(SPLAT, splat)),
+        None => redirect_to(to),
+    };
+    if !action.redirects_to(request.path, request.query) {
+        return Some(action);
     }
-
-    pub async fn resolve(&self, domain: DomainId, path: &str, query: &str) -> Result<Option<Action>, Error> {
-        match self.resolve_warm(domain, path, query) {
-            Some(action) => Ok(action),
-            None => Box::pin(self.resolve_anew(domain, path, query)).await,
-        }
-    }
-
-    async fn resolve_anew(&self, domain: DomainId, path: &str, query: &str) -> Result<Option<Action>, Error> {
-        let resolve = async |view: &View| view.resolve(Request { path, query, trial: None }).await;
-        Ok(self.unless_blocked(self.read(domain, false, resolve).await?))
-    }
-
-    /// For each path, whether an entity or an exact redirect has it.
-    pub async fn have_paths(&self, domain: DomainId, paths: &[String]) -> Result<Vec<bool>, Error> {
-        let check = async |view: &View| {
-            let mut answers = Vec::with_capacity(paths.len());
-            for path in paths {
-                let is_an_entitys = match view.get(&path_key(path)).await? {
-                    Some(Item::Path(name, _)) => {
-                        matches!(view.get(&entity_key(&name)).await?, Some(Item::Entity(_, Some(_))))
-                    }
-                    _ => false,
-                };
-                answers.push(is_an_entitys || view.redirect_at(&exact_key(path)).await?.is_some());
-            }
-            Ok(answers)
-        };
-        self.read(domain, true, check).await
-    }
-
-    fn unless_blocked(&self, action: Option<Action>) -> Option<Action> {
-        match &action {
-            Some(Action::Redirect { location, .. }) if !location.starts_with(b"/") => {
-                let location = str::from_utf8(location).ok().and_then(Location::of);
-                if location.is_some_and(|location| self.tenants.directory().is_blocked(&location)) {
-                    Some(Action::Gone)
-                } else {
-                    action
-                }
-            }
-            _ => action,
-        }
-    }
-}
-
-impl Map<'_> {
-    /// For a path as a person or a program gives it, with or without a query.
-    pub async fn resolve(&self, url: &str) -> Result<Option<Action>, Error> {
-        let url = path::escape(self.local(url.trim()));
-        if !url.starts_with('/') {
-            return Err(Error::invalid("path", "must begin with a slash"));
-        }
-        let (path, query) = path::split(&url);
-        // Not remembered: until the domain is verified, a redirect to it seems to leave it.
-        self.maps.resolve_anew(self.domain, path, query).await
-    }
+    let counts_as_loop = request.mode == Mode::LoopCheck && !redirect.may_match_own_target();
+    counts_as_loop.then_some(action)
 }

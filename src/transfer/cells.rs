@@ -1,43 +1,14 @@
-//! Times, counts and yes or no, as people and spreadsheets write them. A refusal follows the cell's text.
+//! Parses booleans, counts and lists as people and spreadsheets write them.
+//!
+//! An error is the end of a sentence that begins with the cell's text: `'1.5' is not a whole number`.
 
-use std::sync::LazyLock;
+use serde::de::DeserializeOwned;
 
-use jiff::{
-    SignedDuration, Timestamp,
-    civil::{Date, Time, date},
-    tz::Offset,
-};
-use regex::bytes::Regex;
+/// JSON clients and spreadsheets lose precision from this number on.
+const COUNT_LIMIT: u64 = 1 << 53;
+const DIGIT_SEPARATORS: [char; 7] = [',', '.', ' ', '\'', '\u{2019}', '\u{a0}', '\u{202f}'];
 
-use crate::model::to_milliseconds;
-
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-const NO_TIME: &str = "is not a date or a time. Write it as YYYY-MM-DD HH:MM:SS";
-
-/// The end of a cell: a time of day, perhaps with `am` or `pm`, an offset, and the zone's name after it.
-static CLOCK: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(
-        r"(?x-u) (?: \s at)? [\st]+ (\d\d?):(\d\d) (?: :(\d\d) (?: [.,](\d{1,9}))?)? \s* ([ap]m)? \s* (?: z|utc|gmt)?
-          (?: ([+-])(\d\d?):?(\d\d)? (?: \s+ (?: [a-z]+ | \(.*\) ))?)? $",
-    )
-    .ok()
-});
-
-pub(super) fn flag(cell: &str) -> Result<bool, String> {
+pub(super) fn boolean(cell: &str) -> Result<bool, String> {
     match cell.to_lowercase().as_str() {
         "true" | "t" | "yes" | "y" | "on" | "1" | "active" | "enabled" | "wahr" | "vrai" => Ok(true),
         "false" | "f" | "no" | "n" | "off" | "0" | "inactive" | "disabled" | "falsch" | "faux" => Ok(false),
@@ -45,114 +16,97 @@ pub(super) fn flag(cell: &str) -> Result<bool, String> {
     }
 }
 
-/// Since it is whole, a mark before three digits groups thousands.
 pub(super) fn count(cell: &str) -> Result<u64, String> {
-    let groups: Vec<_> = cell.split([',', '.', ' ', '\'', '\u{2019}', '\u{a0}', '\u{202f}']).collect();
-    let is_empty_fraction = |last: &&str| last.len() != 3 && last.bytes().all(|digit| digit == b'0');
+    let number = grouped_digits(cell).or_else(|| scientific_notation(cell));
+    number.filter(|number| *number < COUNT_LIMIT).ok_or_else(|| "is not a whole number".to_owned())
+}
+
+/// A count is a whole number, so a separator before three digits always groups thousands. Both `1,234`
+/// and `1.234` are 1234.
+fn grouped_digits(cell: &str) -> Option<u64> {
+    let groups: Vec<_> = cell.split(DIGIT_SEPARATORS).collect();
+    let is_zero_fraction = |group: &str| group.len() != 3 && group.bytes().all(|digit| digit == b'0');
     let groups = match &groups[..] {
-        [whole @ .., last] if !whole.is_empty() && is_empty_fraction(last) => whole,
+        [whole @ .., last] if !whole.is_empty() && is_zero_fraction(last) => whole,
         all => all,
     };
-    let is_grouped = groups.len() == 1
-        || groups[0].len() <= 3
-            && !groups[0].starts_with('0')
-            && groups[1..].iter().all(|group| group.len() == 3);
-    let with_exponent = || {
-        let number: f64 = cell.replacen(',', ".", 1).parse().ok().filter(|_| cell.contains(['e', 'E']))?;
-        (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
-    };
-    let number = groups
-        .concat()
-        .parse()
-        .ok()
-        .filter(|_| is_grouped)
-        .or_else(with_exponent)
-        .filter(|number| *number < 1 << 53);
-    number.ok_or_else(|| "is not a whole number".to_owned())
+    let (first, rest) = groups.split_first()?;
+    let is_well_grouped = rest.is_empty()
+        || first.len() <= 3 && !first.starts_with('0') && rest.iter().all(|group| group.len() == 3);
+    groups.concat().parse().ok().filter(|_| is_well_grouped)
 }
 
-/// With no offset it is UTC.
-pub(super) fn time(cell: &str) -> Result<Timestamp, String> {
-    let time = match cell.parse().ok().or_else(|| counted_time(cell)) {
-        Some(time) => time,
-        None => spelled_time(&cell.replace(char::is_whitespace, " ").to_ascii_lowercase())?,
-    };
-    if time < Timestamp::UNIX_EPOCH { Err("is before 1970".to_owned()) } else { Ok(to_milliseconds(time)) }
-}
-
-/// A day's leeway is for a local time that names no offset.
-pub(super) fn past_time(cell: &str, now: Timestamp) -> Result<Timestamp, String> {
-    let time = time(cell)?;
-    if time.duration_since(now).as_hours() < 24 { Ok(time) } else { Err("is in the future".to_owned()) }
-}
-
-/// A spreadsheet's days since 1899, or seconds or milliseconds since 1970. Their lengths tell them apart.
-fn counted_time(cell: &str) -> Option<Timestamp> {
+/// A spreadsheet writes a large number as `1.234E+06`.
+fn scientific_notation(cell: &str) -> Option<u64> {
+    if !cell.contains(['e', 'E']) {
+        return None;
+    }
     let number: f64 = cell.replacen(',', ".", 1).parse().ok()?;
-    let after =
-        |start: Timestamp, seconds| start.checked_add(SignedDuration::try_from_secs_f64(seconds).ok()?).ok();
-    match cell.bytes().take_while(u8::is_ascii_digit).count() {
-        5 => after(Offset::UTC.to_timestamp(date(1899, 12, 30).into()).ok()?, (number * 86_400.0).round()),
-        9 | 10 => Timestamp::from_millisecond((number * 1000.0).round() as i64).ok(),
-        12 | 13 => Timestamp::from_millisecond(number as i64).ok(),
-        _ => None,
-    }
+    (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
 }
 
-fn spelled_time(text: &str) -> Result<Timestamp, String> {
-    let Some(clock) = CLOCK.as_ref().and_then(|clock| clock.captures(text.as_bytes())) else {
-        return Offset::UTC.to_timestamp(day(text)?.into()).map_err(|_| NO_TIME.to_owned());
-    };
-    let day = day(&text[..clock.get_match().start()])?;
-    let part = |place| clock.get(place).map_or("", |part| &text[part.range()]);
-    let number = |place| part(place).parse::<i8>().unwrap_or(0);
-    let hour = match (part(5), number(1)) {
-        ("am", 12) => 0,
-        ("pm", hour @ 1..12) => hour + 12,
-        (_, hour) => hour,
-    };
-    let ahead = (i32::from(number(7)) * 60 + i32::from(number(8))) * if part(6) == "-" { -60 } else { 60 };
-    let nanoseconds = format!("{:0<9}", part(4)).parse().unwrap_or(0);
-    Time::new(hour, number(2), number(3), nanoseconds)
-        .and_then(|time| Offset::from_seconds(ahead)?.to_timestamp(day.to_datetime(time)))
-        .map_err(|_| NO_TIME.to_owned())
+pub(super) fn json_list<T: DeserializeOwned>(cell: &str) -> Result<T, String> {
+    serde_json::from_str(cell)
+        .map_err(|error| format!("is not a JSON list in the API's format: {:.200}", error.to_string()))
 }
 
-fn day(text: &str) -> Result<Date, String> {
-    // The parser also takes a time after the date, and drops it.
-    if let (Ok(day), ..=10) = (text.parse(), text.len()) {
-        return Ok(day);
+/// Parses a JSON array, or tags with a separator between them. If the cell has a pipe, as Shlink's
+/// cells do, a comma is part of a tag.
+pub(super) fn tags(cell: &str) -> Vec<String> {
+    json_list(cell).unwrap_or_else(|_| {
+        let separator =
+            ['|', ',', ';'].into_iter().find(|separator| cell.contains(*separator)).unwrap_or(',');
+        cell.split(separator).map(str::trim).filter(|tag| !tag.is_empty()).map(Into::into).collect()
+    })
+}
+
+/// Joins tags with commas, or writes a JSON array if [`tags`] would not read them back that way.
+pub(super) fn format_tags(list: &[String]) -> String {
+    let joined = list.join(", ");
+    if tags(&joined) == list { joined } else { serde_json::json!(list).to_string() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_count_may_have_thousands_separators_or_an_exponent() {
+        for cell in [
+            "1234000",
+            "1,234,000",
+            "1.234.000",
+            "1\u{a0}234\u{a0}000",
+            "1'234'000",
+            "1234000.0",
+            "1.234E+06",
+        ] {
+            assert_eq!(count(cell), Ok(1_234_000), "{cell}");
+        }
     }
-    let place_in =
-        |names: &[&str], word: &str| names.iter().position(|name| word.len() >= 3 && name.starts_with(word));
-    let mut words: Vec<_> = text.split([' ', ',', '.', '/', '-']).collect();
-    words.retain(|word| !word.is_empty() && place_in(&WEEKDAYS, word).is_none());
-    let month =
-        words.iter().enumerate().find_map(|(place, word)| Some((place, place_in(&MONTHS, word)? as i16 + 1)));
-    month.inspect(|(place, _)| _ = words.remove(*place));
-    let number = |word: &&str| word.trim_end_matches(['s', 't', 'n', 'r', 'd', 'h']).parse().ok();
-    let numbers: Vec<i16> = words.iter().map(number).collect::<Option<_>>().ok_or(NO_TIME)?;
-    let (year, month, day) = match (month, &numbers[..]) {
-        (Some((_, month)), &[year @ 100..=9999, day] | &[day, year]) => (year, month, day),
-        (None, &[year @ 100..=9999, month, day]) => (year, month, day),
-        (None, &[_, _, 0..100]) if text.contains('-') => {
-            return Err("is ambiguous: the year could be first or last. Write it as YYYY-MM-DD".to_owned());
+
+    #[test]
+    fn a_count_must_be_a_whole_number() {
+        for cell in ["1.5", "-1", "0.500", "12,34", "1e-1", "9007199254740992", "many", ""] {
+            assert_eq!(count(cell), Err("is not a whole number".to_owned()), "{cell}");
         }
-        // No country writes the month first with dots.
-        (None, &[day, month, year]) if text.contains('.') || day > 12 || day == month => (year, month, day),
-        (None, &[month, day @ 13..=31, year]) => (year, month, day),
-        (None, &[1..=12, 1..=12, _]) => {
-            return Err(
-                "is ambiguous: it could be day-first or month-first. Write it as YYYY-MM-DD".to_owned()
-            );
+    }
+
+    #[test]
+    fn a_boolean_is_read_in_any_letter_case() {
+        assert_eq!(
+            ["TRUE", "Wahr", "0", "Disabled"].map(boolean),
+            [Ok(true), Ok(true), Ok(false), Ok(false)]
+        );
+        assert!(boolean("maybe").is_err());
+    }
+
+    #[test]
+    fn tags_read_back_as_they_were_written() {
+        for (list, cell) in [(["a", "b c"], "a, b c"), (["a,b", "c|d"], r#"["a,b","c|d"]"#)] {
+            assert_eq!(format_tags(&list.map(String::from)), cell);
+            assert_eq!(tags(cell), list);
         }
-        _ => return Err(NO_TIME.to_owned()),
-    };
-    let small = |number: i16| i8::try_from(number).unwrap_or(0);
-    let year = match year {
-        0..70 => year + 2000,
-        70..100 => year + 1900,
-        _ => year,
-    };
-    Date::new(year, small(month), small(day)).map_err(|_| NO_TIME.to_owned())
+        assert_eq!(tags("x,1|y"), ["x,1", "y"]);
+    }
 }

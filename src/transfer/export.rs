@@ -1,4 +1,4 @@
-//! Our own files, written a page at a time.
+//! Exports links and URL maps as CSV. A file is streamed, so only one page of rows is in memory.
 
 use std::fmt::Display;
 
@@ -9,10 +9,9 @@ use futures_util::{
 use serde::Serialize;
 
 use super::{
-    LinkColumn, MapColumn, link_formats,
-    link_import::tags_cell,
-    map_formats,
-    map_import::{ENTITY, LAST_PATH, OLD_PATH, REDIRECT},
+    cells,
+    link_formats::{self, LinkColumn},
+    map_formats::{self, MapColumn, kind},
 };
 use crate::{
     error::Error,
@@ -26,12 +25,12 @@ use crate::{
 pub type Export = LocalBoxStream<'static, Result<(Vec<u8>, u64), Error>>;
 
 impl Service {
-    /// Oldest first, so that an import keeps their order.
+    /// The oldest link comes first, so that an import keeps the order of the links.
     pub async fn export_links(&self, workspace: &Workspace, root: &Origin) -> Result<Export, Error> {
         let service = self.clone();
         let workspace = workspace.clone();
         let root = root.clone();
-        let columns = &link_formats::ANYONE[..link_formats::EXPORTED];
+        let columns = &link_formats::GENERIC[..link_formats::EXPORTED_COLUMNS];
         let pages = stream::iter(self.links.search.key_ranges(workspace.id).await?).then(move |range| {
             let Service { links, directory, .. } = service.clone();
             let workspace = workspace.clone();
@@ -45,13 +44,13 @@ impl Service {
                 Ok(links.search.in_key_range(workspace.id, &range).await?.iter().map(row).collect())
             }
         });
-        file(columns, pages)
+        csv_stream(columns, pages)
     }
 
     pub fn export_map(&self, map: &Map) -> Result<Export, Error> {
         let maps = self.maps.clone();
         let domain = map.domain;
-        let columns = &map_formats::ANYONE[..map_formats::EXPORTED];
+        let columns = &map_formats::GENERIC[..map_formats::EXPORTED_COLUMNS];
         let pages = stream::try_unfold(Some(String::new()), move |after| {
             let maps = maps.clone();
             async move {
@@ -61,29 +60,31 @@ impl Service {
                 Ok(Some((entries.iter().map(row).collect(), next)))
             }
         });
-        file(columns, pages)
+        csv_stream(columns, pages)
     }
 }
 
-fn file<C>(
+fn csv_stream<C>(
     columns: &[(&str, C)],
     pages: impl Stream<Item = Result<Vec<Vec<String>>, Error>> + 'static,
 ) -> Result<Export, Error> {
     let header = Writer::with_header(columns.iter().map(|(name, _)| name))?.into_bytes()?;
     let parts = pages.and_then(async |rows| {
-        let mut part = Writer::continuing();
-        rows.iter().try_for_each(|row| part.row(row))?;
+        let mut part = Writer::without_header();
+        for row in &rows {
+            part.row(row)?;
+        }
         Ok((part.into_bytes()?, rows.len() as u64))
     });
     Ok(stream::iter([Ok((header, 0))]).chain(parts).boxed_local())
 }
 
-fn text(value: Option<impl Display>) -> String {
+fn or_empty(value: Option<impl Display>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-fn list(items: &[impl Serialize]) -> String {
-    text((!items.is_empty()).then(|| serde_json::json!(items)))
+fn json_or_empty(items: &[impl Serialize]) -> String {
+    or_empty((!items.is_empty()).then(|| serde_json::json!(items)))
 }
 
 fn link_cell(link: &Link, settings: &LinkSettings, origin: &Origin, column: LinkColumn) -> String {
@@ -93,42 +94,53 @@ fn link_cell(link: &Link, settings: &LinkSettings, origin: &Origin, column: Link
         ShortUrl => origin.short_url(&link.key.code),
         Code => link.key.code.to_string(),
         Url => settings.url.clone(),
-        Title => text(settings.title.as_ref()),
-        Tags => tags_cell(&settings.tags),
+        Title => or_empty(settings.title.as_ref()),
+        Tags => cells::format_tags(&settings.tags),
         Clicks => link.clicks.people.to_string(),
         BotClicks => link.clicks.bots.to_string(),
-        CreatedAt => text(link.created_at),
-        UpdatedAt => text(link.details.updated_at),
-        LastClickedAt => text(link.clicks.last),
-        ExternalId => text(settings.external_id.as_ref()),
+        CreatedAt => or_empty(link.created_at),
+        UpdatedAt => or_empty(link.details.updated_at),
+        LastClickedAt => or_empty(link.clicks.last),
+        ExternalId => or_empty(settings.external_id.as_ref()),
         Enabled => settings.enabled.to_string(),
         RedirectStatus => settings.redirect_status.code().to_string(),
-        StartsAt => text(settings.starts_at),
-        ExpiresAt => text(settings.expires_at),
-        MaxClicks => text(settings.max_clicks),
-        PasswordHash => text(settings.password_hash.as_ref()),
-        FallbackUrl => text(settings.fallback_url.as_ref()),
+        StartsAt => or_empty(settings.starts_at),
+        ExpiresAt => or_empty(settings.expires_at),
+        MaxClicks => or_empty(settings.max_clicks),
+        PasswordHash => or_empty(settings.password_hash.as_ref()),
+        FallbackUrl => or_empty(settings.fallback_url.as_ref()),
         ForwardQuery => settings.forward_query.to_string(),
-        Variants => list(&settings.variants),
-        Rules => list(&settings.rules),
+        Variants => json_or_empty(&settings.variants),
+        Rules => json_or_empty(&settings.rules),
+        // These columns are only imported.
         CustomUrls | Domain | Password => String::new(),
     }
 }
 
 fn map_cell(entry: &MapEntry, column: MapColumn) -> String {
-    let (kind, from, to, status, entity) = match entry {
-        MapEntry::Entity(one) | MapEntry::EntityWithSuffix(one) => {
-            (ENTITY, &*one.path, Some(&*one.target), None, Some(&one.name))
-        }
-        MapEntry::Redirect(one) => (REDIRECT, &*one.from, one.to.as_deref(), Some(one.status), None),
-        MapEntry::OldPath(name, path) => (OLD_PATH, &**path, None, None, Some(name)),
-        MapEntry::LastPath(name, path) => (LAST_PATH, &**path, None, None, Some(name)),
-    };
-    match column {
-        MapColumn::Kind => kind.to_owned(),
-        MapColumn::From => from.to_owned(),
-        MapColumn::To => text(to),
-        MapColumn::Status => text(status),
-        _ => text(entity),
+    use MapColumn::{Entity, From, Kind, Status, To};
+
+    match entry {
+        MapEntry::Entity(entity) | MapEntry::EntityWithSuffix(entity) => match column {
+            Kind => kind::ENTITY.to_owned(),
+            From => entity.path.to_string(),
+            To => entity.target.to_string(),
+            Entity => entity.name.to_string(),
+            _ => String::new(),
+        },
+        MapEntry::Redirect(redirect) => match column {
+            Kind => kind::REDIRECT.to_owned(),
+            From => redirect.from.clone(),
+            To => or_empty(redirect.to.as_ref()),
+            Status => redirect.status.to_string(),
+            _ => String::new(),
+        },
+        MapEntry::OldPath { entity, path } | MapEntry::LastPath { entity, path } => match column {
+            Kind if matches!(entry, MapEntry::OldPath { .. }) => kind::OLD_PATH.to_owned(),
+            Kind => kind::LAST_PATH.to_owned(),
+            From => path.to_string(),
+            Entity => entity.to_string(),
+            _ => String::new(),
+        },
     }
 }

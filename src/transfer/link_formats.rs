@@ -1,10 +1,10 @@
-//! The files that links come in.
+//! The formats in which links can be imported. Each format is a list of column names.
 
 use LinkColumn::*;
 
 use super::{
-    cells,
-    layout::{Bare, Column, Format},
+    dates,
+    layout::{Column, Format, HeaderlessFormat},
     records::Split,
 };
 use crate::model::{Destination, DestinationError, Schemes};
@@ -14,7 +14,7 @@ pub enum LinkColumn {
     Url,
     Code,
     ShortUrl,
-    /// Further short URLs of the row. The first takes its clicks.
+    /// Bitly's additional short URLs for the same destination. The first of them gets the row's clicks.
     CustomUrls,
     Domain,
     Title,
@@ -38,9 +38,9 @@ pub enum LinkColumn {
     Rules,
 }
 
-/// Our export has the first [`EXPORTED`] of them.
+/// Waypost's own column names, followed by common synonyms. An export has the first [`EXPORTED_COLUMNS`].
 #[rustfmt::skip]
-pub(super) const ANYONE: Format<LinkColumn> = &[
+pub(super) const GENERIC: Format<LinkColumn> = &[
     ("short_url", ShortUrl), ("code", Code), ("url", Url), ("title", Title), ("tags", Tags), ("clicks", Clicks),
     ("created_at", CreatedAt), ("updated_at", UpdatedAt), ("bot_clicks", BotClicks),
     ("last_clicked_at", LastClickedAt), ("external_id", ExternalId), ("enabled", Enabled),
@@ -55,7 +55,7 @@ pub(super) const ANYONE: Format<LinkColumn> = &[
     ("total clicks", Clicks), ("visits", Clicks), ("hits", Clicks),
     ("created", CreatedAt), ("date created", CreatedAt), ("created on", CreatedAt), ("creation date", CreatedAt),
 ];
-pub(super) const EXPORTED: usize = 21;
+pub(super) const EXPORTED_COLUMNS: usize = 21;
 
 #[rustfmt::skip]
 const DUB: Format<LinkColumn> = &[
@@ -91,23 +91,24 @@ const SHORT_IO: Format<LinkColumn> = &[
 
 impl Column for LinkColumn {
     const FORMATS: &[Format<Self>] =
-        &[ANYONE, DUB, SHLINK, YOURLS_TABLE, YOURLS_PLUGIN, BITLY, REBRANDLY, SHORT_IO];
-    const BARE: &[Bare<Self>] = &[Bare { split: Split::Whole, columns: &[("url", Url)], fits: is_one_url }];
+        &[GENERIC, DUB, SHLINK, YOURLS_TABLE, YOURLS_PLUGIN, BITLY, REBRANDLY, SHORT_IO];
+    const HEADERLESS_FORMATS: &[HeaderlessFormat<Self>] =
+        &[HeaderlessFormat { split: Split::WholeLine, columns: &[("url", Url)], matches_row: is_one_url }];
     const REQUIRED: &[Self] = &[Url];
-    const EXPECTED: &str = "has no column for the destination. Its header needs one named url, and may have code, \
-        title and tags. With no header, each line is one URL";
+    const UNKNOWN_FORMAT: &str = "has no column for the destination. Its header needs one named url, and may have code, \
+        title and tags. In a file with no header, each line must be one URL";
 }
 
 fn is_one_url(cells: &[String]) -> bool {
     let [url, rest @ ..] = cells else { return false };
-    // The operator may allow more schemes.
+    // An unknown scheme is accepted here, because the operator may allow more than the default ones.
     let is_url = match Destination::parse(url, &Schemes::default()) {
         Err(DestinationError::Scheme { .. }) => url.contains("://"),
-        outcome => outcome.is_ok(),
+        result => result.is_ok(),
     };
-    // 25.03.2024 passes for an IP address.
+    // A date such as 25.03.2024 would otherwise be read as an IP address.
     is_url
         && !url.contains(char::is_whitespace)
         && rest.iter().all(String::is_empty)
-        && cells::time(url).is_err()
+        && dates::time(url).is_err()
 }

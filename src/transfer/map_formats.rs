@@ -1,9 +1,9 @@
-//! The files that URL maps come in.
+//! The formats in which URL maps can be imported. Each format is a list of column names.
 
 use MapColumn::*;
 
 use super::{
-    layout::{Bare, Column, Format},
+    layout::{Column, Format, HeaderlessFormat},
     records::Split,
 };
 
@@ -12,39 +12,47 @@ pub enum MapColumn {
     From,
     To,
     Status,
-    /// It may hold a status, or anything else.
+    /// A column named `type`. It is used only if it has an HTTP status.
     Type,
-    /// Of our export.
+    /// In Waypost's own export, what the row describes. The values are in [`kind`].
     Kind,
     Entity,
-    /// Of Magento.
+    // Magento's columns.
     EntityType,
     EntityId,
     RedirectType,
-    /// Of WordPress Redirection.
+    // The columns of the WordPress plugin Redirection.
     IsRegex,
     IsActive,
-    /// Of Netlify.
+    // Netlify's column.
     Conditions,
-    /// Of Cloudflare.
+    // Cloudflare's columns.
     KeepsQuery,
-    HasSubdomains,
-    HasSubpaths,
+    MatchesSubdomains,
+    MatchesSubpaths,
     KeepsSubpath,
 }
 
-/// Our export has the first [`EXPORTED`] of them.
+/// The values of the column [`Kind`].
+pub(super) mod kind {
+    pub const ENTITY: &str = "entity";
+    pub const REDIRECT: &str = "redirect";
+    pub const OLD_PATH: &str = "old path";
+    pub const LAST_PATH: &str = "last path";
+}
+
+/// Waypost's own column names, followed by common synonyms. An export has the first [`EXPORTED_COLUMNS`].
 #[rustfmt::skip]
-pub(super) const ANYONE: Format<MapColumn> = &[
+pub(super) const GENERIC: Format<MapColumn> = &[
     ("waypost_kind", Kind), ("from", From), ("to", To), ("status", Status), ("entity", Entity),
     ("old", From), ("source", From), ("old url", From), ("old path", From), ("source url", From), ("from url", From),
     ("new", To), ("target", To), ("new url", To), ("new path", To), ("target url", To), ("to url", To),
     ("destination", To), ("destination url", To),
     ("status code", Status), ("http status", Status), ("code", Status), ("redirect type", Status),
-    ("type", Type), ("regex", IsRegex), ("conditions", Conditions), ("subpath matching", HasSubpaths),
+    ("type", Type), ("regex", IsRegex), ("conditions", Conditions), ("subpath matching", MatchesSubpaths),
     ("preserve path suffix", KeepsSubpath),
 ];
-pub(super) const EXPORTED: usize = 5;
+pub(super) const EXPORTED_COLUMNS: usize = 5;
 
 const SHOPIFY: Format<MapColumn> =
     &[("Redirect from", From), ("Path", From), ("Redirect to", To), ("Target", To)];
@@ -64,42 +72,41 @@ const WORDPRESS: Format<MapColumn> = &[
 
 const NETLIFY: Format<MapColumn> =
     &[("from", From), ("to", To), ("status", Status), ("conditions", Conditions)];
-/// Anyone's file with no header is the start of this.
+/// A generic file with no header has the first two or three of these columns, so this format reads it too.
 #[rustfmt::skip]
 const CLOUDFLARE: Format<MapColumn> = &[
     ("from", From), ("to", To), ("status", Status), ("preserve_query_string", KeepsQuery),
-    ("include_subdomains", HasSubdomains), ("subpath_matching", HasSubpaths), ("preserve_path_suffix", KeepsSubpath),
+    ("include_subdomains", MatchesSubdomains), ("subpath_matching", MatchesSubpaths), ("preserve_path_suffix", KeepsSubpath),
 ];
 
 impl Column for MapColumn {
-    const FORMATS: &[Format<Self>] = &[ANYONE, SHOPIFY, MAGENTO, WORDPRESS];
-    const BARE: &[Bare<Self>] = &[
-        Bare { split: Split::DELIMITED[0], columns: CLOUDFLARE, fits: is_redirect },
-        Bare { split: Split::DELIMITED[1], columns: CLOUDFLARE, fits: is_redirect },
-        Bare { split: Split::DELIMITED[2], columns: CLOUDFLARE, fits: is_redirect },
-        Bare { split: Split::Words, columns: NETLIFY, fits: is_redirect },
+    const FORMATS: &[Format<Self>] = &[GENERIC, SHOPIFY, MAGENTO, WORDPRESS];
+    const HEADERLESS_FORMATS: &[HeaderlessFormat<Self>] = &[
+        HeaderlessFormat { split: Split::COMMA, columns: CLOUDFLARE, matches_row: looks_like_redirect },
+        HeaderlessFormat { split: Split::SEMICOLON, columns: CLOUDFLARE, matches_row: looks_like_redirect },
+        HeaderlessFormat { split: Split::TAB, columns: CLOUDFLARE, matches_row: looks_like_redirect },
+        HeaderlessFormat { split: Split::Whitespace, columns: NETLIFY, matches_row: looks_like_redirect },
     ];
     const REQUIRED: &[Self] = &[From, To];
-    const EXPECTED: &str = "has no columns for a redirect. Its header needs from and to, and may have status. \
-        With no header, each line is an old path and a new one, such as /old,/new";
+    const UNKNOWN_FORMAT: &str = "has no columns for a redirect. Its header needs from and to, and may have status. \
+        In a file with no header, each line must be an old path and a new one, such as /old,/new";
 }
 
-fn is_redirect(cells: &[String]) -> bool {
+fn looks_like_redirect(cells: &[String]) -> bool {
     let is_source = |cell: &str| {
-        cell.split('/').next().is_some_and(|start| {
-            !cell.is_empty()
-                && !start.contains([' ', ','])
-                && (start.is_empty() || start.contains(['.', ':']))
-        })
+        let before_slash = cell.split('/').next().unwrap_or("");
+        let is_host_or_scheme = before_slash.contains(['.', ':']) && !before_slash.contains([' ', ',']);
+        cell.starts_with('/') || is_host_or_scheme
     };
-    // White space before a further address means that the line is to be split there.
-    let is_spaced = |cell: &String| cell.contains(['\t']) || cell.contains(" /") || cell.contains(" http");
     let is_target = |cell: &str| cell.starts_with('/') || cell.contains("://");
+    // Such a cell means that the line should have been split at white space.
+    let has_second_address =
+        |cell: &String| cell.contains('\t') || cell.contains(" /") || cell.contains(" http");
     match cells {
-        _ if cells.iter().take(2).any(is_spaced) => false,
+        _ if cells.iter().take(2).any(has_second_address) => false,
         [from, to, ..] if is_target(to) => is_source(from),
-        // 410, and Netlify's condition on the query.
-        [from, to, last, ..] => is_source(from) && (to.is_empty() && last == "410" || to.contains('=')),
+        // A 410 has no target, and Netlify may put a condition such as `id=:id` before the target.
+        [from, to, status, ..] => is_source(from) && (to.is_empty() && status == "410" || to.contains('=')),
         _ => false,
     }
 }

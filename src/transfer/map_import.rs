@@ -1,172 +1,202 @@
-//! From a file's rows to a URL map.
+//! Turns the rows of a file into the entries of a URL map.
 
 use tokio::task::coop::consume_budget;
 
 use super::{
-    ImportOptions, ImportResult,
-    MapColumn::{self, *},
-    Sheet, cells,
-    sheet::Row,
+    ImportOptions, cells,
+    map_formats::{
+        MapColumn::{self, *},
+        kind,
+    },
+    result::ImportResult,
+    sheet::{Row, Sheet},
 };
 use crate::{
     error::Error,
-    maps::{Draft, EntityInput, Map, MapEntry, MapError, NameSuffixes, RedirectInput},
+    maps::{self, Draft, EntityInput, Map, MapEntry, MapError, NameSuffixes, RedirectInput},
     model::{Host, path},
 };
-
-/// The values of [`Kind`].
-pub(super) const ENTITY: &str = "entity";
-pub(super) const REDIRECT: &str = "redirect";
-pub(super) const OLD_PATH: &str = "old path";
-pub(super) const LAST_PATH: &str = "last path";
 
 type MapRow<'a> = Row<'a, MapColumn>;
 
 impl Map<'_> {
-    /// All good rows show at once.
+    /// Adds all the valid rows in one change, so that they take effect at the same moment.
     pub async fn import(
         &self,
         sheet: &mut Sheet<MapColumn>,
-        run: &ImportOptions<'_>,
+        options: &ImportOptions<'_>,
     ) -> Result<ImportResult, Error> {
         let mut entries = Vec::new();
-        let mut faults = Vec::new();
+        let mut parse_errors = Vec::new();
         for row in sheet.rows()? {
             let row = row?;
-            match self.entry(&row) {
+            match self.parse_row(&row) {
                 Ok(entry) => entries.push((row.line(), entry)),
-                Err(error) => faults.push((row.line(), error)),
+                Err(error) => parse_errors.push((row.line(), error)),
             }
             consume_budget().await;
         }
-        (run.progress)(faults.len() as u64);
-        let reword = |error| sheet.layout.reword(error, column_of);
-        entries.sort_by_key(|(_, entry)| entry.turn());
+        (options.progress)(parse_errors.len() as u64);
+        let with_column_name = |error| sheet.layout.with_column_name(error, column_of_field);
+        entries.sort_by_key(|(_, entry)| entry.import_order());
         let add_all = async |draft: &mut Draft| {
             draft.load_all_pages().await?;
-            let mut outcome = ImportResult::default();
+            let mut summary = ImportResult::default();
             let mut suffixes = NameSuffixes::default();
             for (line, entry) in &entries {
-                match draft.add(entry, &mut suffixes).await {
+                match draft.add_entry(entry, &mut suffixes).await {
                     Ok(is_new) => {
-                        if let Some(example) = example(entry).filter(|_| is_new) {
-                            outcome.note_example(|| (example.0.to_owned(), example.1.to_owned()));
+                        if is_new && let Some((from, to)) = example(entry) {
+                            summary.add_example(|| (from.to_owned(), to.to_owned()));
                         }
-                        outcome.count(*line, Ok(is_new))?;
+                        summary.record(*line, Ok(is_new))?;
                     }
-                    Err(MapError::Refused(error)) => outcome.count(*line, Err(reword(error)))?,
-                    Err(fault) => return Err(fault),
+                    Err(MapError::Other(error)) => summary.record(*line, Err(with_column_name(error)))?,
+                    Err(error @ MapError::PageMissing) => return Err(error),
                 }
-                (run.progress)(1);
+                (options.progress)(1);
                 consume_budget().await;
             }
-            if run.is_dry_run {
+            if options.is_dry_run {
                 draft.discard();
             }
-            Ok(outcome)
+            Ok(summary)
         };
-        let mut outcome = self.change(add_all).await?;
-        faults.into_iter().try_for_each(|(line, error)| outcome.count(line, Err(reword(error))))?;
-        outcome.errors.sort_by_key(|error| error.line);
-        Ok(outcome)
+        let mut summary = self.change(add_all).await?;
+        for (line, error) in parse_errors {
+            summary.record(line, Err(with_column_name(error)))?;
+        }
+        summary.errors.sort_by_key(|error| error.line);
+        Ok(summary)
     }
 
-    fn entry(&self, row: &MapRow) -> Result<MapEntry, Error> {
+    fn parse_row(&self, row: &MapRow) -> Result<MapEntry, Error> {
         let from = row.get(From).unwrap_or("");
         let to = row.get(To).unwrap_or("");
-        if row.has(Conditions) && (row.get(Conditions).is_some() || !to.contains('/') && to.contains('=')) {
-            return Err(Error::invalid("row", "has conditions, which a map's redirect cannot have"));
+        // Netlify puts a condition on the query where `to` would be, as in `/store id=:id /blog/:id`.
+        let has_query_condition = !to.contains('/') && to.contains('=');
+        if row.has_column(Conditions) && (row.get(Conditions).is_some() || has_query_condition) {
+            return Err(Error::invalid("row", "has conditions, which a URL map does not support"));
         }
         row.check_shape()?;
-        let entity = |entity: &str, path: &str, target: &str| {
-            EntityInput { entity: entity.to_owned(), path: path.to_owned(), target: target.to_owned() }
-                .parse()
-        };
-        if row.has(RedirectType) {
-            let rooted = |path: &str| match path.starts_with('/') || path.contains("://") || path.is_empty() {
-                true => path.to_owned(),
-                false => format!("/{path}"),
-            };
-            let name = [EntityType, EntityId]
-                .map(|column| row.get(column).unwrap_or("custom"))
-                .join("-")
-                .to_lowercase();
-            return match row.parse(RedirectType, status)? {
-                None | Some(0) => entity(&name, &rooted(from), &rooted(to)).map(MapEntry::EntityWithSuffix),
-                status => self.redirect_entry(rooted(from), &rooted(to), status),
-            };
+        if row.has_column(RedirectType) {
+            return self.parse_magento_row(row, from, to);
         }
         let name = row.get(Entity).unwrap_or("");
+        // An earlier path has no target, so `/` stands in while its name and its path are validated.
+        let name_and_path = || parse_entity(name, from, "/").map(|entity| (entity.name, entity.path));
         match row.get(Kind).map(str::to_ascii_lowercase).as_deref() {
-            None => self.foreign_redirect(row, from, to),
-            Some(REDIRECT) => self.redirect_entry(from.to_owned(), to, row.parse(Status, status)?),
-            Some(ENTITY) => entity(name, from, to).map(MapEntry::Entity),
-            Some(OLD_PATH) => entity(name, from, "/").map(|old| MapEntry::OldPath(old.name, old.path)),
-            Some(LAST_PATH) => entity(name, from, "/").map(|last| MapEntry::LastPath(last.name, last.path)),
-            Some(_) => Err(row.refusal(Kind, "is none of entity, redirect, old path and last path")),
+            None => self.parse_foreign_redirect(row, from, to),
+            Some(kind::REDIRECT) => {
+                self.redirect_entry(from.to_owned(), to, row.parse(Status, parse_status)?)
+            }
+            Some(kind::ENTITY) => parse_entity(name, from, to).map(MapEntry::Entity),
+            Some(kind::OLD_PATH) => name_and_path().map(|(entity, path)| MapEntry::OldPath { entity, path }),
+            Some(kind::LAST_PATH) => {
+                name_and_path().map(|(entity, path)| MapEntry::LastPath { entity, path })
+            }
+            Some(_) => Err(row.cell_error(Kind, "must be entity, redirect, old path or last path")),
         }
     }
 
-    /// Refuses what another system could do and a map cannot, rather than guess.
-    fn foreign_redirect(&self, row: &MapRow, from: &str, to: &str) -> Result<MapEntry, Error> {
-        let flag = |column| row.parse(column, cells::flag);
-        // With no column for the code, `status` may be either.
-        let state = row.get(Status).filter(|cell| cell.len() > 1).and_then(|cell| cells::flag(cell).ok());
-        let is_placeholder =
-            |part: &str| part.strip_prefix(':').is_some_and(|name| name.starts_with(char::is_alphabetic));
-        let mut from = self.source(from)?;
+    /// In Magento's `url_rewrite` table, a row with the redirect type 0 is an entity. One product can have
+    /// several such rows, so the later ones get a suffix after their name.
+    fn parse_magento_row(&self, row: &MapRow, from: &str, to: &str) -> Result<MapEntry, Error> {
+        let from = with_leading_slash(from);
+        let to = with_leading_slash(to);
+        match row.parse(RedirectType, parse_status)? {
+            None | Some(0) => {
+                let name_parts = [EntityType, EntityId].map(|column| row.get(column).unwrap_or("custom"));
+                parse_entity(&name_parts.join("-").to_lowercase(), &from, &to).map(MapEntry::EntityWithSuffix)
+            }
+            status => self.redirect_entry(from, &to, status),
+        }
+    }
+
+    /// Parses a redirect from another system. A feature that URL maps lack is refused, not approximated.
+    fn parse_foreign_redirect(&self, row: &MapRow, from: &str, to: &str) -> Result<MapEntry, Error> {
+        let boolean = |column| row.parse(column, cells::boolean);
+        // A column named `status` has either an HTTP status or a word such as `active`.
+        let status_as_boolean =
+            row.get(Status).filter(|cell| cell.len() > 1).and_then(|cell| cells::boolean(cell).ok());
+        let mut from = self.source_path(from)?;
         let mut to = to.to_owned();
-        if flag(IsRegex)? == Some(true) {
-            return Err(Error::invalid("row", "is a regex. Write it as a path, or one that ends in /*"));
-        } else if flag(IsActive)?.or(state) == Some(false) {
-            return Err(Error::invalid("row", "is disabled, so it is left out"));
-        } else if [&from, &to.replace(":splat", "")]
-            .iter()
-            .any(|url| url.split(['/', '=']).any(is_placeholder))
-        {
-            return Err(Error::invalid("row", "has a placeholder. Only /* with :splat can be used"));
+        if boolean(IsRegex)? == Some(true) {
+            let reason =
+                "is a regex, which a URL map does not support. Use a path, or a path that ends in /*";
+            return Err(Error::invalid("row", reason));
         }
-        // They have no counterpart, but anything else there is a condition or a shifted cell.
-        flag(KeepsQuery).and(flag(HasSubdomains))?;
-        if flag(HasSubpaths)? == Some(true) {
+        if boolean(IsActive)?.or(status_as_boolean) == Some(false) {
+            return Err(Error::invalid("row", "is disabled, so it is not imported"));
+        }
+        if has_placeholder(&from) || has_placeholder(&to.replace(":splat", "")) {
+            let reason = "has a placeholder such as :name. A URL map supports only /* with :splat";
+            return Err(Error::invalid("row", reason));
+        }
+        // A map ignores these two options. They are still parsed, because any other value there is a
+        // condition or a cell in the wrong column.
+        boolean(KeepsQuery)?;
+        boolean(MatchesSubdomains)?;
+        if boolean(MatchesSubpaths)? == Some(true) {
             from = format!("{}/*", from.trim_end_matches('/'));
-            if flag(KeepsSubpath)? != Some(false) {
-                let (path, rest) = to.split_at(path::split(&to).0.len());
-                to = format!("{}/:splat{rest}", path.trim_end_matches('/'));
+            if boolean(KeepsSubpath)? != Some(false) {
+                let (path, query_and_fragment) = to.split_at(path::split(&to).0.len());
+                to = format!("{}/:splat{query_and_fragment}", path.trim_end_matches('/'));
             }
         }
-        let given = if state.is_some() { None } else { row.parse(Status, status)? };
-        self.redirect_entry(
-            from,
-            &to,
-            given.or_else(|| status(row.get(Type)?).ok().filter(|status| *status > 300)),
-        )
+        let status = if status_as_boolean.is_some() { None } else { row.parse(Status, parse_status)? };
+        let status_in_type_column = || parse_status(row.get(Type)?).ok().filter(|status| *status > 300);
+        self.redirect_entry(from, &to, status.or_else(status_in_type_column))
     }
 
-    /// A whole URL must be on this domain, with or without `www.`.
-    fn source(&self, from: &str) -> Result<String, Error> {
-        let rest = from.split_once("://").filter(|_| !from.starts_with('/')).map_or(from, |(_, rest)| rest);
-        let (host, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        let bare = |host: &Host| host.as_str().trim_start_matches("www.").to_owned();
-        match Host::parse(host) {
-            Ok(host) if bare(&host) == bare(&self.host) => {
-                Ok(format!("/{}", path.strip_prefix('/').unwrap_or(path)))
-            }
-            Ok(host) if rest != from || host.as_str().contains('.') && path.starts_with('/') => Err(
-                Error::invalid("from", format_args!("is on {host}, and this is the map of {}", self.host)),
-            ),
-            _ => Ok(from.to_owned()),
+    /// Reduces a full URL to its path and query. It must be on the map's domain, with or without `www.`.
+    fn source_path(&self, from: &str) -> Result<String, Error> {
+        let without_scheme = match from.split_once("://") {
+            Some((_, rest)) if !from.starts_with('/') => rest,
+            _ => from,
+        };
+        let (host, path) =
+            without_scheme.split_at(without_scheme.find(['/', '?']).unwrap_or(without_scheme.len()));
+        let Ok(host) = Host::parse(host) else {
+            return Ok(from.to_owned());
+        };
+        if host.as_str().trim_start_matches("www.") == self.host.as_str().trim_start_matches("www.") {
+            return Ok(format!("/{}", path.strip_prefix('/').unwrap_or(path)));
         }
+        // `hats.html` parses as a host too, but it is only a path that lacks its slash.
+        let is_url = without_scheme != from || host.as_str().contains('.') && path.starts_with('/');
+        if is_url {
+            return Err(Error::invalid(
+                "from",
+                format_args!("is on {host}, but this is the map of {}", self.host),
+            ));
+        }
+        Ok(from.to_owned())
     }
 
-    /// Other systems give a page that is gone a target too.
     fn redirect_entry(&self, from: String, to: &str, status: Option<u16>) -> Result<MapEntry, Error> {
-        let to = Some(to.to_owned()).filter(|_| status != Some(410));
+        // Other systems store a target even for 410 Gone.
+        let to = (status != Some(410)).then(|| to.to_owned());
         self.parse_redirect(&RedirectInput { from, to, status }).map(MapEntry::Redirect)
     }
 }
 
-fn column_of(field: &str) -> Option<MapColumn> {
+fn parse_entity(name: &str, path: &str, target: &str) -> Result<maps::Entity, Error> {
+    EntityInput { entity: name.to_owned(), path: path.to_owned(), target: target.to_owned() }.parse()
+}
+
+fn with_leading_slash(path: &str) -> String {
+    let needs_slash = !path.is_empty() && !path.starts_with('/') && !path.contains("://");
+    if needs_slash { format!("/{path}") } else { path.to_owned() }
+}
+
+/// Whether a path segment or a parameter's value is a placeholder, as in `/news/:year`.
+fn has_placeholder(url: &str) -> bool {
+    url.split(['/', '='])
+        .any(|part| part.strip_prefix(':').is_some_and(|name| name.starts_with(char::is_alphabetic)))
+}
+
+fn column_of_field(field: &str) -> Option<MapColumn> {
     match field {
         "from" | "path" => Some(From),
         "to" | "target" => Some(To),
@@ -176,26 +206,40 @@ fn column_of(field: &str) -> Option<MapColumn> {
     }
 }
 
+/// An entry's path and where it leads, for [`ImportResult::examples`].
 fn example(entry: &MapEntry) -> Option<(&str, &str)> {
     match entry {
         MapEntry::Entity(entity) | MapEntry::EntityWithSuffix(entity) => Some((&entity.path, &entity.target)),
         MapEntry::Redirect(redirect) => Some((&redirect.from, redirect.to.as_deref().unwrap_or("410 Gone"))),
-        MapEntry::OldPath(..) | MapEntry::LastPath(..) => None,
+        MapEntry::OldPath { .. } | MapEntry::LastPath { .. } => None,
     }
 }
 
-/// Netlify's `!` forces a rule, as all of a map's are.
-fn status(cell: &str) -> Result<u16, String> {
-    match (cell.to_ascii_lowercase().as_str(), cells::count(cell.trim_end_matches('!'))) {
-        ("permanent", _) => Ok(301),
-        ("temporary", _) => Ok(302),
-        (_, Ok(200)) => Err("is a rewrite, not a redirect. Make it an entity".to_owned()),
-        (text, Err(_)) if text.contains('=') => {
-            Err("is a condition, which a map's redirect cannot have".to_owned())
+fn parse_status(cell: &str) -> Result<u16, String> {
+    // Netlify's `301!` applies a rule even if the path exists. A map's redirects always do that.
+    let number = cells::count(cell.trim_end_matches('!')).ok().and_then(|number| u16::try_from(number).ok());
+    match number {
+        Some(200) => Err("means a rewrite, not a redirect. Add the path as an entity instead".to_owned()),
+        Some(status) => Ok(status),
+        None if cell.eq_ignore_ascii_case("permanent") => Ok(301),
+        None if cell.eq_ignore_ascii_case("temporary") => Ok(302),
+        None if cell.contains('=') => Err("is a condition, which a URL map does not support".to_owned()),
+        None => Err("is not a status such as 301".to_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_status;
+
+    #[test]
+    fn a_status_is_a_number_or_a_word() {
+        assert_eq!(
+            ["308", "302!", "301.0", "Permanent"].map(parse_status),
+            [Ok(308), Ok(302), Ok(301), Ok(301)]
+        );
+        for (cell, reason) in [("200", "rewrite"), ("Language=de", "condition"), ("99999", "not a status")] {
+            assert!(parse_status(cell).unwrap_err().contains(reason), "{cell}");
         }
-        (_, number) => number
-            .ok()
-            .and_then(|number| number.try_into().ok())
-            .ok_or("is not a status such as 301".to_owned()),
     }
 }

@@ -1,44 +1,54 @@
-//! A file as a series of records, each with its line.
+//! Decodes a file and splits it into records, each with its cells and its line number.
 
-use std::io::{self, Read};
+use std::{
+    io::{self, Read},
+    mem,
+};
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use super::bad_file;
+use super::result::invalid_file;
 use crate::{error::Error, support::spreadsheet};
 
-/// Above the longest row that a link can have. A quote that is never closed ends here.
+/// This is more than any link's row needs. It bounds the memory that an unclosed quote can take.
 const MAX_ROW_BYTES: usize = 4 << 20;
 const MAX_CELLS: usize = 500;
 
+/// How a line is split into cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Split {
-    At(u8),
-    /// At white space, with no quotes, up to a `#`.
-    Words,
-    /// One cell a line, which may hold commas.
-    Whole,
+    /// The line is CSV with this delimiter.
+    Delimiter(u8),
+    /// White space separates the cells, quotes mean nothing, and `#` starts a comment.
+    Whitespace,
+    /// The line is one cell, which may contain commas.
+    WholeLine,
 }
 
 impl Split {
-    pub const DELIMITED: [Self; 3] = [Self::At(b','), Self::At(b';'), Self::At(b'\t')];
+    pub const COMMA: Self = Self::Delimiter(b',');
+    pub const SEMICOLON: Self = Self::Delimiter(b';');
+    pub const TAB: Self = Self::Delimiter(b'\t');
+    pub const DELIMITED: [Self; 3] = [Self::COMMA, Self::SEMICOLON, Self::TAB];
 
-    fn reader<R: Read>(self, text: R) -> csv::Reader<R> {
+    fn csv_reader<R: Read>(self, text: R) -> csv::Reader<R> {
+        let delimiter = if let Self::Delimiter(delimiter) = self { delimiter } else { b',' };
         let mut builder = csv::ReaderBuilder::new();
-        builder.has_headers(false).flexible(true).quoting(self != Self::Words);
-        builder.delimiter(if let Self::At(delimiter) = self { delimiter } else { b',' }).from_reader(text)
+        builder.has_headers(false).flexible(true).quoting(self != Self::Whitespace).delimiter(delimiter);
+        builder.from_reader(text)
     }
 }
 
 pub(super) struct Record {
     pub line: u64,
-    /// Trimmed, and at least one is filled.
+    /// The trimmed cells. At least one of them is not empty.
     pub cells: Vec<String>,
 }
 
 impl Record {
-    pub fn cell(&self, place: usize) -> &str {
-        self.cells.get(place).map_or("", String::as_str)
+    /// A cell past the end of the record is empty.
+    pub fn cell(&self, index: usize) -> &str {
+        self.cells.get(index).map_or("", String::as_str)
     }
 
     pub fn is_comment(&self) -> bool {
@@ -46,154 +56,124 @@ impl Record {
     }
 }
 
-/// Keeps what the parser has read, since that counts only `\n` and passes over empty lines.
-struct Kept<R> {
-    text: DecodeReaderBytes<R, Vec<u8>>,
-    bytes: Vec<u8>,
-    /// How many of `bytes` are passed.
-    passed: usize,
-    /// How many came before `bytes`.
-    dropped: u64,
-    lines: Lines,
+/// Counts lines as an editor does: `\n`, `\r` and `\r\n` each end one line.
+#[derive(Default)]
+struct LineCounter {
+    ended_lines: u64,
+    is_after_carriage_return: bool,
 }
 
-impl<R> Kept<R> {
-    /// Up to this position in the text.
-    fn pass_to(&mut self, end: u64) -> &[u8] {
-        let bytes = &self.bytes[self.passed..(end - self.dropped) as usize];
-        self.passed += bytes.len();
-        self.lines.pass(bytes);
+impl LineCounter {
+    fn feed(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            self.ended_lines += u64::from(byte == b'\r' || byte == b'\n' && !self.is_after_carriage_return);
+            self.is_after_carriage_return = byte == b'\r';
+        }
+    }
+}
+
+/// Keeps a copy of the text that the CSV parser reads, to give each record its raw text and its line
+/// number. The parser's own line numbers count only `\n`, and ignore the empty lines before a record.
+struct RecordingReader<R> {
+    decoder: DecodeReaderBytes<R, Vec<u8>>,
+    buffer: Vec<u8>,
+    /// The offset of the buffer's first byte in the decoded text.
+    buffer_offset: u64,
+    /// How many bytes at the start of the buffer the line counter has seen.
+    consumed: usize,
+    lines: LineCounter,
+}
+
+impl<R> RecordingReader<R> {
+    /// Consumes and returns the bytes up to this offset in the decoded text.
+    fn consume_until(&mut self, end_offset: u64) -> &[u8] {
+        let bytes = &self.buffer[self.consumed..(end_offset - self.buffer_offset) as usize];
+        self.consumed += bytes.len();
+        self.lines.feed(bytes);
         bytes
     }
 
-    /// Returns the line after them.
-    fn pass_line_ends(&mut self) -> u64 {
-        let count = self.bytes[self.passed..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
-        self.pass_to(self.dropped + (self.passed + count) as u64);
-        self.lines.ended + 1
+    /// Consumes the line endings that come next, and returns the number of the line after them.
+    fn skip_line_endings(&mut self) -> u64 {
+        let unconsumed = &self.buffer[self.consumed..];
+        let count = unconsumed.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+        self.consume_until(self.buffer_offset + (self.consumed + count) as u64);
+        self.lines.ended_lines + 1
     }
 }
 
-impl<R: Read> Read for Kept<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // Empty lines are no part of the row after them.
-        self.pass_line_ends();
-        self.dropped += self.bytes.drain(..std::mem::take(&mut self.passed)).len() as u64;
-        if self.bytes.len() > MAX_ROW_BYTES {
-            return Err(io::Error::other("a row is past the limit of 4 MiB. Is a quote not closed?"));
+impl<R: Read> Read for RecordingReader<R> {
+    fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
+        // Empty lines must not count towards the size of the row after them.
+        self.skip_line_endings();
+        let consumed = mem::take(&mut self.consumed);
+        self.buffer.drain(..consumed);
+        self.buffer_offset += consumed as u64;
+        if self.buffer.len() > MAX_ROW_BYTES {
+            return Err(io::Error::other(
+                "the row is larger than the limit of 4 MiB. Is a quote not closed?",
+            ));
         }
-        let count = self.text.read(buffer)?;
-        self.bytes.extend_from_slice(&buffer[..count]);
+        let count = self.decoder.read(output)?;
+        self.buffer.extend_from_slice(&output[..count]);
         Ok(count)
     }
 }
 
+/// An iterator over the records of a file that are not empty.
 pub(super) struct Records<R> {
-    reader: csv::Reader<Kept<R>>,
+    reader: csv::Reader<RecordingReader<R>>,
     split: Split,
-    record: csv::ByteRecord,
-}
-
-#[derive(Default)]
-struct Lines {
-    ended: u64,
-    is_after_return: bool,
-}
-
-impl Lines {
-    fn pass(&mut self, bytes: &[u8]) {
-        for &byte in bytes {
-            self.ended += u64::from(byte == b'\r' || byte == b'\n' && !self.is_after_return);
-            self.is_after_return = byte == b'\r';
-        }
-    }
+    /// The parser's output, which is reused for every record.
+    parsed: csv::ByteRecord,
 }
 
 impl<R: Read> Records<R> {
     pub fn new(file: R, split: Split) -> Self {
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-        let reader =
-            split.reader(Kept { text, bytes: Vec::new(), passed: 0, dropped: 0, lines: Lines::default() });
-        Self { reader, split, record: csv::ByteRecord::new() }
+        let recorder = RecordingReader {
+            decoder: DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file),
+            buffer: Vec::new(),
+            buffer_offset: 0,
+            consumed: 0,
+            lines: LineCounter::default(),
+        };
+        Self { reader: split.csv_reader(recorder), split, parsed: csv::ByteRecord::new() }
     }
 
-    /// It may be empty, if its padding is of a rarer kind.
-    fn read(&mut self) -> Result<Option<Record>, Error> {
+    /// Skips rows of ASCII white space. The record can still be empty if it has other white space.
+    fn read_record(&mut self) -> Result<Option<Record>, Error> {
         let (line, bytes) = loop {
-            let outcome = self.reader.read_byte_record(&mut self.record);
-            let end = self.reader.position().byte();
-            let kept = self.reader.get_mut();
-            let line = kept.pass_line_ends();
-            if !outcome.map_err(|error| bad_file(format_args!("cannot be read at line {line}: {error}")))? {
+            let result = self.reader.read_byte_record(&mut self.parsed);
+            let end_offset = self.reader.position().byte();
+            let recorder = self.reader.get_mut();
+            let line = recorder.skip_line_endings();
+            let has_record = result
+                .map_err(|error| invalid_file(format_args!("cannot be read at line {line}: {error}")))?;
+            if !has_record {
                 return Ok(None);
             }
-            let bytes = kept.pass_to(end);
-            // A spreadsheet may save millions of blank rows, so they cost no allocation.
-            if !self.record.as_slice().trim_ascii().is_empty() {
+            let bytes = recorder.consume_until(end_offset);
+            // A spreadsheet may save millions of blank rows, so they are skipped without an allocation.
+            if !self.parsed.as_slice().trim_ascii().is_empty() {
                 break (line, bytes);
             }
         };
-        let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
-            bad_file(format_args!(
+        let raw_text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
+            invalid_file(format_args!(
                 "line {line} is not UTF-8 text. The file has another encoding, or is a workbook: save it as CSV UTF-8"
             ))
         })?;
-        if matches!(self.split, Split::At(_))
-            && self.record.iter().skip(MAX_CELLS).any(|cell| !cell.is_empty())
+        if matches!(self.split, Split::Delimiter(_))
+            && self.parsed.iter().skip(MAX_CELLS).any(|cell| !cell.is_empty())
         {
-            return Err(bad_file(format_args!("line {line} has more than the limit of {MAX_CELLS} cells")));
+            return Err(invalid_file(format_args!(
+                "line {line} has more than the limit of {MAX_CELLS} cells"
+            )));
         }
-        let is_closed = |cell: &str| text.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
-        let mut cells = self.record.iter().map(|cell| str::from_utf8(cell).unwrap_or_default());
-        // A later stray quote closes the first, with rows between them.
-        let is_row = |line: &str| {
-            matches!(self.split, Split::At(delimiter) if line.contains('/')
-                && line.split(char::from(delimiter)).count() >= self.record.len().max(2))
-        };
-        if cells.any(|cell| {
-            cell.contains(['\r', '\n']) && (!is_closed(cell) || cell.split(['\r', '\n']).skip(1).any(is_row))
-        }) {
-            return Err(bad_file(format_args!("line {line} opens a quote that is not closed")));
+        if has_unclosed_quote(&self.parsed, raw_text, self.split) {
+            return Err(invalid_file(format_args!("line {line} opens a quote that is not closed")));
         }
-        Ok(Some(Record { line, cells: cells_of(&self.record, text, self.split) }))
-    }
-}
-
-fn cells_of(record: &csv::ByteRecord, text: &str, split: Split) -> Vec<String> {
-    let trimmed = |record: &csv::ByteRecord| -> Vec<String> {
-        record
-            .iter()
-            .take(MAX_CELLS)
-            .map(|cell| spreadsheet::text_of(&String::from_utf8_lossy(cell)).to_owned())
-            .collect()
-    };
-    let has_padded_quote = |cell: &[u8]| cell.starts_with(b" ") && cell.trim_ascii_start().starts_with(b"\"");
-    match split {
-        Split::Words if text.trim_start().starts_with('#') => Vec::new(),
-        Split::Words => text
-            .split_whitespace()
-            .take_while(|word| !word.starts_with('#'))
-            .take(MAX_CELLS)
-            .map(Into::into)
-            .collect(),
-        // A spreadsheet fills each row up with empty cells.
-        Split::Whole if text.starts_with('"') => {
-            trimmed(record).iter().map(|cell| cell.trim_end_matches([';', '\t']).to_owned()).collect()
-        }
-        Split::Whole => vec![spreadsheet::text_of(text.trim_end().trim_end_matches([',', ';'])).to_owned()],
-        // CSV knows a quote only right after the delimiter, and people type `a, "b, c"`.
-        Split::At(delimiter) if record.iter().any(has_padded_quote) => {
-            let mut is_in_quotes = false;
-            let pieces = text.as_bytes().split(|byte| *byte == delimiter).map(|piece| {
-                let opens = !is_in_quotes && piece.trim_ascii_start().starts_with(b"\"");
-                let quotes = piece.iter().filter(|byte| **byte == b'"').count();
-                is_in_quotes ^= (opens || is_in_quotes) && quotes % 2 == 1;
-                if opens { piece.trim_ascii_start() } else { piece }
-            });
-            let tight = pieces.collect::<Vec<_>>().join(&delimiter);
-            trimmed(split.reader(&*tight).byte_records().flatten().next().as_ref().unwrap_or(record))
-        }
-        Split::At(_) => trimmed(record),
+        Ok(Some(Record { line, cells: split_cells(&self.parsed, raw_text, self.split) }))
     }
 }
 
@@ -201,7 +181,72 @@ impl<R: Read> Iterator for Records<R> {
     type Item = Result<Record, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let is_empty = |record: &Record| record.cells.iter().all(String::is_empty);
-        std::iter::from_fn(|| self.read().transpose()).find(|record| !record.as_ref().is_ok_and(is_empty))
+        loop {
+            match self.read_record().transpose()? {
+                Ok(record) if record.cells.iter().all(String::is_empty) => {}
+                result => return Some(result),
+            }
+        }
     }
+}
+
+/// The CSV parser accepts a quote that is not closed, and reads the following rows into that cell. So a
+/// cell with several lines must be properly quoted. Its later lines must also not look like rows, because
+/// a stray quote further down can close the first one by accident.
+fn has_unclosed_quote(parsed: &csv::ByteRecord, raw_text: &str, split: Split) -> bool {
+    let is_properly_quoted = |cell: &str| raw_text.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+    let looks_like_row = |line: &str| {
+        let Split::Delimiter(delimiter) = split else { return false };
+        line.contains('/') && line.split(char::from(delimiter)).count() >= parsed.len().max(2)
+    };
+    parsed
+        .iter()
+        .map(|cell| str::from_utf8(cell).unwrap_or_default())
+        .filter(|cell| cell.contains(['\r', '\n']))
+        .any(|cell| !is_properly_quoted(cell) || cell.split(['\r', '\n']).skip(1).any(looks_like_row))
+}
+
+fn split_cells(parsed: &csv::ByteRecord, raw_text: &str, split: Split) -> Vec<String> {
+    let has_space_before_quote =
+        |cell: &[u8]| cell.starts_with(b" ") && cell.trim_ascii_start().starts_with(b"\"");
+    match split {
+        Split::Whitespace => {
+            let words = raw_text.split_whitespace().take_while(|word| !word.starts_with('#'));
+            words.take(MAX_CELLS).map(Into::into).collect()
+        }
+        // A spreadsheet pads each row with empty cells, so both of these cases drop trailing delimiters.
+        Split::WholeLine if raw_text.starts_with('"') => {
+            trimmed_cells(parsed).iter().map(|cell| cell.trim_end_matches([';', '\t']).to_owned()).collect()
+        }
+        Split::WholeLine => {
+            vec![spreadsheet::unescape(raw_text.trim_end().trim_end_matches([',', ';'])).to_owned()]
+        }
+        // CSV recognises a quote only directly after the delimiter, but people type `a, "b, c"`.
+        Split::Delimiter(delimiter) if parsed.iter().any(has_space_before_quote) => {
+            let corrected = remove_spaces_before_quotes(raw_text, delimiter);
+            let reparsed = split.csv_reader(&*corrected).byte_records().flatten().next();
+            trimmed_cells(reparsed.as_ref().unwrap_or(parsed))
+        }
+        Split::Delimiter(_) => trimmed_cells(parsed),
+    }
+}
+
+fn trimmed_cells(parsed: &csv::ByteRecord) -> Vec<String> {
+    let trim = |cell| spreadsheet::unescape(&String::from_utf8_lossy(cell)).to_owned();
+    parsed.iter().take(MAX_CELLS).map(trim).collect()
+}
+
+/// Turns `a, "b, c"` into `a,"b, c"`.
+fn remove_spaces_before_quotes(raw_text: &str, delimiter: u8) -> Vec<u8> {
+    let mut pieces = Vec::new();
+    let mut is_in_quotes = false;
+    for piece in raw_text.as_bytes().split(|byte| *byte == delimiter) {
+        let opens_quote = !is_in_quotes && piece.trim_ascii_start().starts_with(b"\"");
+        let quote_count = piece.iter().filter(|byte| **byte == b'"').count();
+        if (opens_quote || is_in_quotes) && quote_count % 2 == 1 {
+            is_in_quotes = !is_in_quotes;
+        }
+        pieces.push(if opens_quote { piece.trim_ascii_start() } else { piece });
+    }
+    pieces.join(&delimiter)
 }

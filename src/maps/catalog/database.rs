@@ -1,4 +1,4 @@
-//! The shop's database. It is only read, and every value comes as text.
+//! Reads rows from the shop's database. Nothing is written there, and every value is read as text.
 
 use std::{path::Path, time::Duration};
 
@@ -11,7 +11,7 @@ use sqlx::{
 };
 use url::Url;
 
-const TIME_TO_CONNECT: Duration = Duration::from_secs(15);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub(super) enum Database {
     Sqlite(Box<SqliteConnectOptions>),
@@ -25,10 +25,11 @@ pub(super) enum Connection {
     MySql(MySqlConnection),
 }
 
-/// The wanted columns of one row.
-pub(super) struct Values<'a>(Vec<(&'a str, sqlx::Result<Option<String>>)>);
+/// One row's values in the requested columns, by column name.
+pub(super) struct RowValues<'a>(Vec<(&'a str, sqlx::Result<Option<String>>)>);
 
-impl Values<'_> {
+impl RowValues<'_> {
+    /// The trimmed value. A value that is NULL or empty is an error.
     pub fn get(&self, column: &str) -> Result<&str, String> {
         match self.0.iter().find(|(name, _)| *name == column).map(|(_, value)| value) {
             Some(Ok(Some(value))) if !value.trim().is_empty() => Ok(value.trim()),
@@ -39,27 +40,31 @@ impl Values<'_> {
     }
 }
 
-/// Fills in each `${NAME}` from the environment. A password is escaped, or part of it could pass for the host.
-fn expand(mut rest: &str) -> Result<String, String> {
-    let mut done = String::new();
+/// Replaces each `${NAME}` in a database URL with that environment variable. A value that is used as the
+/// password is escaped, because a part of it could otherwise be read as the host.
+fn expand_variables(mut rest: &str) -> Result<String, String> {
+    let mut expanded = String::new();
     while let Some((before, variable)) = rest.split_once("${") {
-        let (name, after) = variable.split_once('}').ok_or("has a ${ with no }")?;
+        let (name, after) = variable.split_once('}').ok_or("has a ${ without a closing }")?;
         let value =
             std::env::var(name).map_err(|_| format!("needs the variable {name}, which is not set"))?;
-        done.push_str(before);
-        let is_past_user =
-            done.split_once("://").is_some_and(|(_, start)| start.contains(':') && !start.contains('/'));
-        match is_past_user && after.contains('@') || done.ends_with("password=") {
-            true => done.extend(utf8_percent_encode(&value, NON_ALPHANUMERIC)),
-            false => done.push_str(&value),
+        expanded.push_str(before);
+        let is_past_user = expanded
+            .split_once("://")
+            .is_some_and(|(_, authority)| authority.contains(':') && !authority.contains('/'));
+        let is_password = is_past_user && after.contains('@') || expanded.ends_with("password=");
+        if is_password {
+            expanded.extend(utf8_percent_encode(&value, NON_ALPHANUMERIC));
+        } else {
+            expanded.push_str(&value);
         }
         rest = after;
     }
-    Ok(done + rest)
+    Ok(expanded + rest)
 }
 
-/// Whether a `/`, `?` or `#` in the password has ended the host before its `@`.
-fn has_split_password(url: &str) -> bool {
+/// Whether the password has an unescaped `/`, `?` or `#`. The URL's host then ends there, before the `@`.
+fn has_unescaped_password(url: &str) -> bool {
     Url::parse(url).is_ok_and(|url| {
         url.path().contains('@')
             || url.fragment().is_some()
@@ -67,34 +72,35 @@ fn has_split_password(url: &str) -> bool {
     })
 }
 
-/// PostgreSQL's own text ends in a line of the server's source code, which passes for one of the query.
-fn describe(error: &sqlx::Error) -> String {
+/// Returns only the database's message. PostgreSQL's full error text ends with a line number in the
+/// server's source code, which a reader would mistake for a line of the query.
+fn error_message(error: &sqlx::Error) -> String {
     error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned())
 }
 
 impl Database {
-    /// A SQLite file is looked for beside the catalog.
+    /// The path of a SQLite file is relative to the folder of the catalog file.
     pub fn parse(url: &str, catalog: &Path) -> Result<Self, String> {
-        let url = expand(url)?;
-        let unreadable = |error: sqlx::Error| format!("is not a database address ({error})");
+        let url = expand_variables(url)?;
+        let invalid_url = |error: sqlx::Error| format!("is not a database address ({error})");
         match url.split_once(':') {
             Some(("sqlite", _)) => {
-                let options: SqliteConnectOptions = url.parse().map_err(unreadable)?;
+                let options: SqliteConnectOptions = url.parse().map_err(invalid_url)?;
                 let file = catalog.parent().unwrap_or(catalog).join(options.get_filename());
                 Ok(Self::Sqlite(options.filename(file).create_if_missing(false).read_only(true).into()))
             }
-            _ if has_split_password(&url) => {
+            _ if has_unescaped_password(&url) => {
                 Err("must have each /, ? and # of its password escaped, as %2F, %3F and %23".to_owned())
             }
             Some(("postgres" | "postgresql", _)) => {
-                Ok(Self::Postgres(Box::new(url.parse().map_err(unreadable)?)))
+                Ok(Self::Postgres(Box::new(url.parse().map_err(invalid_url)?)))
             }
-            Some(("mysql" | "mariadb", _)) => Ok(Self::MySql(Box::new(url.parse().map_err(unreadable)?))),
+            Some(("mysql" | "mariadb", _)) => Ok(Self::MySql(Box::new(url.parse().map_err(invalid_url)?))),
             _ => Err("must start with sqlite://, postgres:// or mysql://".to_owned()),
         }
     }
 
-    /// In one read-only transaction, so that all the queries see the same shop.
+    /// Connects and begins a read-only transaction, so that all the queries see the same data.
     pub async fn connect(&self) -> Result<Connection, String> {
         macro_rules! begin {
             ($options:expr, $statement:literal) => {{
@@ -109,58 +115,60 @@ impl Database {
                 Self::Postgres(options) => {
                     Connection::Postgres(begin!(options, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"))
                 }
-                // The session too, since a statement such as `CREATE` ends the transaction before it runs.
+                // The session is read-only too, because MySQL ends the transaction before it runs a
+                // statement such as `CREATE`.
                 Self::MySql(options) => Connection::MySql(begin!(
                     options,
                     "SET SESSION TRANSACTION READ ONLY; START TRANSACTION READ ONLY"
                 )),
             })
         };
-        let place = match self {
+        let address = match self {
             Self::Sqlite(options) => options.get_filename().display().to_string(),
             Self::Postgres(options) => options.get_host().to_owned(),
             Self::MySql(options) => options.get_host().to_owned(),
         };
-        let outcome = tokio::time::timeout(TIME_TO_CONNECT, connect)
+        let result = tokio::time::timeout(CONNECT_TIMEOUT, connect)
             .await
-            .map_err(|_| format!("{place} does not answer"))?;
-        outcome.map_err(|error| format!("cannot open {place}: {}", describe(&error)))
+            .map_err(|_| format!("{address} does not answer"))?;
+        result.map_err(|error| format!("cannot open {address}: {}", error_message(&error)))
     }
 }
 
 impl Connection {
-    pub async fn each_row<'a>(
+    /// Runs the query, and calls `on_row` with each row's values in `columns`.
+    pub async fn for_each_row<'a>(
         &mut self,
         query: &str,
         columns: &[&'a str],
-        mut take: impl FnMut(Values<'a>),
+        mut on_row: impl FnMut(RowValues<'a>),
     ) -> Result<(), String> {
-        let failed = |error| format!("the query failed: {}", describe(&error));
+        let query_error = |error| format!("the query failed: {}", error_message(&error));
         macro_rules! read {
             ($connection:expr) => {{
-                // A server prepares only a single statement, so none can follow a `COMMIT`.
+                // Preparing fails if the query has several statements, so no write can follow a `COMMIT`.
                 let statement =
-                    $connection.prepare(AssertSqlSafe(query).into_sql_str()).await.map_err(failed)?;
-                // A statement that is not prepared gets its values as text, whatever their types.
+                    $connection.prepare(AssertSqlSafe(query).into_sql_str()).await.map_err(query_error)?;
+                // The query runs unprepared, because its values then come as text whatever their types.
                 let mut rows = raw_sql(AssertSqlSafe(query)).fetch($connection);
-                let mut places = None::<Vec<usize>>;
-                while let Some(row) = rows.try_next().await.map_err(failed)? {
-                    let places = match &places {
-                        Some(places) => places,
-                        None => places.insert(find(
+                let mut indexes = None::<Vec<usize>>;
+                while let Some(row) = rows.try_next().await.map_err(query_error)? {
+                    let indexes = match &indexes {
+                        Some(indexes) => indexes,
+                        None => indexes.insert(column_indexes(
                             columns,
                             &row.columns().iter().map(Column::name).collect::<Vec<_>>(),
                         )?),
                     };
-                    take(Values(
+                    on_row(RowValues(
                         columns
                             .iter()
-                            .zip(places)
-                            .map(|(name, place)| (*name, row.try_get_unchecked(*place)))
+                            .zip(indexes)
+                            .map(|(name, index)| (*name, row.try_get_unchecked(*index)))
                             .collect(),
                     ));
                 }
-                if places.is_none() && statement.columns().is_empty() {
+                if indexes.is_none() && statement.columns().is_empty() {
                     return Err("the query selects nothing".to_owned());
                 }
             }};
@@ -174,15 +182,16 @@ impl Connection {
     }
 }
 
-/// In any letter case, since PostgreSQL lowers a name that is not quoted.
-fn find(wanted: &[&str], given: &[&str]) -> Result<Vec<usize>, String> {
-    let place = |name: &&str| {
-        let mut places = (0..given.len()).filter(|place| given[*place].eq_ignore_ascii_case(name));
-        match (places.next(), places.next()) {
-            (Some(place), None) => Ok(place),
+/// The index of each wanted column among the query's columns. Letter case is ignored, because PostgreSQL
+/// turns a name that is not quoted into lower case.
+fn column_indexes(wanted: &[&str], available: &[&str]) -> Result<Vec<usize>, String> {
+    let index_of = |name: &&str| {
+        let mut indexes = (0..available.len()).filter(|index| available[*index].eq_ignore_ascii_case(name));
+        match (indexes.next(), indexes.next()) {
+            (Some(index), None) => Ok(index),
             (Some(_), Some(_)) => Err(format!("the query has two columns named {name}. Rename one with AS")),
-            (None, _) => Err(format!("the query has no column {name}, only {}", given.join(", "))),
+            (None, _) => Err(format!("the query has no column {name}, only {}", available.join(", "))),
         }
     };
-    wanted.iter().map(place).collect()
+    wanted.iter().map(index_of).collect()
 }

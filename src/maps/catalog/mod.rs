@@ -3,27 +3,29 @@
 mod database;
 mod template;
 
-use std::{fs, path::Path};
+use std::{fmt::Display, fs, path::Path};
 
-use database::Database;
+use database::{Database, RowValues};
 use serde::{Deserialize, de::DeserializeOwned};
 use template::Template;
 
 use super::{
-    Draft, Entity, EntityInput, Map,
-    replacement::{Kept, given_twice},
+    Map,
+    draft::Draft,
+    entities::{Entity, EntityInput},
+    replacement::{ProtectedEntities, duplicate_entity},
 };
-use crate::{error::Error, model::Host};
+use crate::{error::Error, model::Host, support::plural};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct CatalogFile {
     domain: String,
     database: String,
     source: Vec<Source>,
 }
 
-/// One kind of page.
+/// A query whose rows are one kind of entity, such as the products.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Source {
@@ -39,32 +41,55 @@ pub struct Catalog {
     sources: Vec<Source>,
 }
 
+/// What a sync did.
 #[derive(Debug, Default, serde::Serialize)]
 pub struct Synced {
-    /// In the map now.
+    /// The number of entities that the map has after the sync.
     pub entities: u64,
     pub written: u64,
     pub removed: u64,
-    /// Each names its source and its row.
+    /// A message for each invalid row, which names its source and its row.
     #[serde(skip)]
     pub faults: Vec<String>,
 }
 
-/// What the queries gave.
+/// Where a row came from. Both indexes start at 0.
+#[derive(Clone, Copy)]
+struct RowId {
+    source_index: usize,
+    row_index: usize,
+}
+
+/// The results of a catalog's queries.
 #[derive(Default)]
 struct Rows {
     entities: Vec<Entity>,
-    /// For each entity, its source and its row, both from 0.
-    places: Vec<(usize, usize)>,
-    kept: Kept,
-    faults: Vec<String>,
+    /// The row that each of `entities` came from.
+    row_ids: Vec<RowId>,
+    protected: ProtectedEntities,
+    errors: Vec<String>,
+}
+
+impl Source {
+    fn columns(&self) -> Vec<&str> {
+        [&self.entity, &self.path, &self.target].into_iter().flat_map(Template::columns).collect()
+    }
+
+    fn parse_entity(&self, name: &str, values: &RowValues) -> Result<Entity, String> {
+        let input = EntityInput {
+            entity: name.to_owned(),
+            path: self.path.fill_as_url(values)?,
+            target: self.target.fill_as_url(values)?,
+        };
+        input.parse().map_err(|error| error.to_string())
+    }
 }
 
 fn read_toml<T: DeserializeOwned>(file: &Path) -> Result<T, String> {
     let name = file.display();
     let text = fs::read_to_string(file).map_err(|error| format!("cannot read {name}: {error}"))?;
     let text = text.trim_start_matches('\u{feff}');
-    // Not the error's own text, which quotes a line that may hold a password.
+    // The error's own text is not used, because it quotes a line that may contain a password.
     toml::from_str(text).map_err(|error| {
         let line = error
             .span()
@@ -78,20 +103,20 @@ fn parse_domain(domain: &str, file: &Path) -> Result<Host, String> {
 }
 
 impl Catalog {
-    /// Also of a file whose other keys are faulty.
+    /// Reads only the file's `domain`, which works even if its other keys are invalid.
     pub fn domain_in(file: &Path) -> Result<Host, String> {
         #[derive(Deserialize)]
-        struct Named {
+        struct DomainOnly {
             domain: String,
         }
-        parse_domain(&read_toml::<Named>(file)?.domain, file)
+        parse_domain(&read_toml::<DomainOnly>(file)?.domain, file)
     }
 
     pub fn read(file: &Path) -> Result<Self, String> {
         let name = file.display();
-        let File { domain, database, source } = read_toml(file)?;
-        if let Some(place) = source.iter().position(|source| source.query.trim().is_empty()) {
-            return Err(format!("{name}: source {} has an empty query", place + 1));
+        let CatalogFile { domain, database, source } = read_toml(file)?;
+        if let Some(index) = source.iter().position(|source| source.query.trim().is_empty()) {
+            return Err(format!("{name}: source {} has an empty query", index + 1));
         }
         Ok(Self {
             domain: parse_domain(&domain, file)?,
@@ -101,118 +126,123 @@ impl Catalog {
         })
     }
 
-    fn name_of(&self, source: usize) -> String {
-        format!("source {} ({})", source + 1, self.sources[source].entity)
+    /// How messages name a source, such as `source 1 (product-{id})`.
+    fn source_label(&self, index: usize) -> String {
+        format!("source {} ({})", index + 1, self.sources[index].entity)
     }
 
-    fn fault(&self, (source, row): (usize, usize), cause: impl std::fmt::Display) -> String {
-        format!("{}, row {}: {cause}", self.name_of(source), row + 1)
+    fn row_error(&self, row: RowId, cause: impl Display) -> String {
+        format!("{}, row {}: {cause}", self.source_label(row.source_index), row.row_index + 1)
     }
 
-    async fn fetch(&self, only: Option<&str>, on_row: impl Fn()) -> Result<Rows, Error> {
+    /// Runs the queries. With `only_entity`, the rows of all other entities are skipped.
+    async fn fetch(&self, only_entity: Option<&str>, on_row: impl Fn()) -> Result<Rows, Error> {
         let mut connection =
             self.database.connect().await.map_err(|cause| Error::invalid("database", cause))?;
         let mut rows = Rows::default();
-        for (number, source) in self.sources.iter().enumerate() {
-            if only.is_some_and(|name| !source.entity.may_give(name)) {
+        for (source_index, source) in self.sources.iter().enumerate() {
+            if only_entity.is_some_and(|name| !source.entity.could_produce(name)) {
                 continue;
             }
-            let columns: Vec<_> = [&source.entity, &source.path, &source.target]
-                .into_iter()
-                .flat_map(Template::columns)
-                .collect();
-            let mut places = (0..).map(|row| (number, row));
-            let take = |values: database::Values| {
+            let mut row_index = 0;
+            let add_row = |values: RowValues| {
                 on_row();
-                let place = places.next().unwrap_or_default();
-                let name = source.entity.text(&values);
-                if only.is_some_and(|wanted| name.as_ref().is_ok_and(|name| name != wanted)) {
-                    return;
-                }
-                let entity = name.clone().and_then(|entity| {
-                    let input = EntityInput {
-                        entity,
-                        path: source.path.url(&values)?,
-                        target: source.target.url(&values)?,
-                    };
-                    input.parse().map_err(|error| error.to_string())
-                });
-                match (entity, name) {
-                    (Ok(entity), _) => {
-                        rows.entities.push(entity);
-                        rows.places.push(place);
-                    }
-                    (Err(cause), Ok(name)) => {
-                        rows.faults.push(self.fault(place, format_args!("{}: {cause}", name.escape_debug())));
-                        rows.kept.names.push(name);
-                    }
-                    (Err(cause), Err(_)) => {
-                        let cause = format_args!("{cause}, so none of this source's entities is removed");
-                        rows.faults.push(self.fault(place, cause));
-                        rows.kept.starts.insert(source.entity.start.clone());
+                let row_id = RowId { source_index, row_index };
+                row_index += 1;
+                match source.entity.fill_as_text(&values) {
+                    Ok(name) if only_entity.is_some_and(|wanted| name != wanted) => {}
+                    Ok(name) => match source.parse_entity(&name, &values) {
+                        Ok(entity) => {
+                            rows.entities.push(entity);
+                            rows.row_ids.push(row_id);
+                        }
+                        Err(cause) => {
+                            let cause = format!("{}: {cause}", name.escape_debug());
+                            rows.errors.push(self.row_error(row_id, cause));
+                            rows.protected.names.push(name);
+                        }
+                    },
+                    Err(cause) => {
+                        let cause = format!("{cause}, so the sync removes none of this source's entities");
+                        rows.errors.push(self.row_error(row_id, cause));
+                        rows.protected.name_prefixes.insert(source.entity.prefix.clone());
                     }
                 }
             };
             connection
-                .each_row(&source.query, &columns, take)
+                .for_each_row(&source.query, &source.columns(), add_row)
                 .await
-                .map_err(|cause| Error::invalid(self.name_of(number), cause))?;
+                .map_err(|cause| Error::invalid(self.source_label(source_index), cause))?;
         }
         Ok(rows)
     }
 }
 
+/// Adds the invalid rows to the message of a refused sync, because they are often its real cause.
+fn mention_row_errors(error: Error, row_errors: &[String]) -> Error {
+    match (error, row_errors.first()) {
+        (Error::Invalid { field, reason }, Some(first)) => {
+            let invalid_rows = plural::count(row_errors.len() as u64, "invalid row");
+            Error::invalid(field, format_args!("{reason}. The queries gave {invalid_rows}, such as {first}"))
+        }
+        (error, _) => error,
+    }
+}
+
 impl Map<'_> {
-    /// Replaces every entity at once. A query that fails changes nothing; a faulty row keeps its old entry.
+    /// Replaces all entities in one change. If a query fails, nothing changes. If a row is invalid, its
+    /// entity stays as it was.
     pub async fn sync(&self, catalog: &Catalog, force: bool, on_row: impl Fn()) -> Result<Synced, Error> {
-        let Rows { entities, places, kept, mut faults } = catalog.fetch(None, on_row).await?;
+        let Rows { entities, row_ids, protected, mut errors } = catalog.fetch(None, on_row).await?;
         let replace = async |draft: &mut Draft| {
-            Ok((
-                draft.replace_entities(&entities, &kept, (!force).then_some("--force")).await?,
-                draft.size.entities,
-            ))
+            let replaced =
+                draft.replace_entities(&entities, &protected, (!force).then_some("--force")).await?;
+            Ok((replaced, draft.size.entities))
         };
-        let (outcome, count) = self.change(replace).await.map_err(|error| match (error, faults.first()) {
-            (Error::Invalid { field, reason }, Some(first)) => Error::invalid(
-                field,
-                format_args!("{reason}. Faulty rows: {}, such as {first}", faults.len()),
-            ),
-            (error, _) => error,
-        })?;
-        let describe = |(place, error): (usize, Error)| {
-            catalog.fault(places[place], format_args!("{}: {error}", entities[place].name))
-        };
-        faults.extend(outcome.faults.into_iter().map(describe));
-        Ok(Synced { entities: count, written: outcome.written, removed: outcome.removed, faults })
+        let (replaced, entity_count) =
+            self.change(replace).await.map_err(|error| mention_row_errors(error, &errors))?;
+        for (index, error) in replaced.row_errors {
+            errors.push(catalog.row_error(row_ids[index], format_args!("{}: {error}", entities[index].name)));
+        }
+        Ok(Synced {
+            entities: entity_count,
+            written: replaced.written,
+            removed: replaced.removed,
+            faults: errors,
+        })
     }
 
-    /// Brings one entity up to date. If no row gives it any more, it leaves the map.
+    /// Brings one entity up to date. If no row produces the entity any more, it is removed.
     pub async fn sync_one(&self, catalog: &Catalog, name: &str, on_row: impl Fn()) -> Result<Synced, Error> {
-        let Rows { entities, places, kept, mut faults } = catalog.fetch(Some(name), on_row).await?;
-        // A row with no name matters only if it may be this entity's.
-        if !entities.is_empty() && kept.names.is_empty() {
-            faults.clear();
+        let Rows { entities, row_ids, protected, mut errors } = catalog.fetch(Some(name), on_row).await?;
+        // If all of this entity's own rows are valid, the errors are about rows with no name. Those
+        // matter only if the entity has no row, because one of them could then be its row.
+        if !entities.is_empty() && protected.names.is_empty() {
+            errors.clear();
         }
-        let differing = entities.iter().zip(&places).filter(|(entity, _)| **entity != entities[0]);
-        faults.extend(differing.map(|(_, place)| catalog.fault(*place, given_twice(name))));
-        let mut written = false;
-        let mut removed = false;
+        for (entity, row_id) in entities.iter().zip(&row_ids) {
+            if *entity != entities[0] {
+                errors.push(catalog.row_error(*row_id, duplicate_entity(name)));
+            }
+        }
+        let mut synced = Synced::default();
         match entities.first() {
-            _ if !faults.is_empty() => {}
+            _ if !errors.is_empty() => {}
             Some(entity) => match self.change(async |draft| draft.put_entity(entity).await).await {
+                Ok(is_changed) => synced.written = is_changed.into(),
                 Err(error @ Error::Taken { .. }) => {
-                    faults.push(catalog.fault(places[0], format_args!("{name}: {error}")))
+                    errors.push(catalog.row_error(row_ids[0], format_args!("{name}: {error}")));
                 }
-                outcome => written = outcome?,
+                Err(error) => return Err(error),
             },
             None => match self.delete_entity(name, None).await {
+                Ok(()) => synced.removed = 1,
                 Err(Error::NoSuch(_)) => {
-                    return Err(Error::invalid(name, "neither the catalog nor the map has it"));
+                    return Err(Error::invalid(name, "neither the catalog nor the map has this entity"));
                 }
-                outcome => removed = outcome.map(|()| true)?,
+                Err(error) => return Err(error),
             },
         }
-        let entities = self.maps.size(self.domain).await?.entities;
-        Ok(Synced { entities, written: written.into(), removed: removed.into(), faults })
+        Ok(Synced { entities: self.maps.size(self.domain).await?.entities, faults: errors, ..synced })
     }
 }

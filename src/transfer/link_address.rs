@@ -1,0 +1,110 @@
+//! Finds the host and the code that a row of a file gives to its link.
+
+use percent_encoding::percent_decode_str;
+
+use super::{
+    link_formats::{
+        GENERIC,
+        LinkColumn::{self, Code, CustomUrls, Domain, ShortUrl},
+    },
+    sheet::Row,
+};
+use crate::{error::Error, model::path};
+
+#[derive(Default)]
+pub(super) struct Address {
+    pub host: Option<AddressPart>,
+    pub code: Option<AddressPart>,
+}
+
+/// A host or a code, and the column that it came from, so that an error can name that column.
+#[derive(Clone)]
+pub(super) struct AddressPart {
+    pub text: String,
+    column: LinkColumn,
+}
+
+impl Address {
+    /// Parses a short URL with or without its scheme, or only the path of one.
+    fn parse(url: &str, column: LinkColumn) -> Self {
+        let without_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
+        let (first_segment, rest) = without_scheme.split_once('/').unwrap_or((without_scheme, ""));
+        let has_host = without_scheme != url || first_segment.contains(['.', ':']);
+        let (code_path, _) = path::split(if has_host { rest } else { without_scheme });
+        let code = code_from_path(code_path);
+        Self {
+            host: has_host.then(|| AddressPart { text: first_segment.to_owned(), column }),
+            code: (!code.is_empty()).then_some(AddressPart { text: code, column }),
+        }
+    }
+
+    /// The column that this field of the link came from.
+    pub fn column_of_field(&self, field: &str) -> Option<LinkColumn> {
+        match field {
+            "code" => Some(self.code.as_ref()?.column),
+            "domain" => Some(self.host.as_ref()?.column),
+            _ => GENERIC.iter().find(|(name, _)| *name == field).map(|(_, column)| *column),
+        }
+    }
+}
+
+/// One address for each link that the row creates. Custom short URLs come before the main one.
+pub(super) fn addresses_in(row: &Row<LinkColumn>) -> Result<Vec<Address>, Error> {
+    let mut main = row.get(ShortUrl).map(|url| Address::parse(url, ShortUrl)).unwrap_or_default();
+    if let Some(code) = row.get(Code).map(code_from_path) {
+        if main.code.as_ref().is_some_and(|in_url| is_altered_by_spreadsheet(&code, &in_url.text)) {
+            let reason = "is not the code in the short URL. Clear whichever of the two cells is wrong";
+            return Err(row.cell_error(Code, reason));
+        }
+        main.code = Some(AddressPart { text: code, column: Code });
+    } else if main.code.is_none() && main.host.is_some() {
+        return Err(row.cell_error(ShortUrl, "has no code. To redirect the domain itself, set its root URL"));
+    }
+    let default_host = main.host.take().or_else(|| {
+        // Shlink writes DEFAULT for its own host.
+        let domain = row.get(Domain).filter(|domain| *domain != "DEFAULT")?;
+        let as_written = || AddressPart { text: domain.to_owned(), column: Domain };
+        Some(Address::parse(domain, Domain).host.unwrap_or_else(as_written))
+    });
+    let custom_urls = row.get(CustomUrls).unwrap_or("").split([',', ';', '|', ' ', '\n']);
+    let mut addresses: Vec<_> = custom_urls
+        .map(|url| Address::parse(url, CustomUrls))
+        .filter(|address| address.code.is_some())
+        .collect();
+    if addresses.is_empty() || main.code.is_some() {
+        addresses.push(main);
+    }
+    for address in addresses.iter_mut().filter(|address| address.host.is_none()) {
+        address.host.clone_from(&default_host);
+    }
+    Ok(addresses)
+}
+
+/// A spreadsheet turns the code `007` into `7`, `mar1` into `Mar-01` and `true` into `TRUE`, but leaves the
+/// short URL alone. Other differences are allowed, because a short URL may have a prefix, as in `/s/code`.
+fn is_altered_by_spreadsheet(code: &str, short_url_path: &str) -> bool {
+    let is_end_of_path =
+        short_url_path.strip_suffix(code).is_some_and(|prefix| prefix.is_empty() || prefix.ends_with('/'));
+    let is_number_or_date =
+        matches!(code.as_bytes(), [b'0'..=b'9', ..] | [_, _, _, b'-', b'0'..=b'9', b'0'..=b'9']);
+    !is_end_of_path && (is_number_or_date || code.eq_ignore_ascii_case(short_url_path))
+}
+
+fn code_from_path(path: &str) -> String {
+    percent_decode_str(path.trim_matches('/')).decode_utf8_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_altered_by_spreadsheet;
+
+    #[test]
+    fn only_a_spreadsheets_changes_to_a_code_are_detected() {
+        for (code, path) in [("7", "007"), ("Mar-01", "mar1"), ("TRUE", "true")] {
+            assert!(is_altered_by_spreadsheet(code, path), "{code}");
+        }
+        for (code, path) in [("007", "007"), ("007", "s/007"), ("boots", "hats")] {
+            assert!(!is_altered_by_spreadsheet(code, path), "{code}");
+        }
+    }
+}
