@@ -1,123 +1,179 @@
 //! Parses dates and times as people and spreadsheets write them.
+//!
+//! An error is the end of a sentence that begins with the cell's text: `'1969-07-20' is before 1970`.
+//!
+//! The patterns here also cover RFC 2822. jiff's parser for that format is not used, because it reads a
+//! zone name that it does not know, such as `CET`, as UTC.
 
-use std::sync::LazyLock;
+#[cfg(test)]
+mod tests;
 
 use jiff::{
     SignedDuration, Timestamp,
     civil::{Date, Time, date},
+    fmt::strtime::BrokenDownTime,
     tz::Offset,
 };
-use regex::bytes::Regex;
 
 use crate::model::to_milliseconds;
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-const NO_TIME: &str = "is not a date or a time. Write it as YYYY-MM-DD HH:MM:SS";
+// These patterns are matched against the result of `normalize_date`.
+const UNAMBIGUOUS_DATES: &[&str] =
+    &["%Y/%m/%d", "%Y/%b/%d", "%Y/%d/%b", "%d/%b/%Y", "%d/%b/%y", "%b/%d/%Y", "%b/%d/%y"];
+const DAY_FIRST_DATES: &[&str] = &["%d/%m/%Y", "%d/%m/%y"];
+const MONTH_FIRST_DATES: &[&str] = &["%m/%d/%Y", "%m/%d/%y"];
+/// Each of these may be followed by more text, so a pattern comes before those that are a prefix of it.
+const TIMES: &[&str] = &["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
+/// These match `+0100`, and `+01:00` or `+01`.
+const OFFSETS: &[&str] = &["%z", "%:::z"];
 
-/// The end of a cell: a time of day, perhaps with `am` or `pm`, an offset, and the zone's name after it.
-static CLOCK: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(
-        r"(?x-u) (?: \s at)? [\st]+ (\d\d?):(\d\d) (?: :(\d\d) (?: [.,](\d{1,9}))?)? \s* ([ap]m)? \s* (?: z|utc|gmt)?
-          (?: ([+-])(\d\d?):?(\d\d)? (?: \s+ (?: [a-z]+ | \(.*\) ))?)? $",
-    )
-    .ok()
-});
-/// With no offset it is UTC.
+const NOT_A_DATE: &str = "is not a date or a time. Write it as YYYY-MM-DD HH:MM:SS";
+const AMBIGUOUS_YEAR: &str = "is ambiguous: the year could be first or last. Write it as YYYY-MM-DD";
+const AMBIGUOUS_MONTH: &str = "is ambiguous: it could be day-first or month-first. Write it as YYYY-MM-DD";
+
+/// A time with no offset is read as UTC.
 pub(super) fn time(cell: &str) -> Result<Timestamp, String> {
-    let time = match cell.parse().ok().or_else(|| counted_time(cell)) {
+    let time = match cell.parse().ok().or_else(|| parse_number(cell)) {
         Some(time) => time,
-        None => spelled_time(&cell.replace(char::is_whitespace, " ").to_ascii_lowercase())?,
+        None => parse_text(&cell.replace(char::is_whitespace, " ").to_ascii_lowercase())?,
     };
     if time < Timestamp::UNIX_EPOCH { Err("is before 1970".to_owned()) } else { Ok(to_milliseconds(time)) }
 }
 
-/// A day's leeway is for a local time that names no offset.
+/// Allows up to a day after `now`, because a local time with no offset is read as UTC.
 pub(super) fn past_time(cell: &str, now: Timestamp) -> Result<Timestamp, String> {
     let time = time(cell)?;
     if time.duration_since(now).as_hours() < 24 { Ok(time) } else { Err("is in the future".to_owned()) }
 }
 
-/// A spreadsheet's days since 1899, or seconds or milliseconds since 1970. Their lengths tell them apart.
-fn counted_time(cell: &str) -> Option<Timestamp> {
+/// Parses a spreadsheet's serial day number, or a Unix time in seconds or milliseconds. The number of
+/// digits before the decimal point tells them apart.
+fn parse_number(cell: &str) -> Option<Timestamp> {
     let number: f64 = cell.replacen(',', ".", 1).parse().ok()?;
-    let after =
-        |start: Timestamp, seconds| start.checked_add(SignedDuration::try_from_secs_f64(seconds).ok()?).ok();
     match cell.bytes().take_while(u8::is_ascii_digit).count() {
-        5 => after(Offset::UTC.to_timestamp(date(1899, 12, 30).into()).ok()?, (number * 86_400.0).round()),
+        5 => {
+            let day_zero = Offset::UTC.to_timestamp(date(1899, 12, 30).into()).ok()?;
+            day_zero.checked_add(SignedDuration::try_from_secs_f64((number * 86_400.0).round()).ok()?).ok()
+        }
         9 | 10 => Timestamp::from_millisecond((number * 1000.0).round() as i64).ok(),
         12 | 13 => Timestamp::from_millisecond(number as i64).ok(),
         _ => None,
     }
 }
 
-fn spelled_time(text: &str) -> Result<Timestamp, String> {
-    let Some(clock) = CLOCK.as_ref().and_then(|clock| clock.captures(text.as_bytes())) else {
-        return Offset::UTC.to_timestamp(day(text)?.into()).map_err(|_| NO_TIME.to_owned());
+/// Parses a date in lower case, which may be followed by a time of day and a zone.
+fn parse_text(text: &str) -> Result<Timestamp, &'static str> {
+    let Some((before_colon, _)) = text.split_once(':') else {
+        return Offset::UTC.to_timestamp(parse_date(text)?.into()).map_err(|_| NOT_A_DATE);
     };
-    let day = day(&text[..clock.get_match().start()])?;
-    let part = |place| clock.get(place).map_or("", |part| &text[part.range()]);
-    let number = |place| part(place).parse::<i8>().unwrap_or(0);
-    let hour = match (part(5), number(1)) {
-        ("am", 12) => 0,
-        ("pm", hour @ 1..12) => hour + 12,
-        (_, hour) => hour,
-    };
-    let ahead = (i32::from(number(7)) * 60 + i32::from(number(8))) * if part(6) == "-" { -60 } else { 60 };
-    let nanoseconds = format!("{:0<9}", part(4)).parse().unwrap_or(0);
-    Time::new(hour, number(2), number(3), nanoseconds)
-        .and_then(|time| Offset::from_seconds(ahead)?.to_timestamp(day.to_datetime(time)))
-        .map_err(|_| NO_TIME.to_owned())
+    // The time of day begins with the digits before the first colon.
+    let before_hour = before_colon.trim_end_matches(|character: char| character.is_ascii_digit());
+    let date = parse_date(strip_time_separator(before_hour).ok_or(NOT_A_DATE)?)?;
+    let (time, offset) = parse_time_and_zone(&text[before_hour.len()..]).ok_or(NOT_A_DATE)?;
+    offset.to_timestamp(date.to_datetime(time)).map_err(|_| NOT_A_DATE)
 }
 
-fn day(text: &str) -> Result<Date, String> {
-    // The parser also takes a time after the date, and drops it.
-    if let (Ok(day), ..=10) = (text.parse(), text.len()) {
-        return Ok(day);
+/// Removes what stands between a date and its time: a space, `at`, or the `t` of ISO 8601.
+fn strip_time_separator(text: &str) -> Option<&str> {
+    let trimmed = text.trim_end();
+    let ends_like_a_date = |date: &&str| date.ends_with(|last: char| last.is_ascii_digit() || last == ' ');
+    let date = trimmed.strip_suffix(" at").or(trimmed.strip_suffix('t').filter(ends_like_a_date));
+    Some(date.unwrap_or(trimmed).trim_end()).filter(|date| date.len() < text.len())
+}
+
+fn parse_date(text: &str) -> Result<Date, &'static str> {
+    // The ISO parser would also accept a time after the date, and drop it.
+    if text.len() <= "YYYY-MM-DD".len()
+        && let Ok(date) = text.parse()
+    {
+        return Ok(date);
     }
-    let place_in =
-        |names: &[&str], word: &str| names.iter().position(|name| word.len() >= 3 && name.starts_with(word));
-    let mut words: Vec<_> = text.split([' ', ',', '.', '/', '-']).collect();
-    words.retain(|word| !word.is_empty() && place_in(&WEEKDAYS, word).is_none());
-    let month =
-        words.iter().enumerate().find_map(|(place, word)| Some((place, place_in(&MONTHS, word)? as i16 + 1)));
-    month.inspect(|(place, _)| _ = words.remove(*place));
-    let number = |word: &&str| word.trim_end_matches(['s', 't', 'n', 'r', 'd', 'h']).parse().ok();
-    let numbers: Vec<i16> = words.iter().map(number).collect::<Option<_>>().ok_or(NO_TIME)?;
-    let (year, month, day) = match (month, &numbers[..]) {
-        (Some((_, month)), &[year @ 100..=9999, day] | &[day, year]) => (year, month, day),
-        (None, &[year @ 100..=9999, month, day]) => (year, month, day),
-        (None, &[_, _, 0..100]) if text.contains('-') => {
-            return Err("is ambiguous: the year could be first or last. Write it as YYYY-MM-DD".to_owned());
+    let normalized = normalize_date(text);
+    if let Some(date) = match_date(UNAMBIGUOUS_DATES, &normalized) {
+        return Ok(date);
+    }
+    // `24-03-01` may be an ISO date with a short year.
+    let is_short_number = |part: &str| part.len() <= 2 && part.parse::<u8>().is_ok();
+    if text.contains('-') && normalized.split('/').map(is_short_number).eq([true; 3]) {
+        return Err(AMBIGUOUS_YEAR);
+    }
+    let day_first = match_date(DAY_FIRST_DATES, &normalized);
+    // No country writes the month first with dots.
+    let month_first = if text.contains('.') { None } else { match_date(MONTH_FIRST_DATES, &normalized) };
+    match (day_first, month_first) {
+        (Some(day_first), Some(month_first)) if day_first != month_first => Err(AMBIGUOUS_MONTH),
+        _ => day_first.or(month_first).ok_or(NOT_A_DATE),
+    }
+}
+
+/// Reduces a date to its three parts with slashes between them, so that few patterns cover many spellings.
+/// For example, `monday, march 25th 2024` becomes `mar/25/2024`.
+fn normalize_date(text: &str) -> String {
+    let mut parts = Vec::new();
+    for word in text.split([' ', ',', '.', '/', '-']).filter(|word| !word.is_empty()) {
+        if word.starts_with(|first: char| first.is_ascii_digit()) {
+            let ordinal = ["st", "nd", "rd", "th"].into_iter().find_map(|suffix| word.strip_suffix(suffix));
+            parts.push(ordinal.unwrap_or(word));
+        } else if short_name(word, "%a", "%A").is_none() {
+            parts.push(short_name(word, "%b", "%B").unwrap_or(word));
         }
-        // No country writes the month first with dots.
-        (None, &[day, month, year]) if text.contains('.') || day > 12 || day == month => (year, month, day),
-        (None, &[month, day @ 13..=31, year]) => (year, month, day),
-        (None, &[1..=12, 1..=12, _]) => {
-            return Err(
-                "is ambiguous: it could be day-first or month-first. Write it as YYYY-MM-DD".to_owned()
-            );
+    }
+    parts.join("/")
+}
+
+/// The three-letter form of a month's or a weekday's name. `word` may be the full name or any longer
+/// abbreviation, such as `sept` or `thurs`, which jiff's own patterns do not match.
+fn short_name<'a>(word: &'a str, short_pattern: &str, full_pattern: &str) -> Option<&'a str> {
+    let short = word.get(..3)?;
+    let full = BrokenDownTime::parse(short_pattern, short).ok()?.to_string(full_pattern).ok()?;
+    full.to_ascii_lowercase().starts_with(word).then_some(short)
+}
+
+/// The date that the first matching pattern gives.
+fn match_date(patterns: &[&str], text: &str) -> Option<Date> {
+    patterns.iter().find_map(|pattern| {
+        let date = Date::strptime(pattern, text).ok()?;
+        match date.year() {
+            // `%Y` also matches two digits, which are meant for a pattern with `%y`.
+            ..100 => None,
+            // `%y` reads 69 as 1969, but two digits here stand for 1970 to 2069.
+            1969 if pattern.contains("%y") => date.with().year(2069).build().ok(),
+            _ => Some(date),
         }
-        _ => return Err(NO_TIME.to_owned()),
-    };
-    let small = |number: i16| i8::try_from(number).unwrap_or(0);
-    let year = match year {
-        0..70 => year + 2000,
-        70..100 => year + 1900,
-        _ => year,
-    };
-    Date::new(year, small(month), small(day)).map_err(|_| NO_TIME.to_owned())
+    })
+}
+
+fn parse_time_and_zone(text: &str) -> Option<(Time, Offset)> {
+    // A comma may stand before the fraction of a second.
+    let text = text.replacen(',', ".", 1);
+    let (time, length) =
+        TIMES.iter().find_map(|pattern| BrokenDownTime::parse_prefix(pattern, &text).ok())?;
+    // In `20:00 pm`, only a 24-hour pattern matches, and the `pm` adds nothing.
+    let zone = strip_any_prefix(text.get(length..)?.trim_start(), &["am", "pm"]);
+    Some((time.to_time().ok()?, parse_zone(zone.trim_start())?))
+}
+
+/// Parses a zone such as `utc`, `-0500 est` or `gmt+0100 (central european time)`. A name is ignored
+/// after an offset, and refused without one, because names such as `cst` have several meanings.
+fn parse_zone(text: &str) -> Option<Offset> {
+    let text = strip_any_prefix(text, &["z", "utc", "gmt"]);
+    if text.is_empty() {
+        return Some(Offset::UTC);
+    }
+    let (offset, name) = text.split_once(' ').unwrap_or((text, ""));
+    let name = name.trim_start();
+    let is_name =
+        name.bytes().all(|byte| byte.is_ascii_lowercase()) || name.starts_with('(') && name.ends_with(')');
+    if !is_name {
+        return None;
+    }
+    // jiff needs two digits for the hour, and people write `+1` or `+5:30`.
+    let (sign, digits) = offset.split_at_checked(1)?;
+    let has_short_hour = digits.bytes().take_while(u8::is_ascii_digit).count() % 2 == 1;
+    let offset = if has_short_hour { format!("{sign}0{digits}") } else { offset.to_owned() };
+    OFFSETS.iter().find_map(|pattern| BrokenDownTime::parse(pattern, &offset).ok()?.offset())
+}
+
+fn strip_any_prefix<'a>(text: &'a str, prefixes: &[&str]) -> &'a str {
+    prefixes.iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text)
 }
