@@ -1,3 +1,5 @@
+//! Importing and exporting links.
+
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -8,14 +10,14 @@ use crate::support::{
 
 on_every_store!(
     an_export_imports_again_with_nothing_lost,
-    a_dry_run_foretells_the_import_and_a_rerun_adds_nothing
+    a_dry_run_predicts_the_import_and_a_rerun_adds_nothing
 );
 
 async fn an_export_imports_again_with_nothing_lost(backend: Backend) {
     let server = Server::on(&backend);
-    let from = server.tenant("from").await;
-    let to = server.tenant("to").await;
-    let full = from.link(json!({
+    let source = server.tenant("from").await;
+    let destination = server.tenant("to").await;
+    let full_link = source.link(json!({
         "code": "-é/🎉", "title": "=1+1, \"so\"\nmore ", "tags": ["a, b", "c|d", "@e"], "external_id": "'=x",
         "redirect_status": 307, "starts_at": "2020-01-01T00:00:00.123Z", "expires_in": 9999, "max_clicks": 5,
         "password": "open sesame", "fallback_url": "example.org", "forward_query": false,
@@ -31,29 +33,30 @@ async fn an_export_imports_again_with_nothing_lost(backend: Backend) {
             .await
             .status
     };
-    assert_eq!(unlock(&full).await, 303);
-    from.patch(&path_of(&from.link(json!({"tags": ["x", "y z"]})).await), json!({"enabled": false}))
+    assert_eq!(unlock(&full_link).await, 303);
+    source
+        .patch(&path_of(&source.link(json!({"tags": ["x", "y z"]})).await), json!({"enabled": false}))
         .await
         .expect(200);
-    from.delete(&path_of(&from.link(json!({})).await)).await.expect(204);
+    source.delete(&path_of(&source.link(json!({})).await)).await.expect(204);
     let many: Vec<_> = (0..600).map(|n| json!({"url": format!("https://example.com/{n}")})).collect();
-    from.post("/links/bulk", json!({"links": many})).await.expect(200);
+    source.post("/links/bulk", json!({"links": many})).await.expect(200);
 
-    let export = from.get("/links/export").await.expect(200).text;
+    let export = source.get("/links/export").await.expect(200).text;
     assert!(export.contains(",'-é/🎉,") && export.contains("\"'=1+1"), "{export:.900}");
-    assert_eq!(to.import(&export).await.counts(), [602, 0, 0]);
-    let mut before = from.all_links().await;
-    let mut after = to.all_links().await;
+    assert_eq!(destination.import(&export).await.counts(), [602, 0, 0]);
+    let mut before = source.all_links().await;
+    let mut after = destination.all_links().await;
     let copy = after[0].clone();
     for link in before.iter_mut().chain(&mut after) {
         link.as_object_mut().unwrap().retain(|field, _| !["id", "domain", "short_url"].contains(&&**field));
     }
     assert_eq!(before, after);
     assert_eq!(unlock(&copy).await, 303);
-    assert_eq!(from.upload("/links/import", &export).await.counts(), [0, 602, 0]);
+    assert_eq!(source.upload("/links/import", &export).await.counts(), [0, 602, 0]);
 }
 
-async fn a_dry_run_foretells_the_import_and_a_rerun_adds_nothing(backend: Backend) {
+async fn a_dry_run_predicts_the_import_and_a_rerun_adds_nothing(backend: Backend) {
     let server = Server::on(&backend);
     let tenant = server.tenant("acme").await;
     server.name("theirs", "https://example.com/theirs").await;
@@ -65,7 +68,7 @@ async fn a_dry_run_foretells_the_import_and_a_rerun_adds_nothing(backend: Backen
          ,https://example.com/new\n,https://example.com/capped,,3\napp,example.com\nx,javascript:alert(1)\n\
          {filler}n0,https://example.com/0\nn1,https://example.com/else\n,https://example.com/2\n"
     );
-    let dry = tenant.upload("/links/import?dry_run=true", &file).await;
+    let dry_run = tenant.upload("/links/import?dry_run=true", &file).await;
     assert_eq!(tenant.all_links().await.len(), 1);
     let real = tenant.upload("/links/import", &file).await;
     assert_eq!(real.counts(), [502, 5, 5]);
@@ -76,14 +79,14 @@ async fn a_dry_run_foretells_the_import_and_a_rerun_adds_nothing(backend: Backen
         (10, "not allowed"),
         (512, "twice. Line 12 has it"),
     ]);
-    assert_eq!(dry.json(), real.json());
+    assert_eq!(dry_run.json(), real.json());
     assert_eq!(tenant.upload("/links/import", &file).await.counts(), [0, 507, 5]);
     assert_eq!(tenant.get(&path_of(&mine)).await.json(), mine);
     assert_eq!(server.visit("n499").await.redirect(), (302, "https://example.com/499"));
 }
 
 #[tokio::test]
-async fn each_vendor_is_told_by_its_header() {
+async fn each_vendors_format_is_recognised_by_its_header() {
     let server = Server::start(&[]);
     let tenant = server.tenant("acme").await;
     tenant.add_domain("go.example").await;
@@ -127,9 +130,9 @@ async fn each_vendor_is_told_by_its_header() {
             json!([["acme.sho.example", "a/b", "T", [], 12, false]]),
         ),
     ] {
-        let known = tenant.all_links().await.len();
+        let earlier_links = tenant.all_links().await.len();
         tenant.upload("/links/import", &file).await.expect_errors(&[]);
-        let facts = |link: &Value| {
+        let imported_fields = |link: &Value| {
             assert_eq!(link["url"], url);
             json!([
                 link["domain"],
@@ -141,15 +144,15 @@ async fn each_vendor_is_told_by_its_header() {
             ])
         };
         assert_eq!(
-            json!(tenant.all_links().await[known..].iter().map(facts).collect::<Vec<_>>()),
+            json!(tenant.all_links().await[earlier_links..].iter().map(imported_fields).collect::<Vec<_>>()),
             expected,
             "{file}"
         );
     }
     assert_eq!(tenant.get("/stats").await.json()["clicks"], 0);
 
-    let strays = "short_url,code,url\nbit.example/a,,example.com\ngo.example/007,7,example.com\ngo.example,,example.com";
-    let reply = tenant.upload("/links/import", strays).await;
+    let invalid_addresses = "short_url,code,url\nbit.example/a,,example.com\ngo.example/007,7,example.com\ngo.example,,example.com";
+    let reply = tenant.upload("/links/import", invalid_addresses).await;
     reply.expect_errors(&[
         (2, "bit.example is not a domain"),
         (3, "not the code in the short URL"),
@@ -168,11 +171,11 @@ async fn an_error_names_the_column_as_the_file_does() {
         "x".repeat(65)
     );
     tenant.upload("/links/import", file).await.expect_errors(&[
-        (2, "Long URL: That is not a URL"),
-        (3, "Slug: A custom name cannot"),
-        (4, "Link: The name 'app' is reserved"),
+        (2, "Long URL: The destination is not a URL"),
+        (3, "Slug: A code cannot"),
+        (4, "Link: The code 'app' is reserved"),
         (5, "Link: bit.example is not a domain of this workspace. Add and verify it"),
-        (6, "Custom Link: A custom name cannot"),
+        (6, "Custom Link: A code cannot"),
         (7, "Tags[0]: must have"),
         (9, "Link: 'e' is in the file twice. Line 8 has it"),
     ]);
@@ -194,12 +197,13 @@ async fn an_import_obeys_the_plan_the_blocklist_and_the_cost_of_a_hash() {
     server.admin(&["define-plan", "small", "--links", "2"]);
     server.admin(&["set-plan", "acme", "small"]);
     server.admin(&["block", "evil.example"]);
-    let probe = async || tenant.upload("/links/import?dry_run=true", "evil.example/x").await.counts()[2];
-    crate::support::eventually(probe, 1).await;
-    let costly =
+    let failed_in_dry_run =
+        async || tenant.upload("/links/import?dry_run=true", "evil.example/x").await.counts()[2];
+    crate::support::eventually(failed_in_dry_run, 1).await;
+    let costly_hash =
         "\"$argon2id$v=19$m=4194304,t=2,p=1$c29tZXNhbHQ$CTFhFdXPJO1aFaMaO6Mm5c8y7cJHAph8ArZWb2GRPPc\"";
     let file = format!(
-        "url,password_hash\na.example\nevil.example/x\nb.example,{costly}\nb.example,x\nc.example\nd.example"
+        "url,password_hash\na.example\nevil.example/x\nb.example,{costly_hash}\nb.example,x\nc.example\nd.example"
     );
     for path in ["/links/import?dry_run=true", "/links/import"] {
         let reply = tenant.upload(path, &file).await;
@@ -214,7 +218,7 @@ async fn an_import_obeys_the_plan_the_blocklist_and_the_cost_of_a_hash() {
 }
 
 #[tokio::test]
-async fn rows_that_differ_in_code_or_password_are_not_taken_for_one() {
+async fn rows_that_differ_in_code_or_password_are_not_treated_as_the_same_link() {
     let server = Server::start(&[]);
     let tenant = server.tenant("acme").await;
     let file = "code,url,external_id,password\ne1,example.com,sku\ne2,example.com,sku\n,example.com,sku\n\

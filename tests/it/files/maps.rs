@@ -1,3 +1,5 @@
+//! Importing and exporting URL maps.
+
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -11,16 +13,16 @@ const IMPORT: &str = "/domains/shop.example/map/import";
 
 on_every_store!(an_export_imports_again_with_nothing_lost);
 
-/// The status and target, as text.
+/// The API's answer for a path, written as `rewrite /target`, `301 /location`, `410` or `none`.
 async fn resolve(tenant: &Tenant<'_>, host: &str, path: &str) -> String {
     let query = url::form_urlencoded::byte_serialize(path.as_bytes()).collect::<String>();
     let answer = tenant.get(&format!("/domains/{host}/map/resolve?path={query}")).await.expect(200).json();
-    let what = if answer["action"] == "redirect" {
+    let action = if answer["action"] == "redirect" {
         answer["status"].to_string()
     } else {
         answer["action"].to_string()
     };
-    format!("{} {}", what.trim_matches('"'), answer["target"].as_str().unwrap_or("")).trim().to_owned()
+    format!("{} {}", action.trim_matches('"'), answer["target"].as_str().unwrap_or("")).trim().to_owned()
 }
 
 async fn put(tenant: &Tenant<'_>, path: &str, body: Value) {
@@ -65,28 +67,35 @@ async fn an_export_imports_again_with_nothing_lost(backend: Backend) {
     }
 }
 
-/// A file, its errors, and what some paths do afterwards.
+/// A file, its expected errors by line, and the expected answers for some paths after the import.
 type Case = (&'static str, &'static [(u64, &'static str)], &'static [(&'static str, &'static str)]);
 
 #[rustfmt::skip]
-const SYSTEMS: &[Case] = &[
+const CASES: &[Case] = &[
+    // Generic files, with and without a header.
     ("Old;New;Status\nhttps://www.shop.example/a?x=1;/b;302\n/gone;;410\nhttps://other.example/c;/d\nno-slash;/d\n/b;/b\n",
-     &[(4, "Old: is on other.example"), (5, "Old: must be a path"), (6, "New: this would close a loop")], &[("/a?x=1", "302 /b"), ("/gone", "410")]),
+     &[(4, "Old: is on other.example"), (5, "Old: must be a path"), (6, "New: this redirect would create a loop")], &[("/a?x=1", "302 /b"), ("/gone", "410")]),
     ("/bare one,/new\r/bare2,https://example.com/,307\r", &[], &[("/bare one", "301 /new"), ("/bare2", "307 https://example.com/")]),
     ("from,to,type\nhttps://shop.example?p=1,/t,302\n/t2,/t,page\n/t3,/t/:name\n", &[(4, "placeholder")], &[("/?p=1", "302 /t"), ("/t2", "301 /t")]),
+    // Data above the header.
     ("A,/above,/new\nnote,from,to\nZ,/below,/new\n", &[(1, "above the header")], &[("/below", "301 /new")]),
     ("Saved,25.03.2024\ncap.html,hat.html,301\nrequest_path,target_path,redirect_type\nbag.html,sack.html,301\n",
      &[(2, "above the header")], &[("/bag.html", "301 /sack.html")]),
+    // Shopify.
     ("Redirect from,Redirect to\n/shopify,/new\n/shopify,/other\n", &[(3, "Redirect from: /shopify has a redirect already")], &[("/shopify", "301 /new")]),
+    // The WordPress plugin Redirection.
     ("source,target,regex,code,type,hits,title,status\n/wp,/new,0,302,url,3,,active\n^/wp/(.*),/$1,1,301,url,0,,active\n\
       /off,/new,0,301,url,0,,disabled\n/wp-gone,/,0,410,error,0,,active\n/a,/b,0,303,url,0,,active\n/a,/b,0,301,url,0,,odd\n",
      &[(3, "regex"), (4, "disabled"), (6, "code: must be 301"), (7, "status: 'odd'")], &[("/wp", "302 /new"), ("/off", "none"), ("/wp-gone", "410")]),
+    // Netlify.
     ("# moved, \"for good\n/n,1    /new\n/n2/*\t\t/news/:splat  302! # why\n\n/n/:year /y/:year\n/store id=:id /blog/:id 301\n\
       /app/* /index.html 200\n/de /de/home 302 Language=de\n",
      &[(5, "placeholder"), (6, "conditions"), (7, "rewrite"), (8, "conditions")],
      &[("/n,1", "301 /new"), ("/n2/A", "302 /news/A"), ("/de", "none")]),
+    // Cloudflare.
     ("shop.example/cf,https://example.com/new,302\nshop.example/docs/,https://example.com/d/,301,TRUE,FALSE,TRUE,TRUE\n",
      &[], &[("/cf", "302 https://example.com/new"), ("/docs/a", "301 https://example.com/d/a")]),
+    // Magento.
     ("url_rewrite_id,entity_type,entity_id,request_path,target_path,redirect_type,store_id\n1,product,7,was.html,boots.html,301,1\n\
       2,product,7,boots.html,catalog/product/view/id/7,0,1\n3,product,7,men/boots.html,catalog/product/view/id/7/category/3,0,1\n\
       4,product,7,boots.html,catalog/product/view/id/7,0,2\n5,product,7,stiefel.html,catalog/product/view/id/7,0,2\n\
@@ -96,16 +105,16 @@ const SYSTEMS: &[Case] = &[
 ];
 
 #[tokio::test]
-async fn each_system_is_told_by_its_first_rows() {
+async fn each_format_is_recognised_by_its_first_rows() {
     let server = Server::start(&[]);
     let tenant = server.tenant("acme").await;
     tenant.add_domain("shop.example").await;
-    for (file, errors, paths) in SYSTEMS {
-        let dry = tenant.upload(&format!("{IMPORT}?dry_run=true"), file).await;
+    for (file, errors, paths) in CASES {
+        let dry_run = tenant.upload(&format!("{IMPORT}?dry_run=true"), file).await;
         assert_eq!(resolve(&tenant, "shop.example", paths[0].0).await, "none");
         let real = tenant.upload(IMPORT, file).await;
         real.expect_errors(errors);
-        assert_eq!(dry.json(), real.json());
+        assert_eq!(dry_run.json(), real.json());
         for (path, expected) in *paths {
             assert_eq!(resolve(&tenant, "shop.example", path).await, *expected, "{file}");
         }

@@ -1,6 +1,6 @@
-//! Import and export.
+//! Importing and exporting links and URL maps as files.
 
-mod doors;
+mod commands_and_dashboard;
 mod links;
 mod maps;
 mod reading;
@@ -18,12 +18,12 @@ impl Tenant<'_> {
         self.request(Method::POST, path).body(file.as_ref().to_vec()).reply().await
     }
 
-    /// To the workspace's own host.
+    /// Imports links onto the workspace's own host.
     async fn import(&self, file: impl AsRef<[u8]>) -> Reply {
         self.upload(&format!("/links/import?domain={}", self.home()), file).await
     }
 
-    /// Oldest first.
+    /// The workspace's links, oldest first.
     async fn all_links(&self) -> Vec<Value> {
         let page = self.get("/links?limit=1000").await.json();
         page["data"].as_array().unwrap().iter().rev().cloned().collect()
@@ -31,7 +31,7 @@ impl Tenant<'_> {
 }
 
 impl Reply {
-    /// Created, unchanged and failed.
+    /// An import's counts, as `[created, unchanged, failed]`.
     #[track_caller]
     fn counts(&self) -> [u64; 3] {
         assert_eq!(self.status, 200, "{}", self.text);

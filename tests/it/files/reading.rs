@@ -1,14 +1,15 @@
-//! Files as people really save them.
+//! Reading files as people really save them, with any encoding, delimiter or stray rows.
 
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::support::{server::Server, tenant::Tenant};
+use crate::support::{now, server::Server, tenant::Tenant};
 
 const CLEAN: &str = "code,url,title\nboots,https://example.com/boots?a=1,\"Größe 9, \"\"weit\"\"\"\n\
                      hats,https://example.com/hats,Hats\n";
 
-/// Imports, and takes the links out again.
-async fn read(tenant: &Tenant<'_>, file: &[u8], fields: &[&str]) -> Value {
+/// Imports a file and returns these fields of its links. It deletes the links again, for the next call.
+async fn import_and_read(tenant: &Tenant<'_>, file: &[u8], fields: &[&str]) -> Value {
     let reply = tenant.import(file).await;
     assert_eq!(reply.counts()[1..], [0, 0], "{}\n{}", reply.text, String::from_utf8_lossy(file));
     let mut rows = Vec::new();
@@ -23,7 +24,7 @@ async fn read(tenant: &Tenant<'_>, file: &[u8], fields: &[&str]) -> Value {
 async fn a_messy_file_reads_as_a_clean_one() {
     let server = Server::start(&[]);
     let tenant = server.tenant("acme").await;
-    let delimited = |by: &str| CLEAN.replace(", ", "\0").replace(',', by).replace('\0', ", ");
+    let delimited = |delimiter: &str| CLEAN.replace(", ", "\0").replace(',', delimiter).replace('\0', ", ");
     let utf16 = |order: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{}", delimited("\t")).encode_utf16().flat_map(order).collect()
     };
@@ -49,7 +50,7 @@ async fn a_messy_file_reads_as_a_clean_one() {
     ]);
     for file in files {
         assert_eq!(
-            read(&tenant, &file, &["code", "url", "title"]).await,
+            import_and_read(&tenant, &file, &["code", "url", "title"]).await,
             expected,
             "{}",
             String::from_utf8_lossy(&file)
@@ -62,49 +63,26 @@ async fn a_messy_file_reads_as_a_clean_one() {
         "URL\nhttps://example.com/@47.3,8.5;z\nexample.org/b\n",
         "\"https://example.com/@47.3,8.5;z\",,\nexample.org/b,,\n",
     ] {
-        assert_eq!(read(&tenant, list.as_bytes(), &["url"]).await, urls, "{list}");
+        assert_eq!(import_and_read(&tenant, list.as_bytes(), &["url"]).await, urls, "{list}");
     }
 }
 
+/// The unit tests of the parsers have the many spellings of times and counts.
 #[tokio::test]
-async fn times_and_counts_are_read_in_many_spellings() {
+async fn times_and_counts_are_imported_and_an_invalid_one_is_quoted() {
     let server = Server::start(&[]);
     let tenant = server.tenant("acme").await;
-    let evening = [
-        "2024-03-25T20:00:00Z",
-        "2024-03-25 21:00:00+01:00",
-        "2024-03-25T20:00:00+0000",
-        "2024-03-25 20:00",
-        "2024-03-25 20:00:00 UTC",
-        "2024-03-25 15:00:00 -0500 EST",
-        "2024/03/25 8:00 PM",
-        "25.03.2024 20:00",
-        "25/03/24 20:00:00",
-        "3/25/2024 8:00:00 pm",
-        "Mon, 25 Mar 2024 20:00:00 GMT",
-        "March 25th, 2024 at 8:00\u{202f}PM",
-        "25-Mar-24 20:00",
-        "Mon Mar 25 2024 21:00:00 GMT+0100 (Central European Time)",
-        "1711396800",
-        "1711396800000",
-        "45376.8333333",
-    ];
-    let days = ["2024-03-01", "20240301", "1.3.2024", "1 Mar 2024", "45352"];
-    let counts =
-        ["1234000", "1,234,000", "1.234.000", "1\u{a0}234\u{a0}000", "1'234'000", "1234000.0", "1.234E+06"];
-    for (column, field, cells, expected) in [
-        ("created at", "created_at", &evening[..], json!("2024-03-25T20:00:00Z")),
-        ("created at", "created_at", &days, json!("2024-03-01T00:00:00Z")),
-        ("clicks", "clicks", &counts, json!(1_234_000)),
-    ] {
-        let rows: String =
-            cells.iter().enumerate().map(|(n, cell)| format!("example.com/{n}\t{cell}\n")).collect();
-        let found = read(&tenant, format!("url\t{column}\n{rows}").as_bytes(), &[field]).await;
-        assert_eq!(found, json!(vec![[expected]; cells.len()]), "{cells:?}");
-    }
+    let valid = "url\tcreated at\tclicks\na.example\t45352\t1.234E+06\nb.example\tMarch 25th, 2024 at 8:00 PM\t1,234,000\n";
+    assert_eq!(
+        import_and_read(&tenant, valid.as_bytes(), &["created_at", "clicks"]).await,
+        json!([["2024-03-01T00:00:00Z", 1_234_000], ["2024-03-25T20:00:00Z", 1_234_000]])
+    );
 
-    let file = "url;created;clicks\na.example;01/02/2024\nb.example;2024-02-30\nc.example;;1.5\nd.example;NULL;-1\n\
-                e.example;24-03-01\nf.example;2024030110\ng.example;;0.500\nh.example;20240301T100000\n";
+    let next_week = now() + SignedDuration::from_hours(7 * 24);
+    let file = format!(
+        "url;created;clicks\na.example;01/02/2024\nb.example;2024-02-30\nc.example;;1.5\nd.example;NULL;-1\n\
+         e.example;24-03-01\nf.example;{next_week}\ng.example;;0.500\nh.example;20240301T100000\n"
+    );
     tenant.import(file).await.expect_errors(&[
         (2, "created: '01/02/2024' is ambiguous: it could be day-first or month-first"),
         (3, "not a date"),
@@ -118,7 +96,7 @@ async fn times_and_counts_are_read_in_many_spellings() {
 }
 
 #[tokio::test]
-async fn lines_count_as_in_an_editor() {
+async fn lines_are_numbered_as_in_an_editor() {
     let server = Server::start(&[]);
     let tenant = server.tenant("acme").await;
     let file = "https://lost.example/\n\ncode,url,title\n\n\na,nonsense,\"two\nlines\"\n,,\nb,example.com/a,b,c\n\nc d,example.com";
@@ -141,7 +119,7 @@ async fn no_row_is_lost_above_the_header_or_among_blank_lines() {
                   code,url\nhats,example.com/hats\n";
     tenant.import(sorted).await.expect_errors(&[(2, "above the header"), (3, "above the header")]);
 
-    // More bytes than a row may have.
+    // The blank lines have more bytes than one row may have.
     let gap = format!("{}{}", "\r\n".repeat(2_200_000), " ,\t\n".repeat(10));
     let reply = tenant.import(format!("code,url\n{gap}a,nonsense\n")).await;
     reply.expect_errors(&[(2_200_012, "not a URL")]);
@@ -173,10 +151,10 @@ async fn a_file_that_cannot_be_understood_changes_nothing() {
         "invalid",
         "other.example",
     );
-    let huge = format!(
+    let oversized_request = format!(
         "POST /v1/links/import HTTP/1.1\r\nHost: api.sho.example\r\nAuthorization: Bearer {}\r\nContent-Length: 40000000\r\n\r\n",
         tenant.key
     );
-    assert!(server.raw(huge.as_bytes()).await.starts_with("HTTP/1.1 413"));
+    assert!(server.raw(oversized_request.as_bytes()).await.starts_with("HTTP/1.1 413"));
     assert!(tenant.all_links().await.is_empty());
 }

@@ -1,4 +1,4 @@
-//! `waypost map sync` and `CATALOG`.
+//! Syncing a map from a shop's database, with `waypost map sync` and with the setting `CATALOG`.
 
 use std::fs;
 
@@ -33,8 +33,16 @@ path = "/{name}/"
 target = "/brand?name={name}"
 "#;
 
-/// Whether it succeeded, its counts as `[entities, written, removed]`, and its complaints.
-fn sync(server: &Server, catalog: &str, database: &str, flags: &[&str]) -> (bool, Value, String) {
+#[derive(Debug, PartialEq)]
+struct SyncOutput {
+    succeeded: bool,
+    /// The printed counts, as `[entities, written, removed]`.
+    counts: Value,
+    stderr: String,
+}
+
+/// Runs `waypost map sync` on a file with this content.
+fn sync(server: &Server, catalog: &str, database: &str, flags: &[&str]) -> SyncOutput {
     fs::write(server.folder.path().join("catalog.toml"), catalog).unwrap();
     let mut command = server.beside();
     let output = command
@@ -47,44 +55,49 @@ fn sync(server: &Server, catalog: &str, database: &str, flags: &[&str]) -> (bool
     let counts = serde_json::from_slice(&output.stdout).map_or(Value::Null, |counts: Value| {
         json!([counts["entities"], counts["written"], counts["removed"]])
     });
-    (output.status.success(), counts, String::from_utf8(output.stderr).unwrap())
+    SyncOutput {
+        succeeded: output.status.success(),
+        counts,
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
 }
 
 #[tokio::test]
-async fn a_map_follows_sqlite() {
+async fn a_map_is_synced_from_sqlite() {
     let database = Backend::sqlite();
-    a_map_follows(&database.setting().1, async |sql| database.write(sql, "").await).await;
+    check_syncs_from(&database.setting().1, async |sql| database.write(sql, "").await).await;
 }
 
 #[tokio::test]
-async fn a_map_follows_postgres() {
+async fn a_map_is_synced_from_postgres() {
     let database = Backend::postgres();
-    a_map_follows(&database.setting().1, async |sql| database.write(sql, "").await).await;
+    check_syncs_from(&database.setting().1, async |sql| database.write(sql, "").await).await;
 }
 
 #[tokio::test]
-async fn a_map_follows_mariadb() {
+async fn a_map_is_synced_from_mariadb() {
     let database = MariaDb::start().await;
-    a_map_follows(&database.url, async |sql| database.write(sql).await).await;
+    check_syncs_from(&database.url, async |sql| database.write(sql).await).await;
 }
 
-async fn a_map_follows(database: &str, write: impl AsyncFn(&str)) {
+async fn check_syncs_from(database: &str, write: impl AsyncFn(&str)) {
     let backend = Backend::sqlite();
     let server = Server::on(&backend);
     let shop = Shop::on(&server).await;
     let run = |flags: &[&str]| sync(&server, CATALOG, database, flags);
-    let done = |counts: [u8; 3]| (true, json!(counts), String::new());
-    // A change shows all at once, so only its first sign is waited for.
-    let shows = async |outcomes: &[(&str, &str)]| {
+    let success =
+        |counts: [u8; 3]| SyncOutput { succeeded: true, counts: json!(counts), stderr: String::new() };
+    // A change is atomic, so it is enough to wait for its first effect.
+    let expect_eventually = async |outcomes: &[(&str, &str)]| {
         eventually(async || shop.resolve(outcomes[0].0).await, outcomes[0].1).await;
         shop.expect(outcomes).await;
     };
     write(TABLES).await;
     shop.redirect("/old", "/new").await;
-    assert_eq!(run(&[]), done([5, 5, 0]));
+    assert_eq!(run(&[]), success([5, 5, 0]));
 
     let before = backend.dump().await;
-    assert_eq!(run(&[]), done([5, 0, 0]));
+    assert_eq!(run(&[]), success([5, 0, 0]));
     for (query, cause) in [
         ("SELECT id, name FROM absent", "the query failed"),
         ("SELECT id FROM brands", "no column name, only id"),
@@ -94,18 +107,18 @@ async fn a_map_follows(database: &str, write: impl AsyncFn(&str)) {
         ("COMMIT", "selects nothing"),
         ("SELECT id, name, 2 AS ID FROM brands", "two columns named id"),
     ] {
-        let (is_done, _, said) =
+        let SyncOutput { succeeded, stderr, .. } =
             sync(&server, &CATALOG.replace("SELECT id, name FROM brands", query), database, &[]);
         assert!(
-            !is_done && said.contains("source 2 (brand-{id})") && said.contains(cause),
-            "{query}: {said}"
+            !succeeded && stderr.contains("source 2 (brand-{id})") && stderr.contains(cause),
+            "{query}: {stderr}"
         );
-        // PostgreSQL's would be a line of its own source code.
-        assert!(!database.starts_with("postgres") || !said.contains("at line"), "{said}");
+        // In PostgreSQL's errors, "at line" would refer to the server's source code and not to the query.
+        assert!(!database.starts_with("postgres") || !stderr.contains("at line"), "{stderr}");
     }
-    // Before any visit, whose miss would be written.
+    // This comes before any visit, because a visit could write a miss to the store.
     assert_eq!(backend.dump().await, before);
-    shows(&[
+    expect_eventually(&[
         ("/m%C3%BCtze/p", "rewrite /product/1?width=7.5"),
         ("/men/hat%3F/p", "rewrite /product/2?width=8.5"),
         ("/r&d", "rewrite /brand?name=r%26d"),
@@ -115,21 +128,21 @@ async fn a_map_follows(database: &str, write: impl AsyncFn(&str)) {
     .await;
 
     write("UPDATE products SET url_key = 'new-cap' WHERE id = 3; UPDATE products SET url_key = 'new-bag' WHERE id = 4").await;
-    assert_eq!(run(&["--only", "product-3"]), done([5, 1, 0]));
-    shows(&[("/cap/p", "301 /new-cap/p/"), ("/new-bag/p", "none")]).await;
+    assert_eq!(run(&["--only", "product-3"]), success([5, 1, 0]));
+    expect_eventually(&[("/cap/p", "301 /new-cap/p/"), ("/new-bag/p", "none")]).await;
 
     write("UPDATE products SET url_key = NULL WHERE id = 1; UPDATE products SET url_key = 'NEW-CAP' WHERE id = 2").await;
-    let (is_done, counts, said) = run(&[]);
-    assert_eq!((is_done, counts), (false, json!([5, 1, 0])));
-    for fault in [
+    let SyncOutput { succeeded, counts, stderr } = run(&[]);
+    assert_eq!((succeeded, counts), (false, json!([5, 1, 0])));
+    for message in [
         "source 1 (product-{id}), row 1: product-1: url_key is NULL",
         "source 1 (product-{id}), row 2: product-2: ",
         "is the path of product-3",
         "faulty rows: 2",
     ] {
-        assert!(said.contains(fault), "{said}");
+        assert!(stderr.contains(message), "{stderr}");
     }
-    shows(&[
+    expect_eventually(&[
         ("/bag/p", "301 /new-bag/p/"),
         ("/m%C3%BCtze/p", "rewrite /product/1?width=7.5"),
         ("/men/hat%3F/p", "rewrite /product/2?width=8.5"),
@@ -137,47 +150,50 @@ async fn a_map_follows(database: &str, write: impl AsyncFn(&str)) {
     .await;
 
     write("DELETE FROM products").await;
-    let (is_done, _, said) = run(&[]);
-    assert!(!is_done && said.contains("1 of its 5 entities. Add --force"), "{said}");
-    assert_eq!(run(&["--only", "product-4"]), done([4, 0, 1]));
-    let (is_done, _, said) = run(&["--only", "product-4"]);
-    assert!(!is_done && said.contains("neither the catalog nor the map has it"), "{said}");
-    assert_eq!(run(&["--force"]), done([1, 0, 3]));
-    shows(&[("/new-cap/p", "none"), ("/r&d", "rewrite /brand?name=r%26d")]).await;
+    let SyncOutput { succeeded, stderr, .. } = run(&[]);
+    assert!(!succeeded && stderr.contains("1 of its 5 entities. Add --force"), "{stderr}");
+    assert_eq!(run(&["--only", "product-4"]), success([4, 0, 1]));
+    let SyncOutput { succeeded, stderr, .. } = run(&["--only", "product-4"]);
+    assert!(!succeeded && stderr.contains("neither the catalog nor the map has this entity"), "{stderr}");
+    assert_eq!(run(&["--force"]), success([1, 0, 3]));
+    expect_eventually(&[("/new-cap/p", "none"), ("/r&d", "rewrite /brand?name=r%26d")]).await;
 }
 
 #[tokio::test]
-async fn an_entity_stays_as_it_is_while_its_row_is_in_doubt() {
+async fn an_entity_stays_as_it_is_while_its_row_is_invalid_or_ambiguous() {
     let server = Server::start(&[]);
     let database = Backend::sqlite();
     let shop = Shop::on(&server).await;
     let run = |flags: &[&str]| sync(&server, CATALOG, &database.setting().1, flags);
     database.write(TABLES, "").await;
-    assert!(run(&[]).0);
-    let doubts = "UPDATE products SET id = NULL WHERE id = 1; DELETE FROM brands;
+    assert!(run(&[]).succeeded);
+    let break_rows = "UPDATE products SET id = NULL WHERE id = 1; DELETE FROM brands;
         UPDATE products SET url_key = 'one' WHERE id = 3; INSERT INTO products VALUES (3, 'two', 1, TRUE)";
-    database.write(doubts, "").await;
-    for (flags, counts, cause) in [
+    database.write(break_rows, "").await;
+    for (flags, expected_counts, cause) in [
         (&["--only", "product-1"][..], [5, 0, 0], "id is NULL"),
-        (&["--only", "product-3"], [5, 0, 0], "in an earlier row"),
+        (&["--only", "product-3"], [5, 0, 0], "also in an earlier row"),
         (&[], [4, 0, 1], "faulty rows: 2"),
     ] {
-        let (is_done, seen, said) = run(flags);
-        assert!(!is_done && seen == json!(counts) && said.contains(cause), "{flags:?}: {seen} {said}");
+        let SyncOutput { succeeded, counts, stderr } = run(flags);
+        assert!(
+            !succeeded && counts == json!(expected_counts) && stderr.contains(cause),
+            "{flags:?}: {counts} {stderr}"
+        );
     }
-    assert!(run(&["--only", "product-4"]).0);
+    assert!(run(&["--only", "product-4"]).succeeded);
     eventually(async || shop.resolve("/cap/p").await, "rewrite /product/3?width=9.5").await;
 }
 
 #[tokio::test]
-async fn a_faulty_file_gets_one_line_with_no_password_and_changes_nothing() {
+async fn an_invalid_catalog_file_gives_a_one_line_error_with_no_password_and_changes_nothing() {
     let backend = Backend::sqlite();
     let server = Server::on(&backend);
     Shop::on(&server).await.entity("hat", "/hat").await;
     let before = backend.dump().await;
-    let closed = format!("reader:secret@127.0.0.1:{}/shop", free_port());
+    let closed_address = format!("reader:secret@127.0.0.1:{}/shop", free_port());
     for (good, bad, cause) in [
-        ("${SHOP_DATABASE}\"", &*format!("mysql://{closed}"), "catalog.toml, line 2"),
+        ("${SHOP_DATABASE}\"", &*format!("mysql://{closed_address}"), "catalog.toml, line 2"),
         ("query =", "sql =", "unknown field `sql`"),
         ("{url_key}", "{url_key", "between braces"),
         ("shop.example", "other.example", "other.example"),
@@ -185,18 +201,19 @@ async fn a_faulty_file_gets_one_line_with_no_password_and_changes_nothing() {
         ("${SHOP_DATABASE}", "mysql://reader:a@127.0.0.1/secret@127.0.0.1/shop", "password escaped"),
         (
             "${SHOP_DATABASE}",
-            &format!("mysql://{closed}").replace("secret", "${PASSWORD}"),
+            &format!("mysql://{closed_address}").replace("secret", "${PASSWORD}"),
             "cannot open 127.0.0.1:",
         ),
         ("SHOP_DATABASE", "UNSET", "needs the variable UNSET"),
-        ("${SHOP_DATABASE}", &format!("oracle://{closed}"), "must start with sqlite://"),
-        ("${SHOP_DATABASE}", &format!("mysql://{closed}"), "cannot open 127.0.0.1"),
-        ("${SHOP_DATABASE}", &format!("postgres://{closed}"), "cannot open 127.0.0.1"),
+        ("${SHOP_DATABASE}", &format!("oracle://{closed_address}"), "must start with sqlite://"),
+        ("${SHOP_DATABASE}", &format!("mysql://{closed_address}"), "cannot open 127.0.0.1"),
+        ("${SHOP_DATABASE}", &format!("postgres://{closed_address}"), "cannot open 127.0.0.1"),
         ("${SHOP_DATABASE}", "sqlite://absent.db", "cannot open absent.db"),
     ] {
-        let (is_done, _, said) = sync(&server, &CATALOG.replace(good, bad), "sqlite://shop.db", &["--force"]);
-        assert!(!is_done && said.contains(cause) && !said.contains("secret"), "{bad}: {said}");
-        assert_eq!(said.lines().count(), 1, "{said}");
+        let SyncOutput { succeeded, stderr, .. } =
+            sync(&server, &CATALOG.replace(good, bad), "sqlite://shop.db", &["--force"]);
+        assert!(!succeeded && stderr.contains(cause) && !stderr.contains("secret"), "{bad}: {stderr}");
+        assert_eq!(stderr.lines().count(), 1, "{stderr}");
     }
     assert_eq!(backend.dump().await, before);
 }
@@ -212,8 +229,8 @@ async fn a_server_syncs_before_it_listens_and_never_serves_an_empty_map() {
     let database_url = database.setting().1;
     let settings =
         [(store.0, &*store.1), ("CATALOG", file.to_str().unwrap()), ("SHOP_DATABASE", &database_url)];
-    let said = Server::refusal(&settings);
-    assert!(said.contains("CATALOG: cannot read") && said.contains("the map is empty"), "{said}");
+    let stderr = Server::refusal(&settings);
+    assert!(stderr.contains("CATALOG: cannot read") && stderr.contains("the map is empty"), "{stderr}");
     fs::write(&file, CATALOG).unwrap();
     assert!(Server::refusal(&settings).contains("the map of shop.example is empty"));
 

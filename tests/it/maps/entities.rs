@@ -1,4 +1,4 @@
-//! Entities, and what holds for every change of a map.
+//! Entities, and the guarantees of every change to a map: it is atomic, and it respects the quota.
 
 use std::cell::Cell;
 
@@ -10,12 +10,12 @@ use crate::support::{backend::Backend, eventually, server::Server, tenant::Tenan
 
 on_every_store!(
     an_entity_is_found_in_any_spelling_and_by_its_old_paths,
-    racing_writers_lose_nothing_and_a_replacement_shows_at_once,
+    racing_writers_lose_nothing_and_a_replacement_is_atomic,
     a_quota_stops_growth_in_all_maps_together,
 );
 
 /// The body that replaces all entities with `item-0` and so on, under `/{folder}/`.
-fn items(count: usize, folder: &str) -> Value {
+fn replacement_body(count: usize, folder: &str) -> Value {
     let item = |n| json!({"entity": format!("item-{n}"), "path": format!("/{folder}/{n}"), "target": format!("/show/{n}")});
     json!({"entities": (0..count).map(item).collect::<Vec<_>>()})
 }
@@ -68,8 +68,8 @@ async fn an_entity_is_found_in_any_spelling_and_by_its_old_paths(backend: Backen
     .await;
 }
 
-/// On two servers, since the writers of one take turns.
-async fn racing_writers_lose_nothing_and_a_replacement_shows_at_once(backend: Backend) {
+/// The test uses two servers, because the writers in one server queue and so never race.
+async fn racing_writers_lose_nothing_and_a_replacement_is_atomic(backend: Backend) {
     let servers = [Server::on(&backend), Server::on(&backend)];
     let first = Shop::on(&servers[0]).await;
     servers[1].until_served(super::SHOP).await;
@@ -78,19 +78,20 @@ async fn racing_writers_lose_nothing_and_a_replacement_shows_at_once(backend: Ba
 
     let write = async |n: usize| shops[n % 2].entity(&format!("own-{n}"), &format!("/own/{n}")).await;
     assert_eq!(join_all((0..12).map(write)).await, [true; 12]);
-    let claim = async |n: usize| shops[n % 2].try_entity(&format!("rival-{n}"), "/prize").await.status;
-    let mut claims = join_all((0..4).map(claim)).await;
-    claims.sort();
-    assert_eq!(claims, [200, 409, 409, 409]);
-    let (there, back) = tokio::join!(first.try_redirect("/x", "/y"), second.try_redirect("/y", "/x"));
-    assert_eq!([there.status.min(back.status), there.status.max(back.status)], [200, 422]);
+    let take_same_path =
+        async |n: usize| shops[n % 2].try_entity(&format!("rival-{n}"), "/prize").await.status;
+    let mut statuses = join_all((0..4).map(take_same_path)).await;
+    statuses.sort();
+    assert_eq!(statuses, [200, 409, 409, 409]);
+    let (forth, back) = tokio::join!(first.try_redirect("/x", "/y"), second.try_redirect("/y", "/x"));
+    assert_eq!([forth.status.min(back.status), forth.status.max(back.status)], [200, 422]);
     let ids: String = (0..12).map(|n| format!("id=own-{n}&")).collect();
     for shop in shops {
         let count = async || shop.get(&format!("/entities?{ids}")).await["paths"].as_object().unwrap().len();
         eventually(count, 12).await;
     }
 
-    // These three are on different pages of the map.
+    // These three entities are on different pages, so a replacement that is not atomic would mix folders.
     let folders = async || {
         let paths = second.get("/entities?id=item-0&id=item-500&id=item-999").await["paths"].take();
         let folder = |path: &Value| path.as_str().unwrap()[1..2].to_owned();
@@ -99,7 +100,7 @@ async fn racing_writers_lose_nothing_and_a_replacement_shows_at_once(backend: Ba
     let is_done = Cell::new(false);
     let replace = async {
         for folder in ["a", "b", "c"] {
-            first.put("/entities", items(1000, folder)).await.expect(200);
+            first.put("/entities", replacement_body(1000, folder)).await.expect(200);
         }
         is_done.set(true);
     };
@@ -120,14 +121,14 @@ async fn a_quota_stops_growth_in_all_maps_together(backend: Backend) {
     server.admin(&["define-plan", "small", "--map-entries", "4"]);
     server.admin(&["set-plan", "acme", "small"]);
     shop.0.post("/domains", json!({"host": "unverified.example"})).await.expect(201);
-    let elsewhere = shop.0.request(reqwest::Method::PUT, "/domains/unverified.example/map/redirects");
-    assert_eq!(elsewhere.json(&json!({"from": "/a", "to": "/b"})).send().await.unwrap().status(), 200);
-    shop.put("/entities", items(2, "a")).await.expect(200);
+    let in_other_map = shop.0.request(reqwest::Method::PUT, "/domains/unverified.example/map/redirects");
+    assert_eq!(in_other_map.json(&json!({"from": "/a", "to": "/b"})).send().await.unwrap().status(), 200);
+    shop.put("/entities", replacement_body(2, "a")).await.expect(200);
     shop.redirect("/old", "/new").await;
     for refused in [
         shop.try_entity("hat", "/hat").await,
         shop.try_redirect("/older", "/new").await,
-        shop.put("/entities", items(3, "a")).await,
+        shop.put("/entities", replacement_body(3, "a")).await,
     ] {
         refused.expect_problem(403, "quota_exceeded", "4 map entries");
     }
@@ -139,12 +140,12 @@ async fn a_quota_stops_growth_in_all_maps_together(backend: Backend) {
 }
 
 #[tokio::test]
-async fn a_faulty_write_names_its_fault_and_changes_nothing() {
+async fn an_invalid_write_names_its_cause_and_changes_nothing() {
     let backend = Backend::sqlite();
     let server = Server::on(&backend);
     let shop = Shop::on(&server).await;
     let rival = Shop(server.tenant("rival").await);
-    shop.put("/entities", items(6, "a")).await.expect(200);
+    shop.put("/entities", replacement_body(6, "a")).await.expect(200);
     let before = backend.dump().await;
 
     for (path, target, cause) in [
@@ -161,24 +162,24 @@ async fn a_faulty_write_names_its_fault_and_changes_nothing() {
         let reply = shop.put("/entities/hat", json!({"path": path, "target": target})).await.expect(422);
         assert!(reply.field("detail").contains(cause), "{path} {target}: {}", reply.text);
     }
-    let with_last = |field: &str, value: &str| {
-        let mut body = items(6, "b");
+    let with_last_row = |field: &str, value: &str| {
+        let mut body = replacement_body(6, "b");
         body["entities"][5][field] = value.into();
         body
     };
     for (body, status, cause) in [
-        (items(0, "a"), 422, "empty"),
-        (items(2, "a"), 422, "2 of its 6"),
-        (with_last("path", "b"), 422, "entities[5].path"),
-        (with_last("path", "/B/0/"), 409, "is the path of item-0"),
-        (with_last("entity", "item-0"), 409, "in an earlier row"),
+        (replacement_body(0, "a"), 422, "empty"),
+        (replacement_body(2, "a"), 422, "2 of its 6"),
+        (with_last_row("path", "b"), 422, "entities[5].path"),
+        (with_last_row("path", "/B/0/"), 409, "is the path of item-0"),
+        (with_last_row("entity", "item-0"), 409, "in an earlier row"),
     ] {
         let reply = shop.put("/entities", body).await.expect(status);
         assert!(reply.field("detail").contains(cause), "{}", reply.text);
     }
     rival.try_entity("hat", "/hat").await.expect(404);
     rival.0.get(&format!("{MAP}/entities?id=item-0")).await.expect(404);
-    assert_eq!(shop.put("/entities", items(6, "a")).await.json(), json!({"changed": false}));
+    assert_eq!(shop.put("/entities", replacement_body(6, "a")).await.json(), json!({"changed": false}));
     assert_eq!(backend.dump().await, before);
 
     shop.put("/entities", json!({"entities": [], "force": true})).await.expect(200);

@@ -1,4 +1,4 @@
-//! The example shop in Chromium, started as the manual says.
+//! Starts the example shop as the manual says, and browses it in Chromium.
 
 use std::{os::unix::process::CommandExt, path::Path, process::Command};
 
@@ -14,10 +14,10 @@ use crate::support::{
     eventually,
 };
 
-/// The script, with the servers that it has started.
-struct Group(Child);
+/// The script and the servers that it starts. Dropping this kills all of them.
+struct ProcessGroup(Child);
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         _ = killpg(self.0.pid(), Signal::SIGKILL);
     }
@@ -39,13 +39,13 @@ async fn browse_and_rename(mode: &str) {
     let folder = TempDir::new().unwrap();
     let shop_port = free_port();
     let proxy_port = free_port();
-    let run = |word: &str| {
+    let run = |argument: &str| {
         let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shop/run"));
-        command.arg(word).env_clear().env("PATH", std::env::var_os("PATH").unwrap()).process_group(0);
+        command.arg(argument).env_clear().env("PATH", std::env::var_os("PATH").unwrap()).process_group(0);
         command.env("BUILT", built).env("SHOP_DATA", folder.path());
         Child::spawn(command.env("SHOP_PORT", shop_port.to_string()).env("PORT", proxy_port.to_string()))
     };
-    let mut servers = Group(run(mode));
+    let mut servers = ProcessGroup(run(mode));
     servers.0.wait_for_line("The shop listens");
     if mode == "proxy" {
         servers.0.wait_for_line("Waypost is ready");
@@ -54,7 +54,7 @@ async fn browse_and_rename(mode: &str) {
 
     let browser = Browser::start(DESKTOP).await;
     browser.goto(&root).await.unwrap();
-    let place = async || browser.evaluate("[document.title, location.href]").await;
+    let title_and_url = async || browser.evaluate("[document.title, location.href]").await;
     for (name, path) in [
         ("Shipping", "/help/shipping"),
         ("Home", "/"),
@@ -64,7 +64,8 @@ async fn browse_and_rename(mode: &str) {
         ("Blue widget", "/blue-widget/SKU12345/p/"),
     ] {
         browser.wait().for_element(Locator::LinkText(name)).await.unwrap().click().await.unwrap();
-        eventually(&place, json!([name.replace("Home", "The Widget Shop"), format!("{root}{path}")])).await;
+        eventually(&title_and_url, json!([name.replace("Home", "The Widget Shop"), format!("{root}{path}")]))
+            .await;
     }
 
     let mut database =
@@ -76,13 +77,16 @@ async fn browse_and_rename(mode: &str) {
     let mut sync = run("sync");
     assert!(sync.wait_for_exit().success(), "{}", sync.output());
 
-    // A browser does not tell which status redirected it.
+    // A browser does not report the status of a redirect, so a plain client checks it.
     let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
     let client = client.resolve("shop.localhost", ([127, 0, 0, 1], 0).into()).build().unwrap();
-    let old = format!("{root}/blue-widget/SKU12345/p/?size=9");
-    eventually(async || client.get(&old).send().await.unwrap().status(), 301).await;
-    browser.goto(&old).await.unwrap();
-    assert_eq!(place().await, json!(["Blue widget", format!("{root}/navy-widget/SKU12345/p/?size=9")]));
+    let old_url = format!("{root}/blue-widget/SKU12345/p/?size=9");
+    eventually(async || client.get(&old_url).send().await.unwrap().status(), 301).await;
+    browser.goto(&old_url).await.unwrap();
+    assert_eq!(
+        title_and_url().await,
+        json!(["Blue widget", format!("{root}/navy-widget/SKU12345/p/?size=9")])
+    );
     let link = async || {
         browser.goto(&format!("{root}/widgets.html")).await.unwrap();
         browser.element("li a").await.attr("href").await.unwrap().unwrap()

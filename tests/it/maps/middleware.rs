@@ -1,4 +1,4 @@
-//! `UrlMap` in an app of the test's own, beside a server that changes the map.
+//! The `UrlMap` middleware in a small actix-web app, while a Waypost server changes the map.
 
 use actix_web::{
     App, HttpRequest,
@@ -11,15 +11,16 @@ use waypost::UrlMap;
 use super::{SHOP, Shop};
 use crate::support::{backend::Backend, eventually, server::Server};
 
-async fn show(name: Path<String>, request: HttpRequest, body: Bytes) -> String {
+/// The app's only handler. It describes the request that reached it.
+async fn echo(name: Path<String>, request: HttpRequest, body: Bytes) -> String {
     let original = request.headers().get("x-original-url").unwrap().to_str().unwrap();
     format!("{name} [{}] from {original}, {} bytes", request.query_string(), body.len())
 }
 
-/// The status, and then the `Location` or the app's page.
+/// Sends a request through the middleware. Returns the status, and then the `Location` or the app's page.
 async fn visit(map: &UrlMap, url: &str) -> String {
     let app =
-        test::init_service(App::new().route("/show/{name}", web::post().to(show)).wrap(map.clone())).await;
+        test::init_service(App::new().route("/show/{name}", web::post().to(echo)).wrap(map.clone())).await;
     let request =
         TestRequest::post().uri(url).insert_header(("X-Original-URL", "/forged")).set_payload("form");
     let response = test::call_service(&app, request.to_request()).await;
@@ -31,7 +32,7 @@ async fn visit(map: &UrlMap, url: &str) -> String {
 }
 
 #[actix_web::test]
-async fn it_rewrites_before_routing_and_follows_changes() {
+async fn the_middleware_rewrites_before_routing_and_picks_up_changes() {
     let backend = Backend::sqlite();
     let server = Server::on(&backend);
     let shop = Shop::on(&server).await;
@@ -66,7 +67,7 @@ async fn it_rewrites_before_routing_and_follows_changes() {
 }
 
 #[actix_web::test]
-async fn the_app_outlives_the_store() {
+async fn the_app_keeps_serving_while_the_store_is_down() {
     let mut backend = Backend::redis();
     let server = Server::on(&backend);
     Shop::on(&server).await.entity("hat", "/blue-hat").await;

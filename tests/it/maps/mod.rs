@@ -1,11 +1,14 @@
+//! URL maps: entities, redirects, syncs, the middleware and the reverse proxy.
+
 mod catalog;
 mod entities;
 mod example;
+mod in_process;
 mod middleware;
 mod properties;
 mod proxy;
 mod redirects;
-mod sweep;
+mod storage;
 
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -18,7 +21,7 @@ use crate::support::{
 const SHOP: &str = "shop.example";
 const MAP: &str = "/domains/shop.example/map";
 
-/// The map of `shop.example`, through its workspace's key.
+/// An API client for the map of `shop.example`.
 struct Shop<'a>(Tenant<'a>);
 
 impl<'a> Shop<'a> {
@@ -40,12 +43,12 @@ impl<'a> Shop<'a> {
         self.0.delete(&format!("{MAP}{route}")).await
     }
 
-    /// Its target is `/show/{name}`.
+    /// Tries to save an entity with the target `/show/{name}`.
     async fn try_entity(&self, name: &str, path: &str) -> Reply {
         self.put(&format!("/entities/{name}"), json!({"path": path, "target": format!("/show/{name}")})).await
     }
 
-    /// Whether that was a change.
+    /// Saves an entity, and returns whether the map changed.
     async fn entity(&self, name: &str, path: &str) -> bool {
         self.try_entity(name, path).await.expect(200).json()["changed"].as_bool().unwrap()
     }
@@ -54,15 +57,17 @@ impl<'a> Shop<'a> {
         self.put("/redirects", json!({"from": from, "to": to})).await
     }
 
+    /// Saves a redirect, and returns whether the map changed.
     async fn redirect(&self, from: &str, to: &str) -> bool {
         self.try_redirect(from, to).await.expect(200).json()["changed"].as_bool().unwrap()
     }
 
+    /// Saves a redirect with the status 410.
     async fn gone(&self, from: &str) {
         self.put("/redirects", json!({"from": from, "status": 410})).await.expect(200);
     }
 
-    /// As `rewrite /target`, `301 /location`, `410` or `none`.
+    /// The API's answer for a URL, written as `rewrite /target`, `301 /location`, `410` or `none`.
     async fn resolve(&self, url: &str) -> String {
         let answer =
             self.get(&format!("/resolve?{}", serde_urlencoded::to_string([("path", url)]).unwrap())).await;
@@ -71,28 +76,29 @@ impl<'a> Shop<'a> {
         format!("{action} {}", answer["target"].as_str().unwrap_or("")).trim_end().to_owned()
     }
 
-    /// The status, and the `Location` if there is one. The path is sent as it is.
+    /// Requests a URL without normalising it. Returns the status, and the `Location` if there is one.
     async fn visit(&self, url: &str) -> String {
         let head = self.0.server.raw(format!("GET {url} HTTP/1.1\r\nHost: {SHOP}\r\n\r\n").as_bytes()).await;
         format!("{} {}", &head[9..12], header(&head, "location").concat()).trim_end().to_owned()
     }
 
-    /// Asks both the API and the domain, which has no origin to rewrite to.
+    /// Checks each URL both through the API and with a visit. The domain has no origin, so a visit gets
+    /// 404 for a rewrite.
     async fn expect(&self, outcomes: &[(&str, &str)]) {
         for &(url, outcome) in outcomes {
-            let answer = if outcome.starts_with(char::is_numeric) { outcome } else { "404" };
-            assert_eq!([self.resolve(url).await, self.visit(url).await], [outcome, answer], "{url}");
+            let visit = if outcome.starts_with(char::is_numeric) { outcome } else { "404" };
+            assert_eq!([self.resolve(url).await, self.visit(url).await], [outcome, visit], "{url}");
         }
     }
 
-    /// Each as `path count`.
+    /// The misses, each written as `path count`.
     async fn misses(&self) -> Vec<String> {
         let describe = |miss: &Value| format!("{} {}", miss["path"].as_str().unwrap(), miss["count"]);
         self.get("/misses").await["data"].as_array().unwrap().iter().map(describe).collect()
     }
 }
 
-/// Every value that a request's or an answer's head has for this name.
+/// Every value of a header in the raw head of a request or a response.
 fn header<'a>(head: &'a str, name: &str) -> Vec<&'a str> {
     let fields = head.lines().filter_map(|line| line.split_once(": "));
     fields.filter(|(other, _)| other.eq_ignore_ascii_case(name)).map(|(_, value)| value).collect()

@@ -1,4 +1,4 @@
-//! Redirects, their order among the other answers, and the misses.
+//! Redirects: which one matches a request, how loops are prevented, and the list of misses.
 
 use reqwest::Method;
 use serde_json::json;
@@ -11,9 +11,12 @@ use crate::support::{
     tenant::path_of,
 };
 
-on_every_store!(the_most_exact_redirect_answers_and_none_loops, misses_are_listed_until_they_are_mended);
+on_every_store!(
+    the_most_specific_redirect_wins_and_loops_are_refused,
+    a_miss_is_listed_until_it_gets_a_redirect
+);
 
-async fn the_most_exact_redirect_answers_and_none_loops(backend: Backend) {
+async fn the_most_specific_redirect_wins_and_loops_are_refused(backend: Backend) {
     let server = Server::on(&backend);
     let shop = Shop::on(&server).await;
     for (from, to) in [
@@ -42,15 +45,15 @@ async fn the_most_exact_redirect_answers_and_none_loops(backend: Backend) {
         ("/news/one", "/blog/one"),
         ("/deep/*", "/deep/er/:splat"),
         ("/hats", "/?cat=7"),
-        // Only the entity keeps this one from looping.
+        // This would loop if the entity `post` were removed.
         ("/never", "/blog/first"),
     ] {
-        let refusal = shop.try_redirect(from, to).await.expect(422).field("detail");
-        assert!(refusal.contains("would close a loop"), "{from}: {refusal}");
+        let error = shop.try_redirect(from, to).await.expect(422).field("detail");
+        assert!(error.contains("this redirect would create a loop"), "{from}: {error}");
     }
     shop.redirect("/news/about", "/blog/about").await;
-    let refusal = shop.delete("/redirects?from=/blog/about").await.expect(422).field("detail");
-    assert!(refusal.contains("would leave a loop"), "{refusal}");
+    let error = shop.delete("/redirects?from=/blog/about").await.expect(422).field("detail");
+    assert!(error.contains("deleting this redirect would create a loop"), "{error}");
 
     shop.expect(&[
         ("/old-page/?ref=mine&a=1", "301 /new-page?ref=old&a=1#top"),
@@ -85,7 +88,7 @@ async fn the_most_exact_redirect_answers_and_none_loops(backend: Backend) {
     assert_eq!([&page, &rest].map(|page| page["data"].as_array().unwrap().len()), [10, 2]);
 }
 
-async fn misses_are_listed_until_they_are_mended(backend: Backend) {
+async fn a_miss_is_listed_until_it_gets_a_redirect(backend: Backend) {
     let server = Server::on(&backend);
     let shop = Shop::on(&server).await;
     for url in ["/rare", "/lost/page?a=1", &"/long".repeat(101), "/lost/page"] {
@@ -97,7 +100,7 @@ async fn misses_are_listed_until_they_are_mended(backend: Backend) {
 }
 
 #[tokio::test]
-async fn a_redirect_gives_way_when_an_entitys_change_closes_a_loop() {
+async fn a_redirect_is_skipped_when_a_change_of_an_entity_creates_a_loop() {
     let server = Server::start(&[]);
     let shop = Shop::on(&server).await;
     shop.redirect("/caps?page=2", "/hats?page=2").await;
@@ -118,7 +121,7 @@ async fn a_redirect_gives_way_when_an_entitys_change_closes_a_loop() {
     ])
     .await;
 
-    // Through a whole URL, and with a redirect behind the one that is passed over.
+    // This loop goes through a full URL. When `/promo?x=1` is skipped, `/promo` must be skipped too.
     shop.entity("belt", "/a").await;
     shop.entity("belt", "/b").await;
     shop.redirect("/promo?x=1", "https://shop.example/a").await;
@@ -137,7 +140,7 @@ async fn a_path_tried_before_its_domain_is_verified_leads_no_visitor_into_a_loop
     shop.entity("belt", "/b").await;
     shop.redirect("/b", "https://shop.example/a").await;
     shop.delete("/entities/belt").await.expect(204);
-    // The first loads the page.
+    // The first call loads the page, so the second could be answered from memory and cached.
     for _ in 0..2 {
         shop.resolve("/a").await;
     }
@@ -146,7 +149,7 @@ async fn a_path_tried_before_its_domain_is_verified_leads_no_visitor_into_a_loop
 }
 
 #[tokio::test]
-async fn a_redirect_is_refused_only_for_a_loop_of_its_own() {
+async fn a_redirect_is_refused_only_for_a_loop_that_it_creates() {
     let server = Server::start(&[]);
     let shop = Shop::on(&server).await;
     shop.redirect("/w?page=2", "/w2?page=2").await;
@@ -166,7 +169,8 @@ async fn a_redirect_is_refused_only_for_a_loop_of_its_own() {
         .await;
 }
 
-/// Each of these rows leads to a path with thousands of other redirects at or under it.
+/// Most of these rows lead to a path with thousands of other redirects at or under it. They use up the
+/// budget of the loop check before it reaches the last row.
 #[tokio::test]
 async fn a_loop_that_a_large_import_misses_reaches_no_visitor() {
     let server = Server::start(&[]);
@@ -243,7 +247,7 @@ async fn no_splat_leads_to_another_host() {
 }
 
 #[tokio::test]
-async fn a_faulty_redirect_is_refused_by_its_field() {
+async fn the_error_for_an_invalid_redirect_names_its_field() {
     let server = Server::start(&[]);
     let shop = Shop::on(&server).await;
     for (body, field) in [
@@ -262,14 +266,14 @@ async fn a_faulty_redirect_is_refused_by_its_field() {
         (json!({"from": "/a/*", "to": "https://docs.example:splat"}), "to"),
         (json!({"from": "/a/*", "to": "https://:splat@docs.example/"}), "to"),
     ] {
-        let refusal = shop.put("/redirects", body.clone()).await.expect(422).field("detail");
-        assert!(refusal.starts_with(field), "{body}: {refusal}");
+        let error = shop.put("/redirects", body.clone()).await.expect(422).field("detail");
+        assert!(error.starts_with(field), "{body}: {error}");
     }
     assert_eq!(shop.get("/redirects").await["data"], json!([]));
 }
 
 #[tokio::test]
-async fn the_map_comes_after_an_exact_link_and_before_a_forgiving_one() {
+async fn the_map_comes_after_an_exact_match_of_a_link_and_before_an_inexact_one() {
     let server = Server::start(&[]);
     let shop = Shop::on(&server).await;
     let link = shop.0.link(json!({"domain": SHOP, "code": "sale"})).await;
@@ -287,22 +291,23 @@ async fn the_map_comes_after_an_exact_link_and_before_a_forgiving_one() {
 }
 
 #[tokio::test]
-async fn the_dashboard_mends_a_miss_in_one_step_and_tries_a_path() {
+async fn the_dashboard_redirects_a_miss_in_one_step_and_tries_a_path() {
     let server = Server::start(&[]);
     let (acme, owner) = server.acme().await;
     acme.add_domain(SHOP).await;
     let shop = Shop(acme);
     let map = "/app/w/acme/domains/shop.example/map";
     shop.visit("/%3Cb%3Elost").await;
-    let misses = async || owner.page(&format!("{map}/misses")).await.contains("&#60;b&#62;lost");
-    eventually(&misses, true).await;
+    let lists_the_miss = async || owner.page(&format!("{map}/misses")).await.contains("&#60;b&#62;lost");
+    eventually(&lists_the_miss, true).await;
 
-    let mend = async |to| owner.post(map, &[("from", "/%3Cb%3Elost"), ("to", to), ("miss", "yes")]).await;
-    mend("found").await.expect_page(422, "begins with a slash");
-    mend("/found").await.expect(303);
-    assert!(!misses().await);
+    let add_redirect =
+        async |to| owner.post(map, &[("from", "/%3Cb%3Elost"), ("to", to), ("miss", "yes")]).await;
+    add_redirect("found").await.expect_page(422, "begins with a slash");
+    add_redirect("/found").await.expect(303);
+    assert!(!lists_the_miss().await);
     shop.entity("hat", "/blue-hat").await;
-    for (page, words) in [
+    for (page, text) in [
         ("/try?path=https://shop.example/%3Cb%3Elost", "redirected with 301"),
         ("/try?path=blue-hat", "/show/hat"),
         ("/try?path=/other", "answers 404"),
@@ -311,6 +316,6 @@ async fn the_dashboard_mends_a_miss_in_one_step_and_tries_a_path() {
         ("/entities?q=blue", "/show/hat"),
         ("/entities?q=absent", "No entity matches"),
     ] {
-        owner.get(&format!("{map}{page}")).await.expect_page(200, words);
+        owner.get(&format!("{map}{page}")).await.expect_page(200, text);
     }
 }

@@ -1,4 +1,4 @@
-//! The commands and the dashboard.
+//! Import and export through the commands and through the dashboard.
 
 use std::fs;
 
@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-const MESSY: &str = "\u{feff}Spring links;;\r\n;;\r\n Code ; URL ;Title\r\nboots;example.com/boots;Größe 9\r\n\
+const MESSY_CSV: &str = "\u{feff}Spring links;;\r\n;;\r\n Code ; URL ;Title\r\nboots;example.com/boots;Größe 9\r\n\
                      hats;nonsense;=<b>Hats</b>\r\n";
 
 #[tokio::test]
@@ -24,10 +24,10 @@ async fn the_commands_import_and_export() {
     let tenant = server.tenant("acme").await;
     tenant.add_domain("shop.example").await;
     let path = |name: &str| server.folder.path().join(name);
-    fs::write(path("links.csv"), MESSY).unwrap();
-    let run = |words: &[&str]| server.beside().args(words).output().unwrap();
-    let counts = |words: &[&str]| {
-        let output = run(words);
+    fs::write(path("links.csv"), MESSY_CSV).unwrap();
+    let run = |arguments: &[&str]| server.beside().args(arguments).output().unwrap();
+    let counts = |arguments: &[&str]| {
+        let output = run(arguments);
         let result: Value = serde_json::from_slice(&output.stdout).unwrap();
         (
             output.status.success(),
@@ -65,8 +65,8 @@ async fn the_commands_import_and_export() {
     assert_eq!(counts(&["map", "import", "shop.example", "_redirects"]), (true, [1, 0, 0]));
     eventually(async || server.get("shop.example", "/old").reply().await.status, 301).await;
     assert!(run(&["map", "export", "shop.example"]).stdout.ends_with(b"redirect,/old,/new,301,\n"));
-    let complaint = String::from_utf8(run(&["import", "acme", "absent.csv"]).stderr).unwrap();
-    assert!(complaint.starts_with("waypost: absent.csv: No such file"), "{complaint}");
+    let stderr = String::from_utf8(run(&["import", "acme", "absent.csv"]).stderr).unwrap();
+    assert!(stderr.starts_with("waypost: absent.csv: No such file"), "{stderr}");
 }
 
 #[tokio::test]
@@ -83,30 +83,30 @@ async fn a_form_with_a_file_is_read_within_its_limit() {
         request.header("Content-Type", "multipart/form-data; boundary=x").body(form(fields)).reply().await
     };
     let page = || owner.request(Method::POST, "/app/w/acme/links/import");
-    send(page(), &[("file", MESSY), ("step", "import")]).await.expect(403);
+    send(page(), &[("file", MESSY_CSV), ("step", "import")]).await.expect(403);
     send(page(), &[("csrf", &owner.token), ("file", "name\nhat")])
         .await
         .expect_page(422, "no column for the destination");
     let failed =
-        send(page(), &[("csrf", &owner.token), ("file", MESSY), ("step", "failed")]).await.expect(200);
+        send(page(), &[("csrf", &owner.token), ("file", MESSY_CSV), ("step", "failed")]).await.expect(200);
     assert!(
         failed.header("Content-Disposition").contains("failed-rows.csv")
             && failed.text.contains("hats,nonsense")
     );
-    let huge = format!(
+    let oversized_request = format!(
         "POST /app/w/acme/links/import HTTP/1.1\r\nHost: sho.example\r\nCookie: {}\r\n\
          Content-Type: multipart/form-data; boundary=x\r\nContent-Length: 50000000\r\n\r\n",
         owner.cookie
     );
-    assert!(server.raw(huge.as_bytes()).await.starts_with("HTTP/1.1 413"));
-    let with_setting = [("file", MESSY), ("dry_run", "true")];
-    send(tenant.request(Method::POST, "/links/import"), &with_setting)
+    assert!(server.raw(oversized_request.as_bytes()).await.starts_with("HTTP/1.1 413"));
+    let with_option_in_form = [("file", MESSY_CSV), ("dry_run", "true")];
+    send(tenant.request(Method::POST, "/links/import"), &with_option_in_form)
         .await
         .expect_problem(422, "invalid", "query");
-    let elsewhere =
-        [("csrf", &*owner.token), ("file", MESSY), ("step", "import"), ("domain", "acme.sho.example")];
-    send(page(), &elsewhere).await.expect_page(200, "nothing has changed yet");
-    let long = format!("{MESSY}{}", ";;\r\n".repeat(100_000));
+    let with_other_domain =
+        [("csrf", &*owner.token), ("file", MESSY_CSV), ("step", "import"), ("domain", "acme.sho.example")];
+    send(page(), &with_other_domain).await.expect_page(200, "nothing has changed yet");
+    let long = format!("{MESSY_CSV}{}", ";;\r\n".repeat(100_000));
     assert_eq!(
         send(tenant.request(Method::POST, "/links/import"), &[("file", &long)]).await.counts(),
         [1, 0, 1]
@@ -122,7 +122,7 @@ async fn a_messy_spreadsheet_is_uploaded_in_a_browser() {
         let browser = Browser::start(Device { script, ..DESKTOP }).await;
         fs::write(
             &file,
-            MESSY.replace(';', "\t").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+            MESSY_CSV.replace(';', "\t").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
         )
         .unwrap();
         browser.goto(&format!("{root}/app/login")).await.unwrap();
@@ -133,7 +133,7 @@ async fn a_messy_spreadsheet_is_uploaded_in_a_browser() {
         browser.click("#preview").await;
 
         assert_eq!([browser.text("#created").await, browser.text("#failed").await], ["1", "1"]);
-        assert!(browser.text(".problems tbody").await.starts_with("5 URL: That is not a URL"));
+        assert!(browser.text(".problems tbody").await.starts_with("5 URL: The destination is not a URL"));
         assert!(browser.text(".examples").await.contains("example.com/boots"));
         assert!(tenant.all_links().await.is_empty());
         if script {
