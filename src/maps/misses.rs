@@ -72,10 +72,6 @@ impl Maps {
         }
         Ok(())
     }
-
-    pub(super) async fn remove_misses(&self, domain: DomainId) -> StoreResult<()> {
-        self.miss_table().remove(&domain.0.to_string()).await
-    }
 }
 
 /// Adds new counts to the stored misses, and keeps the most frequent of those that have not expired.

@@ -140,10 +140,9 @@ impl Maps {
         Ok(())
     }
 
-    /// Removes the map and the misses of a deleted domain.
+    /// Removes a deleted domain's head and pages. The head goes first, so that no reader finds a page missing.
     pub async fn purge(&self, domain: DomainId) -> StoreResult<()> {
-        self.pages.purge(domain).await?;
-        self.remove_misses(domain).await
+        self.pages.purge(domain).await
     }
 }
 

@@ -14,6 +14,7 @@ mod http;
 mod jobs;
 mod links;
 mod maps;
+mod migrations;
 mod node;
 mod operations;
 mod process;
