@@ -5,7 +5,7 @@ use crate::telemetry::{LogThrottle, counters};
 
 static LOG_THROTTLE: LogThrottle = LogThrottle::new();
 
-/// The store could not do what was asked. Whatever the cause, the caller can only try later.
+/// A call to the store failed. Whatever the cause, the caller can only try again later.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct StoreError(Arc<str>);
@@ -19,12 +19,14 @@ impl StoreError {
         Self::new(format_args!("no answer within {} seconds", DEADLINE.as_secs()))
     }
 
-    /// The next outage is logged anew, but not the calls that this one still has under way.
+    /// Logs the end of an outage. The next outage is logged again, but calls that began during this one
+    /// and fail late are not.
     pub fn report_recovery() {
         log::info!("the store answers again");
         LOG_THROTTLE.suppress_for(2 * DEADLINE);
     }
 
+    /// Counts the error, and logs it unless another was logged recently.
     pub fn report(&self) {
         counters::STORE_ERRORS.add(1);
         if LOG_THROTTLE.allow() {
@@ -40,7 +42,7 @@ impl From<serde_json::Error> for StoreError {
     }
 }
 
-/// Why a store was not opened. Each message names the setting to look at.
+/// Why a store was not opened. Each message names the setting to check.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
     #[error("cannot use the store in {setting}: {cause}")]
@@ -55,7 +57,7 @@ pub enum OpenError {
     )]
     NotCreated { setting: &'static str },
     #[error(
-        "the database in DATABASE_URL is empty, but the Redis in REDIS_URL holds links, which would stop working. \
+        "the database in DATABASE_URL is empty, but the Redis in REDIS_URL contains links, which would stop working. \
          To move them, run `waypost backup FILE` with DATABASE_URL unset, and then `waypost restore FILE` with it set"
     )]
     WouldHideLinks,

@@ -1,11 +1,14 @@
-//! Where links are kept: one interface, implemented on Redis and on SQL.
+//! Where Waypost keeps its data: one interface, implemented on Redis and on SQL.
 //!
-//! The stores hold no rules, only records and a few atomic steps. Every trip to a store ends
-//! within [`DEADLINE`], and a long list takes several. A write that failed may still have been applied, so each is safe to repeat. A call
-//! that takes a list answers in the same order; each item is atomic, and the list is not.
+//! A store knows no business rules. It keeps links and records, and offers a few atomic steps.
+//!
+//! - Every request to the database ends within [`DEADLINE`]. A call with a long list makes several requests.
+//! - A write that failed may still have been applied, so writes are safe to repeat.
+//! - A call that takes a list returns its results in the same order. Each item is atomic, but the list is not.
 
 mod batcher;
 pub mod collections;
+mod encoding;
 mod error;
 mod format;
 mod open;
@@ -35,10 +38,10 @@ pub use values::{Change, ClickBatch, LinkRef, LinkWrite, Partition, Swap, UrlDig
 
 use crate::model::{Code, Link, LinkKey};
 
-/// Short enough to answer 503 within three seconds.
+/// The timeout of a request to the store. It is short enough to answer 503 within three seconds.
 pub const DEADLINE: Duration = Duration::from_secs(2);
 
-/// The change feed keeps at least this many entries.
+/// The change feed keeps at least this many changes.
 pub const FEED_LENGTH: u64 = 10_000;
 
 pub type StoreResult<T> = Result<T, StoreError>;
@@ -49,31 +52,34 @@ impl<T: LinkStore + ClickStore + RecordStore + ChangeFeed + FormatStore> Store f
 
 #[async_trait]
 pub trait LinkStore: Send + Sync {
-    /// The first of `count` numbers that were never given before. Numbers may be skipped.
+    /// Reserves `count` consecutive numbers that were never used before, and returns the first.
+    /// Numbers may be skipped between calls.
     async fn next_counter(&self, count: u64) -> StoreResult<u64>;
 
-    /// The last number given. It writes nothing, so it works on a store that is full.
+    /// The last number that was reserved. This call writes nothing, so it works on a store that is full.
     async fn counter(&self) -> StoreResult<u64>;
 
     async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>>;
 
-    /// The same, for keys that are mostly free.
+    /// Like [`Self::links`], but faster when most of the keys have no link.
     async fn likely_absent_links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
         self.links(keys).await
     }
 
-    /// Stores each link if its key holds what the write expects. True where the key now holds
-    /// that revision, from this call or an earlier one. A link keeps its stored clicks for as
-    /// long as it keeps its id.
+    /// Stores each link if its key has the revision that the write expects. Returns true where the key now
+    /// has the new revision, from this call or an earlier one. A link keeps its stored clicks for as long
+    /// as it keeps its id.
     ///
-    /// The change feed is told of a replacement, and of a new link on a custom domain.
+    /// A replaced link is announced in the change feed, and so is a new link on a custom domain.
     async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>>;
 
-    /// Removes the links without a trace, and tells the change feed. One with another id stays.
+    /// Removes the links without leaving tombstones, and announces that in the change feed.
+    /// A link that has the same key but another id stays.
     async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()>;
 
-    /// Some of the links of every domain, deleted ones too, and the cursor of the next call. The walk
-    /// starts at `""` and ends at `None`. It meets each link that is there throughout at least once.
+    /// Returns some links and the cursor for the next call. A scan starts with `""` and ends at `None`.
+    /// It covers every domain, and tombstones too. A link that exists during the whole scan is returned
+    /// at least once.
     async fn scan_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)>;
 
     async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
@@ -84,11 +90,13 @@ pub trait LinkStore: Send + Sync {
         Ok(self.put_links(&[write]).await? == [true])
     }
 
-    /// The root domain's code that is shared for each URL. Its link may be gone, or lead elsewhere.
+    /// Looks up each URL in the URL index. A code's link is on the root domain. That link may be gone, or
+    /// have another destination.
     async fn codes_for_urls(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>>;
 
-    /// Shares each code if its entry is absent or as expected. Returns the entries' codes.
-    async fn put_url_index(&self, shares: &[UrlIndexWrite]) -> StoreResult<Vec<Code>>;
+    /// Points each URL at its code, if the URL has no code or has the expected one. Returns the code that
+    /// each URL has afterwards.
+    async fn put_url_index(&self, writes: &[UrlIndexWrite]) -> StoreResult<Vec<Code>>;
 }
 
 #[async_trait]
@@ -98,19 +106,21 @@ pub trait ClickStore: Send + Sync {
     }
 
     /// Adds each batch's counts once, however often and however late it arrives. A link that is gone or has
-    /// another id is skipped. A writer sends a batch only after its last in that lane succeeded.
+    /// another id is skipped. A writer must not send a batch until its previous batch to that partition
+    /// has succeeded.
     async fn add_clicks(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>>;
 
-    /// Adds one click if the link has fewer than `cap`. False if not, or if the link is gone. Each call is a click.
+    /// Adds one click if the link has fewer than `cap`. Returns false if it has not, or if the link is gone.
+    /// Unlike the other writes, a repeated call counts again.
     async fn take_click(&self, link: &LinkRef, cap: u64, now: Timestamp) -> StoreResult<bool>;
 }
 
-/// Text under sorted keys: everything that is not a link. [`Table`] gives it types.
+/// Stores everything that is not a link, as text under sorted keys. [`Table`] adds types to it.
 #[async_trait]
 pub trait RecordStore: Send + Sync {
     async fn records(&self, collection: &Collection, keys: &[String]) -> StoreResult<Vec<Option<String>>>;
 
-    /// Up to `limit` keys and values with `after < key < before`, compared byte by byte.
+    /// Returns up to `limit` keys and values with `after < key < before`. Keys are compared byte by byte.
     async fn scan(
         &self,
         collection: &Collection,
@@ -119,7 +129,7 @@ pub trait RecordStore: Send + Sync {
         limit: u16,
     ) -> StoreResult<Vec<(String, String)>>;
 
-    /// For each prefix, the value of the first key that is longer and starts with it.
+    /// Returns, for each prefix, the value of the first key that starts with the prefix and is longer.
     async fn first_by_prefix(
         &self,
         collection: &Collection,
@@ -128,7 +138,7 @@ pub trait RecordStore: Send + Sync {
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64>;
 
-    /// The name of each that has a record, in order.
+    /// Returns the sorted names of the collections that have records.
     async fn collections(&self) -> StoreResult<Vec<String>>;
 
     /// Checks the store's own bookkeeping of a collection, such as its count, against the records. It returns
@@ -137,39 +147,41 @@ pub trait RecordStore: Send + Sync {
         Ok(false)
     }
 
-    /// Changes each record that is as expected. True where it is now as wanted, whoever made it so.
-    /// Of two swaps of one key the second may lose. The change feed is told if the collection is followed.
+    /// Changes each record that has the expected value. Returns true where the record now has the wanted
+    /// value, even if another writer stored it. If a list has two swaps of one key, the second may fail.
+    /// The writes to a followed collection are announced in the change feed.
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>>;
 }
 
 /// Changes are numbered from 1 without gaps, and become visible in that order.
 #[async_trait]
 pub trait ChangeFeed: Send + Sync {
-    /// 0 when there has been none.
+    /// The number of the latest change, or 0 if there has been none.
     async fn latest_change(&self) -> StoreResult<u64>;
 
-    /// Up to `limit` of the changes still kept, from number `first` on.
+    /// Returns up to `limit` changes, from number `first` on. The oldest changes may have been trimmed.
     async fn changes_from(&self, first: u64, limit: u16) -> StoreResult<Vec<(u64, Change)>>;
 
-    /// It changes when the store may have lost changes, and so may use their numbers again.
+    /// Identifies the current run of the database server. When this value changes, the store may have lost
+    /// changes, and may use their numbers again.
     async fn database_start(&self) -> StoreResult<i64> {
         Ok(0)
     }
 
-    /// Whether every part of the store answers.
+    /// Fails unless every server of the store answers.
     async fn check(&self) -> StoreResult<()> {
         self.latest_change().await.map(drop)
     }
 }
 
-/// After every key that starts with `prefix`.
+/// A key that sorts after every key that starts with `prefix`.
 pub fn prefix_end(prefix: &str) -> String {
     format!("{prefix}{}", char::MAX)
 }
 
 async fn within_deadline<T, E: Into<StoreError>>(call: impl Future<Output = Result<T, E>>) -> StoreResult<T> {
     match tokio::time::timeout(DEADLINE, call).await {
-        Ok(outcome) => outcome.map_err(Into::into),
+        Ok(result) => result.map_err(Into::into),
         Err(_) => Err(StoreError::timed_out()),
     }
 }

@@ -1,23 +1,23 @@
-//! What crosses the store's interface beside links, and how values are spelled in a store.
+//! The arguments and results of the store's interface.
 
 use std::{fmt, time::Duration};
 
-use jiff::Timestamp;
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 
-use super::{Collection, StoreError, StoreResult, collections::STORE_STATE};
-use crate::model::{Clicks, Code, Details, DomainId, Link, LinkId, LinkKey, Revision, is_default};
+use super::{Collection, collections::STORE_STATE};
+use crate::model::{Clicks, Code, DomainId, Link, LinkId, LinkKey, Revision};
 
 #[derive(Clone, Debug)]
 pub struct LinkWrite {
     pub link: Link,
-    /// What the key must hold; `None` for nothing.
+    /// The revision that must be stored under the link's key. `None` means that the key must be free.
     pub replacing: Option<Revision>,
 }
 
 impl LinkWrite {
-    /// Nodes remember a miss for long on a custom domain only, so other new links need no notice.
+    /// The invalidation that this write needs. Only on a custom domain does the negative cache keep a code
+    /// for long, so other new links need none.
     pub(super) fn change(&self) -> Option<Change> {
         (self.replacing.is_some() || self.link.details.host.is_some())
             .then(|| Change::Link(self.link.key.clone()))
@@ -25,12 +25,14 @@ impl LinkWrite {
 }
 
 impl Collection {
+    /// The invalidation that a write of this key needs.
     pub(super) fn change(&self, key: &str) -> Option<Change> {
         self.is_followed.then(|| Change::Record { collection: self.name.clone(), key: key.to_owned() })
     }
 }
 
-/// `None` is no record. Neither a key nor a value is empty or holds a NUL.
+/// A compare-and-set of one record. `None` means that there is no record.
+/// Keys and values are never empty, and never contain a NUL.
 #[derive(Clone, Debug)]
 pub struct Swap {
     pub key: String,
@@ -38,7 +40,8 @@ pub struct Swap {
     pub wanted: Option<String>,
 }
 
-/// The MD5 of a URL in hex, as ufus indexed it. Collisions are easy to make: compare the URL.
+/// The MD5 of a URL in hex, as ufus indexed it. Collisions are easy to make, so a caller must also
+/// compare the link's URL.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct UrlDigest(String);
 
@@ -52,14 +55,16 @@ impl UrlDigest {
     }
 }
 
+/// Points a URL at a code in the URL index.
 #[derive(Clone, Debug)]
 pub struct UrlIndexWrite {
     pub url: UrlDigest,
     pub code: Code,
+    /// A code that this write may replace. The write leaves any other code in the index.
     pub replacing: Option<Code>,
 }
 
-/// One link, as opposed to whichever link has its code later.
+/// Refers to one particular link. A later link with the same code has another id.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LinkRef {
     #[serde(flatten)]
@@ -73,27 +78,28 @@ impl From<&Link> for LinkRef {
     }
 }
 
-/// A part of the store that takes a batch in one step, and may fail alone: a Cluster slot.
+/// A part of the store that applies a batch of clicks in one step, and that may fail while others work.
+/// On a Redis Cluster it is a slot. Every other store is a single partition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Partition(pub Option<u32>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClickBatch {
-    /// Of all its links.
+    /// All links of the batch are in this partition.
     pub partition: Partition,
-    /// Random for each run of a server.
+    /// The writer's id. A node picks a random one each time it starts.
     pub writer: i64,
-    /// Rises with each of the writer's batches.
+    /// The number rises with each of the writer's batches.
     pub number: i64,
     pub counts: Vec<(LinkRef, Clicks)>,
 }
 
 impl ClickBatch {
-    /// How long a store remembers a silent writer's last batch, and so how late a retry may be.
-    pub(super) const MEMORY: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+    /// How long a store remembers a writer's last batch. A later retry would be counted twice.
+    pub(super) const RETRY_WINDOW: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 }
 
-/// An entry of the change feed: what other nodes must forget.
+/// An item of the change feed. It says what the nodes must invalidate.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
     Link(LinkKey),
@@ -101,19 +107,19 @@ pub enum Change {
         collection: String,
         key: String,
     },
-    /// Also how an entry reads that a newer release wrote.
+    /// A change that only a newer release understands is also read as this.
     Everything,
 }
 
 impl Change {
-    /// A restore changes everything, and tells only of its own record.
+    /// A restore changes everything, but announces only its own record in the `store` collection.
     pub fn invalidates_everything(&self) -> bool {
         matches!(self, Self::Record { collection, .. } if collection == STORE_STATE.name)
             || *self == Self::Everything
     }
 
     pub(super) fn parse(text: &str) -> Self {
-        let known = || match text.splitn(3, ' ').collect::<Vec<_>>()[..] {
+        let parse_known_kind = || match text.splitn(3, ' ').collect::<Vec<_>>()[..] {
             ["link", domain, code] => Some(Self::Link(LinkKey {
                 domain: DomainId(domain.parse().ok()?),
                 code: Code::parse(code).ok()?,
@@ -123,7 +129,7 @@ impl Change {
             }
             _ => None,
         };
-        known().unwrap_or(Self::Everything)
+        parse_known_kind().unwrap_or(Self::Everything)
     }
 }
 
@@ -135,26 +141,4 @@ impl fmt::Display for Change {
             Self::Everything => f.write_str("everything"),
         }
     }
-}
-
-pub(super) fn damaged(key: &LinkKey, cause: &StoreError) -> StoreError {
-    StoreError::new(format_args!("the link '{}' on domain {}: {cause}", key.code, key.domain.0))
-}
-
-pub(super) fn stored_code(text: &str) -> StoreResult<Code> {
-    Code::parse(text).map_err(|_| StoreError::new("the index of shared links holds a damaged code"))
-}
-
-/// Times are stored as milliseconds since 1970.
-pub(super) fn stored_time(millis: Option<i64>) -> StoreResult<Option<Timestamp>> {
-    millis.map(Timestamp::from_millisecond).transpose().map_err(StoreError::new)
-}
-
-/// An anonymous link stores none, and so looks like one of ufus.
-pub(super) fn details_text(details: &Details) -> StoreResult<Option<String>> {
-    Ok((!is_default(details)).then(|| serde_json::to_string(details)).transpose()?)
-}
-
-pub(super) fn stored_details(text: Option<&str>) -> StoreResult<Details> {
-    Ok(text.map(serde_json::from_str).transpose()?.unwrap_or_default())
 }

@@ -11,10 +11,10 @@ impl dyn Store + '_ {
         items: impl IntoIterator<Item = T>,
         link_ref: impl Fn(&T) -> Option<&LinkRef>,
     ) -> StoreResult<Vec<(T, Option<Link>)>> {
-        let read = |keys: Vec<LinkKey>| async move { self.links(&keys).await };
-        let mut pairs = bulk::with_found(items, |item| Some(link_ref(item)?.key.clone()), read).await?;
-        for (item, found) in &mut pairs {
-            found.take_if(|link| link_ref(item).is_none_or(|wanted| wanted.id != link.id));
+        let read_links = |keys: Vec<LinkKey>| async move { self.links(&keys).await };
+        let mut pairs = bulk::with_found(items, |item| Some(link_ref(item)?.key.clone()), read_links).await?;
+        for (item, link) in &mut pairs {
+            link.take_if(|stored| link_ref(item).is_none_or(|wanted| wanted.id != stored.id));
         }
         Ok(pairs)
     }

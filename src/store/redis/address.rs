@@ -1,41 +1,50 @@
+//! Parses `REDIS_URL`.
+
 use deadpool_redis::redis::{
     ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo, io::tcp::TcpSettings,
 };
 use percent_encoding::percent_decode_str;
 
-/// A parsed `REDIS_URL`. Each host has the login, database and TLS of the servers that hold the keys.
+/// A parsed `REDIS_URL`.
 #[derive(Clone)]
 pub struct RedisAddress {
+    /// There is at least one. Each has the login, database and TLS settings of the servers that store the
+    /// keys, even when the host is a Sentinel.
     pub(super) hosts: Vec<ConnectionInfo>,
-    pub(super) kind: Kind,
+    pub(super) topology: Topology,
 }
 
 #[derive(Clone)]
-pub(super) enum Kind {
+pub(super) enum Topology {
     Single,
     Cluster,
     Sentinel {
-        name: String,
-        /// For a Sentinel that asks for one.
+        primary_name: String,
+        /// The login for a Sentinel that requires one.
         login: RedisConnectionInfo,
     },
 }
 
 impl RedisAddress {
     pub fn parse(url: &str, verify_tls: bool) -> Result<Self, String> {
+        // The long form is `scheme+topology://login@host,host/path?sentinel_password=...`.
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
-        let (scheme, kind) = scheme.split_once('+').unwrap_or((scheme, ""));
-        let (rest_of_list, own_password) = rest.split_once("?sentinel_password=").unwrap_or((rest, ""));
-        let (login, list) = rest_of_list.split_at(rest_of_list.rfind('@').map_or(0, |at| at + 1));
-        let (list, path) = list.split_once('/').unwrap_or((list, ""));
-        let hosts = |database: &str| -> Result<Vec<_>, String> {
-            let host =
-                |host: &str| node(&format!("{scheme}://{login}{}/{database}", host.trim()), verify_tls);
-            list.split(',').map(host).collect()
+        let (scheme, topology) = scheme.split_once('+').unwrap_or((scheme, ""));
+        let (rest, sentinel_password) = rest.split_once("?sentinel_password=").unwrap_or((rest, ""));
+        let (login, rest) = rest.split_at(rest.rfind('@').map_or(0, |index| index + 1));
+        let (host_list, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let parse_hosts = |database: &str| -> Result<Vec<_>, String> {
+            let urls =
+                host_list.split(',').map(|host| format!("{scheme}://{login}{}/{database}", host.trim()));
+            urls.map(|url| parse_single_url(&url, verify_tls)).collect()
         };
-        match (scheme, kind) {
-            ("redis" | "rediss", "") => Ok(Self { hosts: vec![node(url, verify_tls)?], kind: Kind::Single }),
-            ("redis" | "rediss", "cluster") => Ok(Self { hosts: hosts(path)?, kind: Kind::Cluster }),
+        match (scheme, topology) {
+            ("redis" | "rediss", "") => {
+                Ok(Self { hosts: vec![parse_single_url(url, verify_tls)?], topology: Topology::Single })
+            }
+            ("redis" | "rediss", "cluster") => {
+                Ok(Self { hosts: parse_hosts(path)?, topology: Topology::Cluster })
+            }
             ("redis" | "rediss", "sentinel") => {
                 let (name, database) = path.split_once('/').unwrap_or((path, ""));
                 if name.is_empty() || name.contains('?') {
@@ -43,32 +52,32 @@ impl RedisAddress {
                         "must end in the primary's name, as in redis+sentinel://host:26379/main".to_owned()
                     );
                 }
-                let hosts = hosts(database)?;
+                let hosts = parse_hosts(database)?;
                 let decode = |text| percent_decode_str(text).decode_utf8_lossy();
-                let login = match own_password {
+                let login = match sentinel_password {
                     "" => hosts[0].redis_settings().clone().set_db(0),
                     password => RedisConnectionInfo::default().set_password(decode(password)),
                 };
-                Ok(Self { hosts, kind: Kind::Sentinel { name: decode(name).into_owned(), login } })
+                let primary_name = decode(name).into_owned();
+                Ok(Self { hosts, topology: Topology::Sentinel { primary_name, login } })
             }
             _ => Err("must start with redis://, redis+cluster:// or redis+sentinel://, or rediss for TLS"
                 .to_owned()),
         }
     }
 
-    /// A server that a Sentinel or a Cluster node has named.
-    pub(super) fn at(&self, host: &str, port: u16) -> ConnectionInfo {
+    /// How to connect to a server that a Sentinel or the Cluster has named.
+    pub(super) fn with_host(&self, new_host: &str, new_port: u16) -> ConnectionInfo {
         let mut address = self.hosts[0].addr().clone();
-        if let ConnectionAddr::Tcp(old_host, old_port)
-        | ConnectionAddr::TcpTls { host: old_host, port: old_port, .. } = &mut address
-        {
-            (*old_host, *old_port) = (host.to_owned(), port);
+        if let ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } = &mut address {
+            *host = new_host.to_owned();
+            *port = new_port;
         }
         self.hosts[0].clone().set_addr(address)
     }
 }
 
-fn node(url: &str, verify_tls: bool) -> Result<ConnectionInfo, String> {
+fn parse_single_url(url: &str, verify_tls: bool) -> Result<ConnectionInfo, String> {
     let info = url.into_connection_info().map_err(|error| format!("is not a Redis address ({error})"))?;
     let mut address = info.addr().clone();
     if let ConnectionAddr::TcpTls { insecure, .. } = &mut address {

@@ -1,4 +1,4 @@
-//! Redis as a cache of a database's links. It never fails a call: when it is away, it has nothing.
+//! Redis as a cache of a database's links. No call fails: while Redis is unavailable, the cache is empty.
 
 use std::{
     sync::{
@@ -12,59 +12,61 @@ use deadpool_redis::redis::Cmd;
 use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
-use super::{Connection, Keys, RedisSettings};
+use super::{Client, Keys, RedisSettings, Traffic};
 use crate::{
     model::{Link, LinkKey},
     store::{StoreError, StoreResult},
     telemetry::{LogThrottle, counters},
 };
 
-const LIFE_SECONDS: u64 = 60 * 60;
-/// After this the database is asked instead.
-const PATIENCE: Duration = Duration::from_millis(250);
-const BETWEEN_PROBES: Duration = Duration::from_secs(1);
+const TTL_SECONDS: u64 = 60 * 60;
+/// After this time, the link is read from the database instead.
+const READ_TIMEOUT: Duration = Duration::from_millis(250);
+const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 pub struct RedisCacheEntry {
     /// The database had all changes up to this number when the link was read.
     pub as_of: u64,
+    /// The database's `database_start` when the link was read.
     #[serde(rename = "era")]
     pub database_start: i64,
     pub link: Link,
 }
 
 pub struct RedisCache {
-    redis: Connection,
+    redis: Client,
     keys: Keys,
-    /// Of the database, so that another that is put behind the same Redis gets none of these links.
-    identity: i64,
-    is_away: AtomicBool,
+    /// The id is part of every key, so another database behind the same Redis gets none of these links.
+    database_id: i64,
+    is_unavailable: AtomicBool,
 }
 
 impl RedisCache {
-    pub(in crate::store) async fn open(settings: &RedisSettings, identity: i64) -> StoreResult<Arc<Self>> {
-        let redis = Connection::new(&settings.address)?;
+    pub(in crate::store) async fn open(settings: &RedisSettings, database_id: i64) -> StoreResult<Arc<Self>> {
+        let redis = Client::new(&settings.address)?;
         let keys = Keys::new(&settings.key_prefix);
-        let cache = Arc::new(Self { redis, keys, identity, is_away: true.into() });
-        // The start does not wait for a Redis that is slow or away.
-        _ = timeout(PATIENCE, tokio::spawn(Arc::clone(&cache).wait_for_it())).await;
+        let cache = Arc::new(Self { redis, keys, database_id, is_unavailable: true.into() });
+        // A node that starts does not wait for a Redis that is slow or unavailable.
+        _ = timeout(READ_TIMEOUT, tokio::spawn(Arc::clone(&cache).probe_until_available())).await;
         Ok(cache)
     }
 
     pub async fn get(self: &Arc<Self>, key: &LinkKey) -> Option<RedisCacheEntry> {
-        if self.is_away.load(Ordering::Relaxed) {
+        if self.is_unavailable.load(Ordering::Relaxed) {
             return None;
         }
-        let answer = timeout(PATIENCE, self.redis.query::<Option<Vec<u8>>>(&Cmd::get(self.key(key)))).await;
-        match answer.unwrap_or_else(|_| Err(StoreError::new("it is slow to answer"))) {
+        let reply =
+            timeout(READ_TIMEOUT, self.redis.query::<Option<Vec<u8>>>(&Cmd::get(self.key(key)))).await;
+        match reply.unwrap_or_else(|_| Err(StoreError::new("Redis is too slow to answer"))) {
             Ok(text) => serde_json::from_slice(&text?).ok(),
             Err(error) => {
                 report(&error);
-                if !self.is_away.swap(true, Ordering::Relaxed) {
+                if !self.is_unavailable.swap(true, Ordering::Relaxed) {
                     let cache = Arc::clone(self);
                     tokio::spawn(async move {
-                        sleep(BETWEEN_PROBES).await;
-                        cache.wait_for_it().await;
+                        sleep(PROBE_INTERVAL).await;
+                        cache.probe_until_available().await;
                     });
                 }
                 None
@@ -73,34 +75,37 @@ impl RedisCache {
     }
 
     pub fn put(self: &Arc<Self>, entry: &RedisCacheEntry) {
-        let set = serde_json::to_string(entry)
-            .map(|text| Cmd::set_ex(self.key(&entry.link.key), text, LIFE_SECONDS));
-        self.send_later(set.into_iter().collect());
+        if let Ok(text) = serde_json::to_string(entry) {
+            self.send_in_background(vec![Cmd::set_ex(self.key(&entry.link.key), text, TTL_SECONDS)]);
+        }
     }
 
     pub fn remove(self: &Arc<Self>, keys: &[LinkKey]) {
-        self.send_later(keys.iter().map(|key| Cmd::del(self.key(key))).collect());
+        self.send_in_background(keys.iter().map(|key| Cmd::del(self.key(key))).collect());
     }
 
-    fn send_later(self: &Arc<Self>, commands: Vec<Cmd>) {
-        if !commands.is_empty() && !self.is_away.load(Ordering::Relaxed) {
+    fn send_in_background(self: &Arc<Self>, commands: Vec<Cmd>) {
+        if !commands.is_empty() && !self.is_unavailable.load(Ordering::Relaxed) {
             let cache = Arc::clone(self);
             tokio::spawn(async move {
-                _ = cache.redis.query_all::<()>(commands).await.inspect_err(report);
+                let traffic = Traffic::for_items(commands.len());
+                if let Err(error) = cache.redis.query_all::<()>(traffic, commands).await {
+                    report(&error);
+                }
             });
         }
     }
 
-    async fn wait_for_it(self: Arc<Self>) {
+    async fn probe_until_available(self: Arc<Self>) {
         while let Err(error) = self.redis.query::<()>(&Cmd::exists(self.keys.format())).await {
             report(&error);
-            sleep(BETWEEN_PROBES).await;
+            sleep(PROBE_INTERVAL).await;
         }
-        self.is_away.store(false, Ordering::Relaxed);
+        self.is_unavailable.store(false, Ordering::Relaxed);
     }
 
     fn key(&self, key: &LinkKey) -> String {
-        self.keys.cached_link(self.identity, key)
+        self.keys.cached_link(self.database_id, key)
     }
 }
 
@@ -108,6 +113,6 @@ fn report(error: &StoreError) {
     static LOG_THROTTLE: LogThrottle = LogThrottle::new();
     counters::REDIS_CACHE_ERRORS.add(1);
     if LOG_THROTTLE.allow() {
-        log::warn!(cause:% = error; "the Redis cache failed, so the database answers in its place");
+        log::warn!(cause:% = error; "the Redis cache failed, so links are read from the database");
     }
 }

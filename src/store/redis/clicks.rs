@@ -2,38 +2,36 @@ use async_trait::async_trait;
 use deadpool_redis::redis::Cmd;
 use jiff::Timestamp;
 
-use super::{RedisStore, script};
+use super::{RedisStore, Traffic, script};
 use crate::store::{ClickBatch, ClickStore, LinkRef, Partition, StoreResult};
 
 #[async_trait]
 impl ClickStore for RedisStore {
     fn partition(&self, link: &LinkRef) -> Partition {
-        Partition(self.redis.is_cluster().then(|| self.keys.slot_tag(&link.key)).flatten())
+        if self.redis.is_cluster() { Partition(self.keys.slot_tag(&link.key)) } else { Partition::default() }
     }
 
     async fn add_clicks(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>> {
-        self.redis.query_each(&batches.iter().map(|batch| self.addition(batch)).collect::<Vec<_>>()).await
+        let commands: Vec<_> = batches.iter().map(|batch| self.add_clicks_command(batch)).collect();
+        self.redis.query_each(Traffic::Bulk, &commands).await
     }
 
     async fn take_click(&self, link: &LinkRef, cap: u64, now: Timestamp) -> StoreResult<bool> {
         let keys = (self.keys.link(&link.key), self.keys.click_receipt(&link.key, rand::random()));
-        self.redis.query(script::TAKE_CLICK.on(keys).arg((link.id.0, cap, now.as_millisecond()))).await
+        self.redis.query(script::TAKE_CLICK.command(keys).arg((link.id.0, cap, now.as_millisecond()))).await
     }
 }
 
 impl RedisStore {
-    fn addition(&self, batch: &ClickBatch) -> Cmd {
-        let links: Vec<_> = batch.counts.iter().map(|(link, _)| self.keys.link(&link.key)).collect();
-        let mut add = script::ADD_CLICKS.on((self.keys.batch_marker(batch.writer, batch.partition.0), links));
-        add.arg((batch.number, ClickBatch::MEMORY.as_secs()));
+    fn add_clicks_command(&self, batch: &ClickBatch) -> Cmd {
+        let last_batch_key = self.keys.last_batch(batch.writer, batch.partition.0);
+        let link_keys: Vec<_> = batch.counts.iter().map(|(link, _)| self.keys.link(&link.key)).collect();
+        let mut command = script::ADD_CLICKS.command((last_batch_key, link_keys));
+        command.arg(batch.number).arg(ClickBatch::RETRY_WINDOW.as_secs());
         for (link, clicks) in &batch.counts {
-            add.arg((
-                link.id.0,
-                clicks.people,
-                clicks.bots,
-                clicks.last.map_or(0, Timestamp::as_millisecond),
-            ));
+            let last_clicked_at = clicks.last.map_or(0, Timestamp::as_millisecond);
+            command.arg(link.id.0).arg(clicks.people).arg(clicks.bots).arg(last_clicked_at);
         }
-        add
+        command
     }
 }

@@ -1,81 +1,92 @@
-//! The change feed is a stream whose entries have the ids `0-1`, `0-2` and so on.
+//! The change feed is a stream whose items have the ids `0-1`, `0-2` and so on.
+//!
+//! The stream is in another slot than the data, so a write and its announcement are two steps. If either
+//! fails, this node later tells all nodes to invalidate everything. If this node dies before that, the
+//! other nodes see the write when their cached values reach their maximum age.
 
 use std::sync::atomic::Ordering;
 
 use async_trait::async_trait;
 use deadpool_redis::redis::{Cmd, cmd};
-
 use futures_util::future::try_join_all;
 
-use super::RedisStore;
+use super::{RedisStore, Traffic};
 use crate::store::{Change, ChangeFeed, FEED_LENGTH, StoreError, StoreResult};
 
 impl RedisStore {
-    /// Tells of what a write has changed. If it failed, or the notice does, all nodes are later told to read
-    /// everything anew. If this one dies first, the caches' maximum age mends it.
-    pub(super) async fn announce_after<T>(
+    /// Announces the changes of a list of writes. `result` says which of the writes were applied, and
+    /// `changes` has the change of each write that other nodes must learn of.
+    pub(super) async fn announce_writes(
         &self,
-        written: StoreResult<T>,
-        changes: impl FnOnce(Option<&T>) -> Vec<Change>,
-    ) -> StoreResult<T> {
-        match (written.is_ok(), changes(written.as_ref().ok())) {
-            (_, changes) if changes.is_empty() => {}
-            (true, changes) => self.announce(changes).await,
-            (false, _) => self.owes_notice.store(true, Ordering::Relaxed),
+        result: &StoreResult<Vec<bool>>,
+        changes: Vec<Option<Change>>,
+    ) {
+        match result {
+            Ok(applied) => {
+                let applied_changes = changes.into_iter().zip(applied).filter(|(_, is_applied)| **is_applied);
+                let changes: Vec<_> = applied_changes.filter_map(|(change, _)| change).collect();
+                self.announce(&changes).await;
+            }
+            Err(_) if changes.iter().any(Option::is_some) => {
+                self.has_unannounced_write.store(true, Ordering::Relaxed);
+            }
+            Err(_) => {}
         }
-        written
     }
 
-    async fn announce(&self, changes: Vec<Change>) {
-        let add = |change: &Change| {
-            let mut add = cmd("XADD");
-            add.arg(self.keys.changes()).arg(("MAXLEN", "~", FEED_LENGTH)).arg((
-                "0-*",
-                "change",
-                change.to_string(),
-            ));
-            add
+    async fn announce(&self, changes: &[Change]) {
+        let append = |change: &Change| {
+            let mut command = cmd("XADD");
+            command.arg(self.keys.changes()).arg(("MAXLEN", "~", FEED_LENGTH));
+            command.arg("0-*").arg(("change", change.to_string()));
+            command
         };
-        if let Err(error) = self.redis.query_all::<()>(changes.iter().map(add)).await {
-            self.owes_notice.store(true, Ordering::Relaxed);
+        let commands: Vec<_> = changes.iter().map(append).collect();
+        if let Err(error) = self.redis.query_all::<()>(Traffic::for_items(changes.len()), commands).await {
+            self.has_unannounced_write.store(true, Ordering::Relaxed);
             error.report();
         }
     }
 
-    async fn entries(&self, range: &Cmd) -> StoreResult<Vec<(u64, Change)>> {
-        let entries: Vec<Vec<(String, Vec<String>)>> = self.redis.query(range).await?;
-        let read = |(id, fields): (String, Vec<String>)| {
+    /// Runs an `XRANGE` or `XREVRANGE`, and returns the changes with their numbers.
+    async fn read_changes(&self, command: &Cmd) -> StoreResult<Vec<(u64, Change)>> {
+        let items: Vec<Vec<(String, Vec<String>)>> = self.redis.query(command).await?;
+        let parse = |(id, fields): (String, Vec<String>)| {
             let number = id.strip_prefix("0-")?.parse().ok()?;
             Some((number, Change::parse(fields.get(1)?)))
         };
-        let entries: Option<_> = entries.into_iter().flatten().map(read).collect();
-        entries.ok_or_else(|| StoreError::new("the change feed holds a damaged entry"))
+        let changes: Option<_> = items.into_iter().flatten().map(parse).collect();
+        changes.ok_or_else(|| StoreError::new("the change feed contains a damaged change"))
     }
 }
 
 #[async_trait]
 impl ChangeFeed for RedisStore {
     async fn latest_change(&self) -> StoreResult<u64> {
-        let last =
-            self.entries(cmd("XREVRANGE").arg(self.keys.changes()).arg(("+", "-", "COUNT", 1))).await?;
-        Ok(last.first().map_or(0, |(number, _)| *number))
+        let latest =
+            self.read_changes(cmd("XREVRANGE").arg(self.keys.changes()).arg(("+", "-", "COUNT", 1))).await?;
+        Ok(latest.first().map_or(0, |(number, _)| *number))
     }
 
     async fn changes_from(&self, first: u64, limit: u16) -> StoreResult<Vec<(u64, Change)>> {
-        let entries = self
-            .entries(cmd("XRANGE").arg(self.keys.changes()).arg((format!("0-{first}"), "+", "COUNT", limit)))
-            .await?;
-        if self.owes_notice.swap(false, Ordering::Relaxed) {
-            self.announce(vec![Change::Everything]).await;
+        let mut command = cmd("XRANGE");
+        command.arg(self.keys.changes()).arg((format!("0-{first}"), "+", "COUNT", limit));
+        let changes = self.read_changes(&command).await?;
+        // Every node polls the feed, and the read has just shown that Redis answers again.
+        if self.has_unannounced_write.swap(false, Ordering::Relaxed) {
+            self.announce(&[Change::Everything]).await;
         }
-        Ok(entries)
+        Ok(changes)
     }
 
     async fn check(&self) -> StoreResult<()> {
-        let table = self.redis.table().await?;
+        let table = self.redis.routing_table().await?;
         let ping = cmd("PING");
-        let pings =
-            try_join_all(table.primaries.iter().map(|primary| self.redis.query_on::<()>(primary, &ping)));
-        tokio::try_join!(pings, self.latest_change()).map(drop)
+        let pings = table
+            .primaries
+            .iter()
+            .map(|primary| self.redis.query_on::<()>(primary, Traffic::Interactive, &ping));
+        tokio::try_join!(try_join_all(pings), self.latest_change())?;
+        Ok(())
     }
 }

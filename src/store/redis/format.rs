@@ -17,7 +17,7 @@ impl FormatStore for RedisStore {
         if self.format().await? >= FORMAT {
             return Ok(());
         }
-        self.redis.query(script::RAISE_FORMAT.on(self.keys.format()).arg(FORMAT)).await
+        self.redis.query(script::RAISE_FORMAT.command(self.keys.format()).arg(FORMAT)).await
     }
 
     fn stop_writes(&self) {

@@ -1,4 +1,4 @@
-//! The name of every key. `docs/storage.md` says what each holds.
+//! The name of every key. `docs/storage.md` says what each key contains.
 
 use std::{collections::HashMap, sync::LazyLock};
 
@@ -9,14 +9,14 @@ use crate::{
     store::{Collection, UrlDigest},
 };
 
-const SLOTS: usize = 16_384;
+const SLOT_COUNT: usize = 16_384;
 
-/// For each Cluster slot, the first number that hashes to it.
+/// For each Cluster slot, the lowest number that hashes to it. As a `{tag}`, it puts a key in that slot.
 static SLOT_TAGS: LazyLock<HashMap<Slot, u32>> = LazyLock::new(|| {
-    let mut tags = HashMap::with_capacity(SLOTS);
+    let mut tags = HashMap::with_capacity(SLOT_COUNT);
     for tag in 0_u32.. {
         tags.entry(Slot::for_key(tag.to_string())).or_insert(tag);
-        if tags.len() == SLOTS {
+        if tags.len() == SLOT_COUNT {
             break;
         }
     }
@@ -43,29 +43,29 @@ impl Keys {
     pub fn link(&self, key: &LinkKey) -> String {
         match key.domain {
             DomainId::ROOT => format!("{}hash:{}", self.prefix, key.code),
-            // No code holds a colon, so these cannot meet the root's.
+            // No code contains a colon, so these keys cannot collide with those of the root domain.
             DomainId(domain) => format!("{}hash:{domain}:{}", self.prefix, key.code),
         }
     }
 
-    /// Undoes [`Self::link`].
-    pub fn link_in(&self, key: &[u8]) -> Option<LinkKey> {
+    /// The inverse of [`Self::link`].
+    pub fn parse_link(&self, key: &[u8]) -> Option<LinkKey> {
         let rest = str::from_utf8(key).ok()?.strip_prefix(&self.prefix)?.strip_prefix("hash:")?;
         let (domain, code) = rest.split_once(':').unwrap_or(("0", rest));
         Some(LinkKey { domain: DomainId(domain.parse().ok()?), code: Code::parse(code).ok()? })
     }
 
     /// A `SCAN` pattern for the links of every domain.
-    pub fn every_link(&self) -> String {
+    pub fn link_pattern(&self) -> String {
         self.pattern("hash:*")
     }
 
-    pub fn every_collection(&self) -> String {
+    pub fn collection_pattern(&self) -> String {
         self.pattern("order:{*}")
     }
 
-    /// Undoes [`Self::collection`].
-    pub fn collection_in(&self, key: &[u8]) -> Option<String> {
+    /// The name of the collection to which a key belongs.
+    pub fn parse_collection(&self, key: &[u8]) -> Option<String> {
         Some(
             str::from_utf8(key)
                 .ok()?
@@ -76,24 +76,34 @@ impl Keys {
         )
     }
 
+    /// Escapes the prefix, which may contain characters that have a meaning in a pattern.
     fn pattern(&self, rest: &str) -> String {
         self.prefix.chars().flat_map(|character| ['\\', character]).chain(rest.chars()).collect()
     }
 
-    /// Where Redis is a cache.
-    pub fn cached_link(&self, database: i64, key: &LinkKey) -> String {
-        format!("{}cache:{database:x}:{}:{}", self.prefix, key.domain.0, key.code)
+    /// The key of a cached link, when Redis is the cache of a database.
+    pub fn cached_link(&self, database_id: i64, key: &LinkKey) -> String {
+        format!("{}cache:{database_id:x}:{}:{}", self.prefix, key.domain.0, key.code)
     }
 
-    /// In the link's slot, since its tag is the link's key.
+    /// The key that shows that a capped click was counted. Its tag is the link's key, so it is in the link's slot.
     pub fn click_receipt(&self, key: &LinkKey, receipt: u64) -> String {
         format!("{}click:{{{}}}:{receipt}", self.prefix, self.link(key))
     }
 
-    /// The values, and the order of the keys.
+    /// The hash of a collection's values.
+    pub fn record_values(&self, collection: &Collection) -> String {
+        format!("{}records:{{{}}}", self.prefix, collection.name)
+    }
+
+    /// The sorted set of a collection's keys.
+    pub fn record_order(&self, collection: &Collection) -> String {
+        format!("{}order:{{{}}}", self.prefix, collection.name)
+    }
+
+    /// Both keys of a collection, in the order in which the scripts take them.
     pub fn collection(&self, collection: &Collection) -> (String, String) {
-        let key = |part| format!("{}{part}:{{{}}}", self.prefix, collection.name);
-        (key("records"), key("order"))
+        (self.record_values(collection), self.record_order(collection))
     }
 
     pub fn format(&self) -> String {
@@ -104,8 +114,9 @@ impl Keys {
         format!("{}changes", self.prefix)
     }
 
-    /// On Cluster a writer has one marker in each slot, beside the links that it guards.
-    pub fn batch_marker(&self, writer: i64, slot_tag: Option<u32>) -> String {
+    /// The key with the number of a writer's last batch of clicks. On a Cluster a writer has one in each slot,
+    /// because a script can only use keys of one slot.
+    pub fn last_batch(&self, writer: i64, slot_tag: Option<u32>) -> String {
         match slot_tag {
             Some(tag) => format!("{}batch:{writer}:{{{tag}}}", self.prefix),
             None => format!("{}batch:{writer}", self.prefix),

@@ -1,17 +1,19 @@
+//! Each link is a hash, and each URL in the URL index is a string.
+
 use async_trait::async_trait;
 use deadpool_redis::redis::{Cmd, ToRedisArgs};
 use jiff::Timestamp;
 
-use super::{RedisStore, script};
+use super::{RedisStore, Traffic, script};
 use crate::{
     model::{Clicks, Code, Link, LinkId, LinkKey, Revision, WorkspaceId},
     store::{
         Change, LinkRef, LinkStore, LinkWrite, StoreResult, UrlDigest, UrlIndexWrite,
-        values::{damaged, details_text, stored_code, stored_details, stored_time},
+        encoding::{damaged_link, decode_code, decode_details, decode_time, encode_details},
     },
 };
 
-/// A link of ufus has only the first two.
+/// The fields of a link's hash that are read. A link that ufus wrote has only the first two.
 const FIELDS: [&str; 10] = [
     "url",
     "clicks",
@@ -25,12 +27,13 @@ const FIELDS: [&str; 10] = [
     "last_clicked_at",
 ];
 
-/// A run of a script costs as much as the link that it writes.
-const LINKS_IN_A_SCRIPT: usize = 50;
+/// Starting a script costs as much as writing one link, so a script writes several.
+const LINKS_PER_SCRIPT: usize = 50;
 
 type Text = Option<String>;
 type Number = Option<i64>;
-type Values = (Text, Text, Text, Number, Number, Number, Number, Number, Number, Number);
+/// The values of [`FIELDS`].
+type FieldValues = (Text, Text, Text, Number, Number, Number, Number, Number, Number, Number);
 
 #[async_trait]
 impl LinkStore for RedisStore {
@@ -45,110 +48,129 @@ impl LinkStore for RedisStore {
     }
 
     async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
-        let found: Vec<Values> = self.redis.query_all(keys.iter().map(|key| self.reading(key))).await?;
-        keys.iter().zip(found).map(|(key, values)| link_in(values, key)).collect()
+        self.read_links(Traffic::for_items(keys.len()), keys).await
     }
 
-    /// A read of a missing link still sends ten fields, and gets ten answers.
+    /// Asks first which links exist, because reading a missing link still sends ten fields and gets ten replies.
     async fn likely_absent_links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
-        let exist: Vec<bool> =
-            self.redis.query_all(keys.iter().map(|key| Cmd::exists(self.keys.link(key)))).await?;
-        let present: Vec<_> =
-            keys.iter().zip(&exist).filter(|(_, exists)| **exists).map(|(key, _)| key.clone()).collect();
-        let mut found = self.links(&present).await?.into_iter();
-        Ok(exist.into_iter().map(|exists| exists.then(|| found.next()).flatten().flatten()).collect())
+        let commands = keys.iter().map(|key| Cmd::exists(self.keys.link(key)));
+        let exists: Vec<bool> = self.redis.query_all(Traffic::for_items(keys.len()), commands).await?;
+        let existing_keys: Vec<_> =
+            keys.iter().zip(&exists).filter(|(_, exists)| **exists).map(|(key, _)| key.clone()).collect();
+        let mut links = self.links(&existing_keys).await?.into_iter();
+        Ok(exists.into_iter().map(|exists| if exists { links.next().flatten() } else { None }).collect())
     }
 
     async fn link(&self, key: &LinkKey) -> StoreResult<Option<Link>> {
-        link_in(self.redis.query(&self.reading(key)).await?, key)
+        decode_link(self.redis.query(&self.read_command(key)).await?, key)
     }
 
     async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>> {
-        if !writes.is_empty() {
-            self.write_switch.check()?;
+        if writes.is_empty() {
+            return Ok(Vec::new());
         }
-        let together = if self.redis.is_cluster() { 1 } else { LINKS_IN_A_SCRIPT };
-        let puts =
-            writes.chunks(together).map(|writes| self.putting(writes)).collect::<StoreResult<Vec<_>>>()?;
-        let written = self.redis.query_all::<Vec<bool>>(puts).await.map(|written| written.concat());
-        let changes = |written: Option<&Vec<bool>>| {
-            let may_be_written =
-                writes.iter().enumerate().filter(|(place, _)| written.is_none_or(|written| written[*place]));
-            may_be_written.filter_map(|(_, write)| write.change()).collect()
-        };
-        self.announce_after(written, changes).await
+        self.write_switch.check()?;
+        // On a Cluster, the keys of one script must be in one slot.
+        let links_per_script = if self.redis.is_cluster() { 1 } else { LINKS_PER_SCRIPT };
+        let commands: Vec<_> = writes
+            .chunks(links_per_script)
+            .map(|chunk| self.put_command(chunk))
+            .collect::<StoreResult<_>>()?;
+        let replies = self.redis.query_all::<Vec<bool>>(Traffic::for_items(writes.len()), commands).await;
+        let result = replies.map(|replies| replies.concat());
+        self.announce_writes(&result, writes.iter().map(LinkWrite::change).collect()).await;
+        result
     }
 
     async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()> {
-        if !links.is_empty() {
-            self.write_switch.check()?;
+        if links.is_empty() {
+            return Ok(());
         }
-        let remove = |link: &LinkRef| script::REMOVE_LINK.on(self.keys.link(&link.key)).arg(link.id.0).take();
-        let removed = self.redis.query_all::<()>(links.iter().map(remove)).await;
-        self.announce_after(removed, |_| links.iter().map(|link| Change::Link(link.key.clone())).collect())
-            .await
-            .map(drop)
+        self.write_switch.check()?;
+        let remove =
+            |link: &LinkRef| script::REMOVE_LINK.command(self.keys.link(&link.key)).arg(link.id.0).take();
+        let replies =
+            self.redis.query_all::<()>(Traffic::for_items(links.len()), links.iter().map(remove)).await;
+        // A repeated removal finds nothing to remove, so every link is announced.
+        let result = replies.map(|_| vec![true; links.len()]);
+        let changes = links.iter().map(|link| Some(Change::Link(link.key.clone()))).collect();
+        self.announce_writes(&result, changes).await;
+        result.map(drop)
     }
 
     async fn scan_links(&self, cursor: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
-        let (keys, next) = self.walk_keys(&self.keys.every_link(), cursor).await?;
-        let keys: Vec<_> = keys.iter().filter_map(|key| self.keys.link_in(key)).collect();
-        Ok((self.links(&keys).await?.into_iter().flatten().collect(), next))
+        let (redis_keys, next_cursor) = self.scan_keys(&self.keys.link_pattern(), cursor).await?;
+        let keys: Vec<_> = redis_keys.iter().filter_map(|key| self.keys.parse_link(key)).collect();
+        let links = self.read_links(Traffic::Bulk, &keys).await?;
+        Ok((links.into_iter().flatten().collect(), next_cursor))
     }
 
     async fn codes_for_urls(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>> {
-        let codes: Vec<Text> =
-            self.redis.query_all(urls.iter().map(|url| Cmd::get(self.keys.url_index(url)))).await?;
-        codes.iter().map(|code| code.as_deref().map(stored_code).transpose()).collect()
+        let commands = urls.iter().map(|url| Cmd::get(self.keys.url_index(url)));
+        let codes: Vec<Text> = self.redis.query_all(Traffic::for_items(urls.len()), commands).await?;
+        codes.iter().map(|code| code.as_deref().map(decode_code).transpose()).collect()
     }
 
-    async fn put_url_index(&self, shares: &[UrlIndexWrite]) -> StoreResult<Vec<Code>> {
-        if !shares.is_empty() {
-            self.write_switch.check()?;
+    async fn put_url_index(&self, writes: &[UrlIndexWrite]) -> StoreResult<Vec<Code>> {
+        if writes.is_empty() {
+            return Ok(Vec::new());
         }
-        let share = |UrlIndexWrite { url, code, replacing }: &UrlIndexWrite| {
-            script::SHARE
-                .on(self.keys.url_index(url))
-                .arg((code.as_str(), replacing.as_ref().map(Code::as_str)))
-                .take()
+        self.write_switch.check()?;
+        let put = |UrlIndexWrite { url, code, replacing }: &UrlIndexWrite| {
+            let mut command = script::PUT_URL_INDEX.command(self.keys.url_index(url));
+            command.arg(code.as_str()).arg(replacing.as_ref().map(Code::as_str));
+            command
         };
-        self.redis
-            .query_all::<String>(shares.iter().map(share))
-            .await?
-            .iter()
-            .map(|code| stored_code(code))
-            .collect()
+        let codes: Vec<String> =
+            self.redis.query_all(Traffic::for_items(writes.len()), writes.iter().map(put)).await?;
+        codes.iter().map(|code| decode_code(code)).collect()
     }
 }
 
 impl RedisStore {
-    fn reading(&self, key: &LinkKey) -> Cmd {
+    async fn read_links(&self, traffic: Traffic, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
+        let replies: Vec<FieldValues> =
+            self.redis.query_all(traffic, keys.iter().map(|key| self.read_command(key))).await?;
+        keys.iter().zip(replies).map(|(key, values)| decode_link(values, key)).collect()
+    }
+
+    fn read_command(&self, key: &LinkKey) -> Cmd {
         Cmd::hmget(self.keys.link(key), &FIELDS)
     }
 
-    fn putting(&self, writes: &[LinkWrite]) -> StoreResult<Cmd> {
-        let time = |field, time: Option<Timestamp>| time.map(|time| (field, time.as_millisecond()));
+    /// `put_links.lua` describes the arguments. An argument that is `None` adds nothing to the command.
+    fn put_command(&self, writes: &[LinkWrite]) -> StoreResult<Cmd> {
+        let time_field = |name, time: Option<Timestamp>| time.map(|time| (name, time.as_millisecond()));
         let keys: Vec<_> = writes.iter().map(|write| self.keys.link(&write.link.key)).collect();
-        let mut put = script::PUT_LINKS.on(keys);
+        let mut command = script::PUT_LINKS.command(keys);
         for LinkWrite { link, replacing } in writes {
+            let expected_revision = replacing.map_or_else(String::new, |revision| revision.0.to_string());
+            let people = ("clicks", link.clicks.people);
             let bots = (link.clicks.bots > 0).then_some(("bot_clicks", link.clicks.bots));
-            let clicks = (("clicks", link.clicks.people), bots, time("last_clicked_at", link.clicks.last))
-                .to_redis_args();
-            put.arg(replacing.map_or_else(String::new, |revision| revision.0.to_string()))
-                .arg((link.revision.0, link.id.0, clicks.len(), clicks))
-                .arg((("url", &link.url), ("hash", link.key.code.as_str())))
+            let last_click = time_field("last_clicked_at", link.clicks.last);
+            let click_arguments = (people, bots, last_click).to_redis_args();
+            command
+                .arg(expected_revision)
+                .arg(link.revision.0)
+                .arg(link.id.0)
+                .arg(click_arguments.len())
+                .arg(click_arguments)
+                .arg(("url", &link.url))
+                .arg(("hash", link.key.code.as_str()))
                 .arg((link.revision.0 != link.id.0).then_some(("revision", link.revision.0)))
                 .arg(link.workspace.map(|workspace| ("workspace", workspace.0)))
-                .arg((time("created_at", link.created_at), time("expires_at", link.expires_at)))
-                .arg(details_text(&link.details)?.map(|details| ("details", details)))
+                .arg(time_field("created_at", link.created_at))
+                .arg(time_field("expires_at", link.expires_at))
+                .arg(encode_details(&link.details)?.map(|details| ("details", details)))
                 .arg("");
         }
-        Ok(put)
+        Ok(command)
     }
 }
 
-fn link_in(values: Values, key: &LinkKey) -> StoreResult<Option<Link>> {
-    let (Some(url), clicks, details, id, revision, workspace, created_at, expires_at, bots, last) = values
+fn decode_link(values: FieldValues, key: &LinkKey) -> StoreResult<Option<Link>> {
+    let (Some(url), clicks, details, id, revision, workspace, created_at, expires_at, bots, last_clicked_at) =
+        values
     else {
         return Ok(None);
     };
@@ -159,14 +181,14 @@ fn link_in(values: Values, key: &LinkKey) -> StoreResult<Option<Link>> {
         revision: Revision(revision.unwrap_or(id.0)),
         workspace: workspace.map(WorkspaceId),
         url,
-        created_at: stored_time(created_at)?,
-        expires_at: stored_time(expires_at)?,
-        details: stored_details(details.as_deref()).map_err(|cause| damaged(key, &cause))?,
+        created_at: decode_time(created_at)?,
+        expires_at: decode_time(expires_at)?,
+        details: decode_details(details.as_deref()).map_err(|cause| damaged_link(key, &cause))?,
         clicks: Clicks {
             // A damaged count is no reason to stop redirecting.
             people: clicks.and_then(|clicks| clicks.parse().ok()).unwrap_or(0),
             bots: bots.unwrap_or(0).cast_unsigned(),
-            last: stored_time(last)?,
+            last: decode_time(last_clicked_at)?,
         },
     }))
 }

@@ -1,15 +1,19 @@
-//! A collection is a hash of its values and a sorted set of its keys, in one slot.
+//! A collection is a hash of its values and a sorted set of its keys, both in one slot.
 
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use deadpool_redis::redis::Cmd;
 
-use super::{RedisStore, script};
+use super::{RedisStore, Traffic, script};
 use crate::store::{Collection, RecordStore, StoreResult, Swap, prefix_end};
 
-/// Redis serves nobody else while a script runs.
-const SWAPS_IN_A_SCRIPT: usize = 250;
+/// Redis serves no other client while a script runs, so a script must be short.
+const SWAPS_PER_SCRIPT: usize = 250;
+/// A scan with a higher limit is bulk traffic. The limit is low because a record can be large.
+const MAX_INTERACTIVE_SCAN: u16 = 16;
+/// A list of swaps with more bytes is bulk traffic, however short it is.
+const MAX_INTERACTIVE_SWAP_BYTES: usize = 64 * 1024;
 
 #[async_trait]
 impl RecordStore for RedisStore {
@@ -17,7 +21,8 @@ impl RecordStore for RedisStore {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
-        self.redis.query(&Cmd::hmget(self.keys.collection(collection).0, keys)).await
+        let command = Cmd::hmget(self.keys.record_values(collection), keys);
+        self.redis.query_as(Traffic::for_items(keys.len()), &command).await
     }
 
     async fn scan(
@@ -27,10 +32,10 @@ impl RecordStore for RedisStore {
         before: &str,
         limit: u16,
     ) -> StoreResult<Vec<(String, String)>> {
-        let (keys, values): (Vec<String>, Vec<String>) = self
-            .redis
-            .query(script::SCAN.on(self.keys.collection(collection)).arg((after, before, limit)))
-            .await?;
+        let traffic = if limit <= MAX_INTERACTIVE_SCAN { Traffic::Interactive } else { Traffic::Bulk };
+        let mut command = script::SCAN.command(self.keys.collection(collection));
+        command.arg(after).arg(before).arg(limit);
+        let (keys, values): (Vec<String>, Vec<String>) = self.redis.query_as(traffic, &command).await?;
         Ok(keys.into_iter().zip(values).collect())
     }
 
@@ -39,45 +44,69 @@ impl RecordStore for RedisStore {
         collection: &Collection,
         prefixes: &[String],
     ) -> StoreResult<Vec<Option<String>>> {
-        let order = self.keys.collection(collection).1;
-        let first = |prefix: &String| {
-            Cmd::zrangebylex_limit(&order, format!("({prefix}"), format!("({}", prefix_end(prefix)), 0, 1)
+        let sorted_set = self.keys.record_order(collection);
+        let find_first_key = |prefix: &String| {
+            Cmd::zrangebylex_limit(
+                &sorted_set,
+                format!("({prefix}"),
+                format!("({}", prefix_end(prefix)),
+                0,
+                1,
+            )
         };
-        let found: Vec<Vec<String>> = self.redis.query_all(prefixes.iter().map(first)).await?;
-        let mut values = self.records(collection, &found.concat()).await?.into_iter();
-        Ok(found.iter().map(|keys| keys.first().and_then(|_| values.next().flatten())).collect())
+        // Each reply is a list of one key or none.
+        let replies: Vec<Vec<String>> = self
+            .redis
+            .query_all(Traffic::for_items(prefixes.len()), prefixes.iter().map(find_first_key))
+            .await?;
+        let mut values = self.records(collection, &replies.concat()).await?.into_iter();
+        Ok(replies.iter().map(|keys| if keys.is_empty() { None } else { values.next().flatten() }).collect())
     }
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64> {
-        self.redis.query(&Cmd::hlen(self.keys.collection(collection).0)).await
+        self.redis.query(&Cmd::hlen(self.keys.record_values(collection))).await
     }
 
     async fn collections(&self) -> StoreResult<Vec<String>> {
         let mut names = BTreeSet::new();
-        let mut cursor = Some(String::new());
-        while let Some(at) = cursor {
-            let (keys, next) = self.walk_keys(&self.keys.every_collection(), &at).await?;
-            names.extend(keys.iter().filter_map(|key| self.keys.collection_in(key)));
-            cursor = next;
+        let mut next_cursor = Some(String::new());
+        while let Some(cursor) = next_cursor {
+            let (keys, next) = self.scan_keys(&self.keys.collection_pattern(), &cursor).await?;
+            names.extend(keys.iter().filter_map(|key| self.keys.parse_collection(key)));
+            next_cursor = next;
         }
         Ok(names.into_iter().collect())
     }
 
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
-        let mut swapped = Vec::with_capacity(swaps.len());
-        for swaps in swaps.chunks(SWAPS_IN_A_SCRIPT) {
+        let traffic = swap_traffic(swaps);
+        let mut results = Vec::with_capacity(swaps.len());
+        for chunk in swaps.chunks(SWAPS_PER_SCRIPT) {
             self.write_switch.check()?;
-            let mut script = script::SWAP.on(self.keys.collection(collection));
-            swaps.iter().for_each(|swap| _ = script.arg(&swap.key));
-            swaps.iter().for_each(|swap| _ = script.arg(swap.expected.as_deref().unwrap_or("")));
-            swaps.iter().for_each(|swap| _ = script.arg(swap.wanted.as_deref().unwrap_or("")));
-            let changes = |swapped: Option<&Vec<bool>>| {
-                let may_be_done =
-                    swaps.iter().enumerate().filter(|(place, _)| swapped.is_none_or(|done| done[*place]));
-                may_be_done.filter_map(|(_, swap)| collection.change(&swap.key)).collect()
-            };
-            swapped.extend(self.announce_after(self.redis.query(&script).await, changes).await?);
+            let result = self.redis.query_as(traffic, &self.swap_command(collection, chunk)).await;
+            self.announce_writes(&result, chunk.iter().map(|swap| collection.change(&swap.key)).collect())
+                .await;
+            results.extend(result?);
         }
-        Ok(swapped)
+        Ok(results)
     }
+}
+
+impl RedisStore {
+    fn swap_command(&self, collection: &Collection, swaps: &[Swap]) -> Cmd {
+        let keys = swaps.iter().map(|swap| swap.key.as_str());
+        let expected = swaps.iter().map(|swap| swap.expected.as_deref().unwrap_or(""));
+        let wanted = swaps.iter().map(|swap| swap.wanted.as_deref().unwrap_or(""));
+        let mut command = script::SWAP.command(self.keys.collection(collection));
+        for argument in keys.chain(expected).chain(wanted) {
+            command.arg(argument);
+        }
+        command
+    }
+}
+
+fn swap_traffic(swaps: &[Swap]) -> Traffic {
+    let values = swaps.iter().flat_map(|swap| [&swap.expected, &swap.wanted]).flatten();
+    let bytes: usize = values.map(String::len).sum();
+    if bytes <= MAX_INTERACTIVE_SWAP_BYTES { Traffic::for_items(swaps.len()) } else { Traffic::Bulk }
 }

@@ -1,7 +1,7 @@
-//! Which server has which keys, as the Sentinels or the Cluster tell it.
+//! Tracks which server has which keys, as the Sentinels or the Cluster report it.
 //!
-//! The redis crate's Cluster client holds back every command while it reads the slots anew, which takes
-//! seconds when one node hangs. Here each server fails alone.
+//! The redis crate's Cluster client delays every command while it reads the slots again, which takes
+//! seconds when one server hangs. Here a server that hangs delays only its own commands.
 
 use std::{io, sync::Arc, time::Duration};
 
@@ -15,196 +15,285 @@ use parking_lot::{Mutex, RwLock};
 use rand::seq::IteratorRandom;
 use tokio::time::{Instant, timeout};
 
-use super::{RedisAddress, address::Kind, node::Node};
+use super::{
+    address::{RedisAddress, Topology},
+    server::{Server, Traffic},
+};
 use crate::store::DEADLINE;
 
-/// An old primary may hang, or go on taking writes, so a failover is not left for an error to show.
-const MAX_AGE: Duration = Duration::from_millis(500);
-const NODES_ASKED: usize = 5;
+/// After a failover the old primary may hang or go on accepting writes, so no error may reveal the
+/// failover. The routes are therefore refreshed this often while they are in use.
+const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
+/// How many servers of a Cluster are asked for the slots in one refresh.
+const SERVERS_TO_ASK: usize = 5;
 
-/// The first and last slot that a primary has, and its host and port.
-type SlotRange = (u16, u16, (String, u16));
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Endpoint {
+    host: String,
+    port: u16,
+}
+
+/// A range of slots and their primary. Behind Sentinel there is one range, and its slots are not used.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SlotRange {
+    first: u16,
+    last: u16,
+    primary: Endpoint,
+}
+
+/// What a Cluster or the Sentinels report.
+struct Layout {
+    slot_ranges: Vec<SlotRange>,
+    /// A Cluster's replicas can be asked in the next refresh, when their primaries may be gone.
+    replicas: Vec<Endpoint>,
+}
 
 #[derive(Default)]
-pub(super) struct Table {
+pub(super) struct RoutingTable {
     pub slot_ranges: Vec<SlotRange>,
-    /// Empty unless it is a Cluster.
-    by_slot: HashMap<Slot, Arc<Node>>,
-    pub primaries: Vec<Arc<Node>>,
+    /// This is empty unless Redis is a Cluster.
+    by_slot: HashMap<Slot, Arc<Server>>,
+    pub primaries: Vec<Arc<Server>>,
 }
 
-impl Table {
-    /// A server that does not have the key says who has.
-    pub fn node_for(&self, key: &[u8]) -> Option<&Arc<Node>> {
-        let owner = (!self.by_slot.is_empty()).then(|| self.by_slot.get(&Slot::for_key(key))).flatten();
-        owner.or(self.primaries.first())
+impl RoutingTable {
+    /// A key whose slot has no known owner goes to the first primary, which redirects the command.
+    pub fn server_for(&self, key: &[u8]) -> Option<&Arc<Server>> {
+        if self.by_slot.is_empty() {
+            return self.primaries.first();
+        }
+        self.by_slot.get(&Slot::for_key(key)).or(self.primaries.first())
+    }
+
+    fn describe_primaries(&self) -> String {
+        self.primaries.iter().map(|server| server.address.to_string()).collect::<Vec<_>>().join(",")
     }
 }
 
-pub(super) struct Routes {
-    pub address: RedisAddress,
-    /// Each with no login, and with one.
-    sentinels: Vec<[Arc<Node>; 2]>,
-    /// By address: those of the setting, and those of the last answer.
-    nodes: Mutex<HashMap<String, Arc<Node>>>,
-    table: RwLock<Arc<Table>>,
-    /// When the last look ended. Locked during a look.
-    looked: Arc<tokio::sync::Mutex<Instant>>,
+/// One Sentinel. It is first asked without a login, because a Sentinel that needs none refuses one.
+struct Sentinel {
+    without_login: Arc<Server>,
+    with_login: Arc<Server>,
 }
 
-impl Routes {
+struct SentinelReply {
+    /// The epoch rises with each failover.
+    epoch: Option<u64>,
+    primary: Endpoint,
+}
+
+pub(super) struct Router {
+    pub address: RedisAddress,
+    sentinels: Vec<Sentinel>,
+    /// The servers that `REDIS_URL` or the last refresh named, by address.
+    servers: Mutex<HashMap<String, Arc<Server>>>,
+    table: RwLock<Arc<RoutingTable>>,
+    /// When the last refresh ended. A refresh keeps this locked while it runs.
+    refreshed_at: Arc<tokio::sync::Mutex<Instant>>,
+}
+
+impl Router {
     pub fn new(address: &RedisAddress) -> RedisResult<Arc<Self>> {
-        let mut routes = Self {
+        let mut router = Self {
             address: address.clone(),
             sentinels: Vec::new(),
-            nodes: Mutex::default(),
+            servers: Mutex::default(),
             table: RwLock::default(),
-            looked: Arc::new(Instant::now().into()),
+            refreshed_at: Arc::new(Instant::now().into()),
         };
         for host in &address.hosts {
-            let with = |login: RedisConnectionInfo| Node::new(host.clone().set_redis_settings(login));
-            match &address.kind {
-                Kind::Single => {
-                    routes.table =
-                        Arc::new(Table { primaries: vec![routes.node(host)?], ..Table::default() }).into()
+            match &address.topology {
+                Topology::Single => {
+                    let table = RoutingTable { primaries: vec![router.server(host)?], ..Default::default() };
+                    router.table = RwLock::new(Arc::new(table));
                 }
-                Kind::Cluster => _ = routes.node(host)?,
-                Kind::Sentinel { login, .. } => {
-                    routes.sentinels.push([with(Default::default())?, with(login.clone())?])
+                Topology::Cluster => {
+                    router.server(host)?;
                 }
+                Topology::Sentinel { login, .. } => router.sentinels.push(Sentinel {
+                    without_login: Server::new(
+                        host.clone().set_redis_settings(RedisConnectionInfo::default()),
+                    )?,
+                    with_login: Server::new(host.clone().set_redis_settings(login.clone()))?,
+                }),
             }
         }
-        Ok(Arc::new(routes))
+        Ok(Arc::new(router))
     }
 
-    /// Only the first call waits for a look.
-    pub async fn table(self: &Arc<Self>) -> RedisResult<Arc<Table>> {
+    /// Only the first call waits for a refresh. Later calls start one in the background when it is due.
+    pub async fn table(self: &Arc<Self>) -> RedisResult<Arc<RoutingTable>> {
         if self.table.read().primaries.is_empty() {
-            self.look_again().await?;
-        } else if !matches!(self.address.kind, Kind::Single)
-            && let Ok(mut looked) = Arc::clone(&self.looked).try_lock_owned()
-            && looked.elapsed() > MAX_AGE
+            self.refresh_now().await?;
+        } else if !matches!(self.address.topology, Topology::Single)
+            && let Ok(mut refreshed_at) = Arc::clone(&self.refreshed_at).try_lock_owned()
+            && refreshed_at.elapsed() > REFRESH_INTERVAL
         {
-            let routes = Arc::clone(self);
-            // With no answer the old routes stay, and the commands tell whether they work.
+            let router = Arc::clone(self);
+            // If the refresh fails, the old routes stay in use, and the commands report any error.
             tokio::spawn(async move {
-                _ = routes.look().await;
-                *looked = Instant::now();
+                _ = router.refresh().await;
+                *refreshed_at = Instant::now();
             });
         }
         Ok(Arc::clone(&self.table.read()))
     }
 
-    /// Callers that fail together share one look.
-    pub async fn look_again(&self) -> RedisResult<()> {
-        let asked = Instant::now();
-        let mut looked = self.looked.lock().await;
-        if *looked > asked && !self.table.read().primaries.is_empty() {
+    /// Callers that ask at the same time wait for a single refresh.
+    pub async fn refresh_now(&self) -> RedisResult<()> {
+        let requested_at = Instant::now();
+        let mut refreshed_at = self.refreshed_at.lock().await;
+        if *refreshed_at > requested_at && !self.table.read().primaries.is_empty() {
             return Ok(());
         }
-        let outcome = self.look().await;
-        *looked = Instant::now();
-        outcome
+        let result = self.refresh().await;
+        *refreshed_at = Instant::now();
+        result
     }
 
-    pub fn node(&self, info: &ConnectionInfo) -> RedisResult<Arc<Node>> {
-        let mut nodes = self.nodes.lock();
-        let name = info.addr().to_string();
-        let node = nodes.get(&name).cloned().map_or_else(|| Node::new(info.clone()), Ok)?;
-        nodes.insert(name, Arc::clone(&node));
-        Ok(node)
-    }
-
-    async fn look(&self) -> RedisResult<()> {
-        let (slot_ranges, replicas) = match &self.address.kind {
-            Kind::Single => return Ok(()),
-            Kind::Cluster => self.ask_cluster().await?,
-            Kind::Sentinel { name, .. } => (vec![(0, 0, self.ask_sentinels(name).await?)], Vec::new()),
-        };
-        let info = |(host, port): &(String, u16)| self.address.at(host, *port);
-        let mut known: Vec<_> =
-            slot_ranges.iter().map(|(.., primary)| primary).chain(&replicas).map(info).collect();
-        known.extend(self.address.hosts.iter().filter(|_| self.sentinels.is_empty()).cloned());
-        let known = known
-            .iter()
-            .map(|info| Ok((info.addr().to_string(), self.node(info)?)))
-            .collect::<RedisResult<_>>()?;
-        *self.nodes.lock() = known;
-        if self.table.read().slot_ranges == slot_ranges {
-            return Ok(());
+    /// Returns the server at this address, and adds it if it is new.
+    pub fn server(&self, info: &ConnectionInfo) -> RedisResult<Arc<Server>> {
+        let mut servers = self.servers.lock();
+        let address = info.addr().to_string();
+        if let Some(server) = servers.get(&address) {
+            return Ok(Arc::clone(server));
         }
-        let mut table = Table::default();
-        for (first, last, primary) in &slot_ranges {
-            let node = self.node(&info(primary))?;
-            let slots = (*first..=*last).filter(|_| self.sentinels.is_empty()).filter_map(Slot::new);
-            table.by_slot.extend(slots.map(|slot| (slot, Arc::clone(&node))));
-            if !table.primaries.iter().any(|other| Arc::ptr_eq(other, &node)) {
-                table.primaries.push(node);
+        let server = Server::new(info.clone())?;
+        servers.insert(address, Arc::clone(&server));
+        Ok(server)
+    }
+
+    async fn refresh(&self) -> RedisResult<()> {
+        let layout = match &self.address.topology {
+            Topology::Single => return Ok(()),
+            Topology::Cluster => self.ask_cluster().await?,
+            Topology::Sentinel { primary_name, .. } => {
+                let primary = self.ask_sentinels(primary_name).await?;
+                Layout { slot_ranges: vec![SlotRange { first: 0, last: 0, primary }], replicas: Vec::new() }
             }
-        }
-        let names = |table: &Table| {
-            table.primaries.iter().map(|node| node.address.to_string()).collect::<Vec<_>>().join(",")
         };
-        let before = names(&self.table.read());
-        let after = names(&table);
-        *self.table.write() = Arc::new(Table { slot_ranges, ..table });
-        if !before.is_empty() && before != after {
-            log::warn!(primaries = after.as_str(); "Redis has other primaries now");
+        self.replace_servers(&layout)?;
+        if self.table.read().slot_ranges == layout.slot_ranges {
+            return Ok(());
+        }
+        let table = self.build_table(layout.slot_ranges)?;
+        let old_primaries = self.table.read().describe_primaries();
+        let new_primaries = table.describe_primaries();
+        *self.table.write() = Arc::new(table);
+        if !old_primaries.is_empty() && old_primaries != new_primaries {
+            log::warn!(primaries = new_primaries.as_str(); "Redis has other primaries now");
         }
         Ok(())
     }
 
-    /// The first to answer is believed. Also returns the replicas, which can be asked next time.
-    async fn ask_cluster(&self) -> RedisResult<(Vec<SlotRange>, Vec<(String, u16)>)> {
-        let ask = async |node: Arc<Node>| {
-            let ranges: Vec<Vec<Value>> = node.query(cmd("CLUSTER").arg("SLOTS")).await?;
-            // An empty host is the one that was asked.
-            let server = |value: &Value| {
-                let [host, port, ..] = value.as_sequence()? else { return None };
-                let host = from_redis_value_ref(host).ok().filter(|host: &String| !host.is_empty());
-                Some((host.unwrap_or_else(|| node.host().to_owned()), from_redis_value_ref(port).ok()?))
-            };
-            let share = |range: &Vec<Value>| {
-                let [first, last, primary, ..] = &range[..] else { return None };
-                Some((from_redis_value_ref(first).ok()?, from_redis_value_ref(last).ok()?, server(primary)?))
-            };
-            let mut slot_ranges: Vec<SlotRange> = ranges.iter().filter_map(share).collect();
-            if slot_ranges.is_empty() {
-                return Err(io::Error::other("the Cluster has no slots assigned").into());
-            }
-            slot_ranges.sort();
-            Ok((
-                slot_ranges,
-                ranges.iter().flat_map(|range| range.iter().skip(3)).filter_map(server).collect(),
-            ))
-        };
-        let nodes = self.nodes.lock().values().cloned().sample(&mut rand::rng(), NODES_ASKED);
-        select_ok(nodes.into_iter().map(|node| Box::pin(ask(node)))).await.map(|(answer, _)| answer)
+    /// Drops the servers that are no longer named, and with them their connections.
+    fn replace_servers(&self, layout: &Layout) -> RedisResult<()> {
+        let endpoints = layout.slot_ranges.iter().map(|range| &range.primary).chain(&layout.replicas);
+        let mut infos: Vec<_> = endpoints.map(|endpoint| self.connection_info(endpoint)).collect();
+        if self.is_cluster() {
+            infos.extend_from_slice(&self.address.hosts);
+        }
+        let mut servers = HashMap::default();
+        for info in &infos {
+            servers.insert(info.addr().to_string(), self.server(info)?);
+        }
+        *self.servers.lock() = servers;
+        Ok(())
     }
 
-    /// A Sentinel that was cut off names an old primary, so the latest epoch is believed.
-    async fn ask_sentinels(&self, name: &str) -> RedisResult<(String, u16)> {
-        let mut question = pipe();
-        question.cmd("SENTINEL").arg(("MASTER", name)).cmd("SENTINEL").arg(("GET-MASTER-ADDR-BY-NAME", name));
-        let question = &question;
-        let ask = async |node: &Node| {
-            let (state, primary): (std::collections::HashMap<String, String>, _) =
-                node.call(|mut sentinel| async move { question.query_async(&mut sentinel).await }).await?;
-            RedisResult::Ok((state.get("config-epoch").and_then(|epoch| epoch.parse::<u64>().ok()), primary))
-        };
-        let ask_either_way = async |[open, guarded]: &[Arc<Node>; 2]| match ask(open).await {
-            Err(error) if error.to_string().contains("NOAUTH") => ask(guarded).await,
-            answer => answer,
-        };
-        let answers =
-            join_all(self.sentinels.iter().map(|nodes| timeout(DEADLINE / 2, ask_either_way(nodes)))).await;
-        let answers = answers.into_iter().map(|answer| answer.map_err(io::Error::from)?);
-        match answers.max_by_key(|answer| answer.as_ref().ok().map(|(epoch, _)| *epoch)) {
-            Some(Ok((_, primary))) => Ok(primary),
-            failure => {
-                let cause = failure.and_then(Result::err).map(|error| error.to_string()).unwrap_or_default();
-                Err(io::Error::other(format!("no Sentinel names a primary for '{name}': {cause}")).into())
+    fn build_table(&self, slot_ranges: Vec<SlotRange>) -> RedisResult<RoutingTable> {
+        let mut table = RoutingTable::default();
+        for range in &slot_ranges {
+            let server = self.server(&self.connection_info(&range.primary))?;
+            if self.is_cluster() {
+                let slots = (range.first..=range.last).filter_map(Slot::new);
+                table.by_slot.extend(slots.map(|slot| (slot, Arc::clone(&server))));
+            }
+            if !table.primaries.iter().any(|primary| Arc::ptr_eq(primary, &server)) {
+                table.primaries.push(server);
             }
         }
+        Ok(RoutingTable { slot_ranges, ..table })
     }
+
+    pub fn is_cluster(&self) -> bool {
+        matches!(self.address.topology, Topology::Cluster)
+    }
+
+    fn connection_info(&self, endpoint: &Endpoint) -> ConnectionInfo {
+        self.address.with_host(&endpoint.host, endpoint.port)
+    }
+
+    /// Asks several servers, and uses the first answer.
+    async fn ask_cluster(&self) -> RedisResult<Layout> {
+        let servers = self.servers.lock().values().cloned().sample(&mut rand::rng(), SERVERS_TO_ASK);
+        let requests = servers.into_iter().map(|server| Box::pin(read_cluster_slots(server)));
+        let (layout, _slower_requests) = select_ok(requests).await?;
+        Ok(layout)
+    }
+
+    /// A Sentinel that was disconnected from the others names an old primary, so the highest epoch wins.
+    async fn ask_sentinels(&self, primary_name: &str) -> RedisResult<Endpoint> {
+        let requests =
+            self.sentinels.iter().map(|sentinel| timeout(DEADLINE / 2, sentinel.ask(primary_name)));
+        let results = join_all(requests).await.into_iter().map(|result| result.map_err(io::Error::from)?);
+        // Any reply ranks above any error.
+        let cause = match results.max_by_key(|result| result.as_ref().ok().map(|reply| reply.epoch)) {
+            Some(Ok(reply)) => return Ok(reply.primary),
+            Some(Err(error)) => error.to_string(),
+            None => String::new(),
+        };
+        Err(io::Error::other(format!("no Sentinel names a primary for '{primary_name}': {cause}")).into())
+    }
+}
+
+impl Sentinel {
+    async fn ask(&self, primary_name: &str) -> RedisResult<SentinelReply> {
+        match read_primary(&self.without_login, primary_name).await {
+            Err(error) if error.to_string().contains("NOAUTH") => {
+                read_primary(&self.with_login, primary_name).await
+            }
+            result => result,
+        }
+    }
+}
+
+async fn read_primary(sentinel: &Server, primary_name: &str) -> RedisResult<SentinelReply> {
+    let mut commands = pipe();
+    commands.cmd("SENTINEL").arg(("MASTER", primary_name));
+    commands.cmd("SENTINEL").arg(("GET-MASTER-ADDR-BY-NAME", primary_name));
+    let send = |mut connection| async move { commands.query_async(&mut connection).await };
+    let (state, (host, port)): (std::collections::HashMap<String, String>, (String, u16)) =
+        sentinel.call(Traffic::Interactive, send).await?;
+    let epoch = state.get("config-epoch").and_then(|epoch| epoch.parse().ok());
+    Ok(SentinelReply { epoch, primary: Endpoint { host, port } })
+}
+
+/// Each row of `CLUSTER SLOTS` has the first slot, the last slot, the primary, and then the replicas.
+async fn read_cluster_slots(server: Arc<Server>) -> RedisResult<Layout> {
+    let rows: Vec<Vec<Value>> = server.query(Traffic::Interactive, cmd("CLUSTER").arg("SLOTS")).await?;
+    let parse_endpoint = |value: &Value| {
+        let [host, port, ..] = value.as_sequence()? else { return None };
+        // An empty host stands for the server that was asked.
+        let host = from_redis_value_ref(host).ok().filter(|host: &String| !host.is_empty());
+        Some(Endpoint {
+            host: host.unwrap_or_else(|| server.host().to_owned()),
+            port: from_redis_value_ref(port).ok()?,
+        })
+    };
+    let parse_range = |row: &Vec<Value>| {
+        let [first, last, primary, ..] = &row[..] else { return None };
+        Some(SlotRange {
+            first: from_redis_value_ref(first).ok()?,
+            last: from_redis_value_ref(last).ok()?,
+            primary: parse_endpoint(primary)?,
+        })
+    };
+    let mut slot_ranges: Vec<_> = rows.iter().filter_map(parse_range).collect();
+    if slot_ranges.is_empty() {
+        return Err(io::Error::other("the Cluster has no slots assigned").into());
+    }
+    slot_ranges.sort();
+    let replicas = rows.iter().flat_map(|row| row.iter().skip(3)).filter_map(parse_endpoint).collect();
+    Ok(Layout { slot_ranges, replicas })
 }

@@ -1,4 +1,4 @@
-//! The Lua scripts. Each is one atomic step, on keys of one slot.
+//! The Lua scripts. Each is one atomic step on keys of one slot.
 
 use std::sync::OnceLock;
 
@@ -13,11 +13,11 @@ macro_rules! scripts {
     ($($name:ident: $file:literal),+ $(,)?) => {
         $(pub(super) static $name: Script = Script { text: include_str!($file), hash: OnceLock::new() };)+
 
-        /// For a server that has lost one, and so all.
+        /// Loads every script. A server that lacks one script usually lacks all, because it has restarted.
         pub(super) fn load_all() -> Pipeline {
-            let mut loads = Pipeline::new();
-            $(loads.cmd("SCRIPT").arg(("LOAD", $name.text));)+
-            loads
+            let mut pipeline = Pipeline::new();
+            $(pipeline.cmd("SCRIPT").arg(("LOAD", $name.text));)+
+            pipeline
         }
     };
 }
@@ -28,14 +28,14 @@ scripts! {
     RAISE_FORMAT: "scripts/raise_format.lua",
     REMOVE_LINK: "scripts/remove_link.lua",
     SCAN: "scripts/scan.lua",
-    SHARE: "scripts/share.lua",
+    PUT_URL_INDEX: "scripts/put_url_index.lua",
     SWAP: "scripts/swap.lua",
     TAKE_CLICK: "scripts/take_click.lua",
 }
 
 impl Script {
-    /// Its other arguments follow.
-    pub fn on(&self, keys: impl ToRedisArgs) -> Cmd {
+    /// A command that runs the script on these keys. The caller adds the other arguments.
+    pub fn command(&self, keys: impl ToRedisArgs) -> Cmd {
         let hash = self.hash.get_or_init(|| redis::Script::new(self.text).get_hash().to_owned());
         let mut command = cmd("EVALSHA");
         let keys = keys.to_redis_args();

@@ -3,16 +3,19 @@ use futures_util::future::join_all;
 use jiff::Timestamp;
 use sqlx::{Connection, query};
 
-use super::SqlStore;
-use crate::store::{ClickBatch, ClickStore, LinkRef, StoreResult};
+use super::{Durability, SqlStore};
+use crate::{
+    store::{ClickBatch, ClickStore, LinkRef, StoreResult},
+    support::clock::Clock,
+};
 
-/// Touches no row when the batch was applied before.
-const MARK: &str = "
+/// Records a writer's last batch. It changes no row if the batch was applied before.
+const RECORD_BATCH: &str = "
     INSERT INTO click_writers (writer, last_batch, written_at) VALUES ($1, $2, $3)
     ON CONFLICT (writer) DO UPDATE SET last_batch = $2, written_at = $3
     WHERE click_writers.last_batch < $2";
 
-const FORGET_WRITERS: &str = "DELETE FROM click_writers WHERE written_at < $1";
+const DELETE_OLD_WRITERS: &str = "DELETE FROM click_writers WHERE written_at < $1";
 
 const TAKE_CLICK: &str = "
     UPDATE links SET clicks = clicks + 1, last_clicked_at = $5
@@ -25,8 +28,8 @@ impl ClickStore for SqlStore {
     }
 
     async fn take_click(&self, LinkRef { key, id }: &LinkRef, cap: u64, now: Timestamp) -> StoreResult<bool> {
-        on_pool!(&self.writers, |connection| {
-            let mut transaction = connection.begin_with(self.begin(true)).await?;
+        with_connection!(&self.writers, |connection| {
+            let mut transaction = connection.begin_with(self.begin_statement(Durability::Synced)).await?;
             let take = query(TAKE_CLICK).bind(key.domain.0).bind(key.code.as_str()).bind(id.0);
             let take = take.bind(cap.cast_signed()).bind(now.as_millisecond());
             let is_taken = take.execute(&mut *transaction).await?.rows_affected() == 1;
@@ -38,7 +41,7 @@ impl ClickStore for SqlStore {
 
 impl SqlStore {
     async fn add_batch(&self, batch: &ClickBatch) -> StoreResult<()> {
-        let add = with_rows!(
+        let add_to_totals = query_over_list!(
             self,
             "UPDATE links
              SET clicks = clicks + CAST(item.value ->> 3 AS BIGINT),
@@ -49,6 +52,7 @@ impl SqlStore {
             " WHERE domain_id = CAST(item.value ->> 0 AS BIGINT) AND code = item.value ->> 1
                 AND links.id = CAST(item.value ->> 2 AS BIGINT)"
         );
+        // The query reads the fields of each row by their index.
         let rows = batch.counts.iter().map(|(LinkRef { key, id }, clicks)| {
             (
                 key.domain,
@@ -59,19 +63,21 @@ impl SqlStore {
                 clicks.last.map(Timestamp::as_millisecond),
             )
         });
-        let rows = serde_json::to_string(&rows.collect::<Vec<_>>())?;
-        let now = Timestamp::now();
+        let list = serde_json::to_string(&rows.collect::<Vec<_>>())?;
+        // Like the expiry of a Redis key, the retry window runs on real time.
+        let now = Clock::system().now();
 
-        on_pool!(&self.writers, |connection| {
-            let mut transaction = connection.begin_with(self.begin(true)).await?;
-            let mark = query(MARK).bind(batch.writer).bind(batch.number).bind(now.as_millisecond());
-            if mark.execute(&mut *transaction).await?.rows_affected() == 1 {
-                query(add).bind(&rows).execute(&mut *transaction).await?;
+        with_connection!(&self.writers, |connection| {
+            let mut transaction = connection.begin_with(self.begin_statement(Durability::Synced)).await?;
+            let record_batch =
+                query(RECORD_BATCH).bind(batch.writer).bind(batch.number).bind(now.as_millisecond());
+            if record_batch.execute(&mut *transaction).await?.rows_affected() == 1 {
+                query(add_to_totals).bind(&list).execute(&mut *transaction).await?;
             }
-            // Each run of a server adds one row, so that is often enough to tidy up.
+            // Each start of a node adds one writer, so its first batch is often enough to delete old ones.
             if batch.number == 1 {
-                query(FORGET_WRITERS)
-                    .bind((now - ClickBatch::MEMORY).as_millisecond())
+                query(DELETE_OLD_WRITERS)
+                    .bind((now - ClickBatch::RETRY_WINDOW).as_millisecond())
                     .execute(&mut *transaction)
                     .await?;
             }

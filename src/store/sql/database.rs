@@ -11,19 +11,20 @@ use sqlx::{
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
-use super::Pool;
+use super::pool::Pool;
 use crate::{
     model::Host,
     store::{OpenError, StoreError},
 };
 
-/// Heroku's smallest plans allow 20, and two sets of dynos run during a deploy.
+/// Heroku's smallest plans allow 20 connections, and two sets of dynos run during a deploy.
 const POSTGRES_CONNECTIONS: u32 = 5;
 const SQLITE_READERS: u32 = 2;
 const FIRST_CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A node that hangs must not hold its locks, nor leave its calls waiting for another's.
-const TIMEOUTS: &str = "SET idle_in_transaction_session_timeout = '5s'; SET statement_timeout = '1900ms'";
+/// With these timeouts, a node that hangs loses its locks, and no statement waits for another node's locks
+/// beyond the deadline.
+const SET_TIMEOUTS: &str = "SET idle_in_transaction_session_timeout = '5s'; SET statement_timeout = '1900ms'";
 
 pub enum Database {
     Sqlite { file: PathBuf, setting: &'static str },
@@ -48,20 +49,20 @@ impl Database {
         Self::Sqlite { file: folder.join("waypost.db"), setting: "DATA_DIR" }
     }
 
-    /// With `insists_on_tls`, a PostgreSQL on another machine must use TLS unless the URL has an `sslmode`.
-    pub fn parse(url: &str, insists_on_tls: bool) -> Result<Self, String> {
-        let unreadable = |error: sqlx::Error| format!("is not a database address ({error})");
+    /// With `requires_tls`, a PostgreSQL on another machine must use TLS unless the URL has an `sslmode`.
+    pub fn parse(url: &str, requires_tls: bool) -> Result<Self, String> {
+        let invalid = |error: sqlx::Error| format!("is not a database address ({error})");
         match url.split_once(':') {
             Some(("postgres" | "postgresql", _)) => {
-                let mut options: PgConnectOptions = url.parse().map_err(unreadable)?;
+                let mut options: PgConnectOptions = url.parse().map_err(invalid)?;
                 let is_remote = Host::parse(options.get_host()).is_ok_and(|host| !host.is_loopback());
-                if insists_on_tls && is_remote && !url.contains("sslmode=") {
+                if requires_tls && is_remote && !url.contains("sslmode=") {
                     options = options.ssl_mode(PgSslMode::Require);
                 }
                 Ok(Self::Postgres(Box::new(options)))
             }
             Some(("sqlite", path)) => {
-                let file = url.parse::<SqliteConnectOptions>().map_err(unreadable)?.get_filename().to_owned();
+                let file = url.parse::<SqliteConnectOptions>().map_err(invalid)?.get_filename().to_owned();
                 if file.as_os_str().is_empty() || path.contains(":memory:") || path.contains("mode=memory") {
                     return Err("must name a file, such as sqlite://links.db".to_owned());
                 }
@@ -104,9 +105,9 @@ impl Database {
 async fn connect_sqlite(file: &Path, if_missing: IfMissing) -> sqlx::Result<Pools> {
     let may_create = if_missing == IfMissing::Create;
     if may_create && let Some(folder) = file.parent() {
-        let name_folder =
+        let describe_error =
             |error| std::io::Error::other(format!("cannot make the folder {}: {error}", folder.display()));
-        std::fs::create_dir_all(folder).map_err(name_folder)?;
+        std::fs::create_dir_all(folder).map_err(describe_error)?;
     }
     let options = SqliteConnectOptions::new()
         .filename(file)
@@ -114,45 +115,48 @@ async fn connect_sqlite(file: &Path, if_missing: IfMissing) -> sqlx::Result<Pool
         .synchronous(SqliteSynchronous::Full)
         .row_buffer_size(1000)
         .pragma("temp_store", "MEMORY")
-        // 8 MB of cache and 32 MB of log, so that a page of an index is not written back for each new link.
+        // With 8 MB of cache and 32 MB of log, a page of an index is not written back for each new link.
         .pragma("cache_size", "-8000")
         .pragma("wal_autocheckpoint", "8000");
     if may_create {
         switch_to_wal(&options).await?;
     }
-    let pool = |size| {
+    let new_pool = |size| {
         let pool = SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
         Pool::Sqlite(pool.connect_lazy_with(options.clone()))
     };
-    // One writer: callers queue in the pool, where SQLite's own lock would make them poll.
-    Ok(Pools { readers: pool(SQLITE_READERS), writers: pool(1) })
+    // With a single writer, callers queue in the pool. On SQLite's own lock they would have to poll.
+    Ok(Pools { readers: new_pool(SQLITE_READERS), writers: new_pool(1) })
 }
 
-/// The switch ignores SQLite's busy timeout, so servers that start together must take turns.
+/// Switches to the write-ahead log. The switch ignores SQLite's busy timeout, so nodes that start together
+/// have to retry it.
 async fn switch_to_wal(options: &SqliteConnectOptions) -> sqlx::Result<()> {
-    const BUSY: &str = "5";
+    const SQLITE_BUSY: &str = "5";
     let options = options.clone().journal_mode(SqliteJournalMode::Wal);
     let deadline = tokio::time::Instant::now() + FIRST_CONNECTION_TIMEOUT;
     loop {
         match options.connect().await {
             Err(sqlx::Error::Database(error))
-                if error.code().as_deref() == Some(BUSY) && tokio::time::Instant::now() < deadline =>
+                if error.code().as_deref() == Some(SQLITE_BUSY) && tokio::time::Instant::now() < deadline =>
             {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
-            outcome => return outcome?.close().await,
+            result => return result?.close().await,
         }
     }
 }
 
 async fn connect_postgres(options: &PgConnectOptions) -> sqlx::Result<Pools> {
-    // A pool retries a refused connection and then reports only its timeout; this gives the cause.
-    let first = tokio::time::timeout(FIRST_CONNECTION_TIMEOUT, options.connect()).await;
-    first.map_err(std::io::Error::from)??.close().await?;
+    // A pool retries a refused connection and then reports only a timeout. A direct attempt reports the cause.
+    let first_attempt = tokio::time::timeout(FIRST_CONNECTION_TIMEOUT, options.connect()).await;
+    first_attempt.map_err(std::io::Error::from)??.close().await?;
     let pool = Pool::Postgres(
         PgPoolOptions::new()
             .max_connections(POSTGRES_CONNECTIONS)
-            .after_connect(|connection, _| Box::pin(async { connection.execute(TIMEOUTS).await.map(drop) }))
+            .after_connect(|connection, _| {
+                Box::pin(async { connection.execute(SET_TIMEOUTS).await.map(drop) })
+            })
             .connect_lazy_with(options.clone()),
         tokio::runtime::Handle::current(),
     );

@@ -1,34 +1,61 @@
-use std::collections::{HashMap, HashSet};
+//! All records are in one table. The table `collections` keeps the number of records in each collection.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use async_trait::async_trait;
 use sqlx::{Connection, QueryBuilder, query, query_as, query_scalar};
 
-use super::{Pool, SqlStore, WRITES_IN_A_TRANSACTION, is_usual_length};
+use super::{Durability, Pool, SqlStore, WRITES_PER_TRANSACTION, is_worth_preparing};
 use crate::store::{Collection, RecordStore, StoreResult, Swap, prefix_end};
 
-const SCAN: &str = "SELECT name, value FROM records WHERE collection = $1 AND name > $2 AND name < $3 ORDER BY name LIMIT $4";
+const SCAN: &str = "
+    SELECT name, value FROM records WHERE collection = $1 AND name > $2 AND name < $3 ORDER BY name LIMIT $4";
 
-/// A list of swaps follows, and then one of the writes below, which ends in the collection.
-const ITEMS: &str = "WITH item (item_name, expected, wanted) AS (";
-const INSERT: [&str; 2] = [
-    ") INSERT INTO records (collection, name, value) SELECT ",
-    ", item_name, wanted FROM item WHERE TRUE ON CONFLICT DO NOTHING",
-];
+/// The start of every write. The list of swaps follows it, and then one [`WriteStatement`].
+const WITH_SWAPS: &str = "WITH item (item_name, expected, wanted) AS (";
+
+/// The rest of a write, in two parts. The collection's name is bound between them.
+#[derive(PartialEq)]
+struct WriteStatement {
+    before_collection: &'static str,
+    after_collection: &'static str,
+    /// How each written row changes the size of the collection.
+    size_change: i64,
+}
+
+const INSERT: WriteStatement = WriteStatement {
+    before_collection: ") INSERT INTO records (collection, name, value) SELECT ",
+    after_collection: ", item_name, wanted FROM item WHERE TRUE ON CONFLICT DO NOTHING",
+    size_change: 1,
+};
 /// The `IN` keeps SQLite from reading the whole collection.
-const UPDATE: [&str; 2] = [
-    ") UPDATE records SET value = wanted FROM item WHERE collection = ",
-    " AND name IN (SELECT item_name FROM item) AND name = item_name AND value = expected",
-];
-const DELETE: [&str; 2] = [
-    ") DELETE FROM records WHERE collection = ",
-    " AND name IN (SELECT item_name FROM item) AND (name, value) IN (SELECT item_name, expected FROM item)",
-];
+const UPDATE: WriteStatement = WriteStatement {
+    before_collection: ") UPDATE records SET value = wanted FROM item WHERE collection = ",
+    after_collection: " AND name IN (SELECT item_name FROM item) AND name = item_name AND value = expected",
+    size_change: 0,
+};
+const DELETE: WriteStatement = WriteStatement {
+    before_collection: ") DELETE FROM records WHERE collection = ",
+    after_collection: " AND name IN (SELECT item_name FROM item) AND (name, value) IN (SELECT item_name, expected FROM item)",
+    size_change: -1,
+};
 
-const RESIZE: &str = "INSERT INTO collections (name, size) VALUES ($1, $2)
-                      ON CONFLICT (name) DO UPDATE SET size = collections.size + $2";
+const ADD_TO_SIZE: &str = "
+    INSERT INTO collections (name, size) VALUES ($1, $2)
+    ON CONFLICT (name) DO UPDATE SET size = collections.size + $2";
 
-/// PostgreSQL locks a statement's rows in no fixed order, so lists of swaps take turns.
-const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(1, hashtext($1))";
+/// PostgreSQL locks a statement's rows in no fixed order. Lists of swaps in one collection therefore run
+/// one after the other, or they could deadlock.
+const LOCK_COLLECTION: &str = "SELECT pg_advisory_xact_lock(1, hashtext($1))";
+
+/// How a write learns which of its swaps succeeded.
+#[derive(Clone, Copy, PartialEq)]
+enum WriteMode {
+    /// It only counts the written rows, and rolls back unless every swap succeeded.
+    AllOrNothing,
+    /// It lists the written rows. On SQLite this costs a switch of threads for each row.
+    ListWrittenKeys,
+}
 
 #[async_trait]
 impl RecordStore for SqlStore {
@@ -36,19 +63,17 @@ impl RecordStore for SqlStore {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
-        let select = with_rows!(
+        let select = query_over_list!(
             self,
             "SELECT name, records.value FROM ",
             " CROSS JOIN records WHERE collection = $2 AND name = item.value ->> 0"
         );
-        let wanted = serde_json::to_string(&keys.iter().map(|key| [key]).collect::<Vec<_>>())?;
-        let rows: Vec<(String, String)> = on_pool!(&self.readers, |connection| query_as(select)
-            .bind(&wanted)
-            .bind(&collection.name)
-            .fetch_all(connection)
-            .await?)?;
-        let found: HashMap<_, _> = rows.into_iter().collect();
-        Ok(keys.iter().map(|key| found.get(key).cloned()).collect())
+        let list = serde_json::to_string(&keys.iter().map(|key| [key]).collect::<Vec<_>>())?;
+        let rows: Vec<(String, String)> = with_connection!(&self.readers, |connection| {
+            query_as(select).bind(&list).bind(&collection.name).fetch_all(connection).await?
+        })?;
+        let values: HashMap<_, _> = rows.into_iter().collect();
+        Ok(keys.iter().map(|key| values.get(key).cloned()).collect())
     }
 
     async fn scan(
@@ -58,7 +83,7 @@ impl RecordStore for SqlStore {
         before: &str,
         limit: u16,
     ) -> StoreResult<Vec<(String, String)>> {
-        on_pool!(&self.readers, |connection| {
+        with_connection!(&self.readers, |connection| {
             query_as(SCAN)
                 .bind(&collection.name)
                 .bind(after)
@@ -74,11 +99,11 @@ impl RecordStore for SqlStore {
         collection: &Collection,
         prefixes: &[String],
     ) -> StoreResult<Vec<Option<String>>> {
-        let mut firsts = vec![None; prefixes.len()];
+        let mut values = vec![None; prefixes.len()];
         if prefixes.is_empty() {
-            return Ok(firsts);
+            return Ok(values);
         }
-        let select = with_rows!(
+        let select = query_over_list!(
             self,
             "SELECT CAST(item.value ->> 0 AS BIGINT),
                     (SELECT records.value FROM records
@@ -86,20 +111,20 @@ impl RecordStore for SqlStore {
              FROM ",
             ""
         );
-        let wanted: Vec<_> =
-            prefixes.iter().enumerate().map(|(place, prefix)| (place, prefix, prefix_end(prefix))).collect();
-        let wanted = serde_json::to_string(&wanted)?;
-        let rows: Vec<(i64, Option<String>)> = on_pool!(&self.readers, |connection| query_as(select)
-            .bind(&wanted)
-            .bind(&collection.name)
-            .fetch_all(connection)
-            .await?)?;
-        rows.into_iter().for_each(|(place, value)| firsts[place as usize] = value);
-        Ok(firsts)
+        let ranges: Vec<_> =
+            prefixes.iter().enumerate().map(|(index, prefix)| (index, prefix, prefix_end(prefix))).collect();
+        let list = serde_json::to_string(&ranges)?;
+        let rows: Vec<(i64, Option<String>)> = with_connection!(&self.readers, |connection| {
+            query_as(select).bind(&list).bind(&collection.name).fetch_all(connection).await?
+        })?;
+        for (index, value) in rows {
+            values[index as usize] = value;
+        }
+        Ok(values)
     }
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64> {
-        let size: Option<i64> = on_pool!(&self.readers, |connection| {
+        let size: Option<i64> = with_connection!(&self.readers, |connection| {
             query_scalar("SELECT size FROM collections WHERE name = $1")
                 .bind(&collection.name)
                 .fetch_optional(connection)
@@ -108,105 +133,116 @@ impl RecordStore for SqlStore {
         Ok(size.unwrap_or(0).max(0).cast_unsigned())
     }
 
-    /// One step of the index for each, where `DISTINCT` would read every record.
+    /// Takes one look-up in the index for each collection, where `DISTINCT` would read every record.
     async fn collections(&self) -> StoreResult<Vec<String>> {
-        let mut names: Vec<String> = Vec::new();
+        const NEXT_NAME: &str = "SELECT MIN(collection) FROM records WHERE collection > $1";
+        // PostgreSQL orders the names by its locale, so the set sorts them again by their bytes.
+        let mut names = BTreeSet::new();
+        let mut previous = String::new();
         loop {
-            let select = "SELECT MIN(collection) FROM records WHERE collection > $1";
-            let last = names.last();
-            let next: Option<String> = on_pool!(&self.readers, |connection| {
-                query_scalar(select).bind(last.map_or("", String::as_str)).fetch_one(connection).await?
+            let next: Option<String> = with_connection!(&self.readers, |connection| {
+                query_scalar(NEXT_NAME).bind(&previous).fetch_one(connection).await?
             })?;
             let Some(name) = next else { break };
-            names.push(name);
+            names.insert(name.clone());
+            previous = name;
         }
-        // PostgreSQL orders them by its locale.
-        names.sort();
-        Ok(names)
+        Ok(names.into_iter().collect())
     }
 
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
-        let mut swapped = Vec::with_capacity(swaps.len());
-        for swaps in swaps.chunks(WRITES_IN_A_TRANSACTION) {
+        let mut results = Vec::with_capacity(swaps.len());
+        for chunk in swaps.chunks(WRITES_PER_TRANSACTION) {
             self.write_switch.check()?;
-            // Of two swaps of one key, the first is tried.
-            let mut keys = HashSet::new();
-            let is_first: Vec<_> = swaps.iter().map(|swap| keys.insert(&swap.key)).collect();
-            let firsts: Vec<_> =
-                swaps.iter().zip(&is_first).filter_map(|(swap, is)| is.then_some(swap)).collect();
-            let written = match self.write(collection, &firsts, false).await? {
-                Some(all) => all,
-                None => self.write(collection, &firsts, true).await?.unwrap_or_default(),
-            };
-
-            let is_written = |place: usize| is_first[place] && written.contains(&swaps[place].key);
-            let others: Vec<_> =
-                (0..swaps.len()).filter(|n| !is_written(*n)).map(|n| swaps[n].key.clone()).collect();
-            let mut found = self.records(collection, &others).await?.into_iter();
-            swapped
-                .extend((0..swaps.len()).map(|n| is_written(n) || found.next().flatten() == swaps[n].wanted));
+            results.extend(self.swap_chunk(collection, chunk).await?);
         }
-        Ok(swapped)
+        Ok(results)
     }
 }
 
 impl SqlStore {
-    /// Returns the keys whose records were as expected. Listing them costs a switch of threads for each, so
-    /// without `lists_keys` they are only counted, and if one is missing nothing is written.
+    async fn swap_chunk(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
+        // Of two swaps of one key, only the first is attempted.
+        let mut seen_keys = HashSet::new();
+        let attempted: Vec<_> = swaps.iter().filter(|swap| seen_keys.insert(&swap.key)).collect();
+        let mut written_keys = match self.write(collection, &attempted, WriteMode::AllOrNothing).await? {
+            Some(keys) => keys,
+            None => self.write(collection, &attempted, WriteMode::ListWrittenKeys).await?.unwrap_or_default(),
+        };
+        let mut results: Vec<bool> = swaps.iter().map(|swap| written_keys.remove(&swap.key)).collect();
+
+        // A swap that wrote nothing still succeeds if the record has the wanted value.
+        let unwritten: Vec<usize> = (0..swaps.len()).filter(|&index| !results[index]).collect();
+        let unwritten_keys: Vec<_> = unwritten.iter().map(|&index| swaps[index].key.clone()).collect();
+        let stored_values = self.records(collection, &unwritten_keys).await?;
+        for (index, stored) in unwritten.into_iter().zip(stored_values) {
+            results[index] = stored == swaps[index].wanted;
+        }
+        Ok(results)
+    }
+
+    /// Applies the swaps in one transaction. Returns the written keys, or `None` after a rollback.
     async fn write(
         &self,
         collection: &Collection,
         swaps: &[&Swap],
-        lists_keys: bool,
+        mode: WriteMode,
     ) -> StoreResult<Option<HashSet<String>>> {
-        let is_synced = !collection.is_unsynced || swaps.iter().any(|swap| swap.wanted.is_none());
-        let statement = |swap: &Swap| match (&swap.expected, &swap.wanted) {
-            (None, Some(_)) => INSERT,
-            (Some(_), Some(_)) => UPDATE,
-            (_, None) => DELETE,
-        };
-        on_pool!(&self.writers, |connection| {
-            let mut transaction = connection.begin_with(self.begin(is_synced)).await?;
+        let has_deletes = swaps.iter().any(|swap| swap.wanted.is_none());
+        let durability =
+            if collection.is_unsynced && !has_deletes { Durability::Unsynced } else { Durability::Synced };
+        with_connection!(&self.writers, |connection| {
+            let mut transaction = connection.begin_with(self.begin_statement(durability)).await?;
             if swaps.len() > 1 && matches!(self.writers, Pool::Postgres(..)) {
-                query(TAKE_TURN).bind(&collection.name).execute(&mut *transaction).await?;
+                query(LOCK_COLLECTION).bind(&collection.name).execute(&mut *transaction).await?;
             }
-            let mut written = Vec::<String>::new();
-            let mut growth = 0;
-            for (kind @ [before, after], growth_of_one) in [(INSERT, 1), (UPDATE, 0), (DELETE, -1)] {
-                let written_before = written.len();
-                let items: Vec<_> = swaps.iter().filter(|swap| statement(swap) == kind).collect();
-                if !items.is_empty() {
-                    let mut write = QueryBuilder::new(ITEMS);
-                    write.push_values(&items, |mut row, swap| {
-                        row.push_bind(&swap.key).push_bind(&swap.expected).push_bind(&swap.wanted);
-                    });
-                    write.push(before).push_bind(&collection.name).push(after);
-                    if lists_keys {
-                        let list =
-                            write.push(" RETURNING name").build_query_scalar::<String>().persistent(false);
-                        written.extend(list.fetch_all(&mut *transaction).await?);
-                    } else if write
-                        .build()
-                        .persistent(is_usual_length(items.len()))
-                        .execute(&mut *transaction)
-                        .await?
-                        .rows_affected()
-                        == items.len() as u64
-                    {
-                        written.extend(items.iter().map(|swap| swap.key.clone()));
-                    } else {
-                        return transaction.rollback().await.map(|()| None);
-                    }
+            let mut written_keys = Vec::<String>::new();
+            let mut size_change = 0;
+            for statement in [INSERT, UPDATE, DELETE] {
+                let group: Vec<_> = swaps.iter().filter(|swap| statement_for(swap) == statement).collect();
+                if group.is_empty() {
+                    continue;
                 }
-                growth += growth_of_one * (written.len() - written_before) as i64;
+                let mut builder = QueryBuilder::new(WITH_SWAPS);
+                builder.push_values(&group, |mut row, swap| {
+                    row.push_bind(&swap.key).push_bind(&swap.expected).push_bind(&swap.wanted);
+                });
+                builder.push(statement.before_collection);
+                builder.push_bind(&collection.name);
+                builder.push(statement.after_collection);
+                let keys: Vec<String> = if mode == WriteMode::ListWrittenKeys {
+                    let write = builder.push(" RETURNING name").build_query_scalar().persistent(false);
+                    write.fetch_all(&mut *transaction).await?
+                } else {
+                    let write = builder.build().persistent(is_worth_preparing(group.len()));
+                    if write.execute(&mut *transaction).await?.rows_affected() != group.len() as u64 {
+                        transaction.rollback().await?;
+                        return Ok(None);
+                    }
+                    group.iter().map(|swap| swap.key.clone()).collect()
+                };
+                size_change += statement.size_change * keys.len() as i64;
+                written_keys.extend(keys);
             }
-            if growth != 0 {
-                query(RESIZE).bind(&collection.name).bind(growth).execute(&mut *transaction).await?;
+            if size_change != 0 {
+                query(ADD_TO_SIZE)
+                    .bind(&collection.name)
+                    .bind(size_change)
+                    .execute(&mut *transaction)
+                    .await?;
             }
-            let changes: Vec<_> = written.iter().filter_map(|key| collection.change(key)).collect();
+            let changes: Vec<_> = written_keys.iter().filter_map(|key| collection.change(key)).collect();
             announce!(transaction, changes);
             transaction.commit().await?;
-            Some(written.into_iter().collect())
+            Some(written_keys.into_iter().collect())
         })
+    }
+}
+
+fn statement_for(swap: &Swap) -> WriteStatement {
+    match (&swap.expected, &swap.wanted) {
+        (None, Some(_)) => INSERT,
+        (Some(_), Some(_)) => UPDATE,
+        (_, None) => DELETE,
     }
 }

@@ -72,7 +72,7 @@ impl SqlStore {
             Pool::Sqlite(_) => "SELECT EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'waypost_format')",
             Pool::Postgres(..) => "SELECT to_regclass('waypost_format') IS NOT NULL",
         };
-        on_pool!(&self.readers, |connection| query_scalar(select).fetch_one(connection).await?)
+        with_connection!(&self.readers, |connection| query_scalar(select).fetch_one(connection).await?)
     }
 
     /// Does nothing to a database that has its tables already.
@@ -93,7 +93,9 @@ impl SqlStore {
 #[async_trait]
 impl FormatStore for SqlStore {
     async fn format(&self) -> StoreResult<i64> {
-        on_pool!(&self.readers, |connection| query_scalar(SELECT_FORMAT).fetch_one(connection).await?)
+        with_connection!(&self.readers, |connection| query_scalar(SELECT_FORMAT)
+            .fetch_one(connection)
+            .await?)
     }
 
     async fn raise_format(&self) -> StoreResult<()> {

@@ -1,42 +1,51 @@
 #!lua
+-- Writes each link whose stored revision is the expected one. Returns 1 for each link that has the new
+-- revision afterwards, and 0 for the others.
 -- KEYS: the links.
--- ARGV, for each: the revision to replace (empty for none), the new revision, the id, how many arguments
--- are about clicks, those fields and values, the others, and an empty field.
+-- ARGV, for each link:
+--   the expected revision (empty if the link must not exist), the new revision and the id;
+--   the number of arguments about clicks, and then those fields and values;
+--   the other fields and values;
+--   an empty argument, which ends the link.
 local call = redis.call
 
-local function put(link, expected, wanted, id, first_of_clicks, first, last)
-  local revision, stored_id = '', nil
+-- The last three parameters are indexes into ARGV.
+local function put(link, expected_revision, new_revision, id, clicks_start, others_start, others_end)
+  local stored_revision = ''
+  local stored_id = nil
   if call('EXISTS', link) == 1 then
     local stored = call('HMGET', link, 'id', 'revision')
-    stored_id = stored[1] or '0' -- ufus wrote no id
-    revision = stored[2] or stored_id
+    stored_id = stored[1] or '0' -- A link that ufus wrote has no id field.
+    stored_revision = stored[2] or stored_id
   end
-  if revision ~= expected then
-    -- A resent write meets itself.
-    return revision == wanted
+  if stored_revision ~= expected_revision then
+    -- A write that is sent twice finds its own revision the second time.
+    return stored_revision == new_revision
   end
 
+  local fields_start = clicks_start
   if stored_id == id then
+    -- The same link keeps its stored clicks. Its optional fields are set again below, if it still has them.
     call('HDEL', link, 'workspace', 'expires_at', 'details')
-  else
-    if stored_id then
-      call('DEL', link)
-    end
-    first = first_of_clicks
+    fields_start = others_start
+  elseif stored_id then
+    call('DEL', link)
   end
-  call('HSET', link, 'id', id, unpack(ARGV, first, last))
+  call('HSET', link, 'id', id, unpack(ARGV, fields_start, others_end))
   return true
 end
 
-local outcomes, ending = {}, 0
+local results = {}
+local terminator = 0 -- The index of the empty argument that ends a link.
 for index, link in ipairs(KEYS) do
-  local expected, wanted, id, of_clicks = unpack(ARGV, ending + 1, ending + 4)
-  local first_of_clicks = ending + 5
-  local first = first_of_clicks + of_clicks
-  ending = first
-  while ARGV[ending] and ARGV[ending] ~= '' do
-    ending = ending + 2
+  local expected_revision, new_revision, id, click_arguments = unpack(ARGV, terminator + 1, terminator + 4)
+  local clicks_start = terminator + 5
+  local others_start = clicks_start + click_arguments
+  terminator = others_start
+  while ARGV[terminator] and ARGV[terminator] ~= '' do
+    terminator = terminator + 2
   end
-  outcomes[index] = put(link, expected, wanted, id, first_of_clicks, first, ending - 1) and 1 or 0
+  local is_stored = put(link, expected_revision, new_revision, id, clicks_start, others_start, terminator - 1)
+  results[index] = is_stored and 1 or 0
 end
-return outcomes
+return results

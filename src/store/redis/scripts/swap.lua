@@ -1,43 +1,51 @@
 #!lua
--- KEYS: a collection's values and its order. ARGV: each swap's key, then each one's expected value,
--- then each one's wanted value. An empty value is no record.
+-- Changes each record that has the expected value. Returns 1 for each swap that was applied or whose
+-- record has the wanted value already, and 0 for the others.
+-- KEYS: a collection's hash of values and its sorted set of keys.
+-- ARGV: the key of each swap, then the expected value of each, then the wanted value of each.
+-- An empty value means that there is no record.
 local count = #ARGV / 3
 local stored = redis.call('HMGET', KEYS[1], unpack(ARGV, 1, count))
-local outcomes, changed = {}, {}
-for index = 1, count do
-  local key, expected, wanted = ARGV[index], ARGV[count + index], ARGV[2 * count + index]
-  local current = changed[key] or stored[index] or ''
-  if current == expected then
-    changed[key] = wanted
-  end
-  outcomes[index] = (current == expected or current == wanted) and 1 or 0
-end
-
--- One call of each kind, since a call costs more than its arguments.
-local removed, values, added = {}, {}, {}
+local results = {}
+local new_values = {}
 for index = 1, count do
   local key = ARGV[index]
-  local value = changed[key]
-  changed[key] = nil
+  local expected = ARGV[count + index]
+  local wanted = ARGV[2 * count + index]
+  local current = new_values[key] or stored[index] or ''
+  if current == expected then
+    new_values[key] = wanted
+  end
+  results[index] = (current == expected or current == wanted) and 1 or 0
+end
+
+-- Each command is called only once, because a call costs more than its arguments.
+local removed_keys = {}
+local hset_arguments = {}
+local zadd_arguments = {}
+for index = 1, count do
+  local key = ARGV[index]
+  local value = new_values[key]
+  new_values[key] = nil -- A key that is in the list twice is written once.
   if value == '' then
-    removed[#removed + 1] = key
+    removed_keys[#removed_keys + 1] = key
   elseif value then
-    local last = #values
-    values[last + 1], values[last + 2] = key, value
+    hset_arguments[#hset_arguments + 1] = key
+    hset_arguments[#hset_arguments + 1] = value
     if not stored[index] then
-      last = #added
-      added[last + 1], added[last + 2] = '0', key
+      zadd_arguments[#zadd_arguments + 1] = '0'
+      zadd_arguments[#zadd_arguments + 1] = key
     end
   end
 end
-if #removed > 0 then
-  redis.call('HDEL', KEYS[1], unpack(removed))
-  redis.call('ZREM', KEYS[2], unpack(removed))
+if #removed_keys > 0 then
+  redis.call('HDEL', KEYS[1], unpack(removed_keys))
+  redis.call('ZREM', KEYS[2], unpack(removed_keys))
 end
-if #values > 0 then
-  redis.call('HSET', KEYS[1], unpack(values))
+if #hset_arguments > 0 then
+  redis.call('HSET', KEYS[1], unpack(hset_arguments))
 end
-if #added > 0 then
-  redis.call('ZADD', KEYS[2], unpack(added))
+if #zadd_arguments > 0 then
+  redis.call('ZADD', KEYS[2], unpack(zadd_arguments))
 end
-return outcomes
+return results

@@ -1,7 +1,8 @@
 #!lua
--- KEYS: the link, and a receipt of this call. ARGV: the link's id, its cap, and the time.
+-- Counts one click if the link is below its click cap. Returns whether the click was counted.
+-- KEYS: the link, and this call's receipt. ARGV: the link's id, its click cap, and the time.
 if redis.call('EXISTS', KEYS[2]) == 1 then
-  return true -- resent
+  return true -- The call was sent again after a lost connection, and its click is already counted.
 end
 local stored = redis.call('HMGET', KEYS[1], 'id', 'clicks')
 if stored[1] ~= ARGV[1] or tonumber(stored[2]) >= tonumber(ARGV[2]) then
