@@ -138,14 +138,14 @@ pub trait RecordStore: Send + Sync {
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64>;
 
-    /// Returns the sorted names of the collections that have records.
+    /// Returns the sorted names of the collections that have records. A collection is also listed if only
+    /// its bookkeeping says so, which lets a repair find it.
     async fn collections(&self) -> StoreResult<Vec<String>>;
 
-    /// Checks the store's own bookkeeping of a collection, such as its count, against the records. It returns
-    /// whether that was wrong, and corrects it unless `dry_run`. Writers may go on meanwhile.
-    async fn recount(&self, _collection: &Collection, _dry_run: bool) -> StoreResult<bool> {
-        Ok(false)
-    }
+    /// Checks the store's own bookkeeping of a collection against the records: the count on SQL, and the
+    /// sorted set of keys on Redis. Returns whether the bookkeeping was wrong, and corrects it unless this is
+    /// a dry run. Writers may go on meanwhile.
+    async fn recount(&self, collection: &Collection, dry_run: bool) -> StoreResult<bool>;
 
     /// Changes each record that has the expected value. Returns true where the record now has the wanted
     /// value, even if another writer stored it. If a list has two swaps of one key, the second may fail.

@@ -60,20 +60,16 @@ impl Keys {
         self.pattern("hash:*")
     }
 
+    /// A `SCAN` pattern for both keys of every collection. It may match other keys too.
     pub fn collection_pattern(&self) -> String {
-        self.pattern("order:{*}")
+        self.pattern("[or]*:{*}")
     }
 
     /// The name of the collection to which a key belongs.
     pub fn parse_collection(&self, key: &[u8]) -> Option<String> {
-        Some(
-            str::from_utf8(key)
-                .ok()?
-                .strip_prefix(&self.prefix)?
-                .strip_prefix("order:{")?
-                .strip_suffix('}')?
-                .to_owned(),
-        )
+        let rest = str::from_utf8(key).ok()?.strip_prefix(&self.prefix)?;
+        let rest = rest.strip_prefix("order:{").or_else(|| rest.strip_prefix("records:{"))?;
+        Some(rest.strip_suffix('}')?.to_owned())
     }
 
     /// Escapes the prefix, which may contain characters that have a meaning in a pattern.

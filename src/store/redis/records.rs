@@ -10,6 +10,7 @@ use crate::store::{Collection, RecordStore, StoreResult, Swap, prefix_end};
 
 /// Redis serves no other client while a script runs, so a script must be short.
 const SWAPS_PER_SCRIPT: usize = 250;
+const KEYS_PER_RECOUNT_STEP: usize = 100;
 /// A scan with a higher limit is bulk traffic. The limit is low because a record can be large.
 const MAX_INTERACTIVE_SCAN: u16 = 16;
 /// A list of swaps with more bytes is bulk traffic, however short it is.
@@ -76,6 +77,29 @@ impl RecordStore for RedisStore {
             next_cursor = next;
         }
         Ok(names.into_iter().collect())
+    }
+
+    /// Each step checks and corrects its keys atomically, so it never mistakes a concurrent write for damage.
+    async fn recount(&self, collection: &Collection, dry_run: bool) -> StoreResult<bool> {
+        let mut was_wrong = false;
+        // The scan of the hash finds the keys that the sorted set lacks. The other finds its extra keys.
+        for scan_command in ["HSCAN", "ZSCAN"] {
+            let mut cursor = 0;
+            loop {
+                if !dry_run {
+                    self.write_switch.check()?;
+                }
+                let mut step = script::RECOUNT.command(self.keys.collection(collection));
+                step.arg(scan_command).arg(cursor).arg(KEYS_PER_RECOUNT_STEP).arg(dry_run);
+                let (next_cursor, wrong_keys): (u64, u64) = self.redis.query_as(Traffic::Bulk, &step).await?;
+                was_wrong |= wrong_keys > 0;
+                if next_cursor == 0 {
+                    break;
+                }
+                cursor = next_cursor;
+            }
+        }
+        Ok(was_wrong)
     }
 
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {

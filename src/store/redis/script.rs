@@ -26,6 +26,7 @@ scripts! {
     ADD_CLICKS: "scripts/add_clicks.lua",
     PUT_LINKS: "scripts/put_links.lua",
     RAISE_FORMAT: "scripts/raise_format.lua",
+    RECOUNT: "scripts/recount.lua",
     REMOVE_LINK: "scripts/remove_link.lua",
     SCAN: "scripts/scan.lua",
     PUT_URL_INDEX: "scripts/put_url_index.lua",

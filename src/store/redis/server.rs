@@ -108,7 +108,7 @@ impl Server {
             // Of the callers that fail together, only the first discards the connection.
             let discarded = self.interactive.lock().take_if(|current| Arc::ptr_eq(current, &connection));
             if discarded.is_some() && is_demoted(error) {
-                close_idle_connections(&self.interactive_pool);
+                self.close_idle_connections();
             }
         }
         result
@@ -141,7 +141,7 @@ impl Server {
                 // The idle connection may have failed too, so it goes back to the pool to be tested.
                 drop(self.idle_bulk.lock().take());
                 if is_demoted(error) {
-                    close_idle_connections(&self.bulk_pool);
+                    self.close_idle_connections();
                 }
             }
             // A waiting caller gets the connection through the pool, which serves callers in order.
@@ -149,6 +149,14 @@ impl Server {
             _ => *self.idle_bulk.lock() = Some(connection),
         }
         result
+    }
+
+    /// A demoted primary still passes a pool's `PING`, although its address may lead to the new primary by now.
+    fn close_idle_connections(&self) {
+        drop(self.interactive.lock().take());
+        drop(self.idle_bulk.lock().take());
+        self.interactive_pool.retain(|_, _| false);
+        self.bulk_pool.retain(|_, _| false);
     }
 }
 
@@ -165,11 +173,6 @@ async fn check_out(pool: &Pool) -> RedisResult<PooledConnection> {
         PoolError::Backend(error) => error,
         error => io::Error::other(error).into(),
     })
-}
-
-/// A demoted primary still passes the pool's `PING`, although its address may lead to the new primary by now.
-fn close_idle_connections(pool: &Pool) {
-    pool.retain(|_, _| false);
 }
 
 pub(super) fn needs_new_connection(error: &RedisError) -> bool {

@@ -48,6 +48,17 @@ const ADD_TO_SIZE: &str = "
 /// one after the other, or they could deadlock.
 const LOCK_COLLECTION: &str = "SELECT pg_advisory_xact_lock(1, hashtext($1))";
 
+/// The number of records minus the stored size. A writer changes both in one transaction, and this statement
+/// reads both from one snapshot, so concurrent writers do not change the result.
+const SELECT_SIZE_ERROR: &str = "
+    SELECT (SELECT COUNT(*) FROM records WHERE collection = $1)
+         - COALESCE((SELECT size FROM collections WHERE name = $1), 0)";
+
+/// Without a lock, two recounts that run at the same time would both add the correction.
+const LOCK_RECOUNT_ON_POSTGRES: &str = "SELECT pg_advisory_xact_lock(2, hashtext($1))";
+/// This changes nothing, but takes SQLite's write lock.
+const LOCK_RECOUNT_ON_SQLITE: &str = "UPDATE collections SET size = size WHERE name = $1";
+
 /// How a write learns which of its swaps succeeded.
 #[derive(Clone, Copy, PartialEq)]
 enum WriteMode {
@@ -136,8 +147,11 @@ impl RecordStore for SqlStore {
     /// Takes one look-up in the index for each collection, where `DISTINCT` would read every record.
     async fn collections(&self) -> StoreResult<Vec<String>> {
         const NEXT_NAME: &str = "SELECT MIN(collection) FROM records WHERE collection > $1";
+        let names_with_size: Vec<String> = with_connection!(&self.readers, |connection| {
+            query_scalar("SELECT name FROM collections WHERE size <> 0").fetch_all(connection).await?
+        })?;
         // PostgreSQL orders the names by its locale, so the set sorts them again by their bytes.
-        let mut names = BTreeSet::new();
+        let mut names = BTreeSet::from_iter(names_with_size);
         let mut previous = String::new();
         loop {
             let next: Option<String> = with_connection!(&self.readers, |connection| {
@@ -148,6 +162,16 @@ impl RecordStore for SqlStore {
             previous = name;
         }
         Ok(names.into_iter().collect())
+    }
+
+    async fn recount(&self, collection: &Collection, dry_run: bool) -> StoreResult<bool> {
+        let size_error: i64 = with_connection!(&self.readers, |connection| {
+            query_scalar(SELECT_SIZE_ERROR).bind(&collection.name).fetch_one(connection).await?
+        })?;
+        if size_error != 0 && !dry_run {
+            self.correct_size(collection).await?;
+        }
+        Ok(size_error != 0)
     }
 
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
@@ -161,6 +185,23 @@ impl RecordStore for SqlStore {
 }
 
 impl SqlStore {
+    /// Adds the difference to the size. Setting the size would lose the change of a concurrent writer.
+    async fn correct_size(&self, collection: &Collection) -> StoreResult<()> {
+        self.write_switch.check()?;
+        let lock = match self.writers {
+            Pool::Sqlite(_) => LOCK_RECOUNT_ON_SQLITE,
+            Pool::Postgres(..) => LOCK_RECOUNT_ON_POSTGRES,
+        };
+        with_connection!(&self.writers, |connection| {
+            let mut transaction = connection.begin_with(self.begin_statement(Durability::Synced)).await?;
+            query(lock).bind(&collection.name).execute(&mut *transaction).await?;
+            let size_error: i64 =
+                query_scalar(SELECT_SIZE_ERROR).bind(&collection.name).fetch_one(&mut *transaction).await?;
+            query(ADD_TO_SIZE).bind(&collection.name).bind(size_error).execute(&mut *transaction).await?;
+            transaction.commit().await?;
+        })
+    }
+
     async fn swap_chunk(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
         // Of two swaps of one key, only the first is attempted.
         let mut seen_keys = HashSet::new();

@@ -1,5 +1,5 @@
-//! A store in memory whose delays and failures a test decides, for races that real servers
-//! cannot be made to run on cue.
+//! A store in memory whose delays and failures a test controls. It is for races that a test cannot
+//! reliably cause on a real server.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -25,7 +25,7 @@ pub struct FakeStore(Mutex<Contents>);
 #[derive(Default)]
 pub struct Contents {
     pub links: HashMap<LinkKey, Link>,
-    /// By collection and key.
+    /// The values, by collection name and key.
     pub records: BTreeMap<(String, String), String>,
     pub changes: Vec<(u64, Change)>,
     pub counter: u64,
@@ -33,24 +33,28 @@ pub struct Contents {
     pub format: Option<i64>,
     /// Whether `stop_writes` was called. The fake still accepts writes.
     pub are_writes_stopped: bool,
+    /// How many calls have read links.
     pub reads: usize,
-    /// The runtime that last read links, through which a test reaches a worker's clock.
+    /// The runtime that last read links. Through it, a test can control a worker's Tokio clock.
     pub last_reader: Option<Handle>,
-    /// Every batch that arrived, whether or not its answer did.
+    /// Every batch that arrived, even if its answer was lost.
     pub batches: Vec<ClickBatch>,
-    /// Between doing the work and answering.
+    /// How long each call waits between its operation and its answer.
     pub delay: Duration,
+    /// Whether each call applies its operation and then reports a timeout.
     pub loses_answers: bool,
-    /// With 1, the next swap is applied and its answer is lost.
+    /// Each call of `swap` counts this down. The call that finds 1 is applied, but reports a timeout.
     pub swaps_until_a_lost_answer: usize,
-    /// The link with this code has a lane of its own, which takes no batch.
+    /// The link with this code has a partition of its own, in which every batch fails.
     pub dead_lane: Option<&'static str>,
 }
 
 impl FakeStore {
     pub fn with(links: impl IntoIterator<Item = Link>) -> Arc<Self> {
         let store = Arc::new(Self::default());
-        links.into_iter().for_each(|link| store.put(link));
+        for link in links {
+            store.put(link);
+        }
         store
     }
 
@@ -62,22 +66,21 @@ impl FakeStore {
         self.contents().links.insert(link.key.clone(), link);
     }
 
-    async fn answer<T>(&self, work: impl FnOnce(&mut Contents) -> T) -> StoreResult<T> {
-        let (answer, delay, is_lost) = {
-            let mut contents = self.contents();
-            (work(&mut contents), contents.delay, contents.loses_answers)
-        };
+    async fn respond<T>(&self, operation: impl FnOnce(&mut Contents) -> T) -> StoreResult<T> {
+        let output = operation(&mut self.contents());
+        let delay = self.contents().delay;
+        let is_answer_lost = self.contents().loses_answers;
         if !delay.is_zero() {
             tokio::time::sleep(delay).await;
         }
-        if is_lost { Err(StoreError::timed_out()) } else { Ok(answer) }
+        if is_answer_lost { Err(StoreError::timed_out()) } else { Ok(output) }
     }
 }
 
 #[async_trait]
 impl LinkStore for FakeStore {
     async fn next_counter(&self, count: u64) -> StoreResult<u64> {
-        self.answer(|contents| {
+        self.respond(|contents| {
             contents.counter += count;
             contents.counter + 1 - count
         })
@@ -85,11 +88,11 @@ impl LinkStore for FakeStore {
     }
 
     async fn counter(&self) -> StoreResult<u64> {
-        self.answer(|contents| contents.counter).await
+        self.respond(|contents| contents.counter).await
     }
 
     async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {
-        self.answer(|contents| {
+        self.respond(|contents| {
             contents.reads += 1;
             contents.last_reader = Some(Handle::current());
             keys.iter().map(|key| contents.links.get(key).cloned()).collect()
@@ -100,26 +103,29 @@ impl LinkStore for FakeStore {
     async fn put_links(&self, writes: &[LinkWrite]) -> StoreResult<Vec<bool>> {
         let put = |contents: &mut Contents, LinkWrite { link, replacing }: &LinkWrite| {
             let is_expected = contents.links.get(&link.key).map(|old| old.revision) == *replacing;
-            contents.links.extend(is_expected.then(|| (link.key.clone(), link.clone())));
+            if is_expected {
+                contents.links.insert(link.key.clone(), link.clone());
+            }
             is_expected
         };
-        self.answer(|contents| writes.iter().map(|write| put(contents, write)).collect()).await
+        self.respond(|contents| writes.iter().map(|write| put(contents, write)).collect()).await
     }
 
     async fn remove_links(&self, links: &[LinkRef]) -> StoreResult<()> {
-        self.answer(|contents| contents.links.retain(|_, link| !links.contains(&LinkRef::from(&*link)))).await
+        self.respond(|contents| contents.links.retain(|_, link| !links.contains(&LinkRef::from(&*link))))
+            .await
     }
 
     async fn scan_links(&self, _: &str) -> StoreResult<(Vec<Link>, Option<String>)> {
-        self.answer(|contents| (contents.links.values().cloned().collect(), None)).await
+        self.respond(|contents| (contents.links.values().cloned().collect(), None)).await
     }
 
     async fn codes_for_urls(&self, urls: &[UrlDigest]) -> StoreResult<Vec<Option<Code>>> {
-        self.answer(|_| vec![None; urls.len()]).await
+        self.respond(|_| vec![None; urls.len()]).await
     }
 
-    async fn put_url_index(&self, shares: &[UrlIndexWrite]) -> StoreResult<Vec<Code>> {
-        self.answer(|_| shares.iter().map(|share| share.code.clone()).collect()).await
+    async fn put_url_index(&self, writes: &[UrlIndexWrite]) -> StoreResult<Vec<Code>> {
+        self.respond(|_| writes.iter().map(|write| write.code.clone()).collect()).await
     }
 }
 
@@ -134,7 +140,7 @@ impl ClickStore for FakeStore {
             if batch.partition != Partition::default() && self.contents().dead_lane.is_some() {
                 return Err(StoreError::timed_out());
             }
-            self.answer(|contents| contents.batches.push((*batch).clone())).await
+            self.respond(|contents| contents.batches.push((*batch).clone())).await
         };
         futures_util::future::join_all(batches.iter().map(add)).await
     }
@@ -147,7 +153,7 @@ impl ClickStore for FakeStore {
 #[async_trait]
 impl RecordStore for FakeStore {
     async fn records(&self, collection: &Collection, keys: &[String]) -> StoreResult<Vec<Option<String>>> {
-        self.answer(|contents| {
+        self.respond(|contents| {
             keys.iter()
                 .map(|key| contents.records.get(&(collection.name.clone(), key.clone())).cloned())
                 .collect()
@@ -162,7 +168,7 @@ impl RecordStore for FakeStore {
         before: &str,
         limit: u16,
     ) -> StoreResult<Vec<(String, String)>> {
-        self.answer(|contents| {
+        self.respond(|contents| {
             let found = contents
                 .records
                 .iter()
@@ -173,7 +179,7 @@ impl RecordStore for FakeStore {
     }
 
     async fn count(&self, collection: &Collection) -> StoreResult<u64> {
-        self.answer(|contents| {
+        self.respond(|contents| {
             contents.records.keys().filter(|(name, _)| *name == collection.name).count() as u64
         })
         .await
@@ -184,52 +190,60 @@ impl RecordStore for FakeStore {
         collection: &Collection,
         prefixes: &[String],
     ) -> StoreResult<Vec<Option<String>>> {
-        let mut firsts = Vec::new();
+        let mut values = Vec::new();
         for prefix in prefixes {
-            firsts.push(
+            values.push(
                 self.scan(collection, prefix, &waypost::store::prefix_end(prefix), 1)
                     .await?
                     .pop()
                     .map(|(_, value)| value),
             );
         }
-        Ok(firsts)
+        Ok(values)
     }
 
     async fn collections(&self) -> StoreResult<Vec<String>> {
         let names = |contents: &mut Contents| {
             contents.records.keys().map(|(name, _)| name.clone()).collect::<Vec<_>>()
         };
-        let mut names = self.answer(names).await?;
+        let mut names = self.respond(names).await?;
         names.dedup();
         Ok(names)
     }
 
-    /// Tells the feed nothing, like a writer that dies before its notice.
+    /// The fake has no bookkeeping that could be wrong.
+    async fn recount(&self, _: &Collection, _: bool) -> StoreResult<bool> {
+        self.respond(|_| false).await
+    }
+
+    /// Announces nothing in the change feed, like a writer that dies right after its write.
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>> {
         let swap = |contents: &mut Contents, Swap { key, expected, wanted }: &Swap| {
             let key = (collection.name.clone(), key.clone());
-            let found = contents.records.remove(&key);
-            let kept = if found == *expected { wanted.clone() } else { found };
-            contents.records.extend(kept.clone().map(|value| (key, value)));
-            kept == *wanted
+            if contents.records.get(&key) == expected.as_ref() {
+                match wanted {
+                    Some(value) => contents.records.insert(key.clone(), value.clone()),
+                    None => contents.records.remove(&key),
+                };
+            }
+            contents.records.get(&key) == wanted.as_ref()
         };
-        let answer = self.answer(|contents| swaps.iter().map(|one| swap(contents, one)).collect()).await;
-        let left = &mut self.contents().swaps_until_a_lost_answer;
-        let is_lost = *left == 1;
-        *left = left.saturating_sub(1);
-        if is_lost { Err(StoreError::timed_out()) } else { answer }
+        let result = self.respond(|contents| swaps.iter().map(|item| swap(contents, item)).collect()).await;
+        let countdown = &mut self.contents().swaps_until_a_lost_answer;
+        let is_answer_lost = *countdown == 1;
+        *countdown = countdown.saturating_sub(1);
+        if is_answer_lost { Err(StoreError::timed_out()) } else { result }
     }
 }
 
 #[async_trait]
 impl ChangeFeed for FakeStore {
     async fn latest_change(&self) -> StoreResult<u64> {
-        self.answer(|contents| contents.changes.last().map_or(0, |(number, _)| *number)).await
+        self.respond(|contents| contents.changes.last().map_or(0, |(number, _)| *number)).await
     }
 
     async fn changes_from(&self, first: u64, limit: u16) -> StoreResult<Vec<(u64, Change)>> {
-        self.answer(|contents| {
+        self.respond(|contents| {
             contents
                 .changes
                 .iter()
@@ -245,11 +259,11 @@ impl ChangeFeed for FakeStore {
 #[async_trait]
 impl FormatStore for FakeStore {
     async fn format(&self) -> StoreResult<i64> {
-        self.answer(|contents| contents.format.unwrap_or(1)).await
+        self.respond(|contents| contents.format.unwrap_or(1)).await
     }
 
     async fn raise_format(&self) -> StoreResult<()> {
-        self.answer(|contents| contents.format = contents.format.max(Some(FORMAT))).await
+        self.respond(|contents| contents.format = contents.format.max(Some(FORMAT))).await
     }
 
     fn stop_writes(&self) {
