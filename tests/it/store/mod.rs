@@ -1,5 +1,5 @@
 mod conformance;
-mod format_number;
 mod formats;
 mod opening;
+mod redis_connections;
 mod redis_keys;

@@ -20,25 +20,26 @@ async fn an_empty_database_does_not_hide_the_links_in_redis() {
         let database = Backend::sqlite();
         let database_url = database.setting().1;
         let redis_url = redis.setting().1;
-        let both = [("DATABASE_URL", &*database_url), ("REDIS_URL", &*redis_url), ("KEY_PREFIX", "[a]*:")];
+        let settings =
+            [("DATABASE_URL", &*database_url), ("REDIS_URL", &*redis_url), ("KEY_PREFIX", "[a]*:")];
         redis.write("", "HSET a-other:hash:abcd url https://example.com/").await;
-        Server::start(&both);
+        Server::start(&settings);
 
-        // Several codes, to land on more than one Cluster node.
+        // These codes are on different servers of the Cluster.
         for code in ["a", "b", "c", "d"] {
             redis.write("", &format!("HSET [a]*:hash:{code} url https://example.com/")).await;
-            assert!(Server::refusal(&both).contains("waypost backup"));
+            assert!(Server::refusal(&settings).contains("waypost backup"));
             redis.write("", &format!("DEL [a]*:hash:{code}")).await;
         }
 
         redis.write("", "HSET [a]*:hash:old url https://example.com/").await;
         claim(&*database.open().await, &link("moved", URL)).await;
-        Server::start(&both).visit("moved").await.expect(302);
+        Server::start(&settings).visit("moved").await.expect(302);
     }
 }
 
 #[test]
-fn a_store_out_of_reach_is_named_without_its_password() {
+fn the_error_for_an_unreachable_store_names_the_setting_and_not_the_password() {
     let port = free_port();
     for (name, url) in [
         ("REDIS_URL", format!("redis://:hunter2@127.0.0.1:{port}")),
@@ -53,7 +54,7 @@ fn a_store_out_of_reach_is_named_without_its_password() {
 }
 
 #[test]
-fn a_file_that_is_no_database_is_left_alone() {
+fn a_file_that_is_not_a_database_is_not_changed() {
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("waypost.db");
     let text = "Someone's notes.\n".repeat(100);
@@ -63,7 +64,7 @@ fn a_file_that_is_no_database_is_left_alone() {
 }
 
 #[test]
-fn a_cluster_node_is_not_taken_for_a_single_redis() {
+fn a_cluster_node_is_not_mistaken_for_a_single_redis() {
     let node = Redis::start(&["--cluster-enabled", "yes", "--cluster-port", &free_port().to_string()]);
     assert!(Server::refusal(&[("REDIS_URL", &node.url())]).contains("redis+cluster://"));
 }
@@ -89,8 +90,8 @@ async fn a_self_signed_certificate_needs_verification_turned_off() {
     let url = format!("rediss://:p%40ss@{}", redis.address());
 
     assert!(Server::refusal(&[("REDIS_URL", &url)]).contains("REDIS_TLS_VERIFY=false"));
-    for trust in [("REDIS_TLS_VERIFY", "false"), ("SSL_CERT_FILE", &certificate.file("crt"))] {
-        let server = Server::start(&[("REDIS_URL", &url), trust]);
+    for setting in [("REDIS_TLS_VERIFY", "false"), ("SSL_CERT_FILE", &certificate.file("crt"))] {
+        let server = Server::start(&[("REDIS_URL", &url), setting]);
         assert_eq!(server.visit(&server.code_for(URL).await).await.redirect(), (302, URL));
     }
 }

@@ -5,11 +5,10 @@ use std::{fs, sync::Arc};
 use futures_util::future::join_all;
 use waypost::{
     config::Config,
-    store::{
-        self, ClickBatch, Collection, FORMAT, LinkWrite, OpenError, Store, Table, UrlDigest, UrlIndexWrite,
-    },
+    store::{self, Collection, FORMAT, LinkWrite, OpenError, Store, Table, UrlDigest, UrlIndexWrite},
 };
 
+use super::{URL, add_batch, batch};
 use crate::support::{backend::Backend, claim, link, now};
 
 on_every_store!(
@@ -18,8 +17,6 @@ on_every_store!(
     stopped_writes_fail_while_reads_and_clicks_go_on,
     opening_an_existing_store_creates_nothing,
 );
-
-const URL: &str = "https://example.com/";
 
 async fn open_existing(backend: &Backend) -> Result<Arc<dyn Store>, OpenError> {
     store::open_existing(&Config::read(&[backend.setting()].into_iter().collect()).unwrap().store).await
@@ -47,7 +44,7 @@ async fn the_format_rises_only_on_request_and_never_falls(backend: Backend) {
 
 async fn a_store_of_the_first_release_can_be_raised(backend: Backend) {
     backend
-        .write(include_str!("../../samples/format-1.sql"), include_str!("../../samples/format-1.redis"))
+        .write(include_str!("../../../samples/format-1.sql"), include_str!("../../../samples/format-1.redis"))
         .await;
     assert_eq!(open_existing(&backend).await.unwrap().format().await.unwrap(), 1);
     let store = backend.open().await;
@@ -80,13 +77,7 @@ async fn stopped_writes_fail_while_reads_and_clicks_go_on(backend: Backend) {
 
     assert_eq!(table.values("").await.unwrap(), [1]);
     assert!(store.take_click(&(&sale).into(), 5, now()).await.unwrap());
-    let batch = ClickBatch {
-        partition: store.partition(&(&sale).into()),
-        writer: 1,
-        number: 1,
-        counts: vec![((&sale).into(), waypost::model::Clicks { people: 2, ..Default::default() })],
-    };
-    store.add_clicks(&[&batch]).await.remove(0).unwrap();
+    add_batch(&*store, &batch(1, 1, std::slice::from_ref(&sale), 2)).await;
     assert_eq!(store.link(&sale.key).await.unwrap().unwrap().clicks.people, 3);
 }
 
