@@ -1,9 +1,9 @@
-// Draws the API's reference with Swagger UI, which the page loads before this.
+// Renders the API reference with Swagger UI, which the page loads before this script.
 
 /** @type {(options: object) => void} */
-const draw = Reflect.get(window, "SwaggerUIBundle");
+const renderSwaggerUi = Reflect.get(window, "SwaggerUIBundle");
 
 document.documentElement.classList.toggle("dark-mode", matchMedia("(prefers-color-scheme: dark)").matches);
 
-// By default it would send the document to a validator on another host.
-draw({ url: "/v1/openapi.json", dom_id: "#reference", validatorUrl: null, deepLinking: true });
+// By default, Swagger UI would send the document to a validator on another host.
+renderSwaggerUi({ url: "/v1/openapi.json", dom_id: "#reference", validatorUrl: null, deepLinking: true });

@@ -1,4 +1,4 @@
-// Small comforts of the dashboard. Every page works without them.
+// Progressive enhancements for the dashboard. Every page works without them.
 
 /**
  * @param {string} selector
@@ -10,39 +10,42 @@ function inputs(selector) {
 
 /** @returns {void} */
 function enableSelectAll() {
-  const [all] = inputs("#select-all");
+  const [selectAll] = inputs("#select-all");
   const boxes = inputs(".links li input");
-  if (!all?.parentElement) return;
-  all.parentElement.hidden = false;
-  all.addEventListener("change", () => boxes.forEach((box) => (box.checked = all.checked)));
+  if (!selectAll?.parentElement) return;
+  selectAll.parentElement.hidden = false;
+  selectAll.addEventListener("change", () => boxes.forEach((box) => (box.checked = selectAll.checked)));
   boxes.forEach((box) =>
-    box.addEventListener("change", () => (all.checked = boxes.every((one) => one.checked))),
+    box.addEventListener("change", () => (selectAll.checked = boxes.every((other) => other.checked))),
   );
 }
 
-/** @returns {void} */
-function previewUtmTags() {
+/**
+ * Displays the destination with the UTM parameters added, while the user types.
+ * @returns {void}
+ */
+function previewUtmParameters() {
   const preview = document.getElementById("utm-preview");
   const [url] = inputs("#url");
-  const tags = inputs("[name^=utm_]");
+  const parameters = inputs("[name^=utm_]");
   if (!preview || !url) return;
   const update = () => {
-    const given = tags.filter((tag) => tag.value.trim());
-    const address = URL.canParse(url.value) ? new URL(url.value) : null;
-    given.forEach((tag) => address?.searchParams.set(tag.name, tag.value.trim()));
-    preview.hidden = !address || given.length === 0;
-    preview.textContent = String(address);
+    const filled = parameters.filter((parameter) => parameter.value.trim());
+    const destination = URL.canParse(url.value) ? new URL(url.value) : null;
+    filled.forEach((parameter) => destination?.searchParams.set(parameter.name, parameter.value.trim()));
+    preview.hidden = !destination || filled.length === 0;
+    preview.textContent = String(destination);
   };
   url.form?.addEventListener("input", update);
   update();
 }
 
 /**
- * A menu closes on Escape, and on a click elsewhere.
+ * Closes the popup on Escape and on a click outside it, as a menu would.
  * @param {HTMLDetailsElement} popup
  * @returns {void}
  */
-function closeLikeAMenu(popup) {
+function enablePopupDismissal(popup) {
   addEventListener("click", (event) => (popup.open &&= event.composedPath().includes(popup)));
   popup.addEventListener("keydown", (event) => {
     if (event.key !== "Escape") return;
@@ -52,7 +55,7 @@ function closeLikeAMenu(popup) {
 }
 
 /** @returns {void} */
-function spellOutCountries() {
+function replaceCountryCodesWithNames() {
   const names = new Intl.DisplayNames("en", { type: "region" });
   for (const code of document.querySelectorAll("[data-country]")) {
     code.textContent = names.of(code.textContent) ?? code.textContent;
@@ -60,22 +63,23 @@ function spellOutCountries() {
 }
 
 /**
- * A reload should neither repeat the notice, nor ask to post again.
+ * Rewrites the history entry, so that a reload neither repeats the flash message nor posts the form again.
  * @returns {void}
  */
-function tidyHistory() {
-  const address = new URL(location.href);
-  if (!address.searchParams.has("done") && !document.querySelector("[data-once]")) return;
-  address.searchParams.delete("done");
-  history.replaceState(null, "", address);
+function makeReloadSafe() {
+  const url = new URL(location.href);
+  if (!url.searchParams.has("done") && !document.querySelector("[data-once]")) return;
+  url.searchParams.delete("done");
+  url.searchParams.delete("count");
+  history.replaceState(null, "", url);
 }
 
 /**
- * Before it is sent: a browser may not show a refusal that comes while it is still sending.
+ * Checks the size before the upload, because a browser may not display an error that arrives during it.
  * @param {HTMLInputElement} input
  * @returns {void}
  */
-function refuseLargeFiles(input) {
+function rejectLargeFiles(input) {
   const limit = Number(input.form?.dataset.maxBytes);
   input.addEventListener("change", () => {
     const isTooLarge = (input.files?.[0]?.size ?? 0) > limit;
@@ -86,12 +90,12 @@ function refuseLargeFiles(input) {
   });
 }
 
-inputs("input[type=file]").forEach(refuseLargeFiles);
+inputs("input[type=file]").forEach(rejectLargeFiles);
 inputs("input[type=hidden][name=tz]").forEach(
   (zone) => (zone.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone),
 );
-document.querySelectorAll(/** @type {"details"} */ ("details.popup")).forEach(closeLikeAMenu);
+document.querySelectorAll(/** @type {"details"} */ ("details.popup")).forEach(enablePopupDismissal);
 enableSelectAll();
-previewUtmTags();
-spellOutCountries();
-tidyHistory();
+previewUtmParameters();
+replaceCountryCodesWithNames();
+makeReloadSafe();

@@ -1,10 +1,10 @@
-// Small comforts. Every page works without them.
+// Progressive enhancements for the landing page and the dashboard. Every page works without them.
 
-const CONFIRMATION_MS = 2000;
-const RESUBMIT_MS = 5000;
+const COPIED_MESSAGE_MS = 2000;
+const DOUBLE_SUBMIT_MS = 5000;
 
 /**
- * Browsers offer the clipboard API on HTTPS and localhost only; elsewhere a selection is copied.
+ * Browsers offer the clipboard API on HTTPS and localhost only. Elsewhere, this selects the text and copies that.
  * @param {HTMLElement} source
  * @returns {Promise<boolean>} whether the text is on the clipboard
  */
@@ -19,8 +19,8 @@ async function copyText(source) {
 }
 
 /**
- * Shows a button that copies the text of the element named by its `data-copy`, or that
- * element's `data-text` where it shows less than the whole.
+ * Reveals a button that copies the text of the element whose id is in the button's `data-copy`.
+ * An element that displays a shortened text has the full text in `data-text`.
  * @param {HTMLButtonElement} button
  * @returns {void}
  */
@@ -36,7 +36,7 @@ function enableCopy(button) {
     setTimeout(() => {
       caption.textContent = label;
       announcer.textContent = "";
-    }, CONFIRMATION_MS);
+    }, COPIED_MESSAGE_MS);
   });
 }
 
@@ -52,7 +52,7 @@ function showInLocalZone(time) {
 }
 
 /**
- * A double click would post twice, and the second post would find its own custom name taken.
+ * A double click would post twice, and the second post would find its own custom code taken.
  * @param {HTMLFormElement} form
  * @returns {void}
  */
@@ -61,10 +61,14 @@ function ignoreDoubleSubmits(form) {
   /** @type {HTMLElement | null} */
   let lastButton = null;
   form.addEventListener("submit", (event) => {
-    if (event.submitter === lastButton && event.timeStamp - lastSubmit < RESUBMIT_MS) event.preventDefault();
-    else [lastSubmit, lastButton] = [event.timeStamp, event.submitter];
+    if (event.submitter === lastButton && event.timeStamp - lastSubmit < DOUBLE_SUBMIT_MS) {
+      event.preventDefault();
+      return;
+    }
+    lastSubmit = event.timeStamp;
+    lastButton = event.submitter;
   });
-  // The Back button may bring this page back as it was left.
+  // The Back button may restore this page from the cache, with these variables still set.
   addEventListener("pageshow", () => (lastSubmit = -Infinity));
 }
 

@@ -1,4 +1,4 @@
-// Sends uncaught errors in our own scripts to the server. It loads first, to see the others fail.
+// Sends uncaught errors in our own scripts to the server. It loads first, so that it catches their errors.
 
 const OUR_SCRIPTS = `${location.origin}/static/`;
 let reportsLeft = 3;
@@ -11,7 +11,7 @@ let reportsLeft = 3;
  * @returns {void}
  */
 function report(message, source, line, column) {
-  // Browser extensions fail in our pages too.
+  // Browser extensions throw errors in our pages too, and those are not reported.
   if (!source.startsWith(OUR_SCRIPTS) || reportsLeft-- <= 0) return;
   fetch("/app/script-errors", {
     method: "POST",
@@ -23,8 +23,8 @@ function report(message, source, line, column) {
 
 addEventListener("error", (event) => report(event.message, event.filename, event.lineno, event.colno));
 
-// A rejection has no place of its own, so take the first one in its stack.
+// A rejected promise has no source location, so use the first frame of its stack trace.
 addEventListener("unhandledrejection", ({ reason }) => {
-  const place = /(https?:\/\/\S+):(\d+):(\d+)/.exec(reason?.stack ?? "");
-  if (place) report(String(reason), place[1], Number(place[2]), Number(place[3]));
+  const frame = /(https?:\/\/\S+):(\d+):(\d+)/.exec(reason?.stack ?? "");
+  if (frame) report(String(reason), frame[1], Number(frame[2]), Number(frame[3]));
 });

@@ -9,8 +9,8 @@ use actix_web::{
 };
 use sha2::{Digest, Sha256};
 
-/// The style that every page begins with.
-pub(crate) const BASE_CSS: &str = include_str!("../../../static/base.css");
+/// The CSS that is inlined into every page.
+pub const BASE_CSS: &str = include_str!("../../../static/base.css");
 
 struct Asset {
     path: &'static str,
@@ -19,9 +19,9 @@ struct Asset {
 }
 
 macro_rules! asset {
-    ($folder:literal, $name:literal, $content_type:literal) => {
+    ($url_prefix:literal, $name:literal, $content_type:literal) => {
         Asset {
-            path: concat!($folder, $name),
+            path: concat!($url_prefix, $name),
             content_type: $content_type,
             bytes: include_bytes!(concat!("../../../static/", $name)),
         }
@@ -43,25 +43,27 @@ static ASSETS: [Asset; 12] = [
     asset!("/static/", "report-errors.js", "text/javascript; charset=utf-8"),
 ];
 
-/// A query that changes whenever a file does. Pages add it, so browsers can keep files for good.
-pub(crate) static VERSION: LazyLock<String> = LazyLock::new(|| {
+/// A hash of all the files. Pages add it to each file's URL as the query, so browsers can cache files forever.
+pub static VERSION: LazyLock<String> = LazyLock::new(|| {
     let digest = ASSETS.iter().fold(Sha256::new(), |digest, asset| digest.chain_update(asset.bytes));
     hex::encode(&digest.finalize()[..6])
 });
 
-pub(crate) fn exists(path: &str) -> bool {
+pub fn exists(path: &str) -> bool {
     ASSETS.iter().any(|asset| asset.path == path)
 }
 
-pub(crate) fn routes(routes: &mut ServiceConfig) {
+pub fn routes(routes: &mut ServiceConfig) {
     routes.route(
         "/static/swagger/{file:swagger-ui\\.css|swagger-ui-bundle\\.js}",
         web::get().to(serve_swagger),
     );
     for asset in &ASSETS {
-        let reading = guard::Any(guard::Get()).or(guard::Head());
+        let get_or_head = guard::Any(guard::Get()).or(guard::Head());
         routes.service(
-            web::resource(asset.path).guard(reading).to(move |request| ready(serve_asset(asset, &request))),
+            web::resource(asset.path)
+                .guard(get_or_head)
+                .to(move |request| ready(serve_asset(asset, &request))),
         );
     }
 }
@@ -69,16 +71,16 @@ pub(crate) fn routes(routes: &mut ServiceConfig) {
 fn serve_asset(asset: &Asset, request: &HttpRequest) -> HttpResponse {
     // During a deploy, an old node may be asked for the new version.
     let is_this_version = request.query_string() == *VERSION;
-    let lifetime =
+    let cache_control =
         if is_this_version { "public, max-age=31536000, immutable" } else { "public, max-age=300" };
     HttpResponse::Ok()
         .content_type(asset.content_type)
-        .insert_header((CACHE_CONTROL, lifetime))
+        .insert_header((CACHE_CONTROL, cache_control))
         .insert_header((X_CONTENT_TYPE_OPTIONS, "nosniff"))
         .body(asset.bytes)
 }
 
-/// The two files of Swagger UI that the API's page needs.
+/// Serves the two files of Swagger UI that the API reference needs.
 async fn serve_swagger(name: web::Path<String>) -> HttpResponse {
     match utoipa_swagger_ui::serve(&name, utoipa_swagger_ui::Config::default().into()) {
         Ok(Some(file)) => HttpResponse::Ok()

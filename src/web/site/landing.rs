@@ -1,4 +1,4 @@
-//! The landing page: the form, and the link that it made.
+//! The landing page: the form that shortens a URL, and the link that it created.
 
 use actix_web::{
     HttpRequest, HttpResponse,
@@ -8,14 +8,14 @@ use actix_web::{
 use askama::Template;
 use serde::Deserialize;
 
-use super::signed_in_form::{self, Greeting, Sender};
+use super::signed_in_form::{self, SignedIn, WorkspaceFields};
 use crate::{
     error::Error,
     links::AnonymousLinkInput,
     model::{DomainId, Link, Name, Origin},
     web::{
         State,
-        dashboard::ui::form::blame,
+        dashboard::ui::form::field_and_message,
         http::{
             body, client,
             html::{Facts, render},
@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-/// The values of `expires_in` that the form offers.
+/// The value of `expires_in`, in seconds, and the label of each choice that the form offers.
 const LIFETIMES: [(&str, &str); 6] = [
     ("", "Never"),
     ("3600", "In 1 hour"),
@@ -38,17 +38,18 @@ const LIFETIMES: [(&str, &str); 6] = [
 
 #[derive(Template)]
 #[template(path = "site/landing.html")]
-struct Landing {
+struct LandingPage {
     root: Origin,
-    is_open: bool,
+    /// Whether this visitor may create a link, anonymously or in a workspace.
+    may_shorten: bool,
     allows_signups: bool,
-    greeting: Option<Greeting>,
+    signed_in: Option<SignedIn>,
     input: AnonymousLinkInput,
     problem: Option<(Field, String)>,
-    made: Option<Made>,
+    created: Option<CreatedLink>,
 }
 
-/// Where a problem is shown.
+/// The field beside which a problem is displayed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Field {
     Url,
@@ -57,7 +58,7 @@ enum Field {
     WholeForm,
 }
 
-struct Made {
+struct CreatedLink {
     link: Link,
     short_url: String,
     qr: Option<Qr>,
@@ -65,19 +66,20 @@ struct Made {
 }
 
 #[derive(Deserialize)]
-struct Posted {
+struct PostedForm {
     #[serde(flatten)]
     input: AnonymousLinkInput,
     #[serde(flatten)]
-    sender: Option<Sender>,
+    workspace_fields: Option<WorkspaceFields>,
 }
 
 #[derive(Deserialize)]
-struct Shown {
+struct ResultQuery {
+    /// The code of the link to display.
     link: String,
 }
 
-pub(crate) fn routes(routes: &mut ServiceConfig) {
+pub fn routes(routes: &mut ServiceConfig) {
     routes.service(
         web::resource("/")
             .route(web::get().to(show_landing))
@@ -90,60 +92,63 @@ pub(crate) fn routes(routes: &mut ServiceConfig) {
 }
 
 async fn show_landing(request: HttpRequest, state: Data<State>) -> HttpResponse {
-    let mut page = Landing::new(&request, &state).await;
-    if let Ok(shown) = Query::<Shown>::from_query(request.query_string()) {
-        match state.links.lookup.inspect(&shown.link).await {
-            Ok(link) => page.made = Some(Made::new(link, &page.root)),
-            Err(error) => return page.refuse(&error),
+    let mut page = LandingPage::new(&request, &state).await;
+    if let Ok(query) = Query::<ResultQuery>::from_query(request.query_string()) {
+        match state.links.lookup.inspect(&query.link).await {
+            Ok(link) => page.created = Some(CreatedLink::new(link, &page.root)),
+            Err(error) => return page.render_error(&error),
         }
     }
     render(HttpResponse::Ok(), &page)
 }
 
-/// Answers with a redirect, so that reloading the result shows its clicks and makes no new link.
+/// Responds with a redirect, so that reloading the result updates its clicks and creates no second link.
 async fn shorten_from_form(request: HttpRequest, state: Data<State>, payload: Payload) -> HttpResponse {
-    let mut page = Landing::new(&request, &state).await;
-    let made = async {
-        let Posted { input, sender } = body::parse(&request, payload).await?;
+    let mut page = LandingPage::new(&request, &state).await;
+    let result_path = async {
+        let PostedForm { input, workspace_fields } = body::parse(&request, payload).await?;
         page.input = input;
         // Phone keyboards add a space after a word.
         page.input.code = page.input.code.trim().to_owned();
-        if let Some(sender) = sender {
-            return signed_in_form::shorten(&request, &state, sender, &page.input).await;
+        if let Some(fields) = workspace_fields {
+            let member = fields.authorize(&request, &state).await?;
+            return signed_in_form::shorten(&member, &page.input).await;
         }
         let link =
             state.links.anonymous.shorten(&page.input, client::address(&request, &state), &page.root).await?;
         Ok(format!("/?link={}", link.key.code.escaped()))
     };
-    match made.await {
-        Ok(result) => HttpResponse::SeeOther().insert_header((LOCATION, result)).finish(),
-        Err(Error::Unauthorized) => page.refuse(&Error::Forbidden("You were signed out. Sign in again.")),
-        Err(error) => page.refuse(&error),
+    match result_path.await {
+        Ok(path) => HttpResponse::SeeOther().insert_header((LOCATION, path)).finish(),
+        Err(Error::Unauthorized) => {
+            page.render_error(&Error::Forbidden("You were signed out. Sign in again."))
+        }
+        Err(error) => page.render_error(&error),
     }
 }
 
-impl Landing {
+impl LandingPage {
     async fn new(request: &HttpRequest, state: &Data<State>) -> Self {
-        let greeting = Greeting::of(request, state).await;
+        let signed_in = SignedIn::from_request(request, state).await;
         Self {
             root: client::root(request, state),
-            is_open: state.links.anonymous.is_enabled()
-                || greeting.as_ref().is_some_and(|one| one.workspace.is_some()),
+            may_shorten: state.links.anonymous.is_enabled()
+                || signed_in.as_ref().is_some_and(|user| user.workspace.is_some()),
             allows_signups: state.accounts.allows_signups(),
-            greeting,
+            signed_in,
             input: AnonymousLinkInput::default(),
             problem: None,
-            made: None,
+            created: None,
         }
     }
 
-    fn refuse(mut self, error: &Error) -> HttpResponse {
-        let (name, message) = blame(error);
+    fn render_error(mut self, error: &Error) -> HttpResponse {
+        let (field_name, message) = field_and_message(error);
         let field = match error {
             Error::Destination(_) => Field::Url,
             Error::Code(_) | Error::CodeTaken => Field::Code,
             Error::Lifetime(_) => Field::ExpiresIn,
-            _ => match name {
+            _ => match field_name {
                 "url" => Field::Url,
                 "code" => Field::Code,
                 "expires_in" => Field::ExpiresIn,
@@ -159,42 +164,44 @@ impl Landing {
     }
 
     fn problem_at(&self, field: &Field) -> Option<&str> {
-        self.problem.as_ref().filter(|(at, _)| at == field).map(|(_, message)| message.as_str())
+        self.problem
+            .as_ref()
+            .filter(|(invalid_field, _)| invalid_field == field)
+            .map(|(_, message)| message.as_str())
     }
 
-    /// The field at fault, or else the URL, unless there is a result to look at.
+    /// The field with the problem gets the focus. Otherwise the URL does, unless the page displays a result.
     fn has_focus(&self, field: &Field) -> bool {
         match &self.problem {
-            Some((Field::WholeForm, _)) | None => *field == Field::Url && self.made.is_none(),
-            Some((at, _)) => at == field,
+            Some((Field::WholeForm, _)) | None => *field == Field::Url && self.created.is_none(),
+            Some((invalid_field, _)) => invalid_field == field,
         }
     }
 
-    /// The workspace that the form makes links in, and the form's token.
+    /// The workspace in which the form creates links, and the form's CSRF token.
     fn workspace(&self) -> Option<(&Name, &str)> {
-        self.greeting
-            .as_ref()
-            .and_then(|greeting| Some((greeting.workspace.as_ref()?, greeting.token.as_str())))
+        let user = self.signed_in.as_ref()?;
+        Some((user.workspace.as_ref()?, &user.csrf_token))
     }
 
-    /// What stands before a custom name.
-    fn prefix(&self) -> String {
-        self.greeting.as_ref().map_or(&self.root, |greeting| &greeting.origin).authority()
+    /// The host to display in front of the field for a custom code.
+    fn link_host(&self) -> String {
+        self.signed_in.as_ref().map_or(&self.root, |user| &user.link_origin).authority()
     }
 
-    fn shows_options(&self) -> bool {
+    fn has_options(&self) -> bool {
         !self.input.code.is_empty() || !self.input.expires_in.is_empty()
     }
 
-    /// The usual choices, and the posted one if it is none of them.
+    /// The choices for the expiry. A posted value that is not among them is added, so that the form keeps it.
     fn lifetimes(&self) -> Vec<(&str, &str)> {
         let posted = self.input.expires_in.as_str();
-        let is_usual = LIFETIMES.iter().any(|(value, _)| *value == posted);
-        LIFETIMES.into_iter().chain((!is_usual).then_some((posted, posted))).collect()
+        let is_offered = LIFETIMES.iter().any(|(value, _)| *value == posted);
+        LIFETIMES.into_iter().chain((!is_offered).then_some((posted, posted))).collect()
     }
 }
 
-impl Made {
+impl CreatedLink {
     fn new(link: Link, root: &Origin) -> Self {
         let short_url = root.short_url(&link.key.code);
         let facts = Facts { clicks: Some(link.clicks.people), expires_at: link.expires_at };

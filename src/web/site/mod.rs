@@ -1,6 +1,5 @@
-//! The public pages of the root domain, and their static files.
+//! The landing page of the root domain, and the static files.
 
-pub(crate) mod assets;
-pub(crate) mod landing;
-pub(crate) mod report;
-pub(crate) mod signed_in_form;
+pub(super) mod assets;
+pub(super) mod landing;
+mod signed_in_form;

@@ -1,4 +1,4 @@
-//! The landing page's form, for someone who is signed in.
+//! The landing page's form for a signed-in user. It creates the link in the user's workspace.
 
 use actix_web::{HttpRequest, web::Data};
 use serde::Deserialize;
@@ -6,73 +6,75 @@ use serde::Deserialize;
 use crate::{
     error::Error,
     links::{AnonymousLinkInput, LinkInput},
-    model::{Lifetime, Name, Origin, Role},
+    model::{Lifetime, Name, Origin},
     web::{
         State,
         dashboard::{
-            auth::access::{PageRequest, default_membership, may_edit},
-            ui::form::Form,
+            access::{Member, PageRequest, WorkspaceMember, default_link_target},
+            ui::{flash::Flash, form::Form},
         },
     },
 };
 
-pub(crate) struct Greeting {
-    /// `None` if they may not make links in the workspace that they used last.
+/// What the landing page needs to know about a signed-in user.
+pub(super) struct SignedIn {
+    /// The user's default workspace, or `None` if they may not create links there.
     pub workspace: Option<Name>,
-    /// What their links will begin with.
-    pub origin: Origin,
-    pub token: String,
+    /// What the user's short URLs will begin with.
+    pub link_origin: Origin,
+    pub csrf_token: String,
 }
 
-impl Greeting {
-    /// `None` also while the store is away, so that the page still shows.
-    pub async fn of(request: &HttpRequest, state: &Data<State>) -> Option<Self> {
-        let guest = PageRequest::new(request, state.clone(), Form::default()).ok()?;
-        let session = guest.session().await.ok()??;
-        let memberships = state.accounts.memberships(session.account.id).await.ok()?;
-        let mut greeting = Self { workspace: None, origin: guest.root.clone(), token: session.form_token() };
-        if let Some((workspace, role)) = default_membership(&session, &memberships)
-            && may_edit(workspace, *role)
-        {
-            let host = state.tenants.link_hosts(workspace, &guest.root).await.ok()?.into_iter().next()?;
-            (greeting.workspace, greeting.origin) =
-                (Some(workspace.name.clone()), guest.root.with_host(host));
-        }
-        Some(greeting)
+impl SignedIn {
+    /// Also returns `None` while the store is unavailable, so that the landing page still loads.
+    pub async fn from_request(http: &HttpRequest, state: &Data<State>) -> Option<Self> {
+        let request = PageRequest::new(http, state.clone(), Form::default()).ok()?;
+        let session = request.session().await.ok()??;
+        let csrf_token = session.form_token();
+        Some(match default_link_target(&request, &session).await.ok()? {
+            Some((name, host)) => {
+                Self { workspace: Some(name), link_origin: request.root.with_host(host), csrf_token }
+            }
+            None => Self { workspace: None, link_origin: request.root, csrf_token },
+        })
     }
 }
 
-/// The hidden fields of the form.
+/// The hidden fields that the form has when it creates links in a workspace.
 #[derive(Deserialize)]
-pub(crate) struct Sender {
+pub(super) struct WorkspaceFields {
     workspace: String,
     #[serde(default)]
     csrf: String,
 }
 
-/// Returns the address of the new link's page.
-pub(crate) async fn shorten(
-    request: &HttpRequest,
-    state: &Data<State>,
-    sender: Sender,
+impl WorkspaceFields {
+    /// Runs the same checks as a dashboard form that creates a link.
+    pub async fn authorize(
+        self,
+        http: &HttpRequest,
+        state: &Data<State>,
+    ) -> Result<WorkspaceMember<Member>, Error> {
+        let mut form = Form::default();
+        form.set("csrf", self.csrf);
+        WorkspaceMember::extract_for(PageRequest::new(http, state.clone(), form)?, &self.workspace).await
+    }
+}
+
+/// Creates the link, and returns the path of its page in the dashboard.
+pub(super) async fn shorten(
+    request: &WorkspaceMember<Member>,
     input: &AnonymousLinkInput,
 ) -> Result<String, Error> {
-    let mut form = Form::default();
-    form.set("csrf", sender.csrf);
-    let page = PageRequest::new(request, state.clone(), form)?
-        .person()
-        .await?
-        .enter(&sender.workspace, Role::Member)
-        .await?;
-    let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-    let lifetime = given(&input.expires_in).map(|seconds| Lifetime::parse(&seconds)).transpose()?;
+    let non_empty = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+    let lifetime = non_empty(&input.expires_in).map(|seconds| Lifetime::parse(&seconds)).transpose()?;
     let input = LinkInput {
         url: Some(Some(input.url.clone())),
-        domain: page.link_hosts().await?.into_iter().next(),
-        code: given(&input.code),
-        expires_at: lifetime.map(|lifetime| Some(lifetime.end(page.state.clock.now()).to_string())),
+        domain: request.link_hosts().await?.into_iter().next(),
+        code: non_empty(&input.code),
+        expires_at: lifetime.map(|lifetime| Some(lifetime.end(request.state.clock.now()).to_string())),
         ..LinkInput::default()
     };
-    let link = state.links.creator.create(&page.write_context(), input).await?.into_link();
-    Ok(page.path(format_args!("/links/{}?done=made", link.handle())))
+    let link = request.state.links.creator.create(&request.write_context(), input).await?.into_link();
+    Ok(Flash::LinkCreated.add_to(&request.path(format_args!("/links/{}", link.handle()))))
 }

@@ -1,66 +1,64 @@
-//! A person's own settings.
+//! The page where users set their time zone, change their password and delete their account.
 
 use askama::Template;
 
-use super::{
-    access::{PageRequest, SignedInUser},
-    cookie,
-    sign_in::password_hint,
-};
+use super::sign_in::password_hint;
 use crate::web::dashboard::{
-    Answer,
-    ui::{field::choices, shell::done},
+    access::{SignedInUser, cookie},
+    ui::{
+        field::{Choice, choices},
+        flash::Flash,
+        response::{PageResult, redirect_with},
+    },
 };
 
-const PATH: &str = "/app/account";
+const ACCOUNT_PATH: &str = "/app/account";
 
 #[derive(Template)]
 #[template(path = "dashboard/auth/account.html")]
 struct AccountPage<'a> {
-    page: &'a SignedInUser,
-    zones: Vec<(String, String)>,
+    request: &'a SignedInUser,
+    zones: Vec<Choice>,
 }
 
-fn render(mut page: SignedInUser) -> Answer {
-    let own = page.session.account.time_zone.clone().unwrap_or_else(|| "UTC".to_owned());
-    page.form.preset("tz", &own);
-    let names = jiff::tz::db().available().map(|name| name.to_string());
-    let mut names: Vec<_> =
-        names.filter(|name| *name == own || name == "UTC" || name.contains('/')).collect();
+pub async fn show_account(mut request: SignedInUser) -> PageResult {
+    let current_zone = request.session.account.time_zone.clone().unwrap_or_else(|| "UTC".to_owned());
+    request.form.set_default("tz", &current_zone);
+    let mut names: Vec<_> = jiff::tz::db().available().map(|name| name.to_string()).collect();
+    // Names without a region, such as `EST5EDT`, are old aliases.
+    names.retain(|name| *name == current_zone || name == "UTC" || name.contains('/'));
     names.sort();
     let zones = choices(names.iter().map(|name| (name, name.replace('_', " "))));
-    page.show("Account", &AccountPage { page: &page, zones })
+    request.render("Account", &AccountPage { request: &request, zones })
 }
 
-pub(crate) async fn show_account(guest: PageRequest) -> Answer {
-    render(guest.person().await?)
-}
-
-pub(crate) async fn set_time_zone(guest: PageRequest) -> Answer {
-    let mut page = guest.person().await?;
-    match page.state.accounts.set_time_zone(page.session.account.id, page.form.get("tz")).await {
-        Ok(()) => return done(PATH, "saved"),
-        Err(error) => page.refuse(error),
+pub async fn set_time_zone(mut request: SignedInUser) -> PageResult {
+    match request.state.accounts.set_time_zone(request.session.account.id, request.form.get("tz")).await {
+        Ok(()) => return Ok(redirect_with(ACCOUNT_PATH, Flash::TimeZoneSaved)),
+        Err(error) => request.reject(error),
     }
-    render(page)
+    show_account(request).await
 }
 
-pub(crate) async fn change_password(guest: PageRequest) -> Answer {
-    let mut page = guest.person().await?;
-    let current = page.form.raw("current_password");
-    let new = page.form.raw("password");
-    match page.state.accounts.change_password(&page.session.account, current, new, page.address()).await {
-        Ok(session) => return cookie::set(done(PATH, "password")?, Some(&session.token), &page.root),
-        Err(error) => page.refuse(error),
+pub async fn change_password(mut request: SignedInUser) -> PageResult {
+    let account = &request.session.account;
+    let current = request.form.raw("current_password");
+    let new = request.form.raw("password");
+    match request.state.accounts.change_password(account, current, new, request.client_ip()).await {
+        Ok(session) => {
+            let response = redirect_with(ACCOUNT_PATH, Flash::PasswordChanged);
+            return cookie::set(response, &session.token, &request.root);
+        }
+        Err(error) => request.reject(error),
     }
-    render(page)
+    show_account(request).await
 }
 
-pub(crate) async fn delete_account(guest: PageRequest) -> Answer {
-    let mut page = guest.person().await?;
-    match page.state.accounts.delete(&page.session, page.form.raw("delete_password"), page.address()).await {
-        Ok(()) => return cookie::set(done("/app/login", "deleted")?, None, &page.root),
-        Err(error) => page.refuse(error),
+pub async fn delete_account(mut request: SignedInUser) -> PageResult {
+    let password = request.form.raw("delete_password");
+    match request.state.accounts.delete(&request.session, password, request.client_ip()).await {
+        Ok(()) => return cookie::remove(redirect_with("/app/login", Flash::AccountDeleted), &request.root),
+        Err(error) => request.reject(error),
     }
-    render(page)
+    show_account(request).await
 }

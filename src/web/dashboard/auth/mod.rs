@@ -1,6 +1,6 @@
-//! Signing in, a user's own account, and the checks of who may open a page.
+//! The pages for signing up, signing in, joining by invitation and managing one's own account.
 
-pub(crate) mod access;
-pub(crate) mod account;
-pub(crate) mod cookie;
-pub(crate) mod sign_in;
+pub(super) mod account;
+pub(super) mod invitation;
+pub(super) mod password_reset;
+pub(super) mod sign_in;

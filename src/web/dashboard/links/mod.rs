@@ -1,7 +1,10 @@
 //! The pages that list, create and edit a workspace's links.
 
-pub(crate) mod edit;
-pub(crate) mod fields;
-pub(crate) mod list;
-pub(crate) mod utm;
-pub(crate) mod variants;
+mod bulk;
+pub(super) mod edit;
+mod fields;
+pub(super) mod list;
+mod rows;
+pub(super) mod utm;
+mod variants;
+pub(super) mod view;

@@ -1,44 +1,82 @@
-//! The campaign tags in a destination's query. All else in the URL stays byte for byte.
+//! Reads and writes the UTM parameters in a destination's query. The rest of the URL keeps its exact bytes.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::form_urlencoded;
 
-pub(crate) const KEYS: [&str; 5] = ["utm_source", "utm_medium", "utm_campaign", "utm_term", "utm_content"];
+pub const KEYS: [&str; 5] = ["utm_source", "utm_medium", "utm_campaign", "utm_term", "utm_content"];
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-/// The part before the query, the query's pairs, and the fragment with its `#`.
-fn parts(url: &str) -> (&str, Vec<&str>, &str) {
-    let (address, fragment) = url.split_at(url.find('#').unwrap_or(url.len()));
-    match address.split_once('?') {
-        Some((start, query)) => (start, query.split('&').collect(), fragment),
-        None => (address, Vec::new(), fragment),
+struct UrlParts<'a> {
+    before_query: &'a str,
+    /// Each `key=value` of the query, still percent-encoded.
+    pairs: Vec<&'a str>,
+    /// The fragment with its `#`, or an empty string.
+    fragment: &'a str,
+}
+
+fn split(url: &str) -> UrlParts<'_> {
+    let (before_fragment, fragment) = url.split_at(url.find('#').unwrap_or(url.len()));
+    match before_fragment.split_once('?') {
+        Some((before_query, query)) => UrlParts { before_query, pairs: query.split('&').collect(), fragment },
+        None => UrlParts { before_query: before_fragment, pairs: Vec::new(), fragment },
     }
 }
 
-/// A query there would be part of the number or the message.
-pub(crate) fn takes_tags(url: &str) -> bool {
+/// In a `mailto:`, `tel:` or `sms:` URL, a query would become part of the number or the message.
+pub fn accepts_parameters(url: &str) -> bool {
     !url.is_empty()
         && !["mailto:", "tel:", "sms:"].iter().any(|scheme| url.to_lowercase().starts_with(scheme))
 }
 
-pub(crate) fn value(url: &str, key: &str) -> Option<String> {
-    let mut pairs = parts(url).1.into_iter().flat_map(|pair| form_urlencoded::parse(pair.as_bytes()));
+pub fn get(url: &str, key: &str) -> Option<String> {
+    let mut pairs = split(url).pairs.into_iter().flat_map(|pair| form_urlencoded::parse(pair.as_bytes()));
     pairs.find(|(name, _)| name == key).map(|(_, value)| value.into_owned())
 }
 
-/// `None` takes the tag out.
-pub(crate) fn set(url: &str, key: &str, value: Option<&str>) -> String {
-    if !takes_tags(url) {
+/// Returns the URL with the parameter set to `value`, or removed if `value` is `None`.
+pub fn set(url: &str, key: &str, value: Option<&str>) -> String {
+    if !accepts_parameters(url) {
         return url.to_owned();
     }
-    let (start, mut pairs, fragment) = parts(url);
-    let pair = value.map(|value| format!("{key}={}", utf8_percent_encode(value, ESCAPED)));
+    let new_pair = value.map(|value| format!("{key}={}", utf8_percent_encode(value, ESCAPED)));
+    let UrlParts { before_query, mut pairs, fragment } = split(url);
     pairs.retain(|pair| !pair.is_empty() && pair.split('=').next() != Some(key));
-    pairs.extend(pair.as_deref());
-    format!("{start}{}{}{fragment}", if pairs.is_empty() { "" } else { "?" }, pairs.join("&"))
+    pairs.extend(new_pair.as_deref());
+    let separator = if pairs.is_empty() { "" } else { "?" };
+    format!("{before_query}{separator}{}{fragment}", pairs.join("&"))
 }
 
-pub(crate) fn stripped(url: &str) -> String {
+/// Returns the URL without any UTM parameter.
+pub fn remove_all(url: &str) -> String {
     KEYS.iter().fold(url.to_owned(), |url, key| set(&url, key, None))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn setting_a_parameter_keeps_the_rest_of_the_url() {
+        for (url, expected) in [
+            ("https://a.example/", "https://a.example/?utm_source=a%20%26%20b"),
+            ("https://a.example/?x=%2f+y#top?z", "https://a.example/?x=%2f+y&utm_source=a%20%26%20b#top?z"),
+            ("https://a.example/?utm_source=old&x", "https://a.example/?x&utm_source=a%20%26%20b"),
+            ("MAILTO:shop@a.example", "MAILTO:shop@a.example"),
+        ] {
+            assert_eq!(set(url, "utm_source", Some("a & b")), expected);
+        }
+    }
+
+    #[test]
+    fn a_parameter_is_decoded_and_is_read_from_the_query_only() {
+        assert_eq!(get("https://a.example/?utm_term=a+b%21", "utm_term").as_deref(), Some("a b!"));
+        assert_eq!(get("https://a.example/#?utm_term=a", "utm_term"), None);
+    }
+
+    #[test]
+    fn removing_the_last_parameter_removes_the_question_mark() {
+        assert_eq!(remove_all("https://a.example/?utm_term=a&utm_medium=b#top"), "https://a.example/#top");
+        assert_eq!(remove_all("https://a.example/?utm_term=a&utm_id=1"), "https://a.example/?utm_id=1");
+    }
 }

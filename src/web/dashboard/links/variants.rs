@@ -1,89 +1,104 @@
-//! The A/B test in a link's form. Its first row has no address while it follows the destination.
+//! The A/B test in the link form. While the first row has no URL, that variant uses the link's destination.
 
 use serde_json::{Value, json};
 
-use super::{fields::VARIANTS, utm};
-use crate::{error::Error, model::Variant, web::dashboard::ui::form::Form};
+use super::{rows::VARIANTS, utm};
+use crate::{
+    error::Error,
+    model::Variant,
+    web::dashboard::ui::{field::Choice, form::Form},
+};
 
-/// The row that stays when the test is ended.
-pub(crate) const KEEP: &str = "variants_keep";
-const USUAL_WEIGHT: u64 = 50;
+/// The field that ends the test. Its value is the row that becomes the destination.
+pub const WINNER_FIELD: &str = "variants_keep";
+const DEFAULT_WEIGHT: u64 = 50;
 
-fn cell<'a>(form: &'a Form, row: usize, field: &str) -> Option<&'a str> {
-    form.given(&VARIANTS.field(row, field))
+pub fn winner_choices(form: &Form) -> Vec<Choice> {
+    let mut choices = vec![(String::new(), "Keep the test running".to_owned())];
+    for row in 0..VARIANTS.count_to_render(form) {
+        if row == 0 || VARIANTS.value(form, row, "url").is_some() {
+            let name = VARIANTS.value(form, row, "name").map(|name| format!(" ({name})")).unwrap_or_default();
+            choices.push((row.to_string(), format!("End the test and keep variant {}{name}", row + 1)));
+        }
+    }
+    choices
 }
 
-/// For [`KEEP`].
-pub(crate) fn endings(form: &Form) -> Vec<(String, String)> {
-    let rows = (0..VARIANTS.shown(form)).filter(|row| *row == 0 || cell(form, *row, "url").is_some());
-    let ending = |row: usize| {
-        let name = cell(form, row, "name").map(|name| format!(" ({name})")).unwrap_or_default();
-        (row.to_string(), format!("End it, and keep variant {}{name}", row + 1))
-    };
-    [(String::new(), "Go on testing".to_owned())].into_iter().chain(rows.map(ending)).collect()
-}
-
-/// Leaves the rows that are in the test, and counts them. The last side of a test becomes the destination.
-pub(crate) fn settle(form: &mut Form, saved: &[Variant]) -> Result<usize, Error> {
-    let kept = form.number(KEEP)?;
-    // A new name with no address is a slip, which is refused, and no removal.
-    let is_new = |name: &str| saved.iter().all(|variant| variant.label() != name);
-    let rows = VARIANTS.retain(form, |form, row| match kept {
-        Some(kept) => row as u64 == kept,
-        None if cell(form, row, "weight") == Some("0") => false,
-        None => row == 0 || cell(form, row, "url").is_some() || cell(form, row, "name").is_some_and(is_new),
+/// Removes the rows that the user took out of the test, and returns how many are left.
+/// If only one is left, the test ends and that variant's URL becomes the destination.
+pub fn remove_unused_rows(form: &mut Form, saved: &[Variant]) -> Result<usize, Error> {
+    let winner = form.number(WINNER_FIELD)?;
+    let is_new_name = |name: &str| saved.iter().all(|variant| variant.label() != name);
+    let row_count = VARIANTS.retain(form, |form, row| {
+        let value = |column| VARIANTS.value(form, row, column);
+        match winner {
+            Some(winner) => row as u64 == winner,
+            None if value("weight") == Some("0") => false,
+            // A new name without a URL is a mistake, so the row stays and is rejected with an error.
+            None => row == 0 || value("url").is_some() || value("name").is_some_and(is_new_name),
+        }
     });
-    if cell(form, 0, "url") == form.given("url") {
+    if VARIANTS.value(form, 0, "url") == form.given("url") {
         form.set(VARIANTS.field(0, "url"), "");
     }
-    if rows > 1 {
-        return Ok(rows);
+    if row_count > 1 {
+        return Ok(row_count);
     }
-    if let Some(url) = cell(form, 0, "url").map(str::to_owned) {
+    if let Some(url) = VARIANTS.value(form, 0, "url").map(str::to_owned) {
         if saved.len() < 2 {
             form.set(VARIANTS.field(1, "url"), "");
-            return Err(Error::invalid(VARIANTS.field(1, "url"), "a test needs a second page"));
+            return Err(Error::invalid(
+                VARIANTS.field(1, "url"),
+                "enter a URL, because an A/B test needs a second variant",
+            ));
         }
         form.set("url", url);
     }
-    Ok(VARIANTS.retain(form, |_, _| false))
+    VARIANTS.clear(form);
+    Ok(0)
 }
 
-/// The rows as the API takes them. Results go by name, so each new variant gets one of its own.
-pub(crate) fn read(
+/// The rows as the API's `variants`. `url_in` returns the URL in a field, with the form's UTM parameters.
+///
+/// Clicks are counted by variant name, so each new variant without a name gets an unused letter.
+pub fn to_json(
     form: &Form,
-    rows: usize,
+    row_count: usize,
     saved: &[Variant],
-    tagged: impl Fn(&str) -> String,
+    url_in: impl Fn(&str) -> String,
 ) -> Result<Value, Error> {
-    let typed: Vec<_> = (0..rows).map(|row| cell(form, row, "name")).collect();
-    let mut letters = ('A'..='Z').map(String::from).filter(|letter| {
-        !typed.contains(&Some(letter)) && saved.iter().all(|variant| variant.label() != letter)
+    let typed_names: Vec<_> = (0..row_count).map(|row| VARIANTS.value(form, row, "name")).collect();
+    let mut unused_letters = ('A'..='Z').map(String::from).filter(|letter| {
+        !typed_names.contains(&Some(letter)) && saved.iter().all(|variant| variant.label() != letter)
     });
-    let mut labels = Vec::new();
-    let variant = |row: usize| {
-        let follows_destination = row == 0 && cell(form, row, "url").is_none();
-        let url = tagged(&if follows_destination { "url".to_owned() } else { VARIANTS.field(row, "url") });
-        // A saved variant keeps its label, and so its results, unless another has that label too.
-        let known = saved.iter().find(|variant| {
-            utm::stripped(&variant.url) == utm::stripped(&url)
+    let mut reused_labels = Vec::new();
+    let mut variants = Vec::new();
+    for (row, typed_name) in typed_names.iter().enumerate() {
+        let uses_destination = row == 0 && VARIANTS.value(form, row, "url").is_none();
+        let url = if uses_destination { url_in("url") } else { url_in(&VARIANTS.field(row, "url")) };
+        // A saved variant keeps its label, and so its clicks, unless another variant has that label too.
+        let saved_variant = saved.iter().find(|variant| {
+            utm::remove_all(&variant.url) == utm::remove_all(&url)
                 && saved.iter().filter(|other| other.label() == variant.label()).count() == 1
-                && !typed.contains(&Some(variant.label()))
-                && !labels.contains(&variant.label())
+                && !typed_names.contains(&Some(variant.label()))
+                && !reused_labels.contains(&variant.label())
         });
-        let name = match (typed[row], known) {
-            (Some(_), _) if typed[..row].contains(&typed[row]) => {
-                return Err(Error::invalid(VARIANTS.field(row, "name"), "another variant has this name"));
+        let name = match (*typed_name, saved_variant) {
+            (Some(_), _) if typed_names[..row].contains(typed_name) => {
+                return Err(Error::invalid(
+                    VARIANTS.field(row, "name"),
+                    "another variant already has this name",
+                ));
             }
             (Some(name), _) => Some(name.to_owned()),
             (None, Some(variant)) => {
-                labels.push(variant.label());
+                reused_labels.push(variant.label());
                 variant.name.clone()
             }
-            (None, None) => letters.next(),
+            (None, None) => unused_letters.next(),
         };
-        let weight = form.number(&VARIANTS.field(row, "weight"))?.unwrap_or(USUAL_WEIGHT);
-        Ok(json!({"url": url, "name": name, "weight": weight}))
-    };
-    (0..rows).map(variant).collect()
+        let weight = form.number(&VARIANTS.field(row, "weight"))?.unwrap_or(DEFAULT_WEIGHT);
+        variants.push(json!({"url": url, "name": name, "weight": weight}));
+    }
+    Ok(Value::Array(variants))
 }

@@ -1,4 +1,4 @@
-//! Finding a link, the public's reports, bans and the blocklist.
+//! The pages for stopping abuse: the search of all links, abuse reports, bans and the blocklist.
 
 use std::collections::BTreeSet;
 
@@ -10,178 +10,174 @@ use crate::{
     links::{Ban, LinkWithOwner, Report},
     model::{Block, Host, Link},
     web::dashboard::{
-        Answer,
-        auth::access::{PageRequest, SignedInUser},
-        links::list::locations,
+        access::Operator,
+        links::view::one_location_per_host,
+        shell::Confirmation,
         ui::{
-            shell::{done, see},
+            flash::Flash,
+            response::{PageResult, redirect, redirect_with},
             text,
         },
     },
 };
 
-const SHOWN: usize = 100;
-const REPORTS: &str = "/app/operator/reports";
-const BANS: &str = "/app/operator/bans";
-const BLOCKS: &str = "/app/operator/blocks";
+const MAX_LISTED_LINKS: usize = 100;
+const REPORTS_PATH: &str = "/app/operator/reports";
+const BANS_PATH: &str = "/app/operator/bans";
+const BLOCKS_PATH: &str = "/app/operator/blocks";
 
 #[derive(Template)]
 #[template(path = "dashboard/operator/links.html")]
-struct Search<'a> {
-    page: &'a SignedInUser,
-    found: Vec<LinkWithOwner>,
-    /// How many more matched than are shown.
-    hidden: u64,
-    next: Option<String>,
+struct SearchPage<'a> {
+    request: &'a Operator,
+    matches: Vec<LinkWithOwner>,
+    /// How many links matched beyond those that are listed.
+    omitted_count: u64,
+    next_page_query: Option<String>,
 }
 
 #[derive(Template)]
 #[template(path = "dashboard/operator/reports.html")]
-struct Reports<'a> {
-    page: &'a SignedInUser,
+struct ReportsPage<'a> {
+    request: &'a Operator,
     reports: Vec<(Report, LinkWithOwner)>,
     total: u64,
 }
 
 #[derive(Template)]
 #[template(path = "dashboard/operator/bans.html")]
-struct Bans<'a> {
-    page: &'a SignedInUser,
+struct BansPage<'a> {
+    request: &'a Operator,
     bans: Vec<Ban>,
 }
 
 #[derive(Template)]
 #[template(path = "dashboard/operator/blocks.html")]
-struct Blocks<'a> {
-    page: &'a SignedInUser,
+struct BlocksPage<'a> {
+    request: &'a Operator,
     blocks: Vec<Block>,
 }
 
-async fn with_owner(
-    page: &SignedInUser,
-    links: impl IntoIterator<Item = Link>,
-) -> Result<Vec<LinkWithOwner>, Error> {
-    try_join_all(
-        links.into_iter().take(SHOWN).map(|link| page.state.links.moderation.with_owner(link, &page.root)),
-    )
-    .await
-}
-
-pub(in crate::web::dashboard) async fn find_links(guest: PageRequest) -> Answer {
-    let mut page = guest.operator().await?;
-    let (links, cursor) = match page.form.given("q") {
-        Some(text) => {
-            page.state.links.moderation.search_all(text, page.form.get("after"), &page.root).await?
-        }
+pub async fn find_links(mut request: Operator) -> PageResult {
+    let moderation = &request.state.links.moderation;
+    let (links, cursor) = match request.form.given("q") {
+        Some(text) => moderation.search_all(text, request.form.get("after"), &request.root).await?,
         None => (Vec::new(), None),
     };
-    let next = cursor.map(|cursor| {
-        page.form.set("after", cursor);
-        page.form.query(&["q", "after"])
-    });
-    let hidden = links.len().saturating_sub(SHOWN) as u64;
-    page.show("Find a link", &Search { page: &page, found: with_owner(&page, links).await?, hidden, next })
+    let mut next_page_query = None;
+    if let Some(cursor) = cursor {
+        request.form.set("after", cursor);
+        next_page_query = Some(request.form.query(&["q", "after"]));
+    }
+    let omitted_count = links.len().saturating_sub(MAX_LISTED_LINKS) as u64;
+    let matches = with_owners(&request, links).await?;
+    request.render("Find a link", &SearchPage { request: &request, matches, omitted_count, next_page_query })
 }
 
-pub(in crate::web::dashboard) async fn list_reports(guest: PageRequest) -> Answer {
-    let page = guest.operator().await?;
-    let (reports, links): (Vec<_>, Vec<_>) = page.state.links.moderation.reports().await?.into_iter().unzip();
+pub async fn list_reports(request: Operator) -> PageResult {
+    let (reports, links): (Vec<_>, Vec<_>) =
+        request.state.links.moderation.reports().await?.into_iter().unzip();
     let total = reports.len() as u64;
-    page.show(
-        "Reports",
-        &Reports {
-            page: &page,
-            reports: reports.into_iter().zip(with_owner(&page, links).await?).collect(),
-            total,
-        },
-    )
+    let reports = reports.into_iter().zip(with_owners(&request, links).await?).collect();
+    request.render("Reports", &ReportsPage { request: &request, reports, total })
 }
 
-pub(in crate::web::dashboard) async fn dismiss_reports(guest: PageRequest) -> Answer {
-    let page = guest.operator().await?;
-    if page.form.given("confirmed").is_none() {
-        let links = page.state.links.moderation.reports().await?.into_iter().map(|(_, link)| link);
-        let found = with_owner(&page, links.filter(|link| Report::id(link) == page.form.get("id"))).await?;
-        let Some(found) = found.first() else {
-            return Ok(see(REPORTS));
+pub async fn dismiss_reports(request: Operator) -> PageResult {
+    let moderation = &request.state.links.moderation;
+    let id = request.form.get("id");
+    if !request.is_confirmed() {
+        let Some((_, link)) =
+            moderation.reports().await?.into_iter().find(|(_, link)| Report::id(link) == id)
+        else {
+            return Ok(redirect(REPORTS_PATH));
         };
-        let question = format!("Dismiss the reports of {}?", text::bare(&found.short_url));
-        let consequence = "They are deleted, and the link stays as it is.";
-        if let Some(question) = page.ask(&question, consequence, "Dismiss", REPORTS) {
-            return question;
-        }
+        let short_url = moderation.with_owner(link, &request.root).await?.short_url;
+        return request.ask_to_confirm(&Confirmation {
+            question: format!("Dismiss the reports about {}?", text::without_scheme(&short_url)),
+            items: Vec::new(),
+            consequence: "The reports will be deleted. The link itself will not change.",
+            button: "Dismiss reports",
+            cancel_path: REPORTS_PATH,
+        });
     }
-    page.state.links.moderation.dismiss_reports(page.form.get("id")).await.map(|()| see(REPORTS))
+    moderation.dismiss_reports(id).await?;
+    Ok(redirect(REPORTS_PATH))
 }
 
-async fn render_bans(page: &SignedInUser) -> Answer {
-    page.show("Bans", &Bans { page, bans: page.state.links.moderation.bans().await? })
+pub async fn list_bans(request: Operator) -> PageResult {
+    let bans = request.state.links.moderation.bans().await?;
+    request.render("Bans", &BansPage { request: &request, bans })
 }
 
-pub(in crate::web::dashboard) async fn list_bans(guest: PageRequest) -> Answer {
-    render_bans(&guest.operator().await?).await
-}
-
-pub(in crate::web::dashboard) async fn ban(guest: PageRequest) -> Answer {
-    let mut page = guest.operator().await?;
-    let links = &page.state.links;
-    let short_url = page.form.get("link");
-    let back = if page.form.get("from") == "reports" { REPORTS } else { BANS };
-    match links.moderation.find_by_short_url(short_url, &page.root).await {
-        Ok(link) => {
-            let urls: BTreeSet<_> = link.destinations().collect();
-            let urls: Vec<_> = urls.iter().map(|url| format!("Leads to {url:.200}")).collect();
-            let consequence = "Visitors get a 410 page until you lift the ban.";
-            if let Some(question) = page.ask_about(
-                &format!("Ban {}?", text::bare(short_url)),
-                &urls,
-                consequence,
-                "Ban link",
-                back,
-            ) {
-                return question;
-            }
-            return links.moderation.ban(short_url, &page.root).await.and(done(back, "stopped"));
+pub async fn ban(mut request: Operator) -> PageResult {
+    let moderation = &request.state.links.moderation;
+    let short_url = request.form.get("link");
+    let return_path = if request.form.get("from") == "reports" { REPORTS_PATH } else { BANS_PATH };
+    match moderation.find_by_short_url(short_url, &request.root).await {
+        Ok(link) if !request.is_confirmed() => {
+            let destinations: BTreeSet<_> = link.destinations().collect();
+            return request.ask_to_confirm(&Confirmation {
+                question: format!("Ban {}?", text::without_scheme(short_url)),
+                items: destinations.iter().map(|url| format!("Leads to {url:.200}")).collect(),
+                consequence: "Visitors will get an error page (410 Gone) until you lift the ban.",
+                button: "Ban link",
+                cancel_path: return_path,
+            });
         }
-        Err(Error::NoSuchLink) => page.refuse(Error::invalid("link", "there is no such link")),
-        Err(error) => page.refuse(error),
-    }
-    render_bans(&page).await
-}
-
-pub(in crate::web::dashboard) async fn unban(guest: PageRequest) -> Answer {
-    let page = guest.operator().await?;
-    page.state.links.moderation.unban(page.form.get("link"), &page.root).await.and(done(BANS, "lifted"))
-}
-
-async fn render_blocks(page: &SignedInUser) -> Answer {
-    page.show("Blocklist", &Blocks { page, blocks: page.state.tenants.blocks().await? })
-}
-
-fn host(page: &SignedInUser) -> Result<Host, Error> {
-    Host::parse_pasted(page.form.get("host")).map_err(|error| Error::invalid("host", error))
-}
-
-pub(in crate::web::dashboard) async fn list_blocks(guest: PageRequest) -> Answer {
-    render_blocks(&guest.operator().await?).await
-}
-
-pub(in crate::web::dashboard) async fn block(guest: PageRequest) -> Answer {
-    let mut page = guest.operator().await?;
-    match host(&page) {
-        Ok(host) => {
-            let consequence = "Everyone's links to it and its subdomains stop working, and new ones are refused, until you lift the block.";
-            if let Some(question) = page.ask(&format!("Block {host}?"), consequence, "Block host", BLOCKS) {
-                return question;
-            }
-            return page.state.tenants.block(&host).await.and(done(BLOCKS, "stopped"));
+        Ok(_) => {
+            moderation.ban(short_url, &request.root).await?;
+            return Ok(redirect_with(return_path, Flash::LinkBanned));
         }
-        Err(error) => page.refuse(error),
+        Err(Error::NoSuchLink) => request.reject(Error::invalid("link", "no link has this short URL")),
+        Err(error) => request.reject(error),
     }
-    render_blocks(&page).await
+    list_bans(request).await
 }
 
-pub(in crate::web::dashboard) async fn unblock(guest: PageRequest) -> Answer {
-    let page = guest.operator().await?;
-    page.state.tenants.unblock(&host(&page)?).await.and(done(BLOCKS, "lifted"))
+pub async fn unban(request: Operator) -> PageResult {
+    request.state.links.moderation.unban(request.form.get("link"), &request.root).await?;
+    Ok(redirect_with(BANS_PATH, Flash::BanLifted))
+}
+
+pub async fn list_blocks(request: Operator) -> PageResult {
+    let blocks = request.state.tenants.blocks().await?;
+    request.render("Blocklist", &BlocksPage { request: &request, blocks })
+}
+
+pub async fn block(mut request: Operator) -> PageResult {
+    let host = match posted_host(&request) {
+        Ok(host) => host,
+        Err(error) => {
+            request.reject(error);
+            return list_blocks(request).await;
+        }
+    };
+    if !request.is_confirmed() {
+        return request.ask_to_confirm(&Confirmation {
+            question: format!("Block {host}?"),
+            items: Vec::new(),
+            consequence: "Every link to this host or its subdomains will stop working, and nobody can create \
+                          new ones, until you lift the block.",
+            button: "Block host",
+            cancel_path: BLOCKS_PATH,
+        });
+    }
+    request.state.tenants.block(&host).await?;
+    Ok(redirect_with(BLOCKS_PATH, Flash::HostBlocked))
+}
+
+pub async fn unblock(request: Operator) -> PageResult {
+    request.state.tenants.unblock(&posted_host(&request)?).await?;
+    Ok(redirect_with(BLOCKS_PATH, Flash::BlockLifted))
+}
+
+/// Looks up the workspace of each link, for as many links as a page lists.
+async fn with_owners(request: &Operator, links: Vec<Link>) -> Result<Vec<LinkWithOwner>, Error> {
+    let moderation = &request.state.links.moderation;
+    let listed = links.into_iter().take(MAX_LISTED_LINKS);
+    try_join_all(listed.map(|link| moderation.with_owner(link, &request.root))).await
+}
+
+fn posted_host(request: &Operator) -> Result<Host, Error> {
+    Host::parse_pasted(request.form.get("host")).map_err(|error| Error::invalid("host", error))
 }

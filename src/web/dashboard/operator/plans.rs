@@ -1,63 +1,65 @@
+//! The page that lists and defines plans.
+
 use askama::Template;
 
 use crate::{
     error::Error,
     model::{Name, Plan},
     web::dashboard::{
-        Answer,
-        auth::access::{PageRequest, SignedInUser},
-        ui::{shell::done, text},
+        access::Operator,
+        ui::{
+            flash::Flash,
+            form::Form,
+            response::{PageResult, redirect_with},
+            text,
+        },
     },
 };
 
 #[derive(Template)]
 #[template(path = "dashboard/operator/plans.html")]
-struct Plans<'a> {
-    page: &'a SignedInUser,
+struct PlansPage<'a> {
+    request: &'a Operator,
     plans: Vec<Plan>,
 }
 
-fn limit(limit: &Option<u64>) -> String {
-    limit.map_or_else(|| "No limit".to_owned(), text::grouped)
-}
-
-async fn render(mut page: SignedInUser) -> Answer {
-    let plans = page.state.tenants.plans().await?;
-    if let Some(plan) = plans.iter().find(|plan| plan.name.as_str() == page.form.get("edit")) {
-        page.form.set("name", &plan.name);
-        page.form.set("origins", if plan.origins { "on" } else { "" });
-        for (name, limit) in [
-            ("links", plan.links),
-            ("domains", plan.domains),
-            ("members", plan.members),
-            ("map_entries", plan.map_entries),
-        ] {
-            limit.into_iter().for_each(|limit| page.form.set(name, limit));
-        }
+pub async fn list_plans(mut request: Operator) -> PageResult {
+    let plans = request.state.tenants.plans().await?;
+    if let Some(plan) = plans.iter().find(|plan| plan.name.as_str() == request.form.get("edit")) {
+        fill_form(&mut request.form, plan);
     }
-    page.show("Plans", &Plans { page: &page, plans })
+    request.render("Plans", &PlansPage { request: &request, plans })
 }
 
-pub(in crate::web::dashboard) async fn list_plans(guest: PageRequest) -> Answer {
-    render(guest.operator().await?).await
-}
-
-pub(in crate::web::dashboard) async fn define_plan(guest: PageRequest) -> Answer {
-    let mut page = guest.operator().await?;
-    let defined = async {
-        let plan = Plan {
-            name: Name::parse(page.form.get("name")).map_err(|error| Error::invalid("name", error))?,
-            links: page.form.number("links")?,
-            domains: page.form.number("domains")?,
-            members: page.form.number("members")?,
-            map_entries: page.form.number("map_entries")?,
-            origins: page.form.given("origins").is_some(),
-        };
-        page.state.tenants.define_plan(&plan).await
-    };
+pub async fn define_plan(mut request: Operator) -> PageResult {
+    let defined = async { request.state.tenants.define_plan(&plan_from_form(&request.form)?).await };
     match defined.await {
-        Ok(()) => return done("/app/operator/plans", "saved"),
-        Err(error) => page.refuse(error),
+        Ok(()) => return Ok(redirect_with("/app/operator/plans", Flash::PlanSaved)),
+        Err(error) => request.reject(error),
     }
-    render(page).await
+    list_plans(request).await
+}
+
+fn fill_form(form: &mut Form, plan: &Plan) {
+    form.set("name", &plan.name);
+    form.set_optional("links", plan.links);
+    form.set_optional("domains", plan.domains);
+    form.set_optional("members", plan.members);
+    form.set_optional("map_entries", plan.map_entries);
+    form.set_checked("origins", plan.origins);
+}
+
+fn plan_from_form(form: &Form) -> Result<Plan, Error> {
+    Ok(Plan {
+        name: Name::parse(form.get("name")).map_err(|error| Error::invalid("name", error))?,
+        links: form.number("links")?,
+        domains: form.number("domains")?,
+        members: form.number("members")?,
+        map_entries: form.number("map_entries")?,
+        origins: form.is_checked("origins"),
+    })
+}
+
+fn quota_text(quota: &Option<u64>) -> String {
+    quota.map_or_else(|| "No limit".to_owned(), text::with_commas)
 }

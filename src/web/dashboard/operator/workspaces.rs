@@ -1,75 +1,87 @@
+//! The page that lists all workspaces, suspends them and assigns their plans.
+
 use askama::Template;
 use futures_util::future::try_join_all;
 
 use crate::{
     error::Error,
-    model::{Email, Name, Workspace},
+    model::{Name, Workspace},
     web::dashboard::{
-        Answer,
-        auth::access::{PageRequest, SignedInUser},
-        ui::{shell::done, text},
+        access::Operator,
+        shell::Confirmation,
+        ui::{
+            flash::Flash,
+            response::{PageResult, redirect_with},
+            text,
+        },
     },
 };
 
-const PAGE: usize = 50;
+const PAGE_SIZE: usize = 50;
 
 #[derive(Template)]
 #[template(path = "dashboard/operator/workspaces.html")]
-struct Workspaces<'a> {
-    page: &'a SignedInUser,
-    /// Each with its number of links.
+struct WorkspacesPage<'a> {
+    request: &'a Operator,
+    /// Each workspace with its number of links.
     rows: Vec<(Workspace, u64)>,
+    /// How many workspaces match the search, on all pages.
     total: u64,
     plans: Vec<Name>,
-    next: Option<String>,
+    next_page_query: Option<String>,
 }
 
-pub(in crate::web::dashboard) async fn list_workspaces(guest: PageRequest) -> Answer {
-    let mut page = guest.operator().await?;
-    let wanted = page.form.get("q").to_lowercase();
-    let mut workspaces = page.state.tenants.workspaces().await?;
-    workspaces.retain(|one| {
-        one.name.as_str().contains(&wanted)
-            || one.owner.iter().map(Email::folded).any(|owner| owner.contains(&wanted))
+pub async fn list_workspaces(mut request: Operator) -> PageResult {
+    let search_text = request.form.get("q").to_lowercase();
+    let mut workspaces = request.state.tenants.workspaces().await?;
+    workspaces.retain(|workspace| {
+        workspace.name.as_str().contains(&search_text)
+            || workspace.owner.as_ref().is_some_and(|owner| owner.folded().contains(&search_text))
     });
     let total = workspaces.len() as u64;
-    workspaces.retain(|one| one.name.as_str() > page.form.get("after"));
-    let mut next = None;
-    if workspaces.len() > PAGE {
-        workspaces.truncate(PAGE);
-        page.form.set("after", &workspaces[PAGE - 1].name);
-        next = Some(page.form.query(&["q", "after"]));
+    workspaces.retain(|workspace| workspace.name.as_str() > request.form.get("after"));
+    let mut next_page_query = None;
+    if workspaces.len() > PAGE_SIZE {
+        workspaces.truncate(PAGE_SIZE);
+        request.form.set("after", &workspaces[PAGE_SIZE - 1].name);
+        next_page_query = Some(request.form.query(&["q", "after"]));
     }
-    let counts = try_join_all(workspaces.iter().map(|one| page.state.links.search.count(one.id))).await?;
-    let plans = page.state.tenants.plans().await?.into_iter().map(|plan| plan.name).collect();
-    page.show(
-        "Workspaces",
-        &Workspaces { page: &page, rows: workspaces.into_iter().zip(counts).collect(), total, plans, next },
-    )
+    let search = &request.state.links.search;
+    let link_counts = try_join_all(workspaces.iter().map(|workspace| search.count(workspace.id))).await?;
+    let rows = workspaces.into_iter().zip(link_counts).collect();
+    let plans = request.state.tenants.plans().await?.into_iter().map(|plan| plan.name).collect();
+    request.render("Workspaces", &WorkspacesPage { request: &request, rows, total, plans, next_page_query })
 }
 
-pub(in crate::web::dashboard) async fn change_workspace(guest: PageRequest) -> Answer {
-    let page = guest.operator().await?;
-    let tenants = &page.state.tenants;
-    let name = |text: &str| Name::parse(text).map_err(|error| Error::invalid("name", error));
-    let workspace = tenants.workspace(&name(page.form.get("workspace"))?).await?;
-    let list = format!("/app/operator{}", page.form.query(&["q"]));
-    match page.form.get("action") {
-        "suspend" => {
-            let consequence = "All of its links answer 410 and its keys are refused until you resume it. Nothing is deleted.";
-            if let Some(question) =
-                page.ask(&format!("Suspend {}?", workspace.name), consequence, "Suspend workspace", &list)
-            {
-                return question;
-            }
-            tenants.set_suspended(workspace.id, true).await?;
-            done(&list, "stopped")
+pub async fn change_workspace(request: Operator) -> PageResult {
+    let tenants = &request.state.tenants;
+    let parse_name = |text: &str| Name::parse(text).map_err(|error| Error::invalid("name", error));
+    let workspace = tenants.workspace(&parse_name(request.form.get("workspace"))?).await?;
+    let list_path = format!("/app/operator{}", request.form.query(&["q"]));
+    let flash = match request.form.get("action") {
+        "suspend" if !request.is_confirmed() => {
+            return request.ask_to_confirm(&Confirmation {
+                question: format!("Suspend {}?", workspace.name),
+                items: Vec::new(),
+                consequence: "Until you resume the workspace, its links will lead to an error page (410 Gone) \
+                              and its API keys will not work. Nothing is deleted.",
+                button: "Suspend workspace",
+                cancel_path: &list_path,
+            });
         }
-        "resume" => tenants.set_suspended(workspace.id, false).await.and(done(&list, "lifted")),
-        "plan" => tenants
-            .set_plan(workspace.id, page.form.given("plan").map(name).transpose()?)
-            .await
-            .and(done(&list, "saved")),
-        _ => Err(Error::invalid("action", "must be suspend, resume or plan")),
-    }
+        "suspend" => {
+            tenants.set_suspended(workspace.id, true).await?;
+            Flash::WorkspaceSuspended
+        }
+        "resume" => {
+            tenants.set_suspended(workspace.id, false).await?;
+            Flash::WorkspaceResumed
+        }
+        "plan" => {
+            tenants.set_plan(workspace.id, request.form.given("plan").map(parse_name).transpose()?).await?;
+            Flash::PlanAssigned
+        }
+        _ => return Err(Error::invalid("action", "must be suspend, resume or plan")),
+    };
+    Ok(redirect_with(&list_path, flash))
 }

@@ -1,5 +1,7 @@
-//! The stats pages.
+//! The stats pages of a workspace and of a link.
 
-pub(crate) mod breakdown;
-pub(crate) mod chart;
-pub(crate) mod page;
+mod breakdown;
+mod chart;
+pub(super) mod download;
+pub(super) mod page;
+mod selection;

@@ -1,227 +1,130 @@
-//! The stats of a link and of the workspace, as a page and as a file.
+//! The stats page of a link or of the whole workspace.
 
-use actix_web::HttpResponse;
 use askama::Template;
-use jiff::ToSpan;
 
 use super::{
-    breakdown::{Card, Row, Side, lists, sides},
+    breakdown::{Card, Row, VariantResult, lists, variant_results},
     chart::Chart,
+    selection::{self, RANGES},
 };
 use crate::{
-    error::Error,
-    model::Role,
-    stats::{Counts, Interval, Period, PeriodInput, Subject, parse_zone},
-    support::spreadsheet,
+    stats::{Period, parse_zone},
     web::{
         dashboard::{
-            Answer,
-            auth::access::{PageRequest, WorkspaceMember},
-            links::list::LinkView,
-            ui::{form::query, text},
+            access::{Viewer, WorkspaceMember, WorkspaceRequest},
+            links::view::LinkView,
+            ui::{form::query, response::PageResult, text},
         },
-        http::{files, qr::Qr},
+        http::qr::Qr,
     },
 };
 
-/// The value of `range`, its label and its days.
-const RANGES: [(&str, &str, i32); 5] = [
-    ("today", "Today", 1),
-    ("7d", "7 days", 7),
-    ("30d", "30 days", 30),
-    ("90d", "90 days", 90),
-    ("12m", "12 months", 365),
-];
-const USUAL_RANGE: &str = "30d";
-const ROWS_IN_VIEW: usize = 7;
+/// A card puts any further rows behind "Show more".
+const VISIBLE_ROWS: usize = 7;
 
 #[derive(Template)]
 #[template(path = "dashboard/stats/page.html")]
 struct StatsPage<'a> {
-    page: &'a WorkspaceMember,
+    request: &'a WorkspaceRequest,
     /// `None` for the whole workspace.
     link: Option<&'a LinkView>,
     qr: Option<Qr>,
-    /// Of this page, and of its file.
+    /// The path of this page, without its query.
     path: String,
     csv_url: String,
     period: &'a Period,
+    has_clicks: bool,
     headlines: [Headline; 3],
     chart: Chart,
-    variants: Vec<Side>,
+    variants: Vec<VariantResult>,
     cards: Vec<Card>,
 }
 
 impl StatsPage<'_> {
-    fn range_url(&self, range: &str) -> String {
-        let zone = self.page.form.given("tz").map(|zone| ("tz", zone));
-        format!("{}{}", self.path, query([("range", range)].into_iter().chain(zone)))
-    }
-
-    fn has_clicks(&self) -> bool {
-        self.headlines[0].now > 0
+    fn range_url(&self, range_key: &str) -> String {
+        let zone = self.request.form.given("tz").map(|zone| ("tz", zone));
+        format!("{}{}", self.path, query([("range", range_key)].into_iter().chain(zone)))
     }
 }
 
+/// A total for the selected period, and for the period of the same length before it.
 struct Headline {
     label: &'static str,
-    now: u64,
-    before: u64,
+    current: u64,
+    previous: u64,
 }
 
 impl Headline {
-    /// In whole percent; `None` if there was nothing to compare with.
-    fn change(&self) -> Option<i64> {
-        (self.before > 0).then(|| ((self.now as f64 / self.before as f64 - 1.0) * 100.0).round() as i64)
+    /// `None` if the previous total is zero.
+    fn percent_change(&self) -> Option<i64> {
+        (self.previous > 0)
+            .then(|| ((self.current as f64 / self.previous as f64 - 1.0) * 100.0).round() as i64)
     }
 }
 
-fn zone_of(page: &WorkspaceMember) -> Option<String> {
-    page.form.given("tz").map(str::to_owned).or_else(|| page.session.account.time_zone.clone())
+pub async fn show_workspace(mut request: WorkspaceMember<Viewer>) -> PageResult {
+    render(&mut request, None).await
 }
 
-/// Dates win over a range. Up to three days go by the hour.
-fn period(page: &WorkspaceMember) -> Result<Period, Error> {
-    let given = |name| page.form.given(name).map(str::to_owned);
-    let mut period = Period::parse(
-        &PeriodInput { from: given("from"), to: given("to"), tz: zone_of(page), ..PeriodInput::default() },
-        page.state.clock.now(),
-    )?;
-    if let Some((.., days)) = RANGES.iter().find(|(range, ..)| *range == range_of(page)) {
-        period.from = period.to.saturating_sub((days - 1).days());
-    }
-    if period.days() <= 3 {
-        period.interval = Interval::Hour;
-    }
-    Ok(period)
+pub async fn show_link(mut request: WorkspaceMember<Viewer>) -> PageResult {
+    let link = LinkView::new(request.link().await?, &request);
+    render(&mut request, Some(&link)).await
 }
 
-/// Empty for dates of the viewer's own.
-fn range_of(page: &WorkspaceMember) -> &str {
-    if page.form.uses(&["from", "to"]) { "" } else { page.form.given("range").unwrap_or(USUAL_RANGE) }
-}
-
-fn subject(link: Option<&LinkView>) -> Subject {
-    link.map_or(Subject::Workspace, |view| Subject::Link(view.link.details.position))
-}
-
-async fn top_links(
-    page: &WorkspaceMember,
-    link: Option<&LinkView>,
-    period: &Period,
-) -> Result<Vec<(LinkView, u64)>, Error> {
-    if link.is_some() {
-        return Ok(Vec::new());
-    }
-    let top = page.state.stats.top_links(page.workspace.id, period, &page.state.links.search).await?;
-    Ok(top.into_iter().map(|(link, clicks)| (LinkView::new(link, page), clicks)).collect())
-}
-
-async fn render(mut page: WorkspaceMember, link: Option<&LinkView>) -> Answer {
-    let period = match period(&page) {
+async fn render(request: &mut WorkspaceRequest, link: Option<&LinkView>) -> PageResult {
+    let period = match selection::period(request) {
         Ok(period) => period,
         Err(error) => {
-            page.refuse(error);
-            // The page's links must not pass on a zone that is refused.
-            page.form.pairs.retain(|(name, value)| name != "tz" || parse_zone(value).is_ok());
-            Period::parse(
-                &PeriodInput { tz: zone_of(&page), ..PeriodInput::default() },
-                page.state.clock.now(),
-            )?
+            request.reject(error);
+            // The links on the page must not pass an invalid time zone on.
+            request.form.pairs.retain(|(name, value)| name != "tz" || parse_zone(value).is_ok());
+            selection::default_period(request)?
         }
     };
-    let stats = &page.state.stats;
-    let previous = period.previous();
-    let (report, before, top) = tokio::try_join!(
-        stats.report(page.workspace.id, subject(link), &period),
-        stats.report(page.workspace.id, subject(link), &previous),
-        top_links(&page, link, &period),
+    let stats = &request.state.stats;
+    let previous_period = period.previous();
+    let (report, previous, top_links) = tokio::try_join!(
+        stats.report(request.workspace.id, selection::subject(link), &period),
+        stats.report(request.workspace.id, selection::subject(link), &previous_period),
+        selection::top_links(request, link, &period),
     )?;
-    let query = page.form.query(&["range", "from", "to", "tz"]);
-    let top = top.into_iter().map(|(view, clicks)| Row {
-        name: view.label,
-        path: Some(view.path + &query),
-        clicks,
-        ..Row::default()
-    });
-    let top = link.is_none().then(|| Card::new("Top links", report.clicks, top));
-    let path = link.map_or_else(|| page.path("/stats"), |view| view.path.clone());
-    let range = range_of(&page).to_owned();
-    page.form.set("range", range);
-    page.form.preset("from", period.from);
-    page.form.preset("to", period.to);
-    let content = StatsPage {
-        page: &page,
+
+    let period_query = request.form.query(&["range", "from", "to", "tz"]);
+    let mut cards = Vec::new();
+    if link.is_none() {
+        let rows = top_links.into_iter().map(|(view, clicks)| Row {
+            name: view.label,
+            path: Some(view.path + &period_query),
+            clicks,
+            ..Row::default()
+        });
+        cards.push(Card::new("Top links", report.clicks, rows.collect()));
+    }
+    cards.extend(lists(&report).iter().map(Card::from_list));
+
+    let range_key = selection::range_key(request).to_owned();
+    request.form.set("range", range_key);
+    request.form.set_default("from", period.from);
+    request.form.set_default("to", period.to);
+    let path = link.map_or_else(|| request.path("/stats"), |view| view.path.clone());
+    let page = StatsPage {
+        request,
         link,
         qr: link.and_then(|view| Qr::of(&view.short_url)),
-        csv_url: format!("{path}/csv{query}"),
+        csv_url: format!("{path}/csv{period_query}"),
         path,
         period: &period,
+        has_clicks: report.clicks > 0,
         headlines: [
-            Headline { label: "Clicks", now: report.clicks, before: before.clicks },
-            Headline { label: "Visitors", now: report.visitors, before: before.visitors },
-            Headline { label: "Bots", now: report.bot_clicks, before: before.bot_clicks },
+            Headline { label: "Clicks", current: report.clicks, previous: previous.clicks },
+            Headline { label: "Visitors", current: report.visitors, previous: previous.visitors },
+            Headline { label: "Bots", current: report.bot_clicks, previous: previous.bot_clicks },
         ],
-        chart: Chart::new(&report.series, &period),
+        chart: Chart::new(&report.series, &period, request.state.clock.now()),
         variants: link
-            .map(|view| sides(&view.link.settings().variants, &report.lists.variants))
+            .map(|view| variant_results(&view.settings.variants, &report.lists.variants))
             .unwrap_or_default(),
-        cards: top
-            .into_iter()
-            .chain(lists(&report).map(|(title, counts)| Card::of_list(title, counts)))
-            .collect(),
+        cards,
     };
-    page.show(link.map_or("Stats", |view| &view.label), &content)
-}
-
-/// One table for everything, so that it is one file: a row is a section, a name and a count.
-async fn download_csv(page: &WorkspaceMember, link: Option<&LinkView>) -> Answer {
-    let period = period(page)?;
-    let report = page.state.stats.report(page.workspace.id, subject(link), &period).await?;
-    let totals =
-        [("clicks", report.clicks), ("visitors", report.visitors), ("bot_clicks", report.bot_clicks)];
-    let mut rows: Vec<_> =
-        totals.into_iter().map(|(name, count)| ("totals".to_owned(), name.to_owned(), count)).collect();
-    let format = if period.interval == Interval::Hour { "%Y-%m-%d %H:%M" } else { "%Y-%m-%d" };
-    for point in &report.series {
-        rows.push((
-            "series".to_owned(),
-            period.zone.to_datetime(point.start).strftime(format).to_string(),
-            point.clicks,
-        ));
-    }
-    for (title, Counts(counts)) in lists(&report).into_iter().chain([("Variants", &report.lists.variants)]) {
-        rows.extend(counts.iter().map(|(name, clicks)| (title.to_lowercase(), name.clone(), *clicks)));
-    }
-    rows.extend(
-        top_links(page, link, &period)
-            .await?
-            .into_iter()
-            .map(|(view, clicks)| ("links".to_owned(), view.short_url, clicks)),
-    );
-
-    let mut file = spreadsheet::Writer::with_header(["section", "name", "count"])?;
-    rows.into_iter().try_for_each(|(section, name, count)| file.row([section, name, count.to_string()]))?;
-    let response = HttpResponse::Ok().content_type(files::CSV).body(file.into_bytes()?);
-    let name = link.map_or(page.workspace.name.as_str(), |view| view.link.key.code.as_str());
-    Ok(files::saved_as(response, &format!("stats-{name}-{}-{}.csv", period.from, period.to)))
-}
-
-pub(crate) async fn show_workspace(guest: PageRequest) -> Answer {
-    render(guest.insider(Role::Viewer).await?, None).await
-}
-
-pub(crate) async fn show_link(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Viewer).await?;
-    let link = LinkView::new(page.link().await?, &page);
-    render(page, Some(&link)).await
-}
-
-pub(crate) async fn download_workspace_csv(guest: PageRequest) -> Answer {
-    download_csv(&guest.insider(Role::Viewer).await?, None).await
-}
-
-pub(crate) async fn download_link_csv(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Viewer).await?;
-    download_csv(&page, Some(&LinkView::new(page.link().await?, &page))).await
+    request.render(link.map_or("Stats", |view| &view.label), &page)
 }

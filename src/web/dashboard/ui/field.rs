@@ -1,4 +1,4 @@
-//! A form's fields as they are drawn: each with its label, its value and its problem.
+//! Renders a form's fields, each with its label, its value and its problem.
 
 use std::fmt::Display;
 
@@ -6,22 +6,25 @@ use askama::{Template, filters::HtmlSafe};
 
 use super::form::Form;
 
+/// The value and the label of one option of a `select`.
+pub type Choice = (String, String);
+
 #[derive(Template)]
 #[template(path = "dashboard/ui/field.html")]
-pub(crate) struct Field<'a> {
+pub struct Field<'a> {
     form: &'a Form,
     name: String,
     label: String,
-    /// An input's type, or `select`, `textarea` or `address`.
+    /// An input's `type`, or `select`, `textarea` or `literal`. A literal is text that a phone must not
+    /// capitalize or correct, such as a URL or a code.
     kind: &'static str,
     hint: String,
     placeholder: String,
     autocomplete: &'static str,
     is_required: bool,
-    is_first: bool,
-    /// Values and their labels.
-    choices: &'a [(String, String)],
-    /// The id of a `datalist`.
+    has_autofocus: bool,
+    choices: &'a [Choice],
+    /// The id of the `datalist` that suggests values.
     suggestions: &'static str,
 }
 
@@ -29,7 +32,7 @@ impl HtmlSafe for Field<'_> {}
 
 #[derive(Template)]
 #[template(source = r#"<input type="hidden" name="{{ name }}" value="{{ value }}">"#, ext = "html")]
-pub(crate) struct Hidden<'a> {
+pub struct Hidden<'a> {
     name: &'a str,
     value: &'a str,
 }
@@ -47,28 +50,23 @@ impl Form {
             placeholder: String::new(),
             autocomplete: "off",
             is_required: false,
-            is_first: false,
+            has_autofocus: false,
             choices: &[],
             suggestions: "",
         }
     }
 
-    pub fn select<'a>(
-        &'a self,
-        name: impl Display,
-        label: impl Display,
-        choices: &'a [(String, String)],
-    ) -> Field<'a> {
+    pub fn select<'a>(&'a self, name: impl Display, label: impl Display, choices: &'a [Choice]) -> Field<'a> {
         Field { choices, ..self.field("select", name, label) }
     }
 
-    /// Passes a field on as it came.
+    /// A hidden input that posts the field's current value back.
     pub fn hidden<'a>(&'a self, name: &'a str) -> Hidden<'a> {
         Hidden { name, value: self.raw(name) }
     }
 
     pub fn csrf(&self) -> Hidden<'_> {
-        Hidden { name: "csrf", value: &self.token }
+        Hidden { name: "csrf", value: &self.csrf_token }
     }
 }
 
@@ -93,19 +91,18 @@ impl Field<'_> {
         Self { is_required: true, ..self }
     }
 
-    /// It has the focus, unless a field with a problem does.
-    pub fn first(self) -> Self {
-        Self { is_first: true, ..self }
+    /// Focuses this field when the page loads, unless the form has a problem.
+    pub fn autofocus(self) -> Self {
+        Self { has_autofocus: true, ..self }
     }
 
+    /// The element's id: the field `rules[0].url` gets `rules-0-url`.
     fn id(&self) -> String {
         self.name.replace("].", "-").replace('[', "-")
     }
 }
 
-/// For [`Form::select`].
-pub(crate) fn choices<V: Display, L: Display>(
-    pairs: impl IntoIterator<Item = (V, L)>,
-) -> Vec<(String, String)> {
+/// Builds the choices for [`Form::select`] from pairs of a value and a label.
+pub fn choices<V: Display, L: Display>(pairs: impl IntoIterator<Item = (V, L)>) -> Vec<Choice> {
     pairs.into_iter().map(|(value, label)| (value.to_string(), label.to_string())).collect()
 }

@@ -1,58 +1,70 @@
-//! The values of a form, on their way in and on their way back to the page.
+//! A form's values: a handler reads them, and a template fills the form with them again.
 
 use std::{cell::Cell, fmt::Display};
 
 use jiff::Timestamp;
 use url::form_urlencoded;
 
+use super::text;
 use crate::error::Error;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Form {
+pub struct Form {
+    /// The name and the value of each field. A name can repeat.
     pub pairs: Vec<(String, String)>,
     problem: Option<Problem>,
-    /// What a signed-in person's forms carry against forgery.
-    pub token: String,
+    /// The token that a signed-in user's forms must post back.
+    pub csrf_token: String,
 }
 
+/// Why the form was rejected.
 #[derive(Clone, Debug)]
 struct Problem {
+    /// Empty if the problem belongs to no field of this form.
     field: String,
-    /// To stand beside the field, and to stand alone.
-    beside: String,
-    alone: String,
-    is_shown: Cell<bool>,
+    /// The message to put beside the field.
+    field_message: String,
+    /// The message to put at the top of the page, if no field displays the problem.
+    page_message: String,
+    is_rendered: Cell<bool>,
 }
 
 impl Form {
-    pub fn parse(text: &[u8]) -> Self {
-        Self { pairs: form_urlencoded::parse(text).into_owned().collect(), ..Self::default() }
+    pub fn parse(urlencoded: &[u8]) -> Self {
+        Self { pairs: form_urlencoded::parse(urlencoded).into_owned().collect(), ..Self::default() }
     }
 
-    /// As it was typed; empty if it was not sent.
+    /// The value exactly as it was typed. It is empty if the field was not sent.
     pub fn raw(&self, name: &str) -> &str {
         self.pairs.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
     }
 
+    /// The value without surrounding white space.
     pub fn get(&self, name: &str) -> &str {
         self.raw(name).trim()
     }
 
+    /// Like [`Self::get`], but `None` if the value is empty.
     pub fn given(&self, name: &str) -> Option<&str> {
         Some(self.get(name)).filter(|value| !value.is_empty())
     }
 
+    /// Every value of a field that repeats, such as the checkboxes of a list.
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
         self.pairs.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
-    /// What is between the commas.
-    pub fn items(&self, name: &str) -> impl Iterator<Item = &str> {
+    pub fn comma_separated(&self, name: &str) -> impl Iterator<Item = &str> {
         self.get(name).split(',').map(str::trim).filter(|item| !item.is_empty())
     }
 
+    /// Whether the field was sent, even if it is empty.
     pub fn has(&self, name: &str) -> bool {
         self.all(name).next().is_some()
+    }
+
+    pub fn is_checked(&self, name: &str) -> bool {
+        self.given(name).is_some()
     }
 
     pub fn number(&self, name: &str) -> Result<Option<u64>, Error> {
@@ -66,71 +78,92 @@ impl Form {
         self.pairs.push((name, value.to_string()));
     }
 
-    /// Fills in a field that was not sent.
-    pub fn preset(&mut self, name: &str, value: impl Display) {
+    /// `None` empties the field.
+    pub fn set_optional(&mut self, name: impl Display, value: Option<impl Display>) {
+        self.set(name, value.map(|value| value.to_string()).unwrap_or_default());
+    }
+
+    pub fn set_checked(&mut self, name: &str, is_checked: bool) {
+        self.set(name, if is_checked { "on" } else { "" });
+    }
+
+    /// Sets the field only if it was not sent.
+    pub fn set_default(&mut self, name: &str, value: impl Display) {
         if !self.has(name) {
             self.set(name, value);
         }
     }
 
-    /// For a form that is answered with a secret, and so is sent again by a reload: notes the newest
-    /// thing that its page lists.
-    pub fn note_newest(&mut self, times: impl Iterator<Item = Timestamp>) {
+    /// Puts the time of the newest item that the page lists into the hidden field `newest`.
+    ///
+    /// A form whose response contains a secret cannot redirect, so a reload posts it again. With this
+    /// field, [`Self::is_newer_than_page`] recognizes the item that the first post created.
+    pub fn set_newest_listed(&mut self, times: impl Iterator<Item = Timestamp>) {
         self.set("newest", times.max().unwrap_or_default());
     }
 
-    /// Whether a thing with this time came after all that the form's page listed.
-    pub fn has_not_seen(&self, time: Timestamp) -> bool {
+    /// Whether an item with this time is newer than every item that the form's page listed.
+    pub fn is_newer_than_page(&self, time: Timestamp) -> bool {
         self.get("newest").parse().is_ok_and(|newest: Timestamp| newest < time)
     }
 
-    /// `?` and those of these fields that are filled in, or nothing.
+    /// A query string with those of the named fields that have a value.
     pub fn query(&self, names: &[&str]) -> String {
         query(names.iter().filter_map(|name| Some((*name, self.given(name)?))))
     }
 
-    /// A browser sends every field of a form, so one that was not sent has no place to show its problem.
-    pub fn blame(&mut self, error: &Error) {
-        let (mut field, mut beside) = blame(error);
-        // The items of a list such as the tags are typed into one field.
-        if let Some((list, _)) = field.split_once('[').filter(|(list, _)| self.has(list)) {
-            (field, beside) = (list, beside.replacen("This ", "Each ", 1));
+    pub fn set_problem(&mut self, error: &Error) {
+        let (mut field, mut field_message) = field_and_message(error);
+        // An error about `tags[2]` belongs to the one field into which all the tags are typed.
+        if let Some((list_field, _)) = field.split_once('[').filter(|(list_field, _)| self.has(list_field)) {
+            field = list_field;
+            field_message = field_message.replacen("This ", "Each ", 1);
         }
+        // A browser sends every field of a form, so a field that was not sent is not on the page.
         let field = if self.has(field) { field.to_owned() } else { String::new() };
-        self.problem = Some(Problem { field, beside, alone: error.to_string(), is_shown: Cell::new(false) });
+        self.problem = Some(Problem {
+            field,
+            field_message,
+            page_message: error.to_string(),
+            is_rendered: Cell::new(false),
+        });
     }
 
-    /// For the page to show there.
+    /// The message to render beside this field. Asking for it marks the problem as rendered.
     pub fn problem_at(&self, name: &str) -> Option<&str> {
         let problem = self.problem.as_ref().filter(|problem| problem.field == name)?;
-        problem.is_shown.set(true);
-        Some(&problem.beside)
+        problem.is_rendered.set(true);
+        Some(&problem.field_message)
     }
 
-    /// What no field has shown once the content is drawn, so that no refusal is silent.
-    pub fn unshown_problem(&self) -> Option<&str> {
-        self.problem.as_ref().filter(|problem| !problem.is_shown.get()).map(|problem| &*problem.alone)
+    /// The problem, if no field has rendered it. The shell asks last, so that no rejection is silent.
+    pub fn unrendered_problem(&self) -> Option<&str> {
+        self.problem
+            .as_ref()
+            .filter(|problem| !problem.is_rendered.get())
+            .map(|problem| &*problem.page_message)
     }
 
     pub fn has_problem(&self) -> bool {
         self.problem.is_some()
     }
 
-    /// Whether a folded part of the form, whose fields' names start like these, has something to see.
-    pub fn uses(&self, starts: &[&str]) -> bool {
+    /// Whether any field whose name starts with one of the prefixes has a value or a problem.
+    pub fn has_value_or_problem(&self, prefixes: &[&str]) -> bool {
         let filled = self.pairs.iter().filter(|(_, value)| !value.is_empty()).map(|(name, _)| name);
         let mut names = filled.chain(self.problem.as_ref().map(|problem| &problem.field));
-        names.any(|name| starts.iter().any(|start| name.starts_with(start)))
+        names.any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
     }
 }
 
-pub(crate) fn query<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+/// A query string with its leading `?`, or an empty string if there are no pairs.
+pub fn query<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
     if query.is_empty() { query } else { format!("?{query}") }
 }
 
-/// The field that an error is about, or `""`, and a sentence to put beside it.
-pub(crate) fn blame(error: &Error) -> (&str, String) {
+/// The field that an error is about (empty if there is none), and a sentence to put beside that field.
+pub fn field_and_message(error: &Error) -> (&str, String) {
     let (field, reason) = match error {
         Error::Invalid { field, reason } => (field.as_str(), reason),
         Error::Taken { field, reason } => (*field, reason),
@@ -139,8 +172,8 @@ pub(crate) fn blame(error: &Error) -> (&str, String) {
     let first_word = reason.split(' ').next().unwrap_or("");
     let mut sentence = match first_word {
         "must" | "is" | "has" | "cannot" | "can" | "needs" | "leads" => format!("This {reason}"),
-        // Not a host or a code, whose case matters.
-        _ if first_word.bytes().all(|byte| byte.is_ascii_lowercase()) => super::text::capitalized(reason),
+        // A reason can also start with a host or a code, whose case must not change.
+        _ if first_word.bytes().all(|byte| byte.is_ascii_lowercase()) => text::capitalized(reason),
         _ => reason.clone(),
     };
     if sentence.ends_with(|last: char| last.is_alphanumeric()) && !sentence.contains("://") {

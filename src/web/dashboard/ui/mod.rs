@@ -1,6 +1,7 @@
 //! The parts that every dashboard page is built from.
 
-pub(crate) mod field;
-pub(crate) mod form;
-pub(crate) mod shell;
-pub(crate) mod text;
+pub mod field;
+pub mod flash;
+pub mod form;
+pub mod response;
+pub mod text;

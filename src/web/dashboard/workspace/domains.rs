@@ -1,142 +1,133 @@
+//! The list of a workspace's domains, and the page of one domain.
+
 use askama::Template;
 
 use crate::{
     error::Error,
-    model::{Host, Role},
+    model::Host,
     tenants::{Domain, DomainChanges},
     web::dashboard::{
-        Answer,
-        auth::access::{PageRequest, WorkspaceMember},
-        ui::text,
+        access::{Admin, Viewer, WorkspaceMember, WorkspaceRequest},
+        shell::Confirmation,
+        ui::{flash::Flash, response::PageResult},
     },
 };
 
 #[derive(Template)]
 #[template(path = "dashboard/workspace/domains.html")]
-struct Domains<'a> {
-    page: &'a WorkspaceMember,
+struct DomainListPage<'a> {
+    request: &'a WorkspaceRequest,
     domains: Vec<Domain>,
 }
 
 #[derive(Template)]
 #[template(path = "dashboard/workspace/domain.html")]
 struct DomainPage<'a> {
-    page: &'a WorkspaceMember,
-    domain: Domain,
+    request: &'a WorkspaceRequest,
+    domain: &'a Domain,
+    /// The path of this page.
     path: String,
-    target: &'a Host,
-    /// The plan allows one, or the operator has set one.
+    cname_target: &'a Host,
+    /// Whether the plan allows an origin, or the operator has already set one.
     may_have_origin: bool,
 }
 
-impl WorkspaceMember {
-    /// The one that the path names.
-    pub fn host(&self) -> Result<Host, Error> {
-        Host::parse(self.segment("host")).map_err(|_| Error::NoSuch("domain"))
-    }
-
-    pub async fn domain(&self) -> Result<Domain, Error> {
-        self.state.tenants.domain(&self.workspace, &self.host()?).await
-    }
+pub async fn list_domains(request: WorkspaceMember<Viewer>) -> PageResult {
+    render_list(&request).await
 }
 
-fn rest(host: &Host) -> String {
+pub async fn claim_domain(mut request: WorkspaceMember<Admin>) -> PageResult {
+    let claimed = async {
+        let host =
+            Host::parse_pasted(request.form.get("host")).map_err(|error| Error::invalid("host", error))?;
+        request.state.tenants.claim_domain(&request.workspace, host, &request.root).await
+    };
+    match claimed.await {
+        Ok(domain) => return request.redirect_with(subpath(&domain.host), Flash::DomainAdded),
+        Err(error) => request.reject(error),
+    }
+    render_list(&request).await
+}
+
+pub async fn show_domain(mut request: WorkspaceMember<Viewer>) -> PageResult {
+    let domain = request.domain().await?;
+    render_domain(&mut request, &domain).await
+}
+
+pub async fn change_domain(mut request: WorkspaceMember<Admin>) -> PageResult {
+    let domain = request.domain().await?;
+    let form = &request.form;
+    let value = |name| form.given(name).map(str::to_owned);
+    // The operator may have set a private origin, which would be rejected if the form saved it again.
+    let is_origin_changed = form.has("origin") && form.get("origin") != origin_text(&domain);
+    let changes = DomainChanges {
+        root_url: Some(value("root_url")),
+        not_found_url: Some(value("not_found_url")),
+        origin: is_origin_changed.then(|| value("origin")),
+        preserve_host: Some(Some(form.is_checked("preserve_host"))),
+    };
+    match request.state.tenants.change_domain(&request.workspace, &domain.host, &changes, &request.root).await
+    {
+        Ok(_) => return request.redirect_with(subpath(&domain.host), Flash::DomainSaved),
+        Err(error) => request.reject(error),
+    }
+    render_domain(&mut request, &domain).await
+}
+
+pub async fn verify_domain(mut request: WorkspaceMember<Admin>) -> PageResult {
+    let domain = request.domain().await?;
+    match request.state.tenants.verify_domain(&request.workspace, &domain.host).await {
+        Ok(_) => return request.redirect_with(subpath(&domain.host), Flash::DomainVerified),
+        Err(error) => request.reject(error),
+    }
+    render_domain(&mut request, &domain).await
+}
+
+pub async fn delete_domain(request: WorkspaceMember<Admin>) -> PageResult {
+    let host = request.domain().await?.host;
+    if !request.is_confirmed() {
+        return request.ask_to_confirm(&Confirmation {
+            question: format!("Delete {host}?"),
+            items: Vec::new(),
+            consequence: "The domain's links and its URL map will be deleted too. The links will stop working \
+                          wherever they were shared or printed. This cannot be undone.",
+            button: "Delete domain",
+            cancel_path: &request.path(subpath(&host)),
+        });
+    }
+    request.state.links.cleanup.delete_domain(&request.actor(), &request.workspace, &host, true).await?;
+    request.redirect_with("/domains", Flash::DomainDeleted)
+}
+
+async fn render_list(request: &WorkspaceRequest) -> PageResult {
+    let domains = request.state.tenants.all_domains(&request.workspace).await?;
+    request.render("Domains", &DomainListPage { request, domains })
+}
+
+async fn render_domain(request: &mut WorkspaceRequest, domain: &Domain) -> PageResult {
+    let settings = &domain.settings;
+    request.form.set_default("root_url", settings.root_url.as_deref().unwrap_or(""));
+    request.form.set_default("not_found_url", settings.not_found_url.as_deref().unwrap_or(""));
+    if !request.form.has("origin") {
+        request.form.set("origin", origin_text(domain));
+        request.form.set_checked("preserve_host", settings.preserve_host);
+    }
+    let plan = request.state.tenants.plan_of(&request.workspace).await?;
+    let page = DomainPage {
+        request,
+        domain,
+        path: request.path(subpath(&domain.host)),
+        cname_target: request.state.tenants.domain_target(&request.root),
+        may_have_origin: plan.is_none_or(|plan| plan.origins) || settings.origin.is_some(),
+    };
+    request.render(domain.host.as_str(), &page)
+}
+
+/// The path of a domain's page, relative to its workspace.
+fn subpath(host: &Host) -> String {
     format!("/domains/{host}")
 }
 
 fn origin_text(domain: &Domain) -> String {
     domain.settings.origin.as_ref().map(|origin| origin.address.to_string()).unwrap_or_default()
-}
-
-async fn render_list(page: &WorkspaceMember) -> Answer {
-    page.show("Domains", &Domains { page, domains: page.state.tenants.all_domains(&page.workspace).await? })
-}
-
-async fn render_domain(mut page: WorkspaceMember, domain: Domain) -> Answer {
-    page.form.preset("root_url", domain.settings.root_url.as_deref().unwrap_or(""));
-    page.form.preset("not_found_url", domain.settings.not_found_url.as_deref().unwrap_or(""));
-    if !page.form.has("origin") {
-        page.form.set("origin", origin_text(&domain));
-        page.form.set("preserve_host", if domain.settings.preserve_host { "on" } else { "" });
-    }
-    let plan = page.state.tenants.plan_of(&page.workspace).await?;
-    let may_have_origin = plan.is_none_or(|plan| plan.origins) || domain.settings.origin.is_some();
-    let title = domain.host.to_string();
-    let path = page.path(rest(&domain.host));
-    page.show(
-        &title,
-        &DomainPage {
-            page: &page,
-            domain,
-            path,
-            target: page.state.tenants.domain_target(&page.root),
-            may_have_origin,
-        },
-    )
-}
-
-pub(crate) async fn list_domains(guest: PageRequest) -> Answer {
-    render_list(&guest.insider(Role::Viewer).await?).await
-}
-
-pub(crate) async fn claim_domain(guest: PageRequest) -> Answer {
-    let mut page = guest.insider(Role::Admin).await?;
-    let claimed = async {
-        let host =
-            Host::parse_pasted(page.form.get("host")).map_err(|error| Error::invalid("host", error))?;
-        page.state.tenants.claim_domain(&page.workspace, host, &page.root).await
-    };
-    match claimed.await {
-        Ok(domain) => return page.done(rest(&domain.host), "claimed"),
-        Err(error) => page.refuse(error),
-    }
-    render_list(&page).await
-}
-
-pub(crate) async fn show_domain(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Viewer).await?;
-    let domain = page.domain().await?;
-    render_domain(page, domain).await
-}
-
-pub(crate) async fn change_domain(guest: PageRequest) -> Answer {
-    let mut page = guest.insider(Role::Admin).await?;
-    let domain = page.domain().await?;
-    let sent = |name| Some(page.form.given(name).map(str::to_owned));
-    let changes = DomainChanges {
-        root_url: sent("root_url"),
-        not_found_url: sent("not_found_url"),
-        // Sent again, a private origin that the operator set would be refused.
-        origin: sent("origin")
-            .filter(|_| page.form.has("origin") && page.form.get("origin") != origin_text(&domain)),
-        preserve_host: Some(Some(page.form.given("preserve_host").is_some())),
-    };
-    match page.state.tenants.change_domain(&page.workspace, &domain.host, &changes, &page.root).await {
-        Ok(_) => return page.done(rest(&domain.host), "saved"),
-        Err(error) => page.refuse(error),
-    }
-    render_domain(page, domain).await
-}
-
-pub(crate) async fn verify_domain(guest: PageRequest) -> Answer {
-    let mut page = guest.insider(Role::Admin).await?;
-    let domain = page.domain().await?;
-    match page.state.tenants.verify_domain(&page.workspace, &domain.host).await {
-        Ok(_) => return page.done(rest(&domain.host), "verified"),
-        Err(error) => page.refuse(error),
-    }
-    render_domain(page, domain).await
-}
-
-pub(crate) async fn delete_domain(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Admin).await?;
-    let host = page.domain().await?.host;
-    let consequence = "Its links and its URL map stop working and are deleted, wherever they were shared or printed. This cannot be undone.";
-    if let Some(question) =
-        page.ask(&format!("Delete {host}?"), consequence, "Delete domain", &page.path(rest(&host)))
-    {
-        return question;
-    }
-    page.state.links.cleanup.delete_domain(&page.actor(), &page.workspace, &host, true).await?;
-    page.done("/domains", "deleted")
 }

@@ -1,70 +1,83 @@
+//! The page that lists, creates and revokes a workspace's API keys.
+
 use askama::Template;
 
 use crate::{
     error::Error,
-    model::{ApiKey, Role, Scope},
+    model::{ApiKey, Scope},
     web::dashboard::{
-        Answer,
-        auth::access::{PageRequest, WorkspaceMember},
-        ui::{field::choices, text},
+        access::{Admin, Viewer, WorkspaceMember, WorkspaceRequest},
+        shell::Confirmation,
+        ui::{
+            field::{Choice, choices},
+            flash::Flash,
+            response::PageResult,
+        },
     },
 };
 
+const ALREADY_CREATED: &str = "This API key was already created, and cannot be shown again. \
+                               If you did not copy it, revoke it and create another.";
+
 #[derive(Template)]
 #[template(path = "dashboard/workspace/keys.html")]
-struct Keys<'a> {
-    page: &'a WorkspaceMember,
+struct KeysPage<'a> {
+    request: &'a WorkspaceRequest,
     keys: Vec<ApiKey>,
-    scopes: Vec<(String, String)>,
+    scopes: Vec<Choice>,
+    /// The secret of the key that this request created.
     new_key: Option<String>,
 }
 
-async fn render(mut page: WorkspaceMember, new_key: Option<String>) -> Answer {
-    let keys = page.state.tenants.keys(page.workspace.id).await?;
-    page.form.note_newest(keys.iter().map(|key| key.created_at));
-    let scopes = choices([("write", "Read and write"), ("read", "Read only")]);
-    page.show("API keys", &Keys { page: &page, keys, scopes, new_key })
+pub async fn list_keys(mut request: WorkspaceMember<Viewer>) -> PageResult {
+    render(&mut request, None).await
 }
 
-pub(crate) async fn list_keys(guest: PageRequest) -> Answer {
-    render(guest.insider(Role::Viewer).await?, None).await
-}
-
-/// Answers with the page itself, since the key is kept nowhere that a redirect could find it.
-pub(crate) async fn create_key(guest: PageRequest) -> Answer {
-    let mut page = guest.insider(Role::Admin).await?;
-    let tenants = &page.state.tenants;
-    let form = &page.form;
+/// Responds with the page and not with a redirect, because the key's secret is not stored anywhere.
+pub async fn create_key(mut request: WorkspaceMember<Admin>) -> PageResult {
+    let tenants = &request.state.tenants;
+    let form = &request.form;
     let scope = if form.get("scope") == "write" { Scope::Write } else { Scope::Read };
     let label = form.given("label").map(str::to_owned);
-    let is_repeat =
-        |key: &ApiKey| key.scope == scope && key.label == label && form.has_not_seen(key.created_at);
-    let created = if tenants.keys(page.workspace.id).await?.iter().any(is_repeat) {
-        Err(Error::Conflict("This key is made already, and is not shown again. If you did not copy it, revoke it and create another.".to_owned()))
+    let keys = tenants.keys(request.workspace.id).await?;
+    let is_reload = keys
+        .iter()
+        .any(|key| key.scope == scope && key.label == label && form.is_newer_than_page(key.created_at));
+    let created = if is_reload {
+        Err(Error::Conflict(ALREADY_CREATED.to_owned()))
     } else {
-        tenants.create_key(page.workspace.id, scope, label).await
+        tenants.create_key(request.workspace.id, scope, label).await
     };
     match created {
         Ok(key) => {
-            page.form.pairs.clear();
-            return render(page, Some(key.secret)).await;
+            request.form.pairs.clear();
+            return render(&mut request, Some(key.secret)).await;
         }
-        Err(error) => page.refuse(error),
+        Err(error) => request.reject(error),
     }
-    render(page, None).await
+    render(&mut request, None).await
 }
 
-pub(crate) async fn revoke_key(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Admin).await?;
-    let keys = page.state.tenants.keys(page.workspace.id).await?;
-    let key = keys.iter().find(|key| key.id == page.form.get("id")).ok_or(Error::NoSuch("key"))?;
-    let name = key.label.as_ref().map_or_else(|| key.id.clone(), |label| format!("{label} ({})", key.id));
-    let consequence = "Every program that uses it is refused from now on. This cannot be undone.";
-    if let Some(question) =
-        page.ask(&format!("Revoke the key {name}?"), consequence, "Revoke key", &page.path("/keys"))
-    {
-        return question;
+pub async fn revoke_key(request: WorkspaceMember<Admin>) -> PageResult {
+    let keys = request.state.tenants.keys(request.workspace.id).await?;
+    let key = keys.iter().find(|key| key.id == request.form.get("id")).ok_or(Error::NoSuch("key"))?;
+    if !request.is_confirmed() {
+        let name = key.label.as_ref().map_or_else(|| key.id.clone(), |label| format!("{label} ({})", key.id));
+        return request.ask_to_confirm(&Confirmation {
+            question: format!("Revoke the API key {name}?"),
+            items: Vec::new(),
+            consequence: "Every program that uses this key will lose access to the API. This cannot be undone.",
+            button: "Revoke key",
+            cancel_path: &request.path("/keys"),
+        });
     }
-    page.state.tenants.revoke_key(page.workspace.id, page.form.get("id")).await?;
-    page.done("/keys", "revoked")
+    request.state.tenants.revoke_key(request.workspace.id, &key.id).await?;
+    request.redirect_with("/keys", Flash::KeyRevoked)
+}
+
+async fn render(request: &mut WorkspaceRequest, new_key: Option<String>) -> PageResult {
+    let keys = request.state.tenants.keys(request.workspace.id).await?;
+    request.form.set_newest_listed(keys.iter().map(|key| key.created_at));
+    let scopes = choices([("write", "Read and write"), ("read", "Read only")]);
+    request.render("API keys", &KeysPage { request, keys, scopes, new_key })
 }

@@ -1,256 +1,223 @@
-//! A custom domain's URL map.
+//! The page of a custom domain's URL map, with its four tabs.
 
 use std::sync::Arc;
 
 use askama::Template;
 
+use super::path_test::{self, Explanation};
 use crate::{
-    error::Error,
-    maps::{Action, Entity, EntityInput, Map, Miss, Redirect, RedirectInput, Size},
-    model::{Host, Role, path},
-    visits::Route,
+    maps::{Entity, EntityInput, Map, Miss, Redirect, RedirectInput, Size},
+    model::{Host, path},
     web::dashboard::{
-        Answer,
-        auth::access::{PageRequest, WorkspaceMember},
-        ui::{field::choices, form::query, text},
+        access::{Member, Viewer, WorkspaceMember, WorkspaceRequest},
+        shell::Confirmation,
+        ui::{
+            field::{Choice, choices},
+            flash::Flash,
+            form::query,
+            response::PageResult,
+            text,
+        },
     },
 };
 
-const PAGE: u16 = 50;
-const SHOWN_MISSES: usize = 100;
+const PAGE_SIZE: u16 = 50;
+const MAX_LISTED_MISSES: usize = 100;
 
-/// The path of each tab, and its label.
+/// The path of each tab relative to the map's page, and the tab's label.
 const TABS: [(&str, &str); 4] =
     [("", "Redirects"), ("/entities", "Entities"), ("/misses", "Misses"), ("/try", "Try a path")];
 
 enum Tab {
-    /// Each with the entity that hides it.
+    /// Each redirect, with the name of the entity that overrides it by having the same path.
     Redirects(Vec<(Redirect, Option<Arc<str>>)>),
     Entities(Vec<Entity>),
     Misses(Vec<Miss>),
-    /// What would happen, and where it leads.
-    Trial(Option<(String, Option<String>)>),
+    /// `None` until the user has entered a path.
+    PathTest(Option<Explanation>),
+}
+
+impl Tab {
+    fn path(&self) -> &'static str {
+        match self {
+            Self::Redirects(_) => "",
+            Self::Entities(_) => "/entities",
+            Self::Misses(_) => "/misses",
+            Self::PathTest(_) => "/try",
+        }
+    }
 }
 
 #[derive(Template)]
 #[template(path = "dashboard/workspace/map/map.html")]
 struct MapPage<'a> {
-    page: &'a WorkspaceMember,
+    request: &'a WorkspaceRequest,
     host: &'a Host,
-    /// Of the first tab.
-    base: String,
-    current: &'static str,
+    /// The path of the map's page, which is its first tab.
+    map_path: String,
     size: Size,
     tab: Tab,
-    next: Option<String>,
-    statuses: Vec<(String, String)>,
+    next_page_query: Option<String>,
+    statuses: Vec<Choice>,
 }
 
 impl MapPage<'_> {
-    fn is_current(&self, tab: &str) -> bool {
-        self.current == tab
+    fn is_current(&self, tab_path: &str) -> bool {
+        self.tab.path() == tab_path
     }
 }
 
-impl WorkspaceMember {
-    /// Of the domain that the path names.
-    pub async fn map(&self) -> Result<Map<'_>, Error> {
-        self.state.maps.open(&self.workspace, &self.host()?, &self.root).await
+pub async fn list_redirects(mut request: WorkspaceMember<Viewer>) -> PageResult {
+    if let Some(from) = request.form.given("edit") {
+        let redirect = request.map().await?.redirect(from).await?;
+        request.form.set("was", &redirect.from);
+        request.form.set("from", &redirect.from);
+        request.form.set_optional("to", redirect.to);
+        request.form.set("status", redirect.status);
     }
+    render_redirects(&request).await
 }
 
-fn rest(map: &Map, tab: &str) -> String {
-    format!("/domains/{}/map{tab}", map.host)
-}
-
-async fn render(page: &WorkspaceMember, current: &'static str) -> Answer {
-    let map = page.map().await?;
-    let form = &page.form;
-    let (tab, next) = match current {
-        "" => {
-            let found = map.redirects(form.get("q"), form.get("after"), PAGE).await?;
-            let overriding_entities = map.overriding_entities(&found.items).await?;
-            (Tab::Redirects(found.items.into_iter().zip(overriding_entities).collect()), found.next)
-        }
-        "/entities" => map
-            .entities(form.get("q"), form.get("after"), PAGE)
-            .await
-            .map(|found| (Tab::Entities(found.items), found.next))?,
-        "/misses" => (Tab::Misses(map.misses().await?.into_iter().take(SHOWN_MISSES).collect()), None),
-        _ => match form.given("path") {
-            Some(url) => (Tab::Trial(Some(try_path(page, &map, url).await?)), None),
-            None => (Tab::Trial(None), None),
-        },
-    };
-    let content = MapPage {
-        page,
-        host: &map.host,
-        base: page.path(rest(&map, "")),
-        current,
-        size: page.state.maps.size(map.domain).await?,
-        tab,
-        next: next.map(|after| query([("q", form.get("q")), ("after", &after)])),
-        statuses: choices([
-            (301, "301 Moved for good"),
-            (302, "302 For now"),
-            (307, "307 For now, keeps the method"),
-            (308, "308 For good, keeps the method"),
-            (410, "410 Gone"),
-        ]),
-    };
-    page.show(&format!("URL map of {}", map.host), &content)
-}
-
-/// Asks what a visit does, so short links and the origin count too.
-async fn try_path(
-    page: &WorkspaceMember,
-    map: &Map<'_>,
-    url: &str,
-) -> Result<(String, Option<String>), Error> {
-    let url = format!("/{}", path::escape(map.local(url)).trim_start_matches('/'));
-    let (path, query) = path::split(&url);
-    let settings = page.domain().await?.settings;
-    let origin = settings.origin.map(|origin| origin.address.to_string());
-    let (what, target) = match page.state.visits.route(map.domain, path, query).await {
-        Route::Link => ("A short link answers it.", None),
-        Route::Map(Action::Gone) => ("It answers 410 Gone.", None),
-        Route::Map(Action::Redirect { status, location }) => {
-            return Ok((
-                format!("It is redirected with {status} to"),
-                Some(String::from_utf8_lossy(&location).into_owned()),
-            ));
-        }
-        Route::Map(Action::Rewrite(target)) => match origin {
-            Some(origin) => (
-                "It is an entity's path. The address bar stays, and the page comes from",
-                Some(origin + &target),
-            ),
-            None => (
-                "It is an entity's path. The domain has no origin, so only an app that asks the map rewrites it to",
-                Some(target),
-            ),
-        },
-        Route::Elsewhere(Some(error)) => return Err(error.into()),
-        Route::Elsewhere(None) => {
-            match (origin, settings.root_url.filter(|_| path == "/").or(settings.not_found_url)) {
-                (Some(origin), _) => {
-                    ("It is not in the map, and goes to the origin as it is:", Some(origin + &url))
-                }
-                (None, Some(detour)) => {
-                    ("It is not in the map. The domain's settings send it to", Some(detour))
-                }
-                (None, None) => ("It is not in the map, and answers 404.", None),
-            }
-        }
-    };
-    Ok((what.to_owned(), target))
-}
-
-pub(crate) async fn list_redirects(guest: PageRequest) -> Answer {
-    let mut page = guest.insider(Role::Viewer).await?;
-    if let Some(from) = page.form.given("edit") {
-        let Redirect { from, to, status } = page.map().await?.redirect(from).await?;
-        [
-            ("was", from.clone()),
-            ("from", from),
-            ("to", to.unwrap_or_default()),
-            ("status", status.to_string()),
-        ]
-        .into_iter()
-        .for_each(|(name, value)| page.form.set(name, value));
-    }
-    render(&page, "").await
-}
-
-/// Also the one step from a miss to a redirect. A refusal shows in the redirects' form, with what was typed.
-pub(crate) async fn put_redirect(guest: PageRequest) -> Answer {
-    let mut page = guest.insider(Role::Member).await?;
-    let map = page.map().await?;
-    let form = &page.form;
+/// Also handles the form beside each miss. An error is rendered on the redirects tab, with what was typed.
+pub async fn save_redirect(mut request: WorkspaceMember<Member>) -> PageResult {
+    let map = request.map().await?;
+    let form = &request.form;
     let status = form.number("status")?.map(|status| u16::try_from(status).unwrap_or(0));
     let input =
         RedirectInput { from: form.get("from").to_owned(), to: form.given("to").map(str::to_owned), status };
     let saved = match form.given("was") {
-        Some(old) => map.replace_redirect(old, &input).await,
+        Some(old_from) => map.replace_redirect(old_from, &input).await,
         None => map.put_redirect(&input).await.map(|(redirect, _)| redirect),
     };
     match saved {
-        Ok(_) if form.has("miss") => return page.done(rest(&map, "/misses"), "saved"),
-        Ok(redirect) if page.state.maps.size(map.domain).await?.redirects > PAGE.into() => {
-            return page.done(rest(&map, &query([("q", redirect.from.as_str())])), "saved");
+        Ok(_) if form.has("miss") => {
+            return request.redirect_with(subpath(&map, "/misses"), Flash::RedirectSaved);
         }
-        Ok(_) => return page.done(rest(&map, ""), "saved"),
-        Err(error) => page.refuse(error),
+        Ok(redirect) => {
+            // In a long list the saved redirect may not be on the first page, so search for it.
+            let is_long = request.state.maps.size(map.domain).await?.redirects > PAGE_SIZE.into();
+            let search = query(is_long.then_some(("q", redirect.from.as_str())));
+            return request.redirect_with(subpath(&map, &search), Flash::RedirectSaved);
+        }
+        Err(error) => request.reject(error),
     }
-    render(&page, "").await
+    render_redirects(&request).await
 }
 
-pub(crate) async fn delete_redirect(guest: PageRequest) -> Answer {
-    let mut page = guest.insider(Role::Member).await?;
-    let map = page.map().await?;
-    let from = page.form.get("source");
-    let consequence = "Its old address stops leading anywhere, unless a wildcard or the site answers it.";
-    if let Some(question) = page.ask(
-        &format!("Delete the redirect from {from}?"),
-        consequence,
-        "Delete redirect",
-        &page.path(rest(&map, "")),
-    ) {
-        return question;
+pub async fn delete_redirect(mut request: WorkspaceMember<Member>) -> PageResult {
+    let map = request.map().await?;
+    let from = request.form.get("source");
+    if !request.is_confirmed() {
+        return request.ask_to_confirm(&Confirmation {
+            question: format!("Delete the redirect from {from}?"),
+            items: Vec::new(),
+            consequence: "This path will stop working, unless a wildcard redirect or your site handles it.",
+            button: "Delete redirect",
+            cancel_path: &request.path(subpath(&map, "")),
+        });
     }
     match map.delete_redirect(from).await {
-        Ok(()) => return page.done(rest(&map, ""), "deleted"),
-        Err(error) => page.refuse(error),
+        Ok(()) => return request.redirect_with(subpath(&map, ""), Flash::RedirectDeleted),
+        Err(error) => request.reject(error),
     }
-    render(&page, "").await
+    render_redirects(&request).await
 }
 
-pub(crate) async fn list_entities(guest: PageRequest) -> Answer {
-    let mut page = guest.insider(Role::Viewer).await?;
-    if let Some(name) = page.form.given("edit") {
-        let Entity { name, path, target } = page.map().await?.entity(name).await?;
-        [("was", Arc::clone(&name)), ("entity", name), ("path", path), ("target", target)]
-            .into_iter()
-            .for_each(|(name, value)| page.form.set(name, value));
+pub async fn list_entities(mut request: WorkspaceMember<Viewer>) -> PageResult {
+    if let Some(name) = request.form.given("edit") {
+        let entity = request.map().await?.entity(name).await?;
+        request.form.set("was", &entity.name);
+        request.form.set("entity", &entity.name);
+        request.form.set("path", &entity.path);
+        request.form.set("target", &entity.target);
     }
-    render(&page, "/entities").await
+    render_entities(&request).await
 }
 
-pub(crate) async fn put_entity(guest: PageRequest) -> Answer {
-    let mut page = guest.insider(Role::Member).await?;
-    let map = page.map().await?;
-    let [entity, path, target] = ["entity", "path", "target"].map(|name| page.form.get(name).to_owned());
-    let is_long = page.state.maps.size(map.domain).await?.entities >= PAGE.into();
-    let list = format!("/entities{}", query(is_long.then_some(("q", entity.as_str()))));
-    match map.replace_entity(page.form.get("was"), &EntityInput { entity, path, target }).await {
-        Ok(_) => return page.done(rest(&map, &list), "saved"),
-        Err(error) => page.refuse(error),
+pub async fn save_entity(mut request: WorkspaceMember<Member>) -> PageResult {
+    let map = request.map().await?;
+    let form = &request.form;
+    let input = EntityInput {
+        entity: form.get("entity").to_owned(),
+        path: form.get("path").to_owned(),
+        target: form.get("target").to_owned(),
+    };
+    // In a long list the saved entity may not be on the first page, so search for it.
+    let is_long = request.state.maps.size(map.domain).await?.entities >= PAGE_SIZE.into();
+    let list = format!("/entities{}", query(is_long.then_some(("q", form.get("entity")))));
+    match map.replace_entity(form.get("was"), &input).await {
+        Ok(_) => return request.redirect_with(subpath(&map, &list), Flash::EntitySaved),
+        Err(error) => request.reject(error),
     }
-    render(&page, "/entities").await
+    render_entities(&request).await
 }
 
-pub(crate) async fn delete_entity(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Member).await?;
-    let map = page.map().await?;
-    let name = page.form.get("name");
-    let consequence =
-        "Its path and its earlier paths stop working, until it returns or you add a redirect from its path.";
-    if let Some(question) = page.ask(
-        &format!("Take {name} out of the map?"),
-        consequence,
-        "Take it out",
-        &page.path(rest(&map, "/entities")),
-    ) {
-        return question;
+pub async fn delete_entity(request: WorkspaceMember<Member>) -> PageResult {
+    let map = request.map().await?;
+    let name = request.form.get("name");
+    if !request.is_confirmed() {
+        return request.ask_to_confirm(&Confirmation {
+            question: format!("Delete the entity {name}?"),
+            items: Vec::new(),
+            consequence: "The entity's path and its earlier paths will stop working, until you add the entity \
+                          again or add a redirect from its path.",
+            button: "Delete entity",
+            cancel_path: &request.path(subpath(&map, "/entities")),
+        });
     }
     map.delete_entity(name, None).await?;
-    page.done(rest(&map, "/entities"), "deleted")
+    request.redirect_with(subpath(&map, "/entities"), Flash::EntityDeleted)
 }
 
-pub(crate) async fn list_misses(guest: PageRequest) -> Answer {
-    render(&guest.insider(Role::Viewer).await?, "/misses").await
+pub async fn list_misses(request: WorkspaceMember<Viewer>) -> PageResult {
+    let map = request.map().await?;
+    let misses = map.misses().await?.into_iter().take(MAX_LISTED_MISSES).collect();
+    render(&request, &map, Tab::Misses(misses), None).await
 }
 
-pub(crate) async fn show_trial(guest: PageRequest) -> Answer {
-    render(&guest.insider(Role::Viewer).await?, "/try").await
+pub async fn test_path(request: WorkspaceMember<Viewer>) -> PageResult {
+    let map = request.map().await?;
+    let explanation = match request.form.given("path") {
+        Some(typed_url) => Some(path_test::explain(&request, &map, typed_url).await?),
+        None => None,
+    };
+    render(&request, &map, Tab::PathTest(explanation), None).await
+}
+
+async fn render_redirects(request: &WorkspaceRequest) -> PageResult {
+    let map = request.map().await?;
+    let found = map.redirects(request.form.get("q"), request.form.get("after"), PAGE_SIZE).await?;
+    let overriding_entities = map.overriding_entities(&found.items).await?;
+    let tab = Tab::Redirects(found.items.into_iter().zip(overriding_entities).collect());
+    render(request, &map, tab, found.next).await
+}
+
+async fn render_entities(request: &WorkspaceRequest) -> PageResult {
+    let map = request.map().await?;
+    let found = map.entities(request.form.get("q"), request.form.get("after"), PAGE_SIZE).await?;
+    render(request, &map, Tab::Entities(found.items), found.next).await
+}
+
+async fn render(request: &WorkspaceRequest, map: &Map<'_>, tab: Tab, cursor: Option<String>) -> PageResult {
+    let page = MapPage {
+        request,
+        host: &map.host,
+        map_path: request.path(subpath(map, "")),
+        size: request.state.maps.size(map.domain).await?,
+        tab,
+        next_page_query: cursor.map(|cursor| query([("q", request.form.get("q")), ("after", &cursor)])),
+        statuses: choices([
+            (301, "301 Permanent"),
+            (302, "302 Temporary"),
+            (307, "307 Temporary, keeps the HTTP method"),
+            (308, "308 Permanent, keeps the HTTP method"),
+            (410, "410 Gone"),
+        ]),
+    };
+    request.render(&format!("URL map of {}", map.host), &page)
+}
+
+/// The path of the map's page relative to its workspace, followed by a tab's path or a query.
+fn subpath(map: &Map, suffix: &str) -> String {
+    format!("/domains/{}/map{suffix}", map.host)
 }

@@ -1,3 +1,5 @@
+//! The page of a workspace's members and open invitations.
+
 use askama::Template;
 
 use crate::{
@@ -5,155 +7,173 @@ use crate::{
     error::Error,
     model::{AccountId, Email, Invitation, Member, Role},
     web::dashboard::{
-        Answer,
-        auth::access::{PageRequest, WorkspaceMember},
-        ui::{field::choices, shell::done, text},
+        access::{Admin, Viewer, WorkspaceMember, WorkspaceRequest},
+        shell::Confirmation,
+        ui::{
+            field::{Choice, choices},
+            flash::Flash,
+            form::Form,
+            response::{PageResult, redirect_with},
+            text,
+        },
     },
 };
 
+const ALREADY_INVITED: &str = "This person was already invited, and their invitation link still works. \
+                               To replace that link, invite them again.";
+
 #[derive(Template)]
 #[template(path = "dashboard/workspace/members.html")]
-struct Members<'a> {
-    page: &'a WorkspaceMember,
+struct MembersPage<'a> {
+    request: &'a WorkspaceRequest,
     members: Vec<(Member, Email)>,
     invitations: Vec<Invitation>,
-    /// Those that the viewer may give.
-    roles: Vec<(String, String)>,
+    /// The roles that the signed-in user may grant.
+    roles: Vec<Choice>,
+    /// The invitation that this request created.
     invited: Option<SentInvitation>,
 }
 
-impl Members<'_> {
+impl MembersPage<'_> {
+    /// Whether the signed-in user may change a member or an invitation that has this role.
     fn may_change(&self, role: &Role) -> bool {
-        self.page.may_manage() && self.page.role.may_grant(*role)
+        self.request.may_manage() && self.request.role.may_grant(*role)
     }
 }
 
-async fn render(mut page: WorkspaceMember, invited: Option<SentInvitation>) -> Answer {
-    page.form.preset("role", Role::Member.name());
-    let team = page.state.accounts.team(page.workspace.id).await?;
-    let invitations: Vec<_> = team.open_invitations(page.state.clock.now()).cloned().collect();
-    page.form.note_newest(invitations.iter().map(|open| open.pass.expires_at));
-    let members = page.state.accounts.with_emails(team.members).await?;
-    let roles = Role::ALL.into_iter().filter(|role| page.role.may_grant(*role));
-    let roles = choices(roles.map(|role| (role.name(), text::capitalized(role.name()))));
-    page.show("Members", &Members { page: &page, members, invitations, roles, invited })
+pub async fn list_members(mut request: WorkspaceMember<Viewer>) -> PageResult {
+    render(&mut request, None).await
 }
 
-fn role(page: &WorkspaceMember) -> Result<Role, Error> {
-    let role = Role::ALL.into_iter().find(|role| role.name() == page.form.get("role"));
+pub async fn invite(mut request: WorkspaceMember<Admin>) -> PageResult {
+    let accounts = &request.state.accounts;
+    let form = &request.form;
+    let email = Email::parse(form.get("email")).ok().map(|email| email.folded());
+    let team = accounts.team(request.workspace.id).await?;
+    let is_reload = team.open_invitations(request.state.clock.now()).any(|invitation| {
+        Some(invitation.email.folded()) == email && form.is_newer_than_page(invitation.pass.expires_at)
+    });
+    let invited = if is_reload {
+        Err(Error::Conflict(ALREADY_INVITED.to_owned()))
+    } else {
+        let role = posted_role(form)?;
+        accounts
+            .invite(&request.workspace, &request.session.account, form.get("email"), role, &request.root)
+            .await
+    };
+    match invited {
+        Ok(invited) => {
+            request.form.pairs.clear();
+            return render(&mut request, Some(invited)).await;
+        }
+        Err(error) => request.reject(error),
+    }
+    render(&mut request, None).await
+}
+
+pub async fn set_role(mut request: WorkspaceMember<Admin>) -> PageResult {
+    let account = posted_member(&request.form)?;
+    let role = posted_role(&request.form)?;
+    if account == request.session.account.id && role < request.role && !request.is_confirmed() {
+        return request.ask_to_confirm(&Confirmation {
+            question: "Lower your own role?".to_owned(),
+            items: Vec::new(),
+            consequence: "You will not be able to give yourself your current role back.",
+            button: "Lower my role",
+            cancel_path: &request.path("/members"),
+        });
+    }
+    match change_role(&request, account, Some(role)).await {
+        Ok(()) => return request.redirect_with("/members", Flash::RoleChanged),
+        Err(error) => request.reject(error),
+    }
+    render(&mut request, None).await
+}
+
+pub async fn remove_member(mut request: WorkspaceMember<Admin>) -> PageResult {
+    let account = posted_member(&request.form)?;
+    let accounts = &request.state.accounts;
+    let mut members = accounts.team(request.workspace.id).await?.members;
+    members.retain(|member| member.account == account);
+    let (_, email) = accounts.with_emails(members).await?.pop().ok_or(Error::NoSuch("member"))?;
+    if !request.is_confirmed() {
+        return request.ask_to_confirm(&Confirmation {
+            question: format!("Remove {email}?"),
+            items: Vec::new(),
+            consequence: "This member will lose access immediately. The links and API keys that they created will keep working.",
+            button: "Remove member",
+            cancel_path: &request.path("/members"),
+        });
+    }
+    match change_role(&request, account, None).await {
+        Ok(()) => return request.redirect_with("/members", Flash::MemberRemoved),
+        Err(error) => request.reject(error),
+    }
+    render(&mut request, None).await
+}
+
+pub async fn leave(mut request: WorkspaceMember<Viewer>) -> PageResult {
+    if !request.is_confirmed() {
+        return request.ask_to_confirm(&Confirmation {
+            question: format!("Leave {}?", request.workspace.name),
+            items: Vec::new(),
+            consequence: "To come back, you will need a new invitation.",
+            button: "Leave workspace",
+            cancel_path: &request.path("/members"),
+        });
+    }
+    match change_role(&request, request.session.account.id, None).await {
+        Ok(()) => return Ok(redirect_with("/app", Flash::WorkspaceLeft)),
+        Err(error) => request.reject(error),
+    }
+    render(&mut request, None).await
+}
+
+pub async fn revoke_invitation(request: WorkspaceMember<Admin>) -> PageResult {
+    let accounts = &request.state.accounts;
+    let id = request.form.get("id");
+    let team = accounts.team(request.workspace.id).await?;
+    let invitation =
+        team.open_invitations(request.state.clock.now()).find(|invitation| invitation.pass.sha256 == id);
+    let invitation = invitation.ok_or(Error::NoSuch("invitation"))?;
+    if !request.is_confirmed() {
+        return request.ask_to_confirm(&Confirmation {
+            question: format!("Revoke the invitation for {}?", invitation.email),
+            items: Vec::new(),
+            consequence: "The invitation link will stop working. You can invite this person again later.",
+            button: "Revoke invitation",
+            cancel_path: &request.path("/members"),
+        });
+    }
+    accounts.revoke_invitation(request.workspace.id, request.session.account.id, id).await?;
+    request.redirect_with("/members", Flash::InvitationRevoked)
+}
+
+/// A `role` of `None` removes the member. `Accounts::set_role` checks that the user may make this change.
+async fn change_role(
+    request: &WorkspaceRequest,
+    account: AccountId,
+    role: Option<Role>,
+) -> Result<(), Error> {
+    request.state.accounts.set_role(request.workspace.id, request.session.account.id, account, role).await
+}
+
+async fn render(request: &mut WorkspaceRequest, invited: Option<SentInvitation>) -> PageResult {
+    request.form.set_default("role", Role::Member.name());
+    let team = request.state.accounts.team(request.workspace.id).await?;
+    let invitations: Vec<_> = team.open_invitations(request.state.clock.now()).cloned().collect();
+    request.form.set_newest_listed(invitations.iter().map(|invitation| invitation.pass.expires_at));
+    let members = request.state.accounts.with_emails(team.members).await?;
+    let grantable = Role::ALL.into_iter().filter(|role| request.role.may_grant(*role));
+    let roles = choices(grantable.map(|role| (role.name(), text::capitalized(role.name()))));
+    request.render("Members", &MembersPage { request, members, invitations, roles, invited })
+}
+
+fn posted_role(form: &Form) -> Result<Role, Error> {
+    let role = Role::ALL.into_iter().find(|role| role.name() == form.get("role"));
     role.ok_or_else(|| Error::invalid("role", "must be viewer, member, admin or owner"))
 }
 
-fn member(page: &WorkspaceMember) -> Result<AccountId, Error> {
-    page.form.get("member").parse().map(AccountId).map_err(|_| Error::NoSuch("member"))
-}
-
-async fn change(mut page: WorkspaceMember, person: AccountId, role: Option<Role>, then: Answer) -> Answer {
-    match page.state.accounts.set_role(page.workspace.id, page.session.account.id, person, role).await {
-        Ok(()) => return then,
-        Err(error) => page.refuse(error),
-    }
-    render(page, None).await
-}
-
-pub(crate) async fn list_members(guest: PageRequest) -> Answer {
-    render(guest.insider(Role::Viewer).await?, None).await
-}
-
-pub(crate) async fn invite(guest: PageRequest) -> Answer {
-    let mut page = guest.insider(Role::Admin).await?;
-    let accounts = &page.state.accounts;
-    let form = &page.form;
-    let email = Email::parse(form.get("email")).ok().map(|email| email.folded());
-    let is_repeat =
-        |open: &Invitation| Some(open.email.folded()) == email && form.has_not_seen(open.pass.expires_at);
-    let invited =
-        if accounts.team(page.workspace.id).await?.open_invitations(page.state.clock.now()).any(is_repeat) {
-            Err(Error::Conflict(
-            "This person is invited already, and that link still works. To replace it, invite them again."
-                .to_owned(),
-        ))
-        } else {
-            accounts
-                .invite(&page.workspace, &page.session.account, form.get("email"), role(&page)?, &page.root)
-                .await
-        };
-    match invited {
-        Ok(invited) => {
-            page.form.pairs.clear();
-            return render(page, Some(invited)).await;
-        }
-        Err(error) => page.refuse(error),
-    }
-    render(page, None).await
-}
-
-pub(crate) async fn set_role(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Admin).await?;
-    let person = member(&page)?;
-    let role = role(&page)?;
-    if person == page.session.account.id && role < page.role {
-        let consequence = "You cannot take it back yourself.";
-        if let Some(question) =
-            page.ask("Lower your own role?", consequence, "Lower my role", &page.path("/members"))
-        {
-            return question;
-        }
-    }
-    let then = page.done("/members", "saved");
-    change(page, person, Some(role), then).await
-}
-
-pub(crate) async fn remove_member(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Admin).await?;
-    let person = member(&page)?;
-    let accounts = &page.state.accounts;
-    let mut members = accounts.team(page.workspace.id).await?.members;
-    members.retain(|member| member.account == person);
-    let (_, email) = accounts.with_emails(members).await?.pop().ok_or(Error::NoSuch("member"))?;
-    let consequence = "They lose access at once. The links and API keys that they made keep working.";
-    if let Some(question) =
-        page.ask(&format!("Remove {email}?"), consequence, "Remove member", &page.path("/members"))
-    {
-        return question;
-    }
-    let then = page.done("/members", "removed");
-    change(page, person, None, then).await
-}
-
-pub(crate) async fn leave(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Viewer).await?;
-    let consequence = "To come back, you will need a new invitation.";
-    if let Some(question) = page.ask(
-        &format!("Leave {}?", page.workspace.name),
-        consequence,
-        "Leave workspace",
-        &page.path("/members"),
-    ) {
-        return question;
-    }
-    let person = page.session.account.id;
-    change(page, person, None, done("/app", "left")).await
-}
-
-pub(crate) async fn revoke_invitation(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Admin).await?;
-    let team = page.state.accounts.team(page.workspace.id).await?;
-    let invitation =
-        team.open_invitations(page.state.clock.now()).find(|open| open.pass.sha256 == page.form.get("id"));
-    let email = &invitation.ok_or(Error::NoSuch("invitation"))?.email;
-    let consequence = "Its link stops working. You can invite the person again.";
-    if let Some(question) = page.ask(
-        &format!("Revoke the invitation of {email}?"),
-        consequence,
-        "Revoke invitation",
-        &page.path("/members"),
-    ) {
-        return question;
-    }
-    page.state
-        .accounts
-        .revoke_invitation(page.workspace.id, page.session.account.id, page.form.get("id"))
-        .await?;
-    page.done("/members", "revoked")
+fn posted_member(form: &Form) -> Result<AccountId, Error> {
+    form.get("member").parse().map(AccountId).map_err(|_| Error::NoSuch("member"))
 }

@@ -1,8 +1,9 @@
-//! The pages for a workspace's settings, domains, URL maps, keys, members and files.
+//! The pages for a workspace's settings, domains, URL maps, API keys, members, imports and exports.
 
-pub(crate) mod domains;
-pub(crate) mod keys;
-pub(crate) mod maps;
-pub(crate) mod members;
-pub(crate) mod settings;
-pub(crate) mod transfer;
+pub(super) mod domains;
+pub(super) mod keys;
+pub(super) mod maps;
+pub(super) mod members;
+mod path_test;
+pub(super) mod settings;
+pub(super) mod transfer;

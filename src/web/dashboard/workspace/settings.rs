@@ -1,4 +1,4 @@
-//! Making and deleting a workspace, and its plan.
+//! Creating and deleting a workspace, and the page of its plan and usage.
 
 use askama::Template;
 
@@ -7,10 +7,10 @@ use crate::{
     model::Role,
     service::Usage,
     web::dashboard::{
-        Answer,
-        auth::access::{PageRequest, SignedInUser, WorkspaceMember},
+        access::{Owner, SignedInUser, Viewer, WorkspaceMember, WorkspaceRequest},
         ui::{
-            shell::{done, see},
+            flash::Flash,
+            response::{PageResult, redirect, redirect_with},
             text,
         },
     },
@@ -18,70 +18,64 @@ use crate::{
 
 #[derive(Template)]
 #[template(path = "dashboard/workspace/new_workspace.html")]
-struct NewWorkspace<'a> {
-    page: &'a SignedInUser,
-    is_allowed: bool,
+struct NewWorkspacePage<'a> {
+    request: &'a SignedInUser,
+    may_create: bool,
 }
 
 #[derive(Template)]
 #[template(path = "dashboard/workspace/settings.html")]
-struct Settings<'a> {
-    page: &'a WorkspaceMember,
-    meters: Vec<(&'static str, Usage)>,
+struct SettingsPage<'a> {
+    request: &'a WorkspaceRequest,
+    /// The label and the usage of each quota.
+    quotas: Vec<(&'static str, Usage)>,
 }
 
-/// Sends a person to where they were last.
-pub(crate) async fn start(guest: PageRequest) -> Answer {
-    let page = guest.person().await?;
-    let path = match page.default_membership() {
-        Some((workspace, _)) => format!("/app/w/{}", workspace.name),
-        None if page.is_operator => "/app/operator".to_owned(),
+/// Sends the user to the workspace that they opened last, and passes a flash message on.
+pub async fn redirect_to_start_page(request: SignedInUser) -> PageResult {
+    let path = match request.current_membership() {
+        Some(membership) => format!("/app/w/{}", membership.name),
+        None if request.is_operator => "/app/operator".to_owned(),
         None => "/app/new-workspace".to_owned(),
     };
-    Ok(see(&(path + &page.form.query(&["done"]))))
+    Ok(redirect(&(path + &request.form.query(&["done"]))))
 }
 
-fn render_new(page: &SignedInUser) -> Answer {
-    let is_allowed = page.state.accounts.allows_signups() || page.is_operator;
-    page.show("New workspace", &NewWorkspace { page, is_allowed })
+pub async fn show_new(request: SignedInUser) -> PageResult {
+    let may_create = request.state.accounts.allows_signups() || request.is_operator;
+    request.render("New workspace", &NewWorkspacePage { request: &request, may_create })
 }
 
-pub(crate) async fn show_new(guest: PageRequest) -> Answer {
-    render_new(&guest.person().await?)
-}
-
-pub(crate) async fn create_workspace(guest: PageRequest) -> Answer {
-    let mut page = guest.person().await?;
-    // People type a company's name.
-    let name = page.form.get("name").split_whitespace().collect::<Vec<_>>().join("-");
-    match page.state.accounts.create_workspace(&page.session.account, &name).await {
-        Ok(workspace) => return Ok(see(&format!("/app/w/{}", workspace.name))),
-        Err(error) => page.refuse(error),
+pub async fn create_workspace(mut request: SignedInUser) -> PageResult {
+    // Users tend to type their company's name, so "Acme Shop" becomes `acme-shop`.
+    let name = request.form.get("name").split_whitespace().collect::<Vec<_>>().join("-");
+    match request.state.accounts.create_workspace(&request.session.account, &name).await {
+        Ok(workspace) => return Ok(redirect(&format!("/app/w/{}", workspace.name))),
+        Err(error) => request.reject(error),
     }
-    render_new(&page)
+    show_new(request).await
 }
 
-async fn render_settings(page: &WorkspaceMember) -> Answer {
-    let used = page.state.usage(&page.workspace).await?;
-    let meters = vec![
-        ("Links", used.links),
-        ("Domains", used.domains),
-        ("Members", used.members),
-        ("Map entries", used.map_entries),
+pub async fn show_settings(request: WorkspaceMember<Viewer>) -> PageResult {
+    render_settings(&request).await
+}
+
+pub async fn delete_workspace(mut request: WorkspaceMember<Owner>) -> PageResult {
+    if !request.form.get("name").eq_ignore_ascii_case(request.workspace.name.as_str()) {
+        request.reject(Error::invalid("name", "is not the name of this workspace"));
+        return render_settings(&request).await;
+    }
+    request.state.tenants.delete_workspace(request.workspace.id).await?;
+    Ok(redirect_with("/app", Flash::WorkspaceDeleted))
+}
+
+async fn render_settings(request: &WorkspaceRequest) -> PageResult {
+    let usage = request.state.usage(&request.workspace).await?;
+    let quotas = vec![
+        ("Links", usage.links),
+        ("Domains", usage.domains),
+        ("Members", usage.members),
+        ("Map entries", usage.map_entries),
     ];
-    page.show("Plan and usage", &Settings { page, meters })
-}
-
-pub(crate) async fn show_settings(guest: PageRequest) -> Answer {
-    render_settings(&guest.insider(Role::Viewer).await?).await
-}
-
-pub(crate) async fn delete_workspace(guest: PageRequest) -> Answer {
-    let mut page = guest.insider(Role::Owner).await?;
-    if !page.form.get("name").eq_ignore_ascii_case(page.workspace.name.as_str()) {
-        page.refuse(Error::invalid("name", "that is not the name of this workspace"));
-        return render_settings(&page).await;
-    }
-    page.state.tenants.delete_workspace(page.workspace.id).await?;
-    done("/app", "deleted")
+    request.render("Plan and usage", &SettingsPage { request, quotas })
 }

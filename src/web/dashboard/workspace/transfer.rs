@@ -1,7 +1,7 @@
-//! Import and export.
+//! Importing and exporting links and URL maps.
 //!
-//! An upload travels back and forth in its page until it is confirmed. So no node has to remember it,
-//! and the store, which may be a small Redis, never holds it.
+//! The preview page carries the uploaded file in a hidden field and posts it back to confirm the import.
+//! So no node has to remember the file, and it never goes into the store, which may be a small Redis.
 
 use actix_web::{HttpResponse, web::Bytes};
 use askama::Template;
@@ -9,130 +9,178 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::{
     error::Error,
-    model::{Host, Role},
+    maps::Map,
+    model::Host,
     transfer::{Column, ImportOptions, ImportResult, Sheet},
     web::{
         dashboard::{
-            Answer,
-            auth::access::{PageRequest, WorkspaceMember},
-            ui::{field::choices, text},
+            access::{Member, Viewer, WorkspaceMember, WorkspaceRequest},
+            ui::{
+                field::{Choice, choices},
+                form::Form,
+                response::PageResult,
+                text,
+            },
         },
         http::{body::MAX_FILE_BYTES, files},
     },
 };
 
-const SHOWN_ERRORS: usize = 50;
+const MAX_LISTED_ERRORS: usize = 50;
 
-/// What is imported into.
-struct Subject {
-    /// Of one of the things that rows become.
+/// What differs between the pages that import links and a URL map.
+struct ImportTarget {
+    /// What one row becomes, for a button such as "Import 3 links".
     noun: &'static str,
     title: String,
-    /// The page that lists them, and its name.
-    back: (String, String),
-    /// Empty for a map.
-    domains: Vec<(String, String)>,
+    /// The page that lists the imported items.
+    list_path: String,
+    list_label: &'static str,
+    /// The domains that the links can go on. It is empty for a URL map.
+    domains: Vec<Choice>,
 }
 
-struct Trial {
-    outcome: ImportResult,
-    is_done: bool,
-    /// In base64.
-    file: String,
-    used: Vec<String>,
-    ignored: Vec<String>,
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    Preview,
+    Import,
+    DownloadFailedRows,
+}
+
+/// The result of a preview or of the import itself.
+struct ImportSummary {
+    result: ImportResult,
+    is_imported: bool,
+    file_base64: String,
+    used_columns: Vec<String>,
+    ignored_columns: Vec<String>,
 }
 
 #[derive(Template)]
 #[template(path = "dashboard/workspace/import.html")]
 struct ImportPage<'a> {
-    page: &'a WorkspaceMember,
-    subject: &'a Subject,
-    trial: Option<Trial>,
+    request: &'a WorkspaceRequest,
+    target: &'a ImportTarget,
+    /// `None` until a file has been uploaded.
+    summary: Option<ImportSummary>,
 }
 
-impl WorkspaceMember {
-    fn upload(&self) -> Result<Bytes, Error> {
-        let held = || BASE64_STANDARD.decode(self.form.raw("held")).unwrap_or_default().into();
-        let file = self.file.clone().unwrap_or_else(held);
-        if file.is_empty() { Err(Error::invalid("file", "choose a file that has rows")) } else { Ok(file) }
+pub async fn show_link_import(mut request: WorkspaceMember<Member>) -> PageResult {
+    let target = ImportTarget::links(&request).await?;
+    render_upload_form(&mut request, &target, None)
+}
+
+pub async fn import_links(mut request: WorkspaceMember<Member>) -> PageResult {
+    let target = ImportTarget::links(&request).await?;
+    let import = async |sheet: &mut _, options: &ImportOptions| {
+        request.state.import_links(&request.write_context(), sheet, options).await
+    };
+    let result = run_step(&request, &target, import).await;
+    result.or_else(|error| render_upload_form(&mut request, &target, Some(error)))
+}
+
+pub async fn show_map_import(mut request: WorkspaceMember<Member>) -> PageResult {
+    let target = ImportTarget::map(&request, &request.map().await?);
+    render_upload_form(&mut request, &target, None)
+}
+
+pub async fn import_map(mut request: WorkspaceMember<Member>) -> PageResult {
+    let map = request.map().await?;
+    let target = ImportTarget::map(&request, &map);
+    let import = async |sheet: &mut _, options: &ImportOptions| map.import(sheet, options).await;
+    let result = run_step(&request, &target, import).await;
+    result.or_else(|error| render_upload_form(&mut request, &target, Some(error)))
+}
+
+pub async fn export_links(request: WorkspaceMember<Member>) -> PageResult {
+    let export = request.state.export_links(&request.workspace, &request.root).await?;
+    Ok(files::stream(export, &format!("links-{}.csv", request.workspace.name)))
+}
+
+pub async fn export_map(request: WorkspaceMember<Viewer>) -> PageResult {
+    let map = request.map().await?;
+    Ok(files::stream(request.state.export_map(&map)?, &format!("map-{}.csv", map.host)))
+}
+
+impl ImportTarget {
+    async fn links(request: &WorkspaceRequest) -> Result<Self, Error> {
+        let mut domains =
+            choices([("", format!("Use each row's domain (default: {})", request.root.host()))]);
+        domains.extend(choices(request.link_hosts().await?.iter().map(|host| (host, host))));
+        Ok(Self {
+            noun: "link",
+            title: "Import links".to_owned(),
+            list_path: request.path(""),
+            list_label: "Links",
+            domains,
+        })
     }
 
-    /// The form's `step` is none for the preview, `import`, or `failed` for the failed rows.
-    async fn take_step<C: Column>(
-        &self,
-        subject: &Subject,
-        import: impl AsyncFn(&mut Sheet<C>, &ImportOptions) -> Result<ImportResult, Error>,
-    ) -> Answer {
-        let file = self.upload()?;
-        let is_previewed = self.form.get("domain") == self.form.get("previewed_domain");
-        let step = Some(self.form.get("step")).filter(|step| is_previewed || *step != "import").unwrap_or("");
-        let domain = self.form.given("domain").map(Host::parse).transpose();
-        let domain = domain.map_err(|error| Error::invalid("domain", error))?;
-        let mut sheet = files::open(file.clone()).await?;
-        let outcome =
-            import(&mut sheet, &ImportOptions { is_dry_run: step != "import", domain, progress: &|_| () })
-                .await?;
-        if step == "failed" {
-            let rows = HttpResponse::Ok().content_type(files::CSV).body(sheet.failed_rows(outcome).await?);
-            return Ok(files::saved_as(rows, "failed-rows.csv"));
+    fn map(request: &WorkspaceRequest, map: &Map) -> Self {
+        Self {
+            noun: "path",
+            title: format!("Import redirects for {}", map.host),
+            list_path: request.path(format_args!("/domains/{}/map", map.host)),
+            list_label: "URL map",
+            domains: Vec::new(),
         }
-        let (used, ignored) = sheet.column_names();
-        let trial =
-            Trial { outcome, is_done: step == "import", file: BASE64_STANDARD.encode(file), used, ignored };
-        self.show(&subject.title, &ImportPage { page: self, subject, trial: Some(trial) })
-    }
-
-    fn start_over(mut self, subject: &Subject, refusal: Option<Error>) -> Answer {
-        self.form.preset("file", "");
-        refusal.into_iter().for_each(|error| self.refuse(error));
-        self.show(&subject.title, &ImportPage { page: &self, subject, trial: None })
     }
 }
 
-pub(crate) async fn import_links(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Member).await?;
-    let hosts = page.link_hosts().await?;
-    let own = format!("The one that its row names, or else {}", page.root.host());
-    let subject = Subject {
-        noun: "link",
-        title: "Import links".to_owned(),
-        back: (page.path(""), "Links".to_owned()),
-        domains: choices([("", &own)].into_iter().chain(hosts.iter().map(|host| (host.as_str(), host)))),
+impl Step {
+    fn from_form(form: &Form) -> Self {
+        match form.get("step") {
+            // If the user has chosen another domain since the preview, they get a new preview first.
+            "import" if form.get("domain") == form.get("previewed_domain") => Self::Import,
+            "failed" => Self::DownloadFailedRows,
+            _ => Self::Preview,
+        }
+    }
+}
+
+async fn run_step<C: Column>(
+    request: &WorkspaceMember<Member>,
+    target: &ImportTarget,
+    import: impl AsyncFn(&mut Sheet<C>, &ImportOptions) -> Result<ImportResult, Error>,
+) -> PageResult {
+    let file = posted_file(request)?;
+    let step = Step::from_form(&request.form);
+    let domain = request.form.given("domain").map(Host::parse).transpose();
+    let domain = domain.map_err(|error| Error::invalid("domain", error))?;
+    let mut sheet = files::open(file.clone()).await?;
+    let options = ImportOptions { is_dry_run: step != Step::Import, domain, progress: &|_| () };
+    let result = import(&mut sheet, &options).await?;
+    if step == Step::DownloadFailedRows {
+        let response = HttpResponse::Ok().content_type(files::CSV).body(sheet.failed_rows(result).await?);
+        return Ok(files::saved_as(response, "failed-rows.csv"));
+    }
+    let (used_columns, ignored_columns) = sheet.column_names();
+    let summary = ImportSummary {
+        result,
+        is_imported: step == Step::Import,
+        file_base64: BASE64_STANDARD.encode(file),
+        used_columns,
+        ignored_columns,
     };
-    if !page.is_post() {
-        return page.start_over(&subject, None);
+    request.render(&target.title, &ImportPage { request, target, summary: Some(summary) })
+}
+
+/// The uploaded file, or the copy that the preview page posted back in its field `held`.
+fn posted_file(request: &WorkspaceRequest) -> Result<Bytes, Error> {
+    let from_preview = || BASE64_STANDARD.decode(request.form.raw("held")).unwrap_or_default().into();
+    let file = request.file.clone().unwrap_or_else(from_preview);
+    if file.is_empty() { Err(Error::invalid("file", "choose a file that is not empty")) } else { Ok(file) }
+}
+
+fn render_upload_form(
+    request: &mut WorkspaceRequest,
+    target: &ImportTarget,
+    error: Option<Error>,
+) -> PageResult {
+    // An upload is not among the form's values, and a problem is rendered only beside a field that is.
+    request.form.set_default("file", "");
+    if let Some(error) = error {
+        request.reject(error);
     }
-    let import = async |sheet: &mut _, run: &ImportOptions| {
-        page.state.import_links(&page.write_context(), sheet, run).await
-    };
-    page.take_step(&subject, import).await.or_else(|error| page.start_over(&subject, Some(error)))
-}
-
-pub(crate) async fn import_map(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Member).await?;
-    let map = page.map().await?;
-    let subject = Subject {
-        noun: "path",
-        title: format!("Import redirects to {}", map.host),
-        back: (page.path(format_args!("/domains/{}/map", map.host)), "URL map".to_owned()),
-        domains: Vec::new(),
-    };
-    if !page.is_post() {
-        return page.start_over(&subject, None);
-    }
-    let import = async |sheet: &mut _, run: &ImportOptions| map.import(sheet, run).await;
-    page.take_step(&subject, import).await.or_else(|error| page.start_over(&subject, Some(error)))
-}
-
-pub(crate) async fn export_links(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Member).await?;
-    let export = page.state.export_links(&page.workspace, &page.root).await?;
-    Ok(files::stream(export, &format!("links-{}.csv", page.workspace.name)))
-}
-
-pub(crate) async fn export_map(guest: PageRequest) -> Answer {
-    let page = guest.insider(Role::Viewer).await?;
-    let map = page.map().await?;
-    Ok(files::stream(page.state.export_map(&map)?, &format!("map-{}.csv", map.host)))
+    request.render(&target.title, &ImportPage { request, target, summary: None })
 }

@@ -1,0 +1,163 @@
+//! The check of a user's role in a workspace, and what a request can look up once it has passed.
+
+use std::{fmt::Display, marker::PhantomData};
+
+use super::{
+    request::{Extractor, PageRequest},
+    user::{SignedInUser, default_workspace},
+};
+use crate::{
+    accounts::Session,
+    error::Error,
+    links::WriteContext,
+    maps::Map,
+    model::{Actor, Host, Link, LinkHandle, Name, Role, Workspace},
+    tenants::{Domain, check_not_suspended},
+    web::dashboard::ui::{
+        flash::Flash,
+        response::{PageResult, redirect_with},
+    },
+};
+
+/// A role as a type, so that a handler's signature can name it.
+pub trait MinimumRole {
+    const ROLE: Role;
+}
+
+macro_rules! minimum_roles {
+    ($($role:ident),+) => {$(
+        pub enum $role {}
+
+        impl MinimumRole for $role {
+            const ROLE: Role = Role::$role;
+        }
+    )+};
+}
+
+minimum_roles!(Viewer, Member, Admin, Owner);
+
+/// A request from a member of the workspace who has at least the role `Minimum`.
+/// Every role above [`Viewer`] also requires that the workspace is not suspended.
+pub struct WorkspaceMember<Minimum> {
+    request: WorkspaceRequest,
+    minimum: PhantomData<Minimum>,
+}
+
+/// A [`WorkspaceMember`] of any role, for the templates and helpers that several handlers use.
+pub struct WorkspaceRequest {
+    user: SignedInUser,
+    pub workspace: Workspace,
+    /// The role that the user has, which may be above the one that the handler requires.
+    pub role: Role,
+}
+
+deref_to!(WorkspaceMember<Minimum>, request: WorkspaceRequest);
+deref_to!(WorkspaceRequest, user: SignedInUser);
+
+impl<Minimum: MinimumRole> Extractor for WorkspaceMember<Minimum> {
+    async fn extract(request: PageRequest) -> Result<Self, Error> {
+        let workspace_name = request.path_parameter("workspace").to_owned();
+        Self::extract_for(request, &workspace_name).await
+    }
+}
+
+impl<Minimum: MinimumRole> WorkspaceMember<Minimum> {
+    /// Runs the checks for a workspace that the path does not name, as on the landing page's form.
+    pub async fn extract_for(request: PageRequest, workspace_name: &str) -> Result<Self, Error> {
+        let user = SignedInUser::extract(request).await?;
+        // A non-member gets the same response as for a workspace that does not exist.
+        let (workspace, role) =
+            user.workspace_named(workspace_name).cloned().ok_or(Error::NoSuch("workspace"))?;
+        if role < Minimum::ROLE {
+            return Err(Error::Forbidden(match Minimum::ROLE {
+                Role::Owner => "Only an owner of the workspace can do this.",
+                Role::Admin => "Only an admin or an owner of the workspace can do this.",
+                Role::Member | Role::Viewer => "A viewer can read this workspace, but not change it.",
+            }));
+        }
+        if Minimum::ROLE > Role::Viewer {
+            check_not_suspended(&workspace)?;
+        }
+        // A failure is only reported, so that pages still load while the store accepts no writes.
+        let remembered = user.state.accounts.remember_workspace(&user.session.account, &workspace.name).await;
+        if let Err(Error::Store(cause)) = remembered {
+            cause.report();
+        }
+        Ok(Self { request: WorkspaceRequest { user, workspace, role }, minimum: PhantomData })
+    }
+}
+
+impl WorkspaceRequest {
+    /// The path of one of this workspace's pages: `/keys` gives `/app/w/acme/keys`.
+    pub fn path(&self, subpath: impl Display) -> String {
+        format!("/app/w/{}{subpath}", self.workspace.name)
+    }
+
+    /// Redirects to one of this workspace's pages, which will display the message.
+    pub fn redirect_with(&self, subpath: impl Display, flash: Flash) -> PageResult {
+        Ok(redirect_with(&self.path(subpath), flash))
+    }
+
+    pub fn actor(&self) -> Actor {
+        Actor::Person(self.session.account.id)
+    }
+
+    pub fn write_context(&self) -> WriteContext<'_> {
+        WriteContext { actor: self.actor(), workspace: &self.workspace, root: &self.root }
+    }
+
+    /// Whether pages should offer the forms that require [`Member`].
+    pub fn may_edit(&self) -> bool {
+        may_edit(&self.workspace, self.role)
+    }
+
+    /// Whether pages should offer the forms that require [`Admin`].
+    pub fn may_manage(&self) -> bool {
+        self.role >= Role::Admin && !self.workspace.suspended
+    }
+
+    /// The link that the path names.
+    pub async fn link(&self) -> Result<Link, Error> {
+        let handle = LinkHandle::parse(self.path_parameter("id")).ok_or(Error::NoSuchLink)?;
+        self.state.links.search.get(self.workspace.id, handle).await
+    }
+
+    /// The domain that the path names.
+    pub async fn domain(&self) -> Result<Domain, Error> {
+        self.state.tenants.domain(&self.workspace, &self.host()?).await
+    }
+
+    /// The URL map of the domain that the path names.
+    pub async fn map(&self) -> Result<Map<'_>, Error> {
+        self.state.maps.open(&self.workspace, &self.host()?, &self.root).await
+    }
+
+    /// The hosts on which the workspace can create links. The first is the default.
+    pub async fn link_hosts(&self) -> Result<Vec<String>, Error> {
+        let hosts = self.state.tenants.link_hosts(&self.workspace, &self.root).await?;
+        Ok(hosts.iter().map(ToString::to_string).collect())
+    }
+
+    fn host(&self) -> Result<Host, Error> {
+        Host::parse(self.path_parameter("host")).map_err(|_| Error::NoSuch("domain"))
+    }
+}
+
+fn may_edit(workspace: &Workspace, role: Role) -> bool {
+    role >= Role::Member && !workspace.suspended
+}
+
+/// The user's default workspace and its default host, or `None` if the user may not create links there.
+pub async fn default_link_target(
+    request: &PageRequest,
+    session: &Session,
+) -> Result<Option<(Name, Host)>, Error> {
+    let workspaces = request.state.accounts.memberships(session.account.id).await?;
+    match default_workspace(session, &workspaces) {
+        Some((workspace, role)) if may_edit(workspace, *role) => {
+            let hosts = request.state.tenants.link_hosts(workspace, &request.root).await?;
+            Ok(hosts.into_iter().next().map(|host| (workspace.name.clone(), host)))
+        }
+        _ => Ok(None),
+    }
+}

@@ -1,0 +1,106 @@
+//! Accepting an invitation to join a workspace or to become an operator.
+
+use actix_web::HttpResponse;
+use askama::Template;
+
+use super::sign_in::{password_hint, sign_in_url, start_session};
+use crate::{
+    accounts::{InvitationOffer, Session},
+    error::Error,
+    model::{Email, Token},
+    web::dashboard::{
+        access::{Extractor, PageRequest, SignedInUser},
+        ui::{
+            flash::Flash,
+            form::Form,
+            response::{PageResult, redirect, redirect_with},
+        },
+    },
+};
+
+#[derive(Template)]
+#[template(path = "dashboard/auth/join.html")]
+struct InvitationPage<'a> {
+    form: &'a Form,
+    offer: &'a InvitationOffer,
+    signed_in_as: Option<&'a Email>,
+    sign_in_url: String,
+}
+
+/// Who may accept an invitation: anyone who sends a password for a new account, or a signed-in user.
+pub enum Invitee {
+    NewUser(Box<PageRequest>),
+    SignedIn(Box<SignedInUser>),
+}
+
+impl Extractor for Invitee {
+    async fn extract(request: PageRequest) -> Result<Self, Error> {
+        if request.form.has("password") {
+            Ok(Self::NewUser(Box::new(request)))
+        } else {
+            Ok(Self::SignedIn(Box::new(SignedInUser::extract(request).await?)))
+        }
+    }
+}
+
+pub async fn show_invitation(mut request: PageRequest) -> PageResult {
+    render(&mut request).await
+}
+
+pub async fn join(invitee: Invitee) -> PageResult {
+    match invitee {
+        Invitee::NewUser(request) => join_with_new_account(*request).await,
+        Invitee::SignedIn(request) => join_with_own_account(*request).await,
+    }
+}
+
+async fn join_with_new_account(mut request: PageRequest) -> PageResult {
+    let accounts = &request.state.accounts;
+    let form = &request.form;
+    let joined = async {
+        accounts.limit_anonymous(request.client_ip())?;
+        accounts.accept_as_new(&invitation_token(form), form.get("email"), form.raw("password")).await
+    };
+    match joined.await {
+        Ok((session, offer)) => {
+            return start_session(&request, &session, redirect_after_joining(&offer)).await;
+        }
+        Err(error) => request.reject(error),
+    }
+    render(&mut request).await
+}
+
+async fn join_with_own_account(mut request: SignedInUser) -> PageResult {
+    match request.state.accounts.accept(&invitation_token(&request.form), request.session.account.id).await {
+        Ok(offer) => return Ok(redirect_after_joining(&offer)),
+        Err(error) => request.reject(error),
+    }
+    render(&mut request).await
+}
+
+async fn render(request: &mut PageRequest) -> PageResult {
+    let offer = request.state.accounts.offer(&invitation_token(&request.form)).await?;
+    let session = request.session().await?;
+    let this_page = format!("/app/join{}", request.form.query(&["token"]));
+    request.form.set_default("email", &offer.email);
+    request.form.set("next", &this_page);
+    request.form.csrf_token = session.as_ref().map(Session::form_token).unwrap_or_default();
+    let page = InvitationPage {
+        form: &request.form,
+        offer: &offer,
+        signed_in_as: session.as_ref().map(|session| &session.account.email),
+        sign_in_url: sign_in_url(Some(&this_page)),
+    };
+    request.render_standalone("You are invited", &page)
+}
+
+fn redirect_after_joining(offer: &InvitationOffer) -> HttpResponse {
+    match &offer.membership {
+        Some((workspace, _)) => redirect_with(&format!("/app/w/{}", workspace.name), Flash::WorkspaceJoined),
+        None => redirect("/app/operator"),
+    }
+}
+
+fn invitation_token(form: &Form) -> Token {
+    Token(form.get("token").to_owned())
+}

@@ -1,0 +1,65 @@
+//! Resetting a forgotten password.
+
+use askama::Template;
+
+use super::sign_in::{password_hint, start_session};
+use crate::{
+    model::{Email, Token},
+    web::dashboard::{
+        access::PageRequest,
+        ui::{
+            flash::Flash,
+            form::Form,
+            response::{PageResult, redirect_with},
+        },
+    },
+};
+
+#[derive(Template)]
+#[template(path = "dashboard/auth/forgot.html")]
+struct RequestPage<'a> {
+    form: &'a Form,
+    sends_mail: bool,
+}
+
+#[derive(Template)]
+#[template(path = "dashboard/auth/reset.html")]
+struct NewPasswordPage<'a> {
+    form: &'a Form,
+    email: &'a Email,
+}
+
+pub async fn show_request_form(request: PageRequest) -> PageResult {
+    let page = RequestPage { form: &request.form, sends_mail: request.state.accounts.sends_mail() };
+    request.render_standalone("Reset your password", &page)
+}
+
+pub async fn mail_reset_link(mut request: PageRequest) -> PageResult {
+    let accounts = &request.state.accounts;
+    let within_limit = accounts.limit_anonymous(request.client_ip());
+    match within_limit.and_then(|()| accounts.mail_reset_link(request.form.get("email"))) {
+        Ok(()) => return Ok(redirect_with("/app/forgot", Flash::ResetLinkMailed)),
+        Err(error) => request.reject(error),
+    }
+    show_request_form(request).await
+}
+
+pub async fn show_new_password_form(request: PageRequest) -> PageResult {
+    let account = request.state.accounts.account_for_reset(&reset_token(&request)).await?;
+    let page = NewPasswordPage { form: &request.form, email: &account.email };
+    request.render_standalone("Choose a new password", &page)
+}
+
+pub async fn reset_password(mut request: PageRequest) -> PageResult {
+    match request.state.accounts.reset_password(&reset_token(&request), request.form.raw("password")).await {
+        Ok(session) => {
+            return start_session(&request, &session, redirect_with("/app", Flash::PasswordChanged)).await;
+        }
+        Err(error) => request.reject(error),
+    }
+    show_new_password_form(request).await
+}
+
+fn reset_token(request: &PageRequest) -> Token {
+    Token(request.form.get("token").to_owned())
+}
