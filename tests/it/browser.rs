@@ -1,4 +1,4 @@
-//! The pages in real Chromium.
+//! The public pages in real Chromium.
 
 use fantoccini::key::Key;
 use serde_json::json;
@@ -10,6 +10,7 @@ use crate::support::{
     server::Server,
 };
 
+/// Starts a server, and opens its landing page in a browser.
 async fn open(device: Device, settings: &[(&str, &str)]) -> (Server, Browser) {
     let server = Server::start(&[&[("BASE_URL", "")], settings].concat());
     let browser = Browser::start(device).await;
@@ -52,7 +53,7 @@ async fn copy_fills_the_clipboard_also_on_plain_http() {
         browser.goto(&format!("http://{host}:{}/", server.port)).await.unwrap();
         let short_url = shorten(&browser, "example.com/copied").await;
         let button = browser.element("#copy:focus").await;
-        // The page notes the new caption, since it soon takes that back.
+        // The button's caption changes back after two seconds, so an observer records it.
         let watch = "new MutationObserver(() => (window.firstCaption ??= document.querySelector('#copy').innerText.trim()))
             .observe(document.querySelector('#copy'), {childList: true, subtree: true})";
         browser.evaluate(watch).await;
@@ -64,7 +65,7 @@ async fn copy_fills_the_clipboard_also_on_plain_http() {
 }
 
 #[tokio::test]
-async fn a_refusal_stands_beside_its_field_and_keeps_what_was_typed() {
+async fn an_error_appears_beside_its_field_and_the_form_keeps_what_was_typed() {
     let (server, browser) = open(Device { script: false, ..DESKTOP }, &[]).await;
     server.name("sale", "https://example.com/first").await;
     browser.press("example.com/second").await;
@@ -123,14 +124,14 @@ async fn an_error_in_our_script_reaches_sentry() {
 }
 
 #[tokio::test]
-async fn a_second_submit_does_not_find_its_own_name_taken() {
+async fn a_double_click_submits_the_form_once() {
     let (_server, browser) = open(DESKTOP, &[]).await;
     let submit = "document.forms[0].dispatchEvent(new Event('submit', {cancelable: true}))";
     assert_eq!(browser.evaluate(&format!("[{submit}, {submit}]")).await, json!([true, false]));
 }
 
 #[tokio::test]
-async fn a_password_leads_on_to_another_host() {
+async fn the_right_password_redirects_to_a_destination_on_another_host() {
     let (server, browser) = open(Device { script: false, width: 360, ..DESKTOP }, &[]).await;
     let acme = server.tenant("acme").await;
     acme.add_domain("go.acme.example").await;

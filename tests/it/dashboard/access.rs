@@ -1,11 +1,11 @@
-//! Every page and form, as everyone.
+//! Tries every page and form as every kind of caller, and checks the protections against forged requests.
 
 use std::collections::BTreeSet;
 
 use reqwest::{Method, RequestBuilder};
 use serde_json::json;
 
-use super::routes::{ASKS, Allowed, TABLE};
+use super::routes::{ACCESS_TABLE, Allowed, CONFIRMS};
 use crate::support::{
     backend::Backend,
     between,
@@ -16,10 +16,10 @@ use crate::support::{
     tenant::Tenant,
 };
 
-/// Everyone who tries each route, and the most that they may do.
+/// The name of each caller, and the highest access that they have.
 const CALLERS: [(&str, Allowed); 7] = [
-    ("guest", Allowed::Anyone),
-    ("stranger", Allowed::SignedIn),
+    ("anonymous", Allowed::Anyone),
+    ("outsider", Allowed::SignedIn),
     ("viewer", Allowed::Viewer),
     ("member", Allowed::Member),
     ("admin", Allowed::Admin),
@@ -27,15 +27,16 @@ const CALLERS: [(&str, Allowed); 7] = [
     ("operator", Allowed::Operator),
 ];
 
-const FROM_ELSEWHERE: [(&str, &str); 4] = [
+/// Headers with which a browser reveals that a form was sent from another origin.
+const CROSS_ORIGIN_HEADERS: [(&str, &str); 4] = [
     ("Origin", "https://rival.sho.example"),
     ("Origin", "null"),
     ("Sec-Fetch-Site", "same-site"),
     ("Sec-Fetch-Site", "cross-site"),
 ];
 
-/// The status that turns a caller away, if one does.
-fn refusal(caller: Allowed, needed: Allowed) -> Option<u16> {
+/// The status with which a caller is denied, or `None` if the caller is allowed.
+fn denial_status(caller: Allowed, needed: Allowed) -> Option<u16> {
     match (caller, needed) {
         (_, Allowed::Anyone) | (Allowed::Operator, Allowed::Operator) => None,
         (Allowed::Anyone, _) => Some(303),
@@ -45,8 +46,8 @@ fn refusal(caller: Allowed, needed: Allowed) -> Option<u16> {
     }
 }
 
-/// Makes the things that the table names in braces.
-async fn names(
+/// Creates what the table's placeholders stand for, and returns each placeholder's name and value.
+async fn create_fixtures(
     acme: &Tenant<'_>,
     owner: &DashboardClient<'_>,
     operator: &DashboardClient<'_>,
@@ -60,13 +61,13 @@ async fn names(
     server.guest().post("/app/report", &[("link", "/reported"), ("reason", "Spam")]).await.expect(303);
     owner.invite("pending", "viewer").await;
     let first_id = |page: String| between(&page, r#"name="id" value=""#, "\"").to_owned();
-    let names = [
+    let placeholders = [
         ("workspace", "acme".to_owned()),
         ("host", "go.acme.example".to_owned()),
         ("password", PASSWORD.to_owned()),
         ("id", acme.try_link(json!({})).await.field("id")),
         ("key", first_id(owner.page("/app/w/acme/keys").await)),
-        ("pending", first_id(owner.page("/app/w/acme/members").await)),
+        ("invitation id", first_id(owner.page("/app/w/acme/members").await)),
         ("report", first_id(operator.page("/app/operator/reports").await)),
         ("bystander", server.colleague("bystander", "member").await.id()),
         ("leaver", server.colleague("leaver", "member").await.id()),
@@ -77,13 +78,13 @@ async fn names(
     let invitations = CALLERS.map(|(who, _)| {
         (format!("invitation for {who}"), token_of(&server.printed_link(&["invite", "partner", &email(who)])))
     });
-    names.map(|(name, value)| (name.to_owned(), value)).into_iter().chain(invitations).collect()
+    placeholders.map(|(name, value)| (name.to_owned(), value)).into_iter().chain(invitations).collect()
 }
 
 #[tokio::test]
-async fn every_route_admits_only_its_roles_and_no_forged_form() {
+async fn every_route_allows_only_its_roles_and_rejects_forged_forms() {
     let routes = waypost::web::DASHBOARD_ROUTES.iter().map(|(method, path)| format!("{method} {path}"));
-    let covered: BTreeSet<_> = TABLE.iter().map(|row| row.0.to_owned()).collect();
+    let covered: BTreeSet<_> = ACCESS_TABLE.iter().map(|(route, ..)| route.to_string()).collect();
     let routes: BTreeSet<_> = routes.collect();
     assert_eq!(
         routes.symmetric_difference(&covered).next(),
@@ -96,48 +97,53 @@ async fn every_route_admits_only_its_roles_and_no_forged_form() {
     let smtp = MockSmtp::start();
     let server = Server::on_with(&backend, &[("DNS_SERVER", &dns.address), ("SMTP_URL", &smtp.url)]);
     let (acme, owner) = server.acme().await;
-    let stranger = server.sign_up("stranger").await;
-    stranger.post("/app/new-workspace", &[("name", "rival")]).await.expect(303);
+    let outsider = server.sign_up("outsider").await;
+    outsider.post("/app/new-workspace", &[("name", "rival")]).await.expect(303);
     let operator = server.operator().await;
-    let names = names(&acme, &owner, &operator, &dns).await;
-    let mut people = vec![server.guest(), stranger];
+    let placeholders = create_fixtures(&acme, &owner, &operator, &dns).await;
+    let mut clients = vec![server.guest(), outsider];
     for role in ["viewer", "member", "admin"] {
-        people.push(server.colleague(role, role).await);
+        clients.push(server.colleague(role, role).await);
     }
-    people.extend([owner, operator]);
+    clients.extend([owner, operator]);
 
-    let request = |person: &DashboardClient, who: &str, route: &str, fields: &str| -> RequestBuilder {
+    let request = |client: &DashboardClient, who: &str, route: &str, fields: &str| -> RequestBuilder {
         let fill = |text: &str| {
-            let put =
+            let substitute =
                 |text: String, (name, value): &(String, String)| text.replace(&format!("{{{name}}}"), value);
-            names.iter().fold(text.replace("{who}", who), put)
+            placeholders.iter().fold(text.replace("{who}", who), substitute)
         };
         match route.split_once(' ').unwrap() {
-            ("GET", path) => person.request(Method::GET, &fill(&format!("{path}?{fields}"))),
-            (_, path) => person
+            ("GET", path) => client.request(Method::GET, &fill(&format!("{path}?{fields}"))),
+            (_, path) => client
                 .request(Method::POST, &fill(path))
                 .header("Content-Type", "application/x-www-form-urlencoded")
-                .body(format!("{}&csrf={}", fill(fields), person.token)),
+                .body(format!("{}&csrf={}", fill(fields), client.token)),
         }
     };
 
+    // First, every request that must be denied.
     let before = backend.dump().await;
-    for &(route, fields, needed, _) in TABLE {
+    for &(route, fields, needed, _) in ACCESS_TABLE {
         let fields = format!("{fields}&confirmed=yes");
-        for (person, (who, caller)) in people.iter().zip(CALLERS) {
-            let send = |person: &DashboardClient| request(person, who, route, &fields);
-            if let Some(status) = refusal(caller, needed) {
-                let reply = send(person).reply().await;
+        for (client, (who, caller)) in clients.iter().zip(CALLERS) {
+            let send = |client: &DashboardClient| request(client, who, route, &fields);
+            if let Some(status) = denial_status(caller, needed) {
+                let reply = send(client).reply().await;
                 assert_eq!(reply.status, status, "{route} {fields} as {who}");
                 assert_eq!(reply.header("Location").starts_with("/app/login"), status == 303, "{route}");
             } else if route.starts_with("POST") {
                 let mut forged =
-                    Vec::from(FROM_ELSEWHERE.map(|(name, value)| send(person).header(name, value)));
+                    Vec::from(CROSS_ORIGIN_HEADERS.map(|(name, value)| send(client).header(name, value)));
                 if needed != Allowed::Anyone {
-                    let anothers = &people[if who == "stranger" { 2 } else { 1 }].token;
+                    let other_users_token = &clients
+                        .iter()
+                        .find(|other| !other.token.is_empty() && other.token != client.token)
+                        .unwrap()
+                        .token;
                     forged.extend(
-                        ["", anothers].map(|token| {
-                            send(&DashboardClient { token: token.to_owned(), ..person.clone() })
+                        ["", other_users_token].map(|token| {
+                            send(&DashboardClient { token: token.to_owned(), ..client.clone() })
                         }),
                     );
                 }
@@ -146,29 +152,31 @@ async fn every_route_admits_only_its_roles_and_no_forged_form() {
                 }
             }
         }
-        assert_eq!(backend.dump().await, before, "{route} was refused and changed something");
+        assert_eq!(backend.dump().await, before, "{route} was denied but changed the store");
     }
 
-    for &(route, fields, needed, status) in TABLE {
+    // Then every request that must be allowed.
+    for &(route, fields, needed, status) in ACCESS_TABLE {
         let before = backend.dump().await;
-        let mut first = None;
-        for (person, (who, caller)) in people.iter_mut().zip(CALLERS) {
-            if refusal(caller, needed).is_some() {
+        let mut first_allowed = None;
+        for (client, (who, caller)) in clients.iter_mut().zip(CALLERS) {
+            if denial_status(caller, needed).is_some() {
                 continue;
             }
-            let from_us = request(person, who, route, fields).header("Origin", format!("https://{ROOT}"));
-            let reply = from_us.header("Sec-Fetch-Site", "same-origin").reply().await;
-            let is_past_the_door = who != "guest" && ["GET /app/signup", "GET /app/login"].contains(&route);
-            let expected = if is_past_the_door {
+            let same_origin = request(client, who, route, fields).header("Origin", format!("https://{ROOT}"));
+            let reply = same_origin.header("Sec-Fetch-Site", "same-origin").reply().await;
+            let is_already_signed_in =
+                who != "anonymous" && ["GET /app/signup", "GET /app/login"].contains(&route);
+            let expected = if is_already_signed_in {
                 303
-            } else if status == ASKS {
+            } else if status == CONFIRMS {
                 200
             } else {
                 status
             };
             assert_eq!(
                 (reply.status, reply.text.contains(r#"id="confirm""#)),
-                (expected, status == ASKS),
+                (expected, status == CONFIRMS),
                 "{route} as {who}"
             );
             assert!(
@@ -176,16 +184,16 @@ async fn every_route_admits_only_its_roles_and_no_forged_form() {
                 "{route} shows a secret"
             );
             if needed != Allowed::Anyone && !reply.header("Set-Cookie").is_empty() {
-                *person = server.sign_in(who).await;
+                *client = server.sign_in(who).await;
             }
-            first = first.or(Some((person.clone(), who)));
+            first_allowed = first_allowed.or(Some((client.clone(), who)));
         }
-        if status == ASKS {
-            assert_eq!(backend.dump().await, before, "{route} did not wait for the answer");
-            let (person, who) = first.unwrap();
-            request(&person, who, route, &format!("{fields}&confirmed=yes")).reply().await.expect(303);
+        if status == CONFIRMS {
+            assert_eq!(backend.dump().await, before, "{route} did not wait for the confirmation");
+            let (client, who) = first_allowed.unwrap();
+            request(&client, who, route, &format!("{fields}&confirmed=yes")).reply().await.expect(303);
         }
-        // Or the refusals above might have been of a form that does nothing anyway.
+        // Otherwise the first loop would prove nothing: a form that does nothing leaves the store unchanged too.
         if route.starts_with("POST") && needed != Allowed::Anyone && status < 400 {
             assert!(backend.dump().await != before, "{route} {fields} changed nothing");
         }
@@ -193,14 +201,14 @@ async fn every_route_admits_only_its_roles_and_no_forged_form() {
 }
 
 #[tokio::test]
-async fn another_workspaces_things_are_not_found_under_ones_own() {
+async fn another_workspaces_link_or_domain_is_not_found_under_ones_own_path() {
     let server = Server::start(&[]);
     let (_, owner) = server.acme().await;
     let rival = server.tenant("rival").await;
     rival.add_domain("go.rival.example").await;
     let id = rival.try_link(json!({})).await.field("id");
-    let routes = TABLE.iter().filter(|row| row.0.contains("{id}") || row.0.contains("{host}"));
-    for (method, path) in routes.map(|row| row.0.split_once(' ').unwrap()) {
+    let routes = ACCESS_TABLE.iter().filter(|(route, ..)| route.contains("{id}") || route.contains("{host}"));
+    for (method, path) in routes.map(|(route, ..)| route.split_once(' ').unwrap()) {
         let path =
             path.replace("{workspace}", "acme").replace("{id}", &id).replace("{host}", "go.rival.example");
         let reply = if method == "GET" {
@@ -224,7 +232,7 @@ async fn the_cookie_is_for_the_root_host_only_and_pages_allow_no_inline_script()
         let reply = server.try_sign_in("owner", PASSWORD).await;
         let (pair, attributes) = reply.header("Set-Cookie").split_once("; ").unwrap();
         assert!(pair.starts_with(name), "{pair}");
-        assert_eq!(attributes, format!("Path=/; Max-Age=2592000; HttpOnly; SameSite=Lax{secure}"));
+        assert_eq!(attributes, format!("HttpOnly; SameSite=Lax{secure}; Path=/; Max-Age=2592000"));
         server.get(&acme.home(), "/app/w/acme").header("Cookie", &owner.cookie).reply().await.expect(404);
 
         for path in ["/app/forgot", "/app/w/acme", "/app/w/acme/stats", "/app/w/absent"] {
@@ -244,7 +252,7 @@ async fn the_cookie_is_for_the_root_host_only_and_pages_allow_no_inline_script()
 }
 
 #[tokio::test]
-async fn a_form_from_another_port_is_refused_where_ours_is_known() {
+async fn a_form_from_another_port_is_rejected_when_our_own_port_is_known() {
     for (base_url, host, origin, status) in [
         ("https://sho.example", "sho.example", "https://sho.example:8443", 403),
         ("https://sho.example:8443", "sho.example", "https://sho.example:8443", 422),

@@ -1,4 +1,4 @@
-//! Signing up and in, passwords, and the end of an account.
+//! Signing up and in, passwords, and deleting an account.
 
 use crate::support::{
     backend::Backend,
@@ -9,28 +9,28 @@ use crate::support::{
 };
 
 on_every_store!(
-    an_address_signs_up_once_and_signs_in_and_out_on_any_node,
+    an_email_address_signs_up_once_and_signs_in_and_out_on_any_node,
     a_new_password_signs_out_the_other_devices,
     a_mailed_reset_link_works_once_and_signs_out_every_device,
-    with_signups_closed_people_come_by_the_logged_link_and_by_invitation,
-    an_account_is_deleted_unless_it_is_an_only_owner,
+    with_signups_closed_users_join_by_the_logged_link_or_by_invitation,
+    an_account_can_be_deleted_unless_it_is_a_workspaces_only_owner,
 );
 
 const NEW_PASSWORD: &str = "battery staple";
 
-async fn an_address_signs_up_once_and_signs_in_and_out_on_any_node(backend: Backend) {
+async fn an_email_address_signs_up_once_and_signs_in_and_out_on_any_node(backend: Backend) {
     let [server, other_node] = [0, 1].map(|_| Server::on(&backend));
     server.try_sign_up("ann", "short").await.expect_page(422, "password-problem");
     server.try_sign_up("a nn", PASSWORD).await.expect_page(422, "email-problem");
-    let (one, other) =
+    let (first, second) =
         tokio::join!(server.try_sign_up("ann", PASSWORD), other_node.try_sign_up("ANN", PASSWORD));
-    assert_eq!((one.status.min(other.status), one.status.max(other.status)), (303, 409));
+    assert_eq!((first.status.min(second.status), first.status.max(second.status)), (303, 409));
 
     let laptop = server.sign_in("Ann").await;
     let phone = other_node.sign_in("ann").await;
     assert_eq!(laptop.get("/app").await.redirect(), (303, "/app/new-workspace"));
-    let made = laptop.post("/app/new-workspace", &[("name", "Acme Shop")]).await;
-    assert_eq!(made.redirect(), (303, "/app/w/acme-shop"));
+    let created = laptop.post("/app/new-workspace", &[("name", "Acme Shop")]).await;
+    assert_eq!(created.redirect(), (303, "/app/w/acme-shop"));
     assert_eq!(server.admin(&["list-workspaces"])[0]["plan"], "default");
     laptop.post("/app/logout", &[]).await.expect(303);
     assert_eq!((laptop.is_signed_in().await, phone.is_signed_in().await), (false, true));
@@ -60,7 +60,7 @@ async fn a_mailed_reset_link_works_once_and_signs_out_every_device(backend: Back
     let smtp = MockSmtp::start();
     let server = Server::on_with(&backend, &[("SMTP_URL", &smtp.url)]);
     let device = server.sign_up("ann").await;
-    let guest = server.guest();
+    let signed_out = server.guest();
     for name in ["nobody", "ANN"] {
         let form = server.post("sho.example:666", "/app/forgot").header("X-Forwarded-Host", "evil.example");
         let reply = form.form(&[("email", email(name))]).reply().await;
@@ -69,27 +69,27 @@ async fn a_mailed_reset_link_works_once_and_signs_out_every_device(backend: Back
     let mail = smtp.only_mail().await;
     assert_eq!(mail.to, email("ann"));
     let path = mail.link().strip_prefix("https://sho.example/app/").unwrap();
-    // A mail scanner looks first.
-    guest.get(&format!("/app/{path}")).await.expect_page(200, "ann@example.com");
+    // A mail scanner opens the link before the user does, which must not use it up.
+    signed_out.get(&format!("/app/{path}")).await.expect_page(200, "ann@example.com");
     let printed = server.printed_link(&["reset-password", &email("ann")]);
     let reset = async |link: &str, password: &str| {
-        guest.post("/app/reset", &[("token", &token_of(link)), ("password", password)]).await
+        signed_out.post("/app/reset", &[("token", &token_of(link)), ("password", password)]).await
     };
     reset(path, "short").await.expect(422);
-    let (one, other) = tokio::join!(reset(path, NEW_PASSWORD), reset(path, NEW_PASSWORD));
-    assert_eq!((one.status.min(other.status), one.status.max(other.status)), (303, 410));
+    let (first, second) = tokio::join!(reset(path, NEW_PASSWORD), reset(path, NEW_PASSWORD));
+    assert_eq!((first.status.min(second.status), first.status.max(second.status)), (303, 410));
     reset(&printed, "a third password").await.expect(410);
     assert!(!device.is_signed_in().await);
     server.try_sign_in("ann", PASSWORD).await.expect(422);
     server.try_sign_in("ann", NEW_PASSWORD).await.expect(303);
 }
 
-async fn with_signups_closed_people_come_by_the_logged_link_and_by_invitation(backend: Backend) {
+async fn with_signups_closed_users_join_by_the_logged_link_or_by_invitation(backend: Backend) {
     let start = || Server::on_with(&backend, &[("SIGNUPS", "false"), ("OWNER_EMAIL", "boss@example.com")]);
-    let logged =
+    let logged_link =
         |server: &mut Server| format!("token={}", token_of(&server.child.wait_for_line("no operator yet")));
     let mut nodes = [start(), start()];
-    let [link, older_link] = nodes.each_mut().map(logged);
+    let [link, older_link] = nodes.each_mut().map(logged_link);
     let server = &nodes[0];
     server.try_sign_up("boss", PASSWORD).await.expect_page(403, "invitation only");
     let boss = server.join(&link, "boss").await;
@@ -99,30 +99,31 @@ async fn with_signups_closed_people_come_by_the_logged_link_and_by_invitation(ba
     boss.post("/app/new-workspace", &[("name", "acme")]).await.expect(303);
     let ann = server.join(&boss.invite("ann", "admin").await, "ann").await;
     ann.post("/app/new-workspace", &[("name", "own")]).await.expect(403);
-    let mut later = start();
-    later.get(ROOT, "/app/login").reply().await.expect(200);
-    later.child.stop(nix::sys::signal::Signal::SIGTERM);
-    assert!(!later.child.output().contains("token="), "{}", later.child.output());
+    let mut later_node = start();
+    later_node.get(ROOT, "/app/login").reply().await.expect(200);
+    later_node.child.stop(nix::sys::signal::Signal::SIGTERM);
+    assert!(!later_node.child.output().contains("token="), "{}", later_node.child.output());
 }
 
-async fn an_account_is_deleted_unless_it_is_an_only_owner(backend: Backend) {
+async fn an_account_can_be_deleted_unless_it_is_a_workspaces_only_owner(backend: Backend) {
     let server = Server::on(&backend);
     let (_, owner) = server.acme().await;
     let delete = async |password| owner.post("/app/account/delete", &[("delete_password", password)]).await;
     delete(PASSWORD).await.expect_page(409, "only owner of acme");
-    let heir = server.colleague("heir", "owner").await;
+    let successor = server.colleague("successor", "owner").await;
     delete("not the one").await.expect(422);
     assert!(delete(PASSWORD).await.expect(303).header("Set-Cookie").contains("Max-Age=0"));
     assert!(
-        !owner.is_signed_in().await && !heir.page("/app/w/acme/members").await.contains("owner@example.com")
+        !owner.is_signed_in().await
+            && !successor.page("/app/w/acme/members").await.contains("owner@example.com")
     );
     server.try_sign_in("owner", PASSWORD).await.expect(422);
-    // The address is free again, and brings no rights with it.
+    // The e-mail address can sign up again, but does not get the old account's memberships.
     server.sign_up("owner").await.get("/app/w/acme").await.expect(404);
 }
 
 #[tokio::test]
-async fn wrong_guesses_are_limited_for_each_address_and_tell_nothing_of_who_has_an_account() {
+async fn wrong_passwords_are_limited_by_ip_address_and_do_not_reveal_who_has_an_account() {
     let server = Server::start(&[("TRUSTED_PROXY_HOPS", "1")]);
     server.sign_up("ann").await;
     let guess = |name: &str, password: &str, from: &str| {
@@ -144,19 +145,19 @@ async fn wrong_guesses_are_limited_for_each_address_and_tell_nothing_of_who_has_
 async fn signing_in_leads_back_to_our_own_pages_only() {
     let server = Server::start(&[]);
     server.sign_up("ann").await;
-    let guest = server.guest();
-    let form = guest.page(guest.get("/app/w/acme/stats?range=7d").await.header("Location")).await;
+    let signed_out = server.guest();
+    let form = signed_out.page(signed_out.get("/app/w/acme/stats?range=7d").await.header("Location")).await;
     let wanted = between(&form, r#"name="next" value=""#, "\"");
     for (next, expected) in [
         (wanted, "/app/w/acme/stats?range=7d"),
         ("https://evil.example/app/", "/app"),
         ("//evil.example", "/app"),
         ("/app/../sale", "/app"),
-        // A browser reads these as dots too, and would go on to anyone's short link.
+        // A browser decodes these as dots too, and would then open anyone's short link.
         ("/app/%2e%2e/sale", "/app"),
         ("/app/.%2E/sale", "/app"),
     ] {
         let fields = [("email", "ann@example.com"), ("password", PASSWORD), ("next", next)];
-        assert_eq!(guest.post("/app/login", &fields).await.redirect(), (303, expected));
+        assert_eq!(signed_out.post("/app/login", &fields).await.redirect(), (303, expected));
     }
 }

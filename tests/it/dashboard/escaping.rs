@@ -1,4 +1,4 @@
-//! What tenants and visitors write stays text.
+//! Text from users and visitors never becomes HTML on a page, or a formula in a CSV file.
 
 use serde_json::json;
 
@@ -78,15 +78,17 @@ async fn no_cell_of_the_csv_is_a_formula() {
         assert!(file.header("Content-Disposition").starts_with("attachment;"));
         let rows: Vec<(String, String, usize)> =
             csv::Reader::from_reader(file.text.as_bytes()).deserialize().map(Result::unwrap).collect();
-        assert!(rows.iter().all(|row| !row.1.starts_with(['=', '+', '-', '@'])), "{rows:?}");
+        assert!(rows.iter().all(|(_, cell, _)| !cell.starts_with(['=', '+', '-', '@'])), "{rows:?}");
         for name in names {
             assert!(
-                rows.iter().any(|row| row.0 == "variants" && row.1.starts_with(&format!("'{name}"))),
+                rows.iter()
+                    .any(|(section, cell, _)| section == "variants" && cell.starts_with(&format!("'{name}"))),
                 "{rows:?}"
             );
         }
         for section in ["series", "referrers", "countries", "devices", "browsers", "systems", "sources"] {
-            let sum: usize = rows.iter().filter(|row| row.0 == section).map(|row| row.2).sum();
+            let sum: usize =
+                rows.iter().filter(|(row_section, ..)| row_section == section).map(|(.., count)| count).sum();
             assert_eq!(sum, names.len(), "{section}");
         }
     }

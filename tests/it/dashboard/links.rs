@@ -1,4 +1,4 @@
-//! The link's form.
+//! The form that creates and edits a link.
 
 use serde_json::{Value, json};
 
@@ -9,9 +9,9 @@ use crate::support::{
     tenant::{Tenant, path_of},
 };
 
-pub const NEW: &str = "/app/w/acme/links/new";
+pub const NEW_LINK_PATH: &str = "/app/w/acme/links/new";
 
-/// What a browser would send of the link's form, if nothing were touched.
+/// The fields that a browser would post from the link form if the user changed nothing.
 fn fields_of(page: &str) -> Vec<(String, String)> {
     let attribute = |tag: &str, name: &str| {
         let text = tag.split_once(&format!(" {name}=\""))?.1.split_once('"')?.0;
@@ -43,21 +43,22 @@ fn fields_of(page: &str) -> Vec<(String, String)> {
     fields
 }
 
-pub async fn submit(person: &DashboardClient<'_>, path: &str, page: &str, typed: &[(&str, &str)]) -> Reply {
+/// Posts the link form of `page`, with the `typed` values in place of the displayed ones.
+pub async fn submit(client: &DashboardClient<'_>, path: &str, page: &str, typed: &[(&str, &str)]) -> Reply {
     let shown = fields_of(page);
     let untouched = shown.iter().map(|(name, value)| (&**name, &**value));
-    let untouched = untouched.filter(|(name, _)| typed.iter().all(|field| field.0 != *name));
-    person.post(path, &Vec::from_iter(untouched.chain(typed.iter().copied()))).await
+    let untouched = untouched.filter(|(name, _)| typed.iter().all(|(typed_name, _)| typed_name != name));
+    client.post(path, &Vec::from_iter(untouched.chain(typed.iter().copied()))).await
 }
 
-/// Saves the form at `path`, and returns the link as the API has it.
+/// Saves the form at `path`, and returns the link's JSON from the API.
 pub async fn save(
     acme: &Tenant<'_>,
-    person: &DashboardClient<'_>,
+    client: &DashboardClient<'_>,
     path: &str,
     typed: &[(&str, &str)],
 ) -> Value {
-    let reply = submit(person, path, &person.page(path).await, typed).await.expect(303);
+    let reply = submit(client, path, &client.page(path).await, typed).await.expect(303);
     acme.get(between(reply.header("Location"), "/app/w/acme", "?")).await.expect(200).json()
 }
 
@@ -98,14 +99,12 @@ async fn every_setting_reaches_the_api_comes_back_to_the_form_and_can_be_cleared
     let server = Server::start(&[]);
     let (acme, owner) = server.acme().await;
     owner.post("/app/account", &[("tz", "Asia/Kolkata")]).await.expect(303);
-    let once = [("domain", "acme.sho.example"), ("code", "sale"), ("password", "open sesame")];
-    let link = save(&acme, &owner, NEW, &[&SETTINGS[..], &once].concat()).await;
+    let not_shown_again = [("domain", "acme.sho.example"), ("code", "sale"), ("password", "open sesame")];
+    let link = save(&acme, &owner, NEW_LINK_PATH, &[&SETTINGS[..], &not_shown_again].concat()).await;
     let check = |link: &Value, expected: Value| {
-        expected
-            .as_object()
-            .unwrap()
-            .iter()
-            .for_each(|(name, value)| assert_eq!(link[name], *value, "{name}"));
+        for (name, value) in expected.as_object().unwrap() {
+            assert_eq!(link[name], *value, "{name}");
+        }
     };
     check(
         &link,
@@ -136,25 +135,28 @@ async fn every_setting_reaches_the_api_comes_back_to_the_form_and_can_be_cleared
 
     let url = ("url", "example.com/plain");
     assert_eq!(
-        save(&acme, &owner, NEW, &[url, ("code_length", "20")]).await["code"].as_str().unwrap().len(),
+        save(&acme, &owner, NEW_LINK_PATH, &[url, ("code_length", "20")]).await["code"]
+            .as_str()
+            .unwrap()
+            .len(),
         20
     );
-    let reused = async || save(&acme, &owner, NEW, &[url, ("reuse", "on")]).await["id"].clone();
+    let reused = async || save(&acme, &owner, NEW_LINK_PATH, &[url, ("reuse", "on")]).await["id"].clone();
     assert_eq!(reused().await, reused().await);
 }
 
 #[tokio::test]
-async fn an_edit_keeps_what_was_not_touched_and_a_colleagues_change() {
+async fn an_edit_keeps_untouched_fields_and_a_colleagues_change() {
     let server = Server::start(&[]);
     let (acme, owner) = server.acme().await;
-    // The form cannot spell these as the API did.
+    // The form cannot represent these values exactly, so saving them again would change them.
     let fields = json!({"url": "https://example.com/?utm_source=a+b&x=1", "tags": ["one, two"], "expires_at": "2090-01-01T00:00:59Z", "password": "p"});
     let link = acme.link(fields).await;
     let edit = page_of(&link) + "/edit";
     let page = owner.page(&edit).await;
     let mut expected =
         acme.patch(&path_of(&link), json!({"max_clicks": 7, "enabled": false})).await.expect(200).json();
-    // Also after the form has come back once.
+    // Adding a row renders the form again, which must not make its fields count as changed.
     let page = submit(&owner, &edit, &page, &[("add", "rules")]).await.expect(200).text;
     submit(&owner, &edit, &page, &[("title", "Mine")]).await.expect(303);
     let saved = acme.get(&path_of(&link)).await.json();
@@ -165,21 +167,21 @@ async fn an_edit_keeps_what_was_not_touched_and_a_colleagues_change() {
 }
 
 #[tokio::test]
-async fn the_utm_builder_tags_every_destination_and_leaves_the_rest_of_it() {
+async fn utm_parameters_are_added_to_every_destination_and_the_rest_of_the_url_is_kept() {
     let server = Server::start(&[]);
     let (acme, owner) = server.acme().await;
-    let tag = ("utm_source", "news & more");
+    let source = ("utm_source", "news & more");
     for (url, expected) in [
         ("https://example.com/", "https://example.com/?utm_source=news%20%26%20more"),
         ("https://example.com/?a=%2f+b#top", "https://example.com/?a=%2f+b&utm_source=news%20%26%20more#top"),
         ("https://example.com/?utm_source=old&x", "https://example.com/?x&utm_source=news%20%26%20more"),
         ("mailto:shop@example.com", "mailto:shop@example.com"),
     ] {
-        assert_eq!(save(&acme, &owner, NEW, &[("url", url), tag]).await["url"], expected);
+        assert_eq!(save(&acme, &owner, NEW_LINK_PATH, &[("url", url), source]).await["url"], expected);
     }
-    // Variant 2 alone is tested against the destination.
-    let typed = [("url", "https://example.com/a"), ("variants[1].url", "https://example.com/b"), tag];
-    let edit = page_of(&save(&acme, &owner, NEW, &typed).await) + "/edit";
+    // Only variant 2 has a URL, so variant 1 uses the destination.
+    let typed = [("url", "https://example.com/a"), ("variants[1].url", "https://example.com/b"), source];
+    let edit = page_of(&save(&acme, &owner, NEW_LINK_PATH, &typed).await) + "/edit";
     assert_shows(&owner.page(&edit).await, &typed);
     let link = save(&acme, &owner, &edit, &[("utm_source", ""), ("utm_medium", "qr")]).await;
     let urls = [0, 1].map(|row| link["variants"][row]["url"].clone());
@@ -187,11 +189,11 @@ async fn the_utm_builder_tags_every_destination_and_leaves_the_rest_of_it() {
 }
 
 #[tokio::test]
-async fn a_refused_form_names_the_field_and_keeps_what_was_typed() {
+async fn a_rejected_form_names_the_field_and_keeps_what_was_typed() {
     let server = Server::start(&[]);
     let (acme, owner) = server.acme().await;
     acme.link(json!({"code": "taken"})).await;
-    let page = owner.page(NEW).await;
+    let page = owner.page(NEW_LINK_PATH).await;
     for (name, value, status, id) in [
         ("url", "javascript:alert(1)", 422, "url"),
         ("code", "taken", 409, "code"),
@@ -206,12 +208,12 @@ async fn a_refused_form_names_the_field_and_keeps_what_was_typed() {
         ("rules[0].country", "Switzerland", 422, "rules-0-country"),
     ] {
         let typed =
-            Vec::from_iter(SETTINGS.into_iter().filter(|field| field.0 != name).chain([(name, value)]));
-        let reply = submit(&owner, NEW, &page, &typed).await;
+            Vec::from_iter(SETTINGS.into_iter().filter(|(other, _)| *other != name).chain([(name, value)]));
+        let reply = submit(&owner, NEW_LINK_PATH, &page, &typed).await;
         reply.expect_page(status, &format!(r#"id="{id}-problem""#));
         assert_shows(&reply.text, &typed);
     }
     let unconditional = [SETTINGS[0], ("rules[0].url", "https://example.com/ios")];
-    submit(&owner, NEW, &page, &unconditional).await.expect_page(422, r#"id="rules-0-os-problem""#);
+    submit(&owner, NEW_LINK_PATH, &page, &unconditional).await.expect_page(422, r#"id="rules-0-os-problem""#);
     assert_eq!(acme.listed("", "code").await, ["taken"]);
 }

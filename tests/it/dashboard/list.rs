@@ -1,4 +1,4 @@
-//! The list's bulk actions, and the landing form.
+//! The bulk actions on the list of links, and the landing page's form for a signed-in user.
 
 use reqwest::Method;
 use serde_json::json;
@@ -49,32 +49,53 @@ async fn a_bulk_action_changes_the_selected_links_and_filters_find_them() {
         );
     }
     owner.post("/app/w/acme", &[("action", "pause")]).await.expect_page(400, "Select 1 to 50 links");
-    owner.post("/app/w/acme", &[("action", "tag"), ("id", &ids[2])]).await.expect_page(422, "enter the tag");
+    owner
+        .post("/app/w/acme", &[("action", "tag"), ("id", &ids[2])])
+        .await
+        .expect_page(422, "enter at least one tag");
 }
 
 #[tokio::test]
-async fn the_landing_form_makes_the_workspaces_links_for_those_who_may() {
+async fn the_message_after_a_bulk_action_counts_the_links_that_changed() {
+    let server = Server::start(&[]);
+    let (acme, owner) = server.acme().await;
+    let first = acme.try_link(json!({})).await.field("id");
+    let second = acme.try_link(json!({})).await.field("id");
+    let third = acme.try_link(json!({})).await.field("id");
+    for (action, ids, message) in [
+        ("pause", [&first, &second], "2 links paused."),
+        ("delete", [&first, &second], "2 links deleted."),
+        ("delete", [&second, &third], "1 link deleted."),
+    ] {
+        let fields = [("action", action), ("id", ids[0]), ("id", ids[1]), CONFIRMED];
+        let reply = owner.post("/app/w/acme", &fields).await.expect(303);
+        owner.get(reply.header("Location")).await.expect_page(200, message);
+    }
+}
+
+#[tokio::test]
+async fn the_landing_form_creates_a_workspace_link_only_for_a_member_who_may_edit() {
     let server = Server::start(&[("ANONYMOUS_LINKS", "false")]);
     let (acme, owner) = server.acme().await;
     let viewer = server.colleague("viewer", "viewer").await;
-    let stranger = server.sign_up("stranger").await;
+    let outsider = server.sign_up("outsider").await;
     let hidden = r#"name="workspace" value="acme""#;
     assert!(owner.page("/").await.contains(hidden) && !viewer.page("/").await.contains(hidden));
     let fields = [("workspace", "acme"), ("url", "example.com/sale"), ("code", "sale")];
     let tokenless = DashboardClient { token: String::new(), ..owner.clone() };
-    for (person, status) in [(&viewer, 403), (&stranger, 404), (&server.guest(), 403), (&tokenless, 403)] {
-        person.post("/", &fields).await.expect(status);
+    for (client, status) in [(&viewer, 403), (&outsider, 404), (&server.guest(), 403), (&tokenless, 403)] {
+        client.post("/", &fields).await.expect(status);
     }
     let forged = owner.request(Method::POST, "/").header("Origin", "https://rival.sho.example");
     forged.form(&[&fields[..], &[("csrf", &owner.token)]].concat()).reply().await.expect(403);
 
-    let made = owner.post("/", &fields).await.expect(303);
+    let created = owner.post("/", &fields).await.expect(303);
     assert_eq!(acme.listed("", "code").await, ["sale"]);
-    owner.get(made.header("Location")).await.expect_page(200, "Your short link is ready.");
+    owner.get(created.header("Location")).await.expect_page(200, "Your short link is ready.");
 }
 
 #[tokio::test]
-async fn the_short_forms_choose_a_verified_domain_of_the_workspace() {
+async fn the_first_link_form_and_the_landing_form_choose_a_verified_domain_of_the_workspace() {
     let server = Server::start(&[]);
     let (acme, owner) = server.acme().await;
     let first_domain =

@@ -1,6 +1,6 @@
 mod access;
 mod accounts;
-mod hostile;
+mod escaping;
 mod links;
 mod list;
 mod operator;

@@ -10,7 +10,7 @@ async fn a_link_is_found_reported_banned_and_blocked(backend: Backend) {
     let server = Server::on(&backend);
     let acme = server.tenant("acme").await;
     let operator = server.operator().await;
-    let guest = server.guest();
+    let signed_out = server.guest();
     let link = acme
         .link(json!({"domain": acme.home(), "code": "prize", "url": "https://www.evil.example/win"}))
         .await;
@@ -24,7 +24,8 @@ async fn a_link_is_found_reported_banned_and_blocked(backend: Backend) {
         );
     }
 
-    let report = async |link, reason| guest.post("/app/report", &[("link", link), ("reason", reason)]).await;
+    let report =
+        async |link, reason| signed_out.post("/app/report", &[("link", link), ("reason", reason)]).await;
     report("https://sho.example/absent", "Phishing").await.expect_page(422, "link-problem");
     for reason in ["Phishing", "Asks for my card"] {
         report(short_url, reason).await.expect(303);
@@ -36,14 +37,14 @@ async fn a_link_is_found_reported_banned_and_blocked(backend: Backend) {
         ("/app/operator/bans", ("link", short_url), "sho.example/prize"),
         ("/app/operator/blocks", ("host", "https://evil.example/any"), ">evil.example<"),
     ] {
-        for (step, status) in [("", 410), ("/lift", 302)] {
-            operator.post(&format!("{path}{step}"), &[field, CONFIRMED]).await.expect(303);
+        for (suffix, status) in [("", 410), ("/lift", 302)] {
+            operator.post(&format!("{path}{suffix}"), &[field, CONFIRMED]).await.expect(303);
             eventually(async || server.status_of(&link).await, status).await;
-            assert_eq!(operator.page(path).await.contains(listed), status == 410, "{path}{step}");
+            assert_eq!(operator.page(path).await.contains(listed), status == 410, "{path}{suffix}");
             server.visit("harmless").await.expect(302);
         }
     }
-    operator.get("/app/operator/reports").await.expect_page(200, "Nothing to look at");
+    operator.get("/app/operator/reports").await.expect_page(200, "No open reports");
 }
 
 #[tokio::test]
@@ -99,7 +100,7 @@ async fn a_domain_offers_an_origin_only_on_a_plan_that_allows_one() {
     let (acme, owner) = server.acme().await;
     let operator = server.operator().await;
     acme.add_domain("go.acme.example").await;
-    for (plan, words) in [("", r#"name="origin""#), ("default", "in front of a site, but not on")] {
+    for (plan, words) in [("", r#"name="origin""#), ("default", "does not include that")] {
         let change = [("workspace", "acme"), ("action", "plan"), ("plan", plan)];
         operator.post("/app/operator", &change).await.expect(303);
         owner.get("/app/w/acme/domains/go.acme.example").await.expect_page(200, words);

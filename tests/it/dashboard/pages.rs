@@ -1,4 +1,4 @@
-//! Every page in Chromium, narrow and wide, light and dark.
+//! Checks the layout and accessibility of every page in Chromium: narrow and wide, light and dark.
 
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ use crate::{
 
 const OWNER: &str = "alexandra.konstantinopoulou-marketing";
 
-/// An address. After ` > ` comes a button to press there, and then what the next page has.
+/// Each page is a path, or `path > button > element`: the test then clicks the button and waits for the element.
 const SIGNED_OUT: &[&str] = &[
     "/app/signup",
     "/app/forgot",
@@ -55,7 +55,7 @@ const SIGNED_IN: &[&str] = &[
     "/app/w/acme/domains",
     "/app/w/acme/domains/links.spring-campaign.acme-corporation.example",
     "/app/w/acme/domains/links.spring-campaign.acme-corporation.example/map",
-    "/app/w/acme/domains/go.acme.example/map?edit=/blog/* > #cancel > form:not(.fresh) #from",
+    "/app/w/acme/domains/go.acme.example/map?edit=/blog/* > #cancel > form:not(.highlighted) #from",
     "/app/w/acme/domains/go.acme.example/map?edit=/blog/*",
     "/app/w/acme/domains/go.acme.example/map/entities?edit=product-with-a-long-name-42",
     "/app/w/acme/domains/go.acme.example/map/misses",
@@ -72,12 +72,12 @@ const SIGNED_IN: &[&str] = &[
     "/app/operator/blocks",
 ];
 
-/// Fills the service, and returns what the lists above name in braces.
+/// Fills the service with long names and many clicks, and returns the values of the placeholders above.
 async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String); 3] {
     let (acme, _) = server.acme().await;
     let owner = server.colleague(OWNER, "owner").await;
-    let appointment = token_of(&server.printed_link(&["invite-operator", &email(OWNER)]));
-    owner.post("/app/join", &[("token", &appointment)]).await.expect(303);
+    let operator_invitation = token_of(&server.printed_link(&["invite-operator", &email(OWNER)]));
+    owner.post("/app/join", &[("token", &operator_invitation)]).await.expect(303);
     owner.post("/app/new-workspace", &[("name", "empty")]).await.expect(303);
     owner
         .post("/app/operator/plans", &[("name", "pro"), ("links", "100000"), ("members", "25")])
@@ -103,7 +103,7 @@ async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String)
     server.get("go.acme.example", &format!("{long}.php")).reply().await.expect(404);
     owner.post(map, &[("from", "/blog/*"), ("to", &url(":splat"))]).await.expect(303);
     owner.post(map, &[("from", &format!("{long}.html")), ("status", "410")]).await.expect(303);
-    // The entity hides this one.
+    // The entity below overrides this redirect.
     owner.post(map, &[("from", &long), ("to", "/")]).await.expect(303);
     let entity = [("entity", "product-with-a-long-name-42"), ("path", &long), ("target", &long)];
     owner.post(&format!("{map}/entities"), &entity).await.expect(303);
@@ -132,7 +132,7 @@ async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String)
     let workspace =
         Table::<WorkspaceId>::new(&*store, Collection::named("workspace_names")).get("acme").await.unwrap();
     let position = store.link(&key(link["code"].as_str().unwrap())).await.unwrap().unwrap().details.position;
-    let entry = |n: u32| Click {
+    let nth_click = |n: u32| Click {
         is_bot: n.is_multiple_of(17),
         is_qr_scan: n.is_multiple_of(5),
         country: Country::parse(["US", "DE", "GB", "CH", "US"][n as usize % 5]).ok(),
@@ -144,7 +144,7 @@ async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String)
         })),
         ..click(position, now() - i64::from(n * n / 25_000).hours(), n % 900)
     };
-    Recorder::new(store.clone(), workspace.unwrap()).record((0..6000).map(entry)).await;
+    Recorder::new(store.clone(), workspace.unwrap()).record((0..6000).map(nth_click)).await;
     eventually(async || owner.page(&format!("{map}/misses")).await.contains(".php"), true).await;
     [
         ("{link}", page_of(&link)),
@@ -159,20 +159,21 @@ async fn every_page_fits_its_screen_and_passes_axe() {
     let smtp = MockSmtp::start();
     let (name, value) = backend.setting();
     let (server, root) = reachable_server(&[(name, &value), ("SMTP_URL", &smtp.url)]);
-    let names = populate(&server, &backend).await;
+    let placeholders = populate(&server, &backend).await;
 
-    let mut faults = Vec::new();
+    let mut problems = Vec::new();
     for (width, dark) in [(360, false), (360, true), (1280, false), (1280, true)] {
         let browser = Browser::start(Device { script: true, dark, width }).await;
-        for (place, page) in SIGNED_OUT.iter().chain(SIGNED_IN).enumerate() {
-            if place == SIGNED_OUT.len() {
+        for (index, page) in SIGNED_OUT.iter().chain(SIGNED_IN).enumerate() {
+            if index == SIGNED_OUT.len() {
                 browser.fill("#email", &email(OWNER)).await;
                 enter(&browser, "#password", PASSWORD).await;
                 browser.element("#sign-out").await;
             }
             let steps: Vec<_> = page.split(" > ").collect();
-            let path =
-                names.iter().fold(steps[0].to_owned(), |path, (name, value)| path.replace(name, value));
+            let path = placeholders
+                .iter()
+                .fold(steps[0].to_owned(), |path, (name, value)| path.replace(name, value));
             browser.goto(&format!("{root}{path}")).await.unwrap();
             let status =
                 browser.evaluate("performance.getEntriesByType('navigation')[0].responseStatus").await;
@@ -191,17 +192,18 @@ async fn every_page_fits_its_screen_and_passes_axe() {
                 browser.click(button).await;
                 browser.element(next).await;
             }
-            let describe = |fault| format!("{page} at {width} px, dark: {dark}: {fault}");
-            faults.extend(browser.faults().await.into_iter().map(describe));
+            let describe = |problem| format!("{page} at {width} px, dark: {dark}: {problem}");
+            problems.extend(browser.faults().await.into_iter().map(describe));
         }
-        // The check can fail, and this is the screen that was asked for.
+        // Prove that the browser has the requested screen, and that the checks can fail.
         let screen =
             browser.evaluate("[innerWidth, matchMedia('(prefers-color-scheme: dark)').matches]").await;
         assert_eq!(screen, json!([width, dark]));
-        let spoil = "document.body.appendChild(document.createElement('input')).style.minWidth = '2000px'";
-        browser.evaluate(spoil).await;
+        let add_wide_unlabelled_input =
+            "document.body.appendChild(document.createElement('input')).style.minWidth = '2000px'";
+        browser.evaluate(add_wide_unlabelled_input).await;
         let found = browser.faults().await.concat();
         assert!(found.contains("px wide") && found.contains("label at"), "{found}");
     }
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
 }

@@ -1,4 +1,4 @@
-//! The page of the stats.
+//! The stats page.
 
 use crate::support::{
     between, eventually,
@@ -6,20 +6,20 @@ use crate::support::{
 };
 
 #[tokio::test]
-async fn a_zone_in_the_address_is_kept_or_refused_in_words() {
+async fn a_time_zone_in_the_query_is_kept_in_links_or_rejected_with_a_message() {
     let server = Server::start(&[]);
     let (_, owner) = server.acme().await;
     let page = owner.page("/app/w/acme/stats?tz=Asia/Tokyo").await;
     assert!(
         page.contains("range=7d&#38;tz=Asia%2FTokyo") && page.contains(r#"name="tz" value="Asia/Tokyo""#)
     );
-    let refused = owner.get("/app/w/acme/stats?tz=Mars/X").await;
-    refused.expect_page(422, "must be an IANA time zone");
-    assert!(!refused.text.contains("tz=Mars"));
+    let rejected = owner.get("/app/w/acme/stats?tz=Mars/X").await;
+    rejected.expect_page(422, "must be an IANA time zone");
+    assert!(!rejected.text.contains("tz=Mars"));
 }
 
 #[tokio::test]
-async fn a_referrer_is_not_taken_for_a_source() {
+async fn a_referrer_named_qr_is_not_listed_as_a_qr_code() {
     let server = Server::start(&[]);
     let (acme, owner) = server.acme().await;
     let link = acme.link(serde_json::json!({})).await;

@@ -1,4 +1,4 @@
-//! A marketer runs a campaign in Chromium.
+//! An end-to-end test in Chromium: a user signs up, adds a domain, creates an A/B test and reads its stats.
 
 use fantoccini::key::Key;
 
@@ -11,7 +11,7 @@ use crate::support::{
     server::{Ask, Server},
 };
 
-/// A server whose own links a browser can follow, and its root.
+/// Starts a server whose `BASE_URL` a browser can reach, and returns that URL too.
 pub fn reachable_server(settings: &[(&str, &str)]) -> (Server, String) {
     let port = free_port().to_string();
     let root = format!("http://sho.example:{port}");
@@ -52,9 +52,9 @@ async fn run_a_campaign(script: bool) {
     browser.click("nav a[href$='/domains']").await;
     enter(&browser, "#host", "go.acme.example").await;
     browser.click("#verify").await;
-    let seen = browser.text("#verification-problem").await;
+    let problem = browser.text("#verification-problem").await;
     let name = browser.text("#TXT-name").await;
-    assert!(seen.contains(&name), "{seen}");
+    assert!(problem.contains(&name), "{problem}");
     dns.publish(&name, &browser.text("#TXT-value").await);
     browser.click("#verify").await;
     browser.click("a[href$='new?domain=go.acme.example']").await;
@@ -73,16 +73,16 @@ async fn run_a_campaign(script: bool) {
     assert!(browser.element(".qr svg").await.is_displayed().await.unwrap());
     browser.element("a[href$='/qr?format=png']").await;
 
-    let mut red = 0;
+    let mut red_clicks = 0;
     for n in 0..30 {
         let scan =
             server.get("go.acme.example", "/spring?qr").header("X-Forwarded-For", format!("203.0.113.{n}"));
         let reply = scan.reply().await.expect(302);
         assert!(reply.header("Location").ends_with("?utm_source=poster"), "{reply:?}");
-        red += u32::from(reply.header("Location").contains("/a?"));
+        red_clicks += u32::from(reply.header("Location").contains("/a?"));
     }
 
-    // The colleague reads the results.
+    // The invited colleague reads the results.
     browser.click("#sign-out").await;
     browser.element("form[action='/app/login']").await;
     browser.goto(&invitation).await.unwrap();
@@ -94,8 +94,8 @@ async fn run_a_campaign(script: bool) {
         browser.text("#clicks").await
     };
     eventually(clicks, "30").await;
-    for (place, name, clicks) in [(1, "Red", red), (2, "Blue", 30 - red)] {
-        let text = async |css| browser.text(&format!(".side:nth-child({place}) {css}")).await;
+    for (number, name, clicks) in [(1, "Red", red_clicks), (2, "Blue", 30 - red_clicks)] {
+        let text = async |css| browser.text(&format!(".variant-result:nth-child({number}) {css}")).await;
         assert_eq!((text("h3").await, text(".figure").await), (name.to_owned(), clicks.to_string()));
     }
     assert!(browser.text("[data-list=sources]").await.contains("QR code"));

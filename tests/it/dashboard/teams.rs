@@ -1,4 +1,4 @@
-//! Invitations, owners, and the end of a workspace.
+//! Invitations, owners, and deleting a workspace.
 
 use futures_util::future::join_all;
 use serde_json::json;
@@ -16,24 +16,24 @@ use crate::support::{
 };
 
 on_every_store!(
-    an_invitation_admits_one_of_its_racers,
+    only_one_of_several_simultaneous_users_of_an_invitation_joins,
     an_invitation_never_sets_the_password_of_an_account_that_exists,
     one_owner_remains_when_all_leave_at_once,
     open_invitations_count_against_the_member_quota,
-    a_deleted_workspace_stops_at_once_is_purged_and_keeps_its_names,
+    a_deleted_workspace_stops_working_is_purged_and_keeps_its_name_and_codes_reserved,
 );
 
-async fn an_invitation_admits_one_of_its_racers(backend: Backend) {
+async fn only_one_of_several_simultaneous_users_of_an_invitation_joins(backend: Backend) {
     let nodes = [0, 1].map(|_| Server::on(&backend));
     let (_, owner) = nodes[0].acme().await;
     let link = owner.invite("ann", "member").await;
     let names = ["a", "b", "c", "d"];
-    let tries =
+    let attempts =
         names.iter().zip(nodes.iter().cycle()).map(|(name, node)| node.try_join(&link, name, PASSWORD));
-    let statuses: Vec<_> = join_all(tries).await.iter().map(|reply| reply.status).collect();
+    let statuses: Vec<_> = join_all(attempts).await.iter().map(|reply| reply.status).collect();
     assert_eq!(statuses.iter().filter(|status| **status == 303).count(), 1, "{statuses:?}");
     for (name, status) in names.into_iter().zip(statuses) {
-        // A loser is left with no account either.
+        // An attempt that failed must not leave an account behind.
         let expected = if status == 303 { (303, 303) } else { (410, 422) };
         assert_eq!((status, nodes[0].try_sign_in(name, PASSWORD).await.status), expected);
     }
@@ -73,11 +73,13 @@ async fn one_owner_remains_when_all_leave_at_once(backend: Backend) {
     let mut outcomes: Vec<_> = replies.iter().map(|reply| reply.status).zip(&owners).collect();
     outcomes.sort_by_key(|(status, _)| *status);
     assert_eq!(Vec::from_iter(outcomes.iter().map(|(status, _)| *status)), [303, 303, 409]);
-    let last = outcomes[2].1;
-    let demoted =
-        last.post("/app/w/acme/members/role", &[("member", &last.id()), ("role", "admin"), CONFIRMED]).await;
+    let (_, former_owner) = outcomes[0];
+    let (_, last_owner) = outcomes[2];
+    let demoted = last_owner
+        .post("/app/w/acme/members/role", &[("member", &last_owner.id()), ("role", "admin"), CONFIRMED])
+        .await;
     demoted.expect_page(409, "needs an owner");
-    outcomes[0].1.get("/app/w/acme").await.expect(404);
+    former_owner.get("/app/w/acme").await.expect(404);
 }
 
 async fn open_invitations_count_against_the_member_quota(backend: Backend) {
@@ -98,7 +100,7 @@ async fn open_invitations_count_against_the_member_quota(backend: Backend) {
     invite_bob().await.expect(200);
 }
 
-async fn a_deleted_workspace_stops_at_once_is_purged_and_keeps_its_names(backend: Backend) {
+async fn a_deleted_workspace_stops_working_is_purged_and_keeps_its_name_and_codes_reserved(backend: Backend) {
     let server = Server::on(&backend);
     let store = backend.open().await;
     let (acme, owner) = server.acme().await;
@@ -118,9 +120,10 @@ async fn a_deleted_workspace_stops_at_once_is_purged_and_keeps_its_names(backend
     eventually(async || acme.get("/stats").await.json()["clicks"].clone(), 4).await;
     let id =
         Table::<WorkspaceId>::new(&*store, Collection::named("workspace_names")).get("acme").await.unwrap();
-    let own = ["stats", "top_links", "links", "plain_links", "unique", "keys"]
+    let workspace_collections = ["stats", "top_links", "links", "plain_links", "unique", "keys"]
         .map(|name| Collection::named(&format!("{name}:{}", id.unwrap())));
-    let collections = [&own[..], &["memberships", "claims", "holders"].map(Collection::named)].concat();
+    let collections =
+        [&workspace_collections[..], &["memberships", "claims", "holders"].map(Collection::named)].concat();
     let in_use = async || {
         let counts = join_all(collections.iter().map(|collection| store.count(collection))).await;
         counts.into_iter().filter(|count| *count.as_ref().unwrap() > 0).count()
@@ -137,20 +140,21 @@ async fn a_deleted_workspace_stops_at_once_is_purged_and_keeps_its_names(backend
     server.try_join(&invitation, "ann", PASSWORD).await.expect(410);
 
     eventually(&in_use, 0).await;
-    let mut left = String::new();
+    let mut remaining_links = String::new();
     let mut cursor = Some(String::new());
     while let Some(after) = cursor {
         let (links, next) = store.scan_links(&after).await.unwrap();
-        (left, cursor) = (format!("{left}{links:?}"), next);
+        remaining_links += &format!("{links:?}");
+        cursor = next;
     }
-    assert!(!left.contains("private.example"), "{left}");
+    assert!(!remaining_links.contains("private.example"), "{remaining_links}");
     owner.post("/app/new-workspace", &[("name", "acme")]).await.expect(409);
     rival.try_link(json!({"code": "sale"})).await.expect(409);
     assert_eq!(server.status_of(&kept).await, 302);
 }
 
 #[tokio::test]
-async fn an_invitation_ends_with_its_senders_right_to_send_it() {
+async fn an_invitation_stops_working_when_its_sender_may_no_longer_invite() {
     let server = Server::start(&[]);
     let (_, owner) = server.acme().await;
     let admin = server.colleague("admin", "admin").await;
@@ -160,10 +164,10 @@ async fn an_invitation_ends_with_its_senders_right_to_send_it() {
 }
 
 #[tokio::test]
-async fn a_reload_makes_no_second_key_and_replaces_no_invitation() {
+async fn a_reload_creates_no_second_key_and_replaces_no_invitation() {
     let server = Server::start(&[]);
     let (_, owner) = server.acme().await;
-    for (path, field, mark, counts) in [
+    for (path, field, row_html, counts) in [
         ("/app/w/acme/keys", ("label", "Shop"), "<b>Shop</b>", [1, 2]),
         ("/app/w/acme/members", ("email", "ann@example.com"), "<b>ann@", [1, 1]),
     ] {
@@ -182,9 +186,9 @@ async fn a_reload_makes_no_second_key_and_replaces_no_invitation() {
         let before = ids().await;
         let reloaded = send(&page).await.expect(409).text;
         assert_eq!(ids().await, before);
-        // The form that comes with the refusal is meant.
-        let meant = send(&reloaded).await.expect(200).text;
-        assert_eq!([reloaded, meant].map(|page| page.matches(mark).count()), counts);
+        // Sending the form on the error page is deliberate, so it is accepted.
+        let repeated = send(&reloaded).await.expect(200).text;
+        assert_eq!([reloaded, repeated].map(|page| page.matches(row_html).count()), counts);
     }
 }
 
@@ -212,15 +216,15 @@ async fn a_confirmation_names_what_it_destroys() {
 }
 
 #[tokio::test]
-async fn only_someone_who_gains_by_an_invitation_uses_it_up() {
+async fn an_invitation_is_not_used_up_by_a_user_who_already_has_its_role() {
     let server = Server::start(&[]);
     let (_, owner) = server.acme().await;
     let operator = server.operator().await;
     let viewer = server.colleague("viewer", "viewer").await;
-    let appointment = server.printed_link(&["invite-operator", &email("ann")]);
-    for (link, holder) in [(owner.invite("ann", "member").await, &owner), (appointment, &operator)] {
+    let operator_invitation = server.printed_link(&["invite-operator", &email("ann")]);
+    for (link, user) in [(owner.invite("ann", "member").await, &owner), (operator_invitation, &operator)] {
         let token = token_of(&link);
-        holder.post("/app/join", &[("token", &token)]).await.expect_page(409, "still works for someone else");
+        user.post("/app/join", &[("token", &token)]).await.expect_page(409, "still works for someone else");
         for status in [303, 410] {
             viewer.post("/app/join", &[("token", &token)]).await.expect(status);
         }

@@ -1,3 +1,5 @@
+//! The landing page and its form, over plain HTTP.
+
 use std::process::Command;
 
 use crate::support::{
@@ -20,7 +22,7 @@ async fn the_form_leads_to_the_short_url_and_its_qr_code() {
 }
 
 #[tokio::test]
-async fn a_refusal_marks_its_field_and_keeps_all_three_as_text() {
+async fn an_error_marks_its_field_and_the_form_keeps_all_three_values_escaped() {
     let server = Server::start(&[]);
     server.name("taken", "https://example.com/").await;
     for (field, typed) in [
@@ -29,7 +31,7 @@ async fn a_refusal_marks_its_field_and_keeps_all_three_as_text() {
         ("code", "taken"),
         ("expires_in", "\"><i id=typed>"),
     ] {
-        let form = [("url", "example.com/kept"), ("code", "kept-name"), ("expires_in", "77")]
+        let form = [("url", "example.com/kept"), ("code", "kept-code"), ("expires_in", "77")]
             .map(|(name, value)| (name, if name == field { typed } else { value }));
         let page = server.post(ROOT, "/").form(&form).reply().await.expect(422).text;
 
