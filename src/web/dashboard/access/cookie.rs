@@ -27,6 +27,8 @@ pub(super) fn read(request: &HttpRequest, root: &Origin) -> Option<Token> {
         .headers()
         .get_all(COOKIE)
         .flat_map(|header| header.as_bytes().split(|byte| *byte == b';'))
+        // The parser trims Unicode spaces, but a browser lets a subdomain set a name that starts with one.
+        .filter(|pair| pair.trim_ascii_start().starts_with(name(root).as_bytes()))
         .filter_map(|pair| Cookie::parse(str::from_utf8(pair).ok()?).ok())
         .find(|cookie| cookie.name() == name(root))
         .map(|cookie| Token(cookie.value().to_owned()))
@@ -76,7 +78,14 @@ mod tests {
 
     #[test]
     fn a_name_that_a_subdomain_can_set_is_not_the_sign_in_cookie() {
-        for name in ["waypost", "%5F_Host-waypost", "__Host%2Dwaypost", "__host-waypost", "=__Host-waypost"] {
+        for name in [
+            "waypost",
+            "%5F_Host-waypost",
+            "__Host%2Dwaypost",
+            "__host-waypost",
+            "=__Host-waypost",
+            "\u{2000}__Host-waypost",
+        ] {
             assert_eq!(token_in(format!("{name}=forged").as_bytes()), None, "{name}");
         }
     }
