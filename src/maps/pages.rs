@@ -204,10 +204,16 @@ impl Pages {
 
     /// Returns false if another writer has replaced `old` in the meantime.
     pub async fn swap_head(&self, domain: DomainId, old: &Head, new: Head) -> StoreResult<bool> {
+        let table = self.head_table(domain);
         // An empty map has no head record.
-        let record = |head: Head| Some(head).filter(|head| *head != Head::default());
-        let swap = (HEAD_KEY.to_owned(), record(old.clone()), record(new));
-        Ok(self.head_table(domain).swap([swap]).await? == [true])
+        let wanted = Some(new).filter(|head| *head != Head::default());
+        if *old == Head::default()
+            && table.swap([(HEAD_KEY.to_owned(), None, wanted.clone())]).await? == [true]
+        {
+            return Ok(true);
+        }
+        // An empty map gets here too if it does have a record, which a later release may keep for its own fields.
+        Ok(table.swap([(HEAD_KEY.to_owned(), Some(old.clone()), wanted)]).await? == [true])
     }
 
     /// Removes those of these pages that the current head does not list. No later head can list them.

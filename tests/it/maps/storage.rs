@@ -38,3 +38,22 @@ async fn a_sweep_removes_only_old_pages_that_no_head_lists() {
     assert_eq!(records.all("").await.unwrap(), listed_records);
     assert_eq!(map.resolve("/hat").await.unwrap(), Some(Action::Rewrite("/show/hat".to_owned())));
 }
+
+#[tokio::test]
+async fn a_change_keeps_a_field_that_a_later_release_added_to_the_head() {
+    let shop = InProcessShop::start().await;
+    let map = shop.map().await;
+    let records = stored_records(&shop, &map);
+    // A later release may store a head even for an empty map.
+    let empty_head =
+        json!({"pages": [], "entities": 0, "redirects": 0, "wildcards": 0, "held_until": null, "later": [1]});
+    records.insert("head", empty_head).await.unwrap();
+
+    for (name, entity_count) in [("hat", 1), ("cap", 2)] {
+        assert!(map.put_entity(&entity(name, &format!("/{name}"))).await.unwrap());
+        let head = records.get("head").await.unwrap().unwrap();
+        assert_eq!(head["entities"], entity_count);
+        assert_eq!(head["later"], json!([1]));
+    }
+    assert_eq!(map.resolve("/hat").await.unwrap(), Some(Action::Rewrite("/show/hat".to_owned())));
+}
