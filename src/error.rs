@@ -52,9 +52,9 @@ pub enum Error {
     WrongMethod { allowed: &'static str },
     #[error("This link has expired.")]
     Expired,
-    #[error("This link has been turned off.")]
+    #[error("This link has been disabled.")]
     Disabled,
-    #[error("This link has reached its click limit.")]
+    #[error("This link has reached its click cap.")]
     UsedUp,
     /// The link is banned, its workspace is suspended, or its destination is blocked. Visitors are not told
     /// which.

@@ -55,15 +55,16 @@ impl Accounts {
         let email = parse_email(email)?;
         self.mail_limit.check(&inviter.id)?;
         let members = self.with_emails(self.team(workspace.id).await?.members).await?;
-        if members.iter().any(|(_, member_email)| member_email.folded() == email.folded()) {
+        if members.iter().any(|(_, member_email)| member_email.lower_case() == email.lower_case()) {
             return Err(Error::taken("email", "this person is already a member of the workspace"));
         }
         let plan = self.tenants.plan_of(workspace).await?;
         let check = |team: &mut Team| {
             let inviter_role = team.role_of(inviter.id).ok_or(Error::NoSuch("workspace"))?;
             check_may_grant(inviter_role, role)?;
-            team.invitations
-                .retain(|old| old.email.folded() != email.folded() || !inviter_role.may_grant(old.role));
+            team.invitations.retain(|old| {
+                old.email.lower_case() != email.lower_case() || !inviter_role.may_grant(old.role)
+            });
             if let Some(plan) = &plan
                 && let Some(limit) = plan.members
                 && team.seats(self.clock.now()) >= limit
@@ -121,7 +122,7 @@ impl Accounts {
         sha256: &str,
     ) -> Result<(), Error> {
         let revoke = |team: &mut Team| {
-            let index = team.invitations.iter().position(|invitation| invitation.pass.sha256 == sha256);
+            let index = team.invitations.iter().position(|invitation| invitation.token_hash.sha256 == sha256);
             let invitation = team.invitations.remove(index.ok_or(Error::NoSuch("invitation"))?);
             check_may_grant(team.role_of(actor).ok_or(Error::NoSuch("workspace"))?, invitation.role)
         };
@@ -130,8 +131,8 @@ impl Accounts {
 
     /// Reads what an invitation grants. This does not use the invitation up, because mail scanners open links
     /// too.
-    pub async fn offer(&self, token: &Token) -> Result<InvitationOffer, Error> {
-        let workspace = match token.record().ok_or(Error::InvalidToken)? {
+    pub async fn invitation_offer(&self, token: &Token) -> Result<InvitationOffer, Error> {
+        let workspace = match token.record_id().ok_or(Error::InvalidToken)? {
             OPERATOR_RECORD_ID => return self.operator_offer(token).await,
             id => self.tenants.workspace_by_id(WorkspaceId(id)).await?.ok_or(Error::InvalidToken)?,
         };
@@ -139,8 +140,12 @@ impl Accounts {
         Ok(InvitationOffer { email: invitation.email, membership: Some((workspace, invitation.role)) })
     }
 
-    pub async fn accept(&self, token: &Token, account: AccountId) -> Result<InvitationOffer, Error> {
-        let offer = self.offer(token).await?;
+    pub async fn accept_invitation(
+        &self,
+        token: &Token,
+        account: AccountId,
+    ) -> Result<InvitationOffer, Error> {
+        let offer = self.invitation_offer(token).await?;
         match &offer.membership {
             Some((workspace, _)) => {
                 self.add_member(workspace.id, account, |team| {
@@ -167,9 +172,9 @@ impl Accounts {
         email: &str,
         password: &str,
     ) -> Result<(Session, InvitationOffer), Error> {
-        self.offer(token).await?;
+        self.invitation_offer(token).await?;
         let session = self.register(email, password).await?;
-        match self.accept(token, session.account.id).await {
+        match self.accept_invitation(token, session.account.id).await {
             Ok(offer) => Ok((session, offer)),
             // Another request used the invitation first. One invitation must not create several accounts.
             Err(Error::InvalidToken) => {
@@ -203,7 +208,7 @@ impl Accounts {
                 )));
             }
             team.invitations.push(Invitation {
-                pass: token_hash.clone(),
+                token_hash: token_hash.clone(),
                 email: email.clone(),
                 role,
                 by: inviter,
@@ -216,6 +221,6 @@ impl Accounts {
 
 /// Removes and returns the unexpired invitation that has this token.
 fn take_invitation(team: &mut Team, token: &Token, now: Timestamp) -> Result<Invitation, Error> {
-    let index = team.invitations.iter().position(|invitation| invitation.pass.matches(token, now));
+    let index = team.invitations.iter().position(|invitation| invitation.token_hash.matches(token, now));
     Ok(team.invitations.remove(index.ok_or(Error::InvalidToken)?))
 }

@@ -104,7 +104,7 @@ impl Accounts {
         };
         let id = account.id;
         self.tables.accounts().insert(&id.to_string(), account).await?;
-        if !self.tables.emails().insert(&email.folded(), id).await? {
+        if !self.tables.emails().insert(&email.lower_case(), id).await? {
             self.tables.accounts().remove(&id.to_string()).await?;
             return Err(Error::taken(
                 "email",
@@ -133,12 +133,12 @@ impl Accounts {
     }
 
     async fn remove_records(&self, account: &Account) -> Result<(), Error> {
-        self.tables.emails().swap([(account.email.folded(), Some(account.id), None)]).await?;
+        self.tables.emails().swap([(account.email.lower_case(), Some(account.id), None)]).await?;
         Ok(self.tables.accounts().remove(&account.id.to_string()).await?)
     }
 
     async fn find_by_email(&self, email: &Email) -> Result<Option<Account>, Error> {
-        match self.tables.emails().get(&email.folded()).await? {
+        match self.tables.emails().get(&email.lower_case()).await? {
             Some(id) => Ok(self.tables.accounts().get(&id.to_string()).await?),
             None => Ok(None),
         }

@@ -31,7 +31,7 @@ impl Accounts {
         let appoint = |operators: &mut OperatorList| {
             let email = operators.invited_email(token, self.clock.now())?;
             // Earlier starts of the server logged other links for this address. Those must stop working too.
-            operators.invitations.retain(|(_, other)| other.folded() != email.folded());
+            operators.invitations.retain(|(_, other)| other.lower_case() != email.lower_case());
             operators.accounts.retain(|other| *other != account);
             operators.accounts.push(account);
             Ok(())

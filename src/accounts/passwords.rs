@@ -80,7 +80,7 @@ impl Accounts {
 
     /// The account whose password this reset token can set.
     pub async fn account_for_reset(&self, token: &Token) -> Result<Account, Error> {
-        let id = token.record().ok_or(Error::InvalidToken)?;
+        let id = token.record_id().ok_or(Error::InvalidToken)?;
         let account = self.tables.accounts().get(&id.to_string()).await?;
         account.filter(|account| has_reset_token(account, token, self.clock.now())).ok_or(Error::InvalidToken)
     }
@@ -100,7 +100,7 @@ impl Accounts {
     ) -> Result<(), Error> {
         match self
             .password_checker
-            .check(account.email.folded(), address, password.to_owned(), &account.password_hash)
+            .check(account.email.lower_case(), address, password.to_owned(), &account.password_hash)
             .await
         {
             Err(Error::WrongPassword) => Err(Error::invalid(field, "the password is not right")),

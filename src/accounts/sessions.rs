@@ -28,7 +28,7 @@ pub struct Session {
 
 impl Session {
     /// The CSRF token that this session's forms must carry. Another site can neither read it nor derive it.
-    pub fn form_token(&self) -> String {
+    pub fn csrf_token(&self) -> String {
         self.token.digest("form ")
     }
 
@@ -43,7 +43,7 @@ impl Accounts {
         let account = self.find_by_email(&email).await?;
         let hash = account.as_ref().map_or(DUMMY_HASH, |account| &account.password_hash);
         let mismatch = || Error::invalid("password", "the e-mail address and the password do not match");
-        match self.password_checker.check(email.folded(), address, password.to_owned(), hash).await {
+        match self.password_checker.check(email.lower_case(), address, password.to_owned(), hash).await {
             Err(Error::WrongPassword) => return Err(mismatch()),
             outcome => outcome?,
         }
@@ -54,7 +54,7 @@ impl Accounts {
     }
 
     pub async fn session(&self, token: Token) -> Result<Option<Session>, Error> {
-        let Some(id) = token.record() else {
+        let Some(id) = token.record_id() else {
             return Ok(None);
         };
         let account = self.tables.accounts().get(&id.to_string()).await?;

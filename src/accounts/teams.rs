@@ -173,7 +173,7 @@ impl Accounts {
     ) -> Result<(), Error> {
         let apply = |found: Option<Team>| {
             let mut team = found.unwrap_or_default();
-            team.invitations.retain(|invitation| invitation.pass.is_unexpired(self.clock.now()));
+            team.invitations.retain(|invitation| invitation.token_hash.is_unexpired(self.clock.now()));
             change(&mut team).map(|()| Some(team))
         };
         self.tables.teams().update(&workspace.to_string(), apply).await.map(drop)

@@ -121,7 +121,7 @@ pub async fn back_up(store: &dyn Store, sink: Sink<'_>) -> Result<Contents, Back
         if collections::identify(&name).is_some_and(|(kind, _)| !kind.is_in_backup) {
             continue;
         }
-        if let Some(mut copy) = maps::MapBackup::of(&name) {
+        if let Some(mut copy) = maps::MapBackup::for_collection(&name) {
             while let Some(records) = copy.next(store).await? {
                 file.records(&name, records)?;
             }

@@ -73,12 +73,12 @@ async fn sync(
         None => map.sync(&catalog, force, || rows.inc(1)).await?,
     };
     rows.finish_and_clear();
-    synced.faults.iter().for_each(|fault| eprintln!("{fault}"));
+    synced.row_errors.iter().for_each(|row_error| eprintln!("{row_error}"));
     print(&synced)?;
-    match synced.faults.len() {
+    match synced.row_errors.len() {
         0 => Ok(()),
         count => {
-            Err(format!("faulty rows: {count}. Each keeps its old entry, and the other rows went in").into())
+            Err(format!("invalid rows: {count}. Each keeps its old entry, and the other rows went in").into())
         }
     }
 }
@@ -94,12 +94,11 @@ pub(super) async fn sync_at_start(file: &Path, service: &Service, root: &Origin)
     let sync =
         async { map.sync(&Catalog::read(file)?, false, || ()).await.map_err(|cause| cause.to_string()) };
     match sync.await {
-        Ok(Synced { entities, written, removed, faults }) => {
-            faults
-                .iter()
-                .take(100)
-                .for_each(|fault| log::warn!(fault = fault.as_str(); "a row of the catalog is faulty"));
-            log::info!(entities, written, removed, faulty = faults.len(); "the catalog is synced");
+        Ok(Synced { entities, written, removed, row_errors }) => {
+            row_errors.iter().take(100).for_each(
+                |row_error| log::warn!(row_error = row_error.as_str(); "a row of the catalog is invalid"),
+            );
+            log::info!(entities, written, removed, invalid = row_errors.len(); "the catalog is synced");
         }
         Err(cause) if service.maps.size(map.domain).await?.entities == 0 => {
             return Err(format!(

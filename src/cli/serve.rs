@@ -31,7 +31,7 @@ const TIME_TO_STOP: Duration = Duration::from_secs(21);
 const SIGXFSZ: i32 = 25;
 
 pub(super) async fn serve(config: &Config) -> CommandResult {
-    if config.on_dyno && config.store.file().is_some() {
+    if config.on_dyno && config.store.sqlite_file().is_some() {
         log::warn!("DATABASE_URL names a file on a dyno's disk, which is wiped daily with every link on it");
     }
     let geoip = config.geoip_db.as_deref().map(GeoIp::open).transpose()?;

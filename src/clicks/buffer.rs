@@ -67,7 +67,7 @@ impl TotalsBuffer {
     }
 
     /// The number of clicks by people that are not in the store yet.
-    pub fn waiting(&self) -> u64 {
+    pub fn unwritten_clicks(&self) -> u64 {
         let clicks_of_worker = |worker: &WorkerTotalsBuffer| {
             worker.totals.lock().by_link.values().map(|clicks| clicks.people).sum::<u64>()
         };

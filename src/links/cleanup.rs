@@ -54,7 +54,7 @@ impl LinkCleanup {
         force: bool,
     ) -> Result<(), Error> {
         let domain = self.tenants.domain(workspace, host).await?;
-        if domain.id == workspace.home {
+        if domain.id == workspace.own_domain {
             return Err(Error::Conflict("The workspace's own host cannot be deleted.".to_owned()));
         }
         if !force && self.maps.size(domain.id).await?.total() > 0 {

@@ -9,7 +9,7 @@ use super::cache::{CachedLink, LinkCache};
 use crate::{
     error::Error,
     model::{Code, DomainId, Link, LinkKey, Origin},
-    store::{DEADLINE, Store, StoreResult},
+    store::{STORE_TIMEOUT, Store, StoreResult},
     support::clock::Clock,
     tenants::Directory,
 };
@@ -54,7 +54,7 @@ impl LinkLookup {
     /// Tries each code that the path may mean, and returns the first link or tombstone. The path has no
     /// leading slash.
     pub async fn find(&self, domain: DomainId, path: &str) -> Result<Arc<CachedLink>, Error> {
-        let deadline = Instant::now() + DEADLINE;
+        let deadline = Instant::now() + STORE_TIMEOUT;
         let mut error_if_not_found = Error::NoSuchLink;
         for code in Code::candidates_for_path(path) {
             let key = LinkKey { domain, code };
@@ -124,8 +124,8 @@ impl LinkLookup {
     }
 
     /// Counts a click in the store at once, unless the link has reached its cap.
-    pub async fn take_click(&self, link: &CachedLink, cap: u64) -> Result<(), Error> {
-        if self.store.take_click(&link.target, cap, self.clock.now()).await? {
+    pub async fn add_capped_click(&self, link: &CachedLink, cap: u64) -> Result<(), Error> {
+        if self.store.add_capped_click(&link.target, cap, self.clock.now()).await? {
             Ok(())
         } else {
             Err(Error::UsedUp)

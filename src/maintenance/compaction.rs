@@ -42,6 +42,6 @@ pub async fn compact_step(service: &Service, after: &str) -> Result<Next, Error>
 
 async fn compact(service: &Service, workspace: WorkspaceId) -> Result<(), Error> {
     let compacted = service.stats.compact_old_days(workspace, service.clock.now()).await;
-    service.maps.sweep(workspace).await?;
+    service.maps.remove_abandoned_pages(workspace).await?;
     Ok(compacted?)
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::model::{Location, forward, path};
+use crate::model::{Location, forward_query, path};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -37,7 +37,7 @@ impl Action {
                 None => return Self::Gone,
             },
         };
-        Self::Redirect { status, location: forward(&location, query) }
+        Self::Redirect { status, location: forward_query(&location, query) }
     }
 
     /// Whether this is a redirect to the given path and query. Letter case and a trailing slash count here.

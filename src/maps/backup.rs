@@ -28,7 +28,7 @@ struct HeadInProgress {
 
 impl MapBackup {
     /// The result is `None` if the collection is not a map.
-    pub fn of(collection: &str) -> Option<Self> {
+    pub fn for_collection(collection: &str) -> Option<Self> {
         domain_of(collection)?;
         Some(Self {
             collection: Collection::named(collection),

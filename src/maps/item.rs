@@ -102,7 +102,7 @@ pub(super) fn entity_key(name: &str) -> String {
 fn folded_key(prefix: &str, path: &str) -> String {
     let mut key = String::with_capacity(path.len() + 2);
     key.push_str(prefix);
-    path::fold_onto(&mut key, path);
+    path::push_normalized(&mut key, path);
     key
 }
 

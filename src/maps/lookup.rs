@@ -17,7 +17,7 @@ use crate::{
 impl Maps {
     /// Resolves a request from memory alone. The result is `None` if that needs the store, and
     /// `Some(None)` if nothing in the map matches.
-    pub fn resolve_warm(&self, domain: DomainId, path: &str, query: &str) -> Option<Option<Action>> {
+    pub fn resolve_from_memory(&self, domain: DomainId, path: &str, query: &str) -> Option<Option<Action>> {
         let head = self.pages.cached_head(domain)?;
         // Queries seldom repeat, so caching their results would only evict useful ones.
         let is_cacheable = query.is_empty();
@@ -33,7 +33,7 @@ impl Maps {
     }
 
     pub async fn resolve(&self, domain: DomainId, path: &str, query: &str) -> Result<Option<Action>, Error> {
-        match self.resolve_warm(domain, path, query) {
+        match self.resolve_from_memory(domain, path, query) {
             Some(action) => Ok(action),
             None => Box::pin(self.resolve_uncached(domain, path, query)).await,
         }
@@ -51,7 +51,7 @@ impl Maps {
     }
 
     /// For each path, whether it is an entity's current or earlier path, or has an exact redirect.
-    pub async fn have_paths(&self, domain: DomainId, paths: &[String]) -> Result<Vec<bool>, Error> {
+    pub async fn paths_in_use(&self, domain: DomainId, paths: &[String]) -> Result<Vec<bool>, Error> {
         let check = async |view: &View| {
             let mut answers = Vec::with_capacity(paths.len());
             for path in paths {
@@ -85,7 +85,7 @@ impl Maps {
 impl Map<'_> {
     /// Resolves a path or a full URL as a person would type it, with or without a query.
     pub async fn resolve(&self, url: &str) -> Result<Option<Action>, Error> {
-        let url = path::escape(self.local(url.trim()));
+        let url = path::escape(self.strip_own_host(url.trim()));
         if !url.starts_with('/') {
             return Err(Error::invalid("path", "must begin with a slash"));
         }

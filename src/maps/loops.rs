@@ -141,7 +141,7 @@ impl Draft<'_> {
             let Some(Action::Redirect { location, .. }) = action else {
                 break;
             };
-            let next_url = self.map.local(str::from_utf8(&location).unwrap_or(""));
+            let next_url = self.map.strip_own_host(str::from_utf8(&location).unwrap_or(""));
             if !next_url.starts_with('/') {
                 break;
             }

@@ -120,7 +120,7 @@ impl Maps {
     ///
     /// It also reads a head that is not cached yet, because a first read of that head may be under way
     /// and may return the older version.
-    pub async fn follow(&self, collection: &str) -> StoreResult<()> {
+    pub async fn reload_if_map(&self, collection: &str) -> StoreResult<()> {
         if let Some(domain) = pages::domain_of(collection) {
             self.pages.reload_head(domain).await?;
         }
@@ -128,12 +128,12 @@ impl Maps {
     }
 
     /// Reloads every cached head, in case an invalidation was lost.
-    pub async fn reload_all(&self) -> StoreResult<()> {
+    pub async fn reload_cached_heads(&self) -> StoreResult<()> {
         self.pages.reload_cached_heads().await
     }
 
     /// Removes the pages that a crashed writer left in the workspace's maps.
-    pub async fn sweep(&self, workspace: WorkspaceId) -> Result<(), Error> {
+    pub async fn remove_abandoned_pages(&self, workspace: WorkspaceId) -> Result<(), Error> {
         for domain in self.tenants.custom_domain_ids(workspace).await? {
             self.pages.remove_abandoned(domain, self.clock.now()).await?;
         }
@@ -148,7 +148,7 @@ impl Maps {
 
 impl Map<'_> {
     /// Reduces a full URL on this domain to its path and query. Any other text is returned unchanged.
-    pub fn local<'a>(&self, text: &'a str) -> &'a str {
+    pub fn strip_own_host<'a>(&self, text: &'a str) -> &'a str {
         let without_scheme = match text.split_once("://") {
             Some((scheme, rest)) if !scheme.contains('/') => rest,
             _ => text,

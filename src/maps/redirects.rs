@@ -62,8 +62,8 @@ async fn has_entity(view: &View<'_>, name: &str) -> Result<bool, MapError> {
 
 impl Map<'_> {
     pub fn parse_redirect(&self, input: &RedirectInput) -> Result<Redirect, Error> {
-        let from =
-            parse_source(self.local(input.from.trim())).map_err(|reason| Error::invalid("from", reason))?;
+        let from = parse_source(self.strip_own_host(input.from.trim()))
+            .map_err(|reason| Error::invalid("from", reason))?;
         let is_wildcard = path::split(from).0.ends_with("/*");
         let status = input.status.unwrap_or(301);
         if status != GONE && !RedirectStatus::ALL.contains(&status) {
@@ -148,14 +148,14 @@ impl Map<'_> {
     }
 
     pub async fn redirect(&self, from: &str) -> Result<Redirect, Error> {
-        let key = redirect_key(self.local(from.trim()));
+        let key = redirect_key(self.strip_own_host(from.trim()));
         let find = async |view: &View| view.get_redirect(&key).await;
         let redirect = self.maps.read(self.domain, Version::Latest, find).await?;
         redirect.map(Arc::unwrap_or_clone).ok_or(Error::NoSuch("redirect"))
     }
 
     pub async fn delete_redirect(&self, from: &str) -> Result<(), Error> {
-        let key = redirect_key(self.local(from.trim()));
+        let key = redirect_key(self.strip_own_host(from.trim()));
         self.change(async |draft| draft.delete_redirect(&key).await).await
     }
 }

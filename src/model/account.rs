@@ -76,7 +76,7 @@ impl Team {
     }
 
     pub fn open_invitations(&self, now: Timestamp) -> impl Iterator<Item = &Invitation> {
-        self.invitations.iter().filter(move |invitation| invitation.pass.is_unexpired(now))
+        self.invitations.iter().filter(move |invitation| invitation.token_hash.is_unexpired(now))
     }
 
     /// The number of members and open invitations, which is what a plan's quota limits.
@@ -95,7 +95,8 @@ pub struct Member {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Invitation {
     /// The hash of the token in the invitation link.
-    pub pass: TokenHash,
+    #[serde(rename = "pass")]
+    pub token_hash: TokenHash,
     /// The address that was invited. It is not checked: whoever has the link can join.
     pub email: Email,
     pub role: Role,
@@ -109,7 +110,7 @@ pub struct Token(pub String);
 
 impl Token {
     /// The id of the record that stores the token's hash, or `None` if the token is malformed.
-    pub fn record(&self) -> Option<i64> {
+    pub fn record_id(&self) -> Option<i64> {
         i64::from_str_radix(self.0.split_once('_')?.0, 16).ok()
     }
 

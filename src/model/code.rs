@@ -119,7 +119,7 @@ impl Code {
     }
 
     /// The code that a percent-encoded path spells, with no trimming and no change of case.
-    pub fn exact(path: &str) -> Option<Self> {
+    pub fn from_path(path: &str) -> Option<Self> {
         Self::parse(&percent_decode_str(path).decode_utf8().ok()?).ok()
     }
 
@@ -137,7 +137,7 @@ impl Code {
     }
 
     /// If the path ends in `+`, which asks for a preview, returns the path without the `+`.
-    pub fn previewed(path: &str) -> Option<&str> {
+    pub fn strip_preview_suffix(path: &str) -> Option<&str> {
         ["+", "%2B", "%2b"]
             .into_iter()
             .find_map(|plus| path.trim_end_matches(TRAILING_PUNCTUATION).strip_suffix(plus))

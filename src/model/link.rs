@@ -154,7 +154,7 @@ impl Link {
         let options = &self.details.options;
         [&self.url]
             .into_iter()
-            .chain(options.alternatives())
+            .chain(options.rule_and_variant_urls())
             .chain(&options.fallback_url)
             .filter(|url| !url.is_empty())
     }

@@ -28,7 +28,7 @@ pub use link::{Clicks, Details, LastChange, Link, LinkHandle, LinkId, LinkKey, R
 pub use link_settings::{LinkSettings, SettingsPatch};
 pub use options::{Country, Language, Options, Os, RedirectStatus, Rule, Variant};
 pub use origin::{Origin, OriginError};
-pub use query::forward;
+pub use query::forward_query;
 pub use site::{Site, Sites};
 pub use tenant::{
     ActiveClaim, ApiKey, Block, Claim, DomainId, DomainSettings, Email, Name, NameError, Plan, ProxyOrigin,

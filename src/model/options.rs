@@ -41,7 +41,7 @@ impl Options {
     }
 
     /// The URLs of the rules and then of the variants.
-    pub fn alternatives(&self) -> impl Iterator<Item = &String> {
+    pub fn rule_and_variant_urls(&self) -> impl Iterator<Item = &String> {
         self.rules.iter().map(|rule| &rule.url).chain(self.variants.iter().map(|variant| &variant.url))
     }
 

@@ -105,7 +105,7 @@ pub fn decode(path: &str) -> Cow<'_, str> {
 
 /// Appends the path to `key` in the form in which paths are compared: decoded, in lower case, and with no
 /// trailing slash.
-pub fn fold_onto(key: &mut String, path: &str) {
+pub fn push_normalized(key: &mut String, path: &str) {
     let decoded = decode(path.strip_suffix('/').unwrap_or(path));
     let start = key.len();
     if decoded.is_ascii() {

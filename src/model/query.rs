@@ -11,7 +11,7 @@ const SCHEMES_WITHOUT_QUERY: [&[u8]; 3] = [b"mailto:", b"tel:", b"sms:"];
 /// Appends the visit's query parameters, unchanged, to the destination's query. A parameter that the
 /// destination already has keeps the destination's value. The bare `qr` that Waypost's QR codes add is left
 /// out.
-pub fn forward(location: &Bytes, query: &str) -> Bytes {
+pub fn forward_query(location: &Bytes, query: &str) -> Bytes {
     if matches!(query, "" | "qr") || SCHEMES_WITHOUT_QUERY.iter().any(|scheme| location.starts_with(scheme)) {
         return location.clone();
     }
@@ -52,4 +52,25 @@ fn decoded_key(parameter: &[u8]) -> Vec<u8> {
         .map(|byte| if *byte == b'+' { b' ' } else { *byte })
         .collect();
     percent_decode(&with_spaces).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_visits_query_is_appended_unchanged_and_never_overrides_the_destinations() {
+        for (location, query, expected) in [
+            ("https://e.example/p", "a=1%2B2&a=3+4&flag&x[]=", "https://e.example/p?a=1%2B2&a=3+4&flag&x[]="),
+            ("https://e.example/?ref=me#a?b", "ref=you&%72ef=you&b=2", "https://e.example/?ref=me&b=2#a?b"),
+            ("https://e.example/?a+b", "a%20b=1", "https://e.example/?a+b"),
+            ("https://e.example/?", "a=1", "https://e.example/?a=1"),
+            ("https://e.example/#top", "qr&&qr=2", "https://e.example/?qr=2#top"),
+            ("https://e.example/", "qr&", "https://e.example/"),
+            ("https://e.example/", "é", "https://e.example/?%C3%A9"),
+            ("tel:123", "a=1", "tel:123"),
+        ] {
+            assert_eq!(forward_query(&Bytes::from_static(location.as_bytes()), query), expected);
+        }
+    }
 }

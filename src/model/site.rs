@@ -75,7 +75,8 @@ impl Sites {
 
     /// The scheme, host and port of the short URL of one of the workspace's links.
     pub fn link_origin(&self, link: &Link, workspace: &Workspace, root: &Origin) -> Origin {
-        let own_host = || self.workspace_host(&workspace.name).filter(|_| link.key.domain == workspace.home);
+        let own_host =
+            || self.workspace_host(&workspace.name).filter(|_| link.key.domain == workspace.own_domain);
         link.details.host.clone().or_else(own_host).map_or_else(|| root.clone(), |host| root.with_host(host))
     }
 

@@ -76,7 +76,7 @@ impl Email {
     }
 
     /// The address in lower case, which is how addresses are compared.
-    pub fn folded(&self) -> String {
+    pub fn lower_case(&self) -> String {
         self.0.to_lowercase()
     }
 
@@ -103,7 +103,8 @@ pub struct Workspace {
     #[serde(default)]
     pub stage: Stage,
     /// The domain id of the workspace's own host.
-    pub home: DomainId,
+    #[serde(rename = "home")]
+    pub own_domain: DomainId,
     /// The settings of the workspace's own host.
     #[serde(rename = "detours")]
     pub settings: DomainSettings,

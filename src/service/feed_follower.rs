@@ -63,7 +63,7 @@ impl FeedFollower {
         let cache = Arc::clone(&self.cache);
         let shared_cache = cache.shared.as_ref();
         let database_start = if shared_cache.is_some() { self.feed.database_start().await? } else { 0 };
-        let is_same_database_run = shared_cache.is_none_or(|shared| shared.begin_round(database_start));
+        let is_same_database_run = shared_cache.is_none_or(|shared| shared.begin_poll(database_start));
         loop {
             // The last applied change is read again. If it is gone, the feed was trimmed past it or reset.
             let mut changes = self.feed.changes_from(self.last_change, PAGE_SIZE).await?;
@@ -72,7 +72,7 @@ impl FeedFollower {
             if !has_no_gap || !is_same_database_run {
                 let latest = self.feed.latest_change().await?;
                 if let Some(shared) = shared_cache {
-                    shared.start_over(database_start, latest);
+                    shared.reset_history(database_start, latest);
                 }
                 self.invalidate_everything().await?;
                 self.last_change = latest;
@@ -81,7 +81,7 @@ impl FeedFollower {
             let is_last_page = changes.len() < usize::from(PAGE_SIZE);
             changes.retain(|(number, _)| *number > self.last_change);
             if let Some(shared) = shared_cache {
-                shared.learn(&changes);
+                shared.add_changes(&changes);
             }
             self.apply(changes).await?;
             if is_last_page {
@@ -89,7 +89,7 @@ impl FeedFollower {
             }
         }
         if let Some(shared) = shared_cache {
-            shared.end_round();
+            shared.end_poll();
         }
         if self.directory_loaded_at.elapsed() >= DIRECTORY_MAX_AGE {
             self.reload_directory_and_maps().await?;
@@ -118,7 +118,7 @@ impl FeedFollower {
         }
         // A map's head is read once for all of its changes, because a large map has a large head.
         for collection in changed_collections {
-            self.maps.follow(&collection).await?;
+            self.maps.reload_if_map(&collection).await?;
         }
         self.last_change = last_change;
         Ok(())
@@ -133,7 +133,7 @@ impl FeedFollower {
         self.directory.load().await?;
         self.directory_loaded_at = Instant::now();
         // One map on a dead Cluster node must not stop this node from following the feed.
-        self.maps.reload_all().await.unwrap_or_else(|error| error.report());
+        self.maps.reload_cached_heads().await.unwrap_or_else(|error| error.report());
         Ok(())
     }
 }

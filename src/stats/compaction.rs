@@ -2,7 +2,7 @@
 
 use jiff::{Timestamp, ToSpan, civil::Date};
 
-use super::{Stats, click::utc_date, day::Day, tables::Progress};
+use super::{Stats, click::utc_date, day::Day, tables::CompactionProgress};
 use crate::{
     model::WorkspaceId,
     store::{StoreError, StoreResult},
@@ -18,7 +18,8 @@ impl Stats {
     /// Safe to repeat, and on several nodes at once.
     pub async fn compact_old_days(&self, workspace: WorkspaceId, now: Timestamp) -> StoreResult<()> {
         let ago = |days: i32| utc_date(now).saturating_sub(days.days());
-        let wanted = Progress { sketches: ago(DAYS_WITH_SKETCH), quarters: ago(DAYS_WITH_QUARTERS) };
+        let wanted =
+            CompactionProgress { sketches: ago(DAYS_WITH_SKETCH), quarters: ago(DAYS_WITH_QUARTERS) };
         let key = workspace.to_string();
         let done = self.progress().get(&key).await?.unwrap_or_default();
         if done.sketches < wanted.sketches {

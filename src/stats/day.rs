@@ -25,7 +25,7 @@ pub(super) struct Day {
     /// The clicks in each quarter of an hour, by its index in the day. Compaction removes them from old days.
     #[serde(skip_serializing_if = "is_default")]
     pub quarters: BTreeMap<u8, u64>,
-    pub lists: Lists,
+    pub lists: Breakdowns,
     #[serde(skip_serializing_if = "is_default", rename = "marks")]
     pub applied_batches: AppliedBatches,
 }
@@ -65,18 +65,18 @@ impl Day {
 /// The clicks by people, broken down in several ways.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Lists {
-    pub referrers: Counts,
-    pub countries: Counts,
-    pub devices: Counts,
-    pub browsers: Counts,
-    pub systems: Counts,
-    pub sources: Counts,
+pub struct Breakdowns {
+    pub referrers: Breakdown,
+    pub countries: Breakdown,
+    pub devices: Breakdown,
+    pub browsers: Breakdown,
+    pub systems: Breakdown,
+    pub sources: Breakdown,
     #[serde(skip_serializing_if = "is_default")]
-    pub variants: Counts,
+    pub variants: Breakdown,
 }
 
-impl Lists {
+impl Breakdowns {
     fn add(&mut self, click: &Click) {
         self.referrers.add_one(click.referrer.as_deref().map_or("direct", String::as_str));
         self.countries.add_one(click.country.as_ref().map_or(UNKNOWN, Country::as_str));
@@ -107,7 +107,7 @@ impl Lists {
         lists
     }
 
-    fn all_mut(&mut self) -> [&mut Counts; 7] {
+    fn all_mut(&mut self) -> [&mut Breakdown; 7] {
         let Self { referrers, countries, devices, browsers, systems, sources, variants } = self;
         [referrers, countries, devices, browsers, systems, sources, variants]
     }
@@ -115,9 +115,9 @@ impl Lists {
 
 /// Names with their clicks, largest first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counts(pub Vec<(String, u64)>);
+pub struct Breakdown(pub Vec<(String, u64)>);
 
-impl Counts {
+impl Breakdown {
     fn add_one(&mut self, name: &str) {
         if let Some((_, clicks)) = self.0.iter_mut().find(|(known, _)| known == name) {
             *clicks += 1;

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use buffer::{ClickBuffer, WorkerClickBuffer};
 pub use click::{Click, Device, Quarter, System, UNKNOWN, UserAgentInfo};
-pub use day::{Counts, Lists};
+pub use day::{Breakdown, Breakdowns};
 pub use period::{Interval, Period, PeriodInput, parse_zone};
 pub use report::{Point, Report};
 pub use tables::Subject;

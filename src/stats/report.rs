@@ -6,7 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{
-    Lists, Period, Quarter, Stats, Subject,
+    Breakdowns, Period, Quarter, Stats, Subject,
     day::Day,
     period::dates,
     ranking::largest_first,
@@ -30,7 +30,7 @@ pub struct Report {
     pub visitors: u64,
     pub bot_clicks: u64,
     pub series: Vec<Point>,
-    pub lists: Lists,
+    pub lists: Breakdowns,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, ToSchema)]
@@ -80,7 +80,7 @@ impl Stats {
             visitors: days.iter().map(|(_, day)| day.visitors().min(day.clicks)).sum(),
             bot_clicks: days.iter().map(|(_, day)| day.bots).sum(),
             series,
-            lists: Lists::sum(days.into_iter().map(|(_, day)| day.lists)),
+            lists: Breakdowns::sum(days.into_iter().map(|(_, day)| day.lists)),
         })
     }
 

@@ -11,7 +11,7 @@ use crate::{
 
 /// How far a workspace's daily records have been compacted.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Progress {
+pub(super) struct CompactionProgress {
     /// The first day that may still have visitor sketches.
     pub sketches: Date,
     /// The first day that may still have clicks by the quarter of an hour.
@@ -50,7 +50,7 @@ impl Stats {
     }
 
     /// The progress of compaction, by workspace id.
-    pub(super) fn progress(&self) -> Table<'_, Progress> {
+    pub(super) fn progress(&self) -> Table<'_, CompactionProgress> {
         Table::new(&*self.store, collections::STATS_COMPACTION.single())
     }
 }

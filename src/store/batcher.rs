@@ -54,7 +54,7 @@ impl<K: Clone + Eq + Hash + 'static, I: 'static, O: 'static> Batcher<K, I, O> {
     }
 
     /// Like [`Self::call`], for a `run_batch` that is not `Send`. It needs a `LocalSet`, which each worker has.
-    pub async fn call_here<F>(
+    pub async fn call_local<F>(
         &self,
         key: K,
         item: I,

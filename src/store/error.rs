@@ -1,6 +1,6 @@
 use std::{fmt::Display, sync::Arc};
 
-use super::{DEADLINE, FORMAT};
+use super::{FORMAT, STORE_TIMEOUT};
 use crate::telemetry::{LogThrottle, counters};
 
 static LOG_THROTTLE: LogThrottle = LogThrottle::new();
@@ -16,14 +16,14 @@ impl StoreError {
     }
 
     pub fn timed_out() -> Self {
-        Self::new(format_args!("no answer within {} seconds", DEADLINE.as_secs()))
+        Self::new(format_args!("no answer within {} seconds", STORE_TIMEOUT.as_secs()))
     }
 
     /// Logs the end of an outage. The next outage is logged again, but calls that began during this one
     /// and fail late are not.
     pub fn report_recovery() {
         log::info!("the store answers again");
-        LOG_THROTTLE.suppress_for(2 * DEADLINE);
+        LOG_THROTTLE.suppress_for(2 * STORE_TIMEOUT);
     }
 
     /// Counts the error, and logs it unless another was logged recently.

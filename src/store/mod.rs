@@ -2,7 +2,7 @@
 //!
 //! A store knows no business rules. It keeps links and records, and offers a few atomic steps.
 //!
-//! - Every request to the database ends within [`DEADLINE`]. A call with a long list makes several requests.
+//! - Every request to the database ends within [`STORE_TIMEOUT`]. A call with a long list makes several requests.
 //! - A write that failed may still have been applied, so writes are safe to repeat.
 //! - A call that takes a list returns its results in the same order. Each item is atomic, but the list is not.
 
@@ -39,7 +39,7 @@ pub use values::{Change, ClickBatch, LinkRef, LinkWrite, Partition, Swap, UrlDig
 use crate::model::{Code, Link, LinkKey};
 
 /// The timeout of a request to the store. It is short enough to answer 503 within three seconds.
-pub const DEADLINE: Duration = Duration::from_secs(2);
+pub const STORE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The change feed keeps at least this many changes.
 pub const FEED_LENGTH: u64 = 10_000;
@@ -112,7 +112,7 @@ pub trait ClickStore: Send + Sync {
 
     /// Adds one click if the link has fewer than `cap`. Returns false if it has not, or if the link is gone.
     /// Unlike the other writes, a repeated call counts again.
-    async fn take_click(&self, link: &LinkRef, cap: u64, now: Timestamp) -> StoreResult<bool>;
+    async fn add_capped_click(&self, link: &LinkRef, cap: u64, now: Timestamp) -> StoreResult<bool>;
 }
 
 /// Stores everything that is not a link, as text under sorted keys. [`Table`] adds types to it.
@@ -179,8 +179,10 @@ pub fn prefix_end(prefix: &str) -> String {
     format!("{prefix}{}", char::MAX)
 }
 
-async fn within_deadline<T, E: Into<StoreError>>(call: impl Future<Output = Result<T, E>>) -> StoreResult<T> {
-    match tokio::time::timeout(DEADLINE, call).await {
+async fn with_store_timeout<T, E: Into<StoreError>>(
+    call: impl Future<Output = Result<T, E>>,
+) -> StoreResult<T> {
+    match tokio::time::timeout(STORE_TIMEOUT, call).await {
         Ok(result) => result.map_err(Into::into),
         Err(_) => Err(StoreError::timed_out()),
     }

@@ -27,7 +27,7 @@ impl StoreSettings {
     }
 
     /// The database file, when the store is SQLite.
-    pub fn file(&self) -> Option<&Path> {
+    pub fn sqlite_file(&self) -> Option<&Path> {
         match self {
             Self::Sql { database: Database::Sqlite { file, .. }, .. } => Some(file),
             _ => None,

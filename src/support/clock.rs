@@ -27,6 +27,7 @@ impl Clock {
     }
 
     /// Rounded to the millisecond, which is what the stores keep.
+    #[expect(clippy::disallowed_methods, reason = "all other code asks a `Clock`")]
     pub fn now(&self) -> Timestamp {
         to_milliseconds(self.manual_time.as_ref().map_or_else(Timestamp::now, |time| *time.borrow()))
     }

@@ -11,6 +11,7 @@ use log::{
 /// Heroku splits a line at 10,000 bytes. Without this limit, a user could forge a line with a long value.
 const MAX_VALUE_BYTES: usize = 1500;
 
+#[expect(clippy::disallowed_methods, reason = "a log line has the real time")]
 pub(super) fn format_line(record: &Record) -> String {
     let level = record.level().as_str().to_ascii_lowercase();
     let mut line = Line(format!("time={:.3} level={level}", Timestamp::now()));

@@ -9,7 +9,7 @@ impl Tenants {
     pub async fn block(&self, host: &Host) -> Result<(), Error> {
         let block = Block { host: host.clone(), created_at: self.clock.now() };
         self.tables.blocks().insert(host.as_str(), block).await?;
-        self.show(BLOCKS, host.as_str()).await;
+        self.refresh_directory(BLOCKS, host.as_str()).await;
         Ok(())
     }
 
@@ -19,7 +19,7 @@ impl Tenants {
             None => Err(Error::NoSuch("block")),
         };
         self.tables.blocks().update(host.as_str(), remove).await?;
-        self.show(BLOCKS, host.as_str()).await;
+        self.refresh_directory(BLOCKS, host.as_str()).await;
         Ok(())
     }
 

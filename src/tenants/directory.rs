@@ -175,7 +175,7 @@ impl Contents {
             self.stopped.remove(&workspace.id);
         }
         if let Some(name) = sites.workspace_host(&workspace.name) {
-            let claim = ActiveClaim { workspace: workspace.id, domain: workspace.home };
+            let claim = ActiveClaim { workspace: workspace.id, domain: workspace.own_domain };
             self.insert(TenantHost { name, claim, settings: workspace.settings, is_custom: false });
         }
     }

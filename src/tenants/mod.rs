@@ -86,7 +86,7 @@ impl Tenants {
     }
 
     /// Puts a write into this node's directory at once. If that fails, the change feed does it shortly.
-    async fn show(&self, collection: &str, key: &str) {
+    async fn refresh_directory(&self, collection: &str, key: &str) {
         if let Err(error) = self.directory.refresh(collection, key).await {
             error.report();
         }

@@ -39,9 +39,9 @@ impl Tenants {
         let id = reserved_id.unwrap_or(new_id);
 
         // This id is random, so two racing requests write different records, and only one of them succeeds.
-        let home = DomainId(random_id());
+        let own_domain = DomainId(random_id());
         let workspace = Workspace {
-            home,
+            own_domain,
             id,
             name,
             owner: Some(owner),
@@ -56,7 +56,7 @@ impl Tenants {
             .workspaces()
             .update(&id.to_string(), |found| found.map_or(Ok(Some(workspace.clone())), |_| Err(taken())))
             .await?;
-        self.show(WORKSPACES, &id.to_string()).await;
+        self.refresh_directory(WORKSPACES, &id.to_string()).await;
         Ok(workspace)
     }
 
@@ -164,7 +164,7 @@ impl Tenants {
             Ok::<_, Error>(found)
         };
         let changed = self.tables.workspaces().update(&id.to_string(), apply).await?;
-        self.show(WORKSPACES, &id.to_string()).await;
+        self.refresh_directory(WORKSPACES, &id.to_string()).await;
         changed.ok_or(Error::NoSuch("workspace"))
     }
 }

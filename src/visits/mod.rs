@@ -15,14 +15,14 @@ pub use geoip::GeoIp;
 use recorder::AcceptedVisit;
 pub use recorder::ClickRecorder;
 pub use route::Route;
-pub use user_agent::Agent;
+pub use user_agent::ParsedUserAgent;
 pub use visitor::{Intent, Visitor};
 
 use crate::{
     error::Error,
     links::{CachedLink, LinkLookup},
     maps::Maps,
-    model::{Code, DomainId, Host, LinkId, Location, Variant, forward},
+    model::{Code, DomainId, Host, LinkId, Location, Variant, forward_query},
     support::password::PasswordChecker,
     tenants::Directory,
 };
@@ -73,7 +73,7 @@ impl Visits {
         visitor: &impl Visitor,
         recorder: &ClickRecorder,
     ) -> Option<Outcome> {
-        let link = self.links.cache().warm(domain, visitor.path())?;
+        let link = self.links.cache().get_if_fresh(domain, visitor.path())?;
         if link.options().has_password_or_cap() {
             return None;
         }
@@ -89,7 +89,7 @@ impl Visits {
         password: Option<String>,
         recorder: &ClickRecorder,
     ) -> Result<Outcome, Error> {
-        let outcome = match Code::previewed(visitor.path()) {
+        let outcome = match Code::strip_preview_suffix(visitor.path()) {
             Some(path) => self.preview(domain, path, visitor).await,
             None => self.find_and_follow(domain, visitor, password, recorder).await,
         };
@@ -134,7 +134,7 @@ impl Visits {
         if intent == Intent::Prefetch {
             return Ok(Outcome::RefusePrefetch);
         }
-        let mut agent = Agent::of(visitor.user_agent());
+        let mut agent = ParsedUserAgent::of(visitor.user_agent());
         let status = match (&options.password_hash, password) {
             (Some(hash), Some(password)) => {
                 self.check_not_used_up(link).await?;
@@ -151,7 +151,7 @@ impl Visits {
         let click = AcceptedVisit { link, visitor, intent, agent, variant };
         match options.max_clicks {
             Some(cap) if intent != Intent::Probe && !agent.is_bot => {
-                self.links.take_click(link, cap).await?;
+                self.links.add_capped_click(link, cap).await?;
                 recorder.count_in_stats_only(&click);
             }
             Some(_) => {
@@ -182,7 +182,7 @@ impl Visits {
             link,
             visitor,
             intent,
-            agent: Agent::of(visitor.user_agent()),
+            agent: ParsedUserAgent::of(visitor.user_agent()),
             variant,
         });
         let has_dates = link.expires_at.is_some() || options.starts_at.is_some();
@@ -215,7 +215,11 @@ impl Visits {
         if self.directory.is_blocked(location) {
             return Err(Error::Stopped);
         }
-        Ok(if link.forward_query { forward(&location.text, visitor.query()) } else { location.text.clone() })
+        Ok(if link.forward_query {
+            forward_query(&location.text, visitor.query())
+        } else {
+            location.text.clone()
+        })
     }
 
     async fn check_not_used_up(&self, link: &CachedLink) -> Result<(), Error> {
@@ -236,7 +240,7 @@ impl Visits {
         let own_location = link.location.clone().ok_or(Error::UnusableDestination)?;
         // If the link has variants, no visitor gets its own URL.
         let own_location = options.variants.is_empty().then_some(own_location);
-        let alternatives = options.alternatives().filter_map(|url| Location::of(url));
+        let alternatives = options.rule_and_variant_urls().filter_map(|url| Location::of(url));
         let mut locations = Vec::new();
         for location in own_location.into_iter().chain(alternatives) {
             if !self.directory.is_blocked(&location) && !locations.contains(&location.text) {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     header_cache::HeaderCache,
-    user_agent::Agent,
+    user_agent::ParsedUserAgent,
     visitor::{Intent, Visitor},
 };
 use crate::{
@@ -29,7 +29,7 @@ pub(super) struct AcceptedVisit<'a, V> {
     pub link: &'a CachedLink,
     pub visitor: &'a V,
     pub intent: Intent,
-    pub agent: Agent,
+    pub agent: ParsedUserAgent,
     pub variant: Option<&'a Variant>,
 }
 

@@ -16,7 +16,7 @@ pub enum Route {
     Link,
     Map(Action),
     /// No link and no map entry was found. If a look-up failed, this has the error, and one may exist after all.
-    Elsewhere(Option<StoreError>),
+    Unmatched(Option<StoreError>),
 }
 
 impl Visits {
@@ -26,18 +26,18 @@ impl Visits {
         let cache = self.links.cache();
         let code = path.strip_prefix('/')?;
         let is_known_not_to_be_link = cache.is_known_missing(domain, code)
-            || Code::exact(code).is_none_or(|code| cache.is_known_missing(domain, code.as_str()));
-        self.maps.resolve_warm(domain, path, query).filter(|_| is_known_not_to_be_link)?
+            || Code::from_path(code).is_none_or(|code| cache.is_known_missing(domain, code.as_str()));
+        self.maps.resolve_from_memory(domain, path, query).filter(|_| is_known_not_to_be_link)?
     }
 
     /// Tries a link with exactly this code, then the URL map, and then a link whose code differs only in
     /// details such as letter case or trailing punctuation.
     pub async fn route(&self, domain: DomainId, path: &str, query: &str) -> Route {
-        let deadline = Instant::now() + self.links.cache().patience();
+        let deadline = Instant::now() + self.links.cache().lookup_timeout();
         let relative_path = path.strip_prefix('/').unwrap_or("");
         let mut store_error = None;
         let mut may_be_a_link = false;
-        if let Some(code) = Code::exact(relative_path) {
+        if let Some(code) = Code::from_path(relative_path) {
             let key = LinkKey { domain, code };
             match self.links.visibility(&key, deadline).await {
                 Ok(Visibility::Visible) => return Route::Link,
@@ -57,16 +57,18 @@ impl Visits {
             Ok(Err(Error::Store(error))) => store_error = Some(error),
             Ok(Err(_)) | Err(_) => store_error = Some(StoreError::timed_out()),
         }
-        for code in Code::candidates_for_path(Code::previewed(relative_path).unwrap_or(relative_path)) {
+        for code in
+            Code::candidates_for_path(Code::strip_preview_suffix(relative_path).unwrap_or(relative_path))
+        {
             let key = LinkKey { domain, code };
             match self.links.visibility(&key, deadline).await {
                 Ok(Visibility::Visible) => return Route::Link,
                 Ok(Visibility::Hidden) => break,
                 Ok(Visibility::Unused) => {}
                 Err(error) if self.links.cache().was_missing(&key) => store_error = Some(error),
-                Err(error) => return Route::Elsewhere(Some(error)),
+                Err(error) => return Route::Unmatched(Some(error)),
             }
         }
-        Route::Elsewhere(store_error)
+        Route::Unmatched(store_error)
     }
 }

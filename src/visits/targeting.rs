@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use sha2::{Digest, Sha256};
 
-use super::{user_agent::Agent, visitor::Visitor};
+use super::{user_agent::ParsedUserAgent, visitor::Visitor};
 use crate::{
     links::CachedLink,
     model::{Rule, Stored, Variant},
@@ -17,7 +17,7 @@ pub(super) fn choose_destination<'a>(
     visitor: &impl Visitor,
 ) -> Option<(&'a str, Option<&'a Variant>)> {
     let options = link.options();
-    let os = LazyCell::new(|| Agent::of(visitor.user_agent()).user_agent_info.system.os());
+    let os = LazyCell::new(|| ParsedUserAgent::of(visitor.user_agent()).user_agent_info.system.os());
     let country = LazyCell::new(|| visitor.country());
     let language = LazyCell::new(|| preferred_language(visitor.accept_language()));
     let matches = |rule: &&Stored<Rule>| {

@@ -8,11 +8,11 @@ use actix_web::{
 };
 
 use super::{
-    State, api, dashboard,
+    State, api, assets, dashboard,
     http::client,
     ops::{health, script_errors},
     redirect::{custom_domain, pages, short_link},
-    site::{assets, landing},
+    site::landing,
 };
 use crate::{
     error::Error,
@@ -77,7 +77,7 @@ async fn handle_unrouted_path(
     match site {
         Site::Www => redirect_to_root_domain(&request, &state),
         Site::Alias if is_product_path => redirect_to_root_domain(&request, &state),
-        Site::Root if is_product_path => pages::notice(&Error::NoSuchRoute, DomainId::ROOT),
+        Site::Root if is_product_path => pages::error_page(&Error::NoSuchRoute, DomainId::ROOT),
         _ => match site.domain() {
             Some(domain) => short_link::respond(domain, &request, payload, &state, &recorder).await,
             None => pages::unknown_host(),
@@ -86,7 +86,7 @@ async fn handle_unrouted_path(
 }
 
 fn redirect_to_root_domain(request: &HttpRequest, state: &State) -> HttpResponse {
-    let mut location = format!("{}/{}", client::root(request, state), client::path(request.head()));
+    let mut location = format!("{}/{}", client::root_origin(request, state), client::path(request.head()));
     if let Some(query) = request.uri().query() {
         location.extend(["?", query]);
     }

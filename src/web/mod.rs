@@ -1,6 +1,7 @@
 //! The HTTP layer. A handler parses a request, calls a feature and turns the result into a response.
 
 mod api;
+mod assets;
 mod dashboard;
 mod hosts;
 mod http;

@@ -17,10 +17,10 @@ use waypost::{
 };
 
 use crate::support::{
+    api_client::{ApiClient, path_of},
     backend::Backend,
     eventually, now,
-    server::{Ask, ROOT, Server},
-    tenant::{Tenant, path_of},
+    server::{ROOT, SendRequest, Server},
 };
 
 on_every_store!(the_small_backup_of_format_1_is_restored);
@@ -54,7 +54,7 @@ fn back_up(backend: &Backend, file: &Path) {
     assert!(output.status.success(), "{output:?}");
 }
 
-async fn put_in_map(tenant: &Tenant<'_>, path: &str, body: Value) {
+async fn put_in_map(tenant: &ApiClient<'_>, path: &str, body: Value) {
     tenant.request(Method::PUT, &format!("{MAP_PATH}{path}")).json(&body).reply().await.expect(200);
 }
 
@@ -72,7 +72,7 @@ async fn create_data(server: &Server) -> String {
     tenant.delete(&path_of(&tenant.link(json!({"code": "gone"})).await)).await.expect(204);
     let new_links: Vec<_> = (0..700).map(|n| json!({"url": format!("{URL}{n}")})).collect();
     tenant.post("/links/bulk", json!({"links": new_links})).await.expect(200);
-    server.name("named", URL).await;
+    server.shorten_with_code("named", URL).await;
     server.code_for(URL).await;
     eventually(async || tenant.get("/stats").await.json()["clicks"].clone(), 1).await;
     // A link's click total is written separately from the stats.
@@ -82,7 +82,7 @@ async fn create_data(server: &Server) -> String {
 
 /// What users can see of the data that `create_data` made.
 async fn snapshot(server: &Server, key: &str) -> Vec<String> {
-    let tenant = Tenant { server, name: "acme".to_owned(), key: key.to_owned() };
+    let tenant = ApiClient { server, name: "acme".to_owned(), key: key.to_owned() };
     let mut responses = vec![server.code_for(URL).await, server.sign_in("owner").await.id()];
     for path in [
         "/links?limit=1000",
@@ -116,7 +116,7 @@ async fn a_backup_moves_everything_through_every_store() {
         server = Server::on(&target);
         assert_eq!(restore(&target, &file), "");
         assert!(restore(&target, &file).contains("has links or workspaces"));
-        server.until_served("shop.example").await;
+        server.wait_for_host("shop.example").await;
         assert_eq!(snapshot(&server, &key).await, original);
         assert_eq!(target.open().await.counter().await.unwrap(), counter);
         source = target;
@@ -129,7 +129,7 @@ async fn the_small_backup_of_format_1_is_restored(backend: Backend) {
     assert_eq!(restore(&backend, &repository.join("tests/samples/format-1.backup")), "");
     let server = Server::on(&backend);
     let key = server.admin(&["create-key", "acme"])["api_key"].as_str().unwrap().to_owned();
-    let stats = Tenant { server: &server, name: "acme".to_owned(), key }
+    let stats = ApiClient { server: &server, name: "acme".to_owned(), key }
         .get("/stats?from=2026-12-26&to=2026-12-26")
         .await
         .json();
@@ -176,7 +176,7 @@ async fn a_damaged_file_changes_nothing_and_a_failed_restore_can_be_run_again() 
     let file = folder.path().join("backup");
     let damaged_file = folder.path().join("damaged");
     let small_file = folder.path().join("small");
-    server.name("first", URL).await;
+    server.shorten_with_code("first", URL).await;
     back_up(&source, &small_file);
     let key = create_data(&server).await;
     let original = snapshot(&server, &key).await;
@@ -209,7 +209,7 @@ async fn a_damaged_file_changes_nothing_and_a_failed_restore_can_be_run_again() 
             .run("FLUSHALL\nACL SETUSER default resetkeys ~ufus:[^ro]* ~*{store} ~*{workspaces} ~*links:*");
         assert!(restore(&target, &file).contains("the store failed"));
         target.nodes()[0].run("ACL SETUSER default allkeys");
-        assert!(Server::refusal(&[("REDIS_URL", &target.setting().1)]).contains("waypost restore"));
+        assert!(Server::startup_error(&[("REDIS_URL", &target.setting().1)]).contains("waypost restore"));
         assert_eq!(restore(&target, retried_file), "");
         assert_eq!(target.nodes()[0].run("KEYS ufus:hash:*").lines().count(), expected_links);
     }
@@ -232,7 +232,7 @@ async fn a_map_that_changes_during_a_backup_is_copied_completely() {
     let target_store = target.open().await;
     let map_collection =
         store.collections().await.unwrap().into_iter().find(|name| name.starts_with("map:")).unwrap();
-    let mut copy = MapBackup::of(&map_collection).unwrap();
+    let mut copy = MapBackup::for_collection(&map_collection).unwrap();
     let mut batches = 0;
     while let Some(records) = copy.next(&*store).await.unwrap() {
         let swaps: Vec<_> = records

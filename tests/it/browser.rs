@@ -67,7 +67,7 @@ async fn copy_fills_the_clipboard_also_on_plain_http() {
 #[tokio::test]
 async fn an_error_appears_beside_its_field_and_the_form_keeps_what_was_typed() {
     let (server, browser) = open(Device { script: false, ..DESKTOP }, &[]).await;
-    server.name("sale", "https://example.com/first").await;
+    server.shorten_with_code("sale", "https://example.com/first").await;
     browser.press("example.com/second").await;
     browser.click("summary").await;
     browser.element("#code").await.send_keys("sale").await.unwrap();

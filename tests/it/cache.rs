@@ -11,7 +11,7 @@ use waypost::{
     links::{AnonymousLinkInput, Created, Filter, LinkCache, LinkInput, Links, WriteContext},
     model::{Actor, Alphabet, Code, DomainId, Email, Name, Origin, Site},
     service::{Service, feed_follower::FeedFollower},
-    store::{Change, DEADLINE},
+    store::{Change, STORE_TIMEOUT},
     support::clock::Clock,
 };
 
@@ -60,7 +60,7 @@ async fn concurrent_visits_to_an_uncached_code_cause_one_load() {
 async fn visited_links_are_refreshed_before_they_expire() {
     let (store, links) = node_with_one_link().await;
     let cache = Arc::clone(&links.cache);
-    let is_cached = || links.cache.warm(DomainId::ROOT, "sale").is_some();
+    let is_cached = || links.cache.get_if_fresh(DomainId::ROOT, "sale").is_some();
     tokio::spawn(async move { cache.keep_refreshing().await });
     visit(&links, "sale").await;
     store.put(link("sale", NEW));
@@ -94,7 +94,7 @@ async fn cache_hits_do_not_extend_the_maximum_age() {
         assert_eq!(visit(&links, "sale").await, OLD);
     }
     advance(SECOND).await;
-    assert!(links.cache.warm(DomainId::ROOT, "sale").is_none());
+    assert!(links.cache.get_if_fresh(DomainId::ROOT, "sale").is_none());
     assert_eq!(visit(&links, "sale").await, NEW);
 }
 
@@ -127,7 +127,7 @@ async fn a_load_that_began_before_a_change_is_not_cached() {
 
 #[tokio::test(start_paused = true)]
 async fn in_an_outage_stale_links_are_served_and_no_code_is_answered_with_404() {
-    for delay in [Duration::ZERO, DEADLINE] {
+    for delay in [Duration::ZERO, STORE_TIMEOUT] {
         let (store, links) = node_with_one_link().await;
         assert_eq!([visit(&links, "SALE").await, visit(&links, "None").await], [OLD, "404"]);
         store.contents().delay = delay;
@@ -152,8 +152,9 @@ async fn memory_is_bounded_in_bytes_and_a_scan_evicts_nothing() {
         FakeStore::with(codes.iter().map(|code| link(code, &long))),
         1_000_000,
     ));
-    let get = async |code: &str| cache.get(&key(code), Instant::now() + DEADLINE).await.unwrap();
-    let cached_count = || codes.iter().filter(|code| cache.warm(DomainId::ROOT, code).is_some()).count();
+    let get = async |code: &str| cache.get(&key(code), Instant::now() + STORE_TIMEOUT).await.unwrap();
+    let cached_count =
+        || codes.iter().filter(|code| cache.get_if_fresh(DomainId::ROOT, code).is_some()).count();
     for code in &codes {
         get(code).await.unwrap();
     }
@@ -189,7 +190,7 @@ async fn the_feed_invalidates_changed_links_or_all_links_if_changes_were_missed(
         assert_eq!(visit(&links, "sale").await, outcome, "{case}");
         follower.catch_up().await.unwrap();
         assert!(
-            links.cache.warm(DomainId::ROOT, "sale").is_some(),
+            links.cache.get_if_fresh(DomainId::ROOT, "sale").is_some(),
             "{case}: the follower is still invalidating everything"
         );
     }
@@ -225,7 +226,7 @@ async fn the_directory_is_reloaded_each_minute_in_case_an_invalidation_was_lost(
     let site = |node: &Service| node.directory.known_site("acme.localhost");
 
     follower.catch_up().await.unwrap();
-    assert_eq!([site(&writer), site(&reader)], [Some(Site::Tenant(acme.home)), None]);
+    assert_eq!([site(&writer), site(&reader)], [Some(Site::Tenant(acme.own_domain)), None]);
     advance(SECOND * 60).await;
     follower.catch_up().await.unwrap();
     assert_eq!(site(&reader), site(&writer));

@@ -106,13 +106,13 @@ async fn a_partition_that_is_down_delays_only_its_own_links() {
     let worker = totals_buffer.add_worker();
     let links = link_refs(2);
     let total = || received_batches(&store).iter().map(|(_, sum)| sum).sum::<u64>();
-    store.contents().dead_lane = Some("link-0");
+    store.contents().failing_partition_code = Some("link-0");
     for round in 1..=3 {
         links.iter().for_each(|link| worker.count(link, ONE_CLICK));
         writer.write().await.unwrap_err();
         assert_eq!(total(), round);
     }
-    store.contents().dead_lane = None;
+    store.contents().failing_partition_code = None;
     writer.finish(SECOND).await.unwrap();
     assert_eq!(total(), 6);
 }

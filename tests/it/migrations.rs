@@ -16,10 +16,7 @@ use waypost::{
     },
 };
 
-use crate::{
-    node::Node,
-    support::{backend::Backend, eventually, samples::FORMAT_1, server::Server},
-};
+use crate::support::{backend::Backend, eventually, node::Node, samples::FORMAT_1, server::Server};
 
 on_every_store!(
     only_migrate_raises_the_format_among_the_commands,

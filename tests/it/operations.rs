@@ -5,10 +5,10 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::support::{
+    api_client::path_of,
     backend::Backend,
     eventually, now,
-    server::{API, Ask, ROOT, Server},
-    tenant::path_of,
+    server::{API, ROOT, SendRequest, Server},
 };
 
 on_every_store!(links_are_deleted_once_they_have_been_expired_for_long);
@@ -37,7 +37,7 @@ async fn metrics_need_their_token_and_count_what_happens() {
     let server = Server::on_with(&backend, &[("METRICS_TOKEN", "secret")]);
     server.get(ROOT, "/metrics").reply().await.expect(401);
     server.get(ROOT, "/metrics").bearer_auth("secre").reply().await.expect(401);
-    let home = server.tenant("acme").await.home();
+    let home = server.tenant("acme").await.own_host();
     server.get(&home, "/metrics").bearer_auth("secret").reply().await.expect(404);
     let value = async |name: &str| {
         let page = server.get(API, "/metrics").bearer_auth("secret").reply().await.expect(200).text;

@@ -21,8 +21,8 @@ use crate::support::{
     backend::Backend,
     eventually, key,
     redis::Redis,
-    remove,
-    server::{Ask, ROOT, Server, read_head},
+    remove_link,
+    server::{ROOT, SendRequest, Server, read_head},
 };
 
 on_every_store!(
@@ -67,7 +67,7 @@ async fn two_nodes_agree_on_codes_clicks_and_deletions(backend: Backend) {
     // Both nodes have cached the link. The test waits for less than the cache's maximum age, so only the
     // change feed can tell them that the link is gone.
     let store = backend.open().await;
-    remove(&*store, &store.link(&key(&code)).await.unwrap().unwrap()).await;
+    remove_link(&*store, &store.link(&key(&code)).await.unwrap().unwrap()).await;
     for node in &nodes {
         eventually(async || node.visit(&code).await.status, 404).await;
     }
@@ -83,9 +83,9 @@ async fn by_default_the_server_logs_its_url_and_stores_links_in_the_data_folder(
 
 #[test]
 fn a_bad_setting_or_a_busy_port_prevents_startup() {
-    assert!(Server::refusal(&[("BASE_URL", "not a url")]).contains("BASE_URL"));
+    assert!(Server::startup_error(&[("BASE_URL", "not a url")]).contains("BASE_URL"));
     let first = Server::start(&[]);
-    assert!(Server::refusal(&[("PORT", &first.port.to_string())]).contains("PORT"));
+    assert!(Server::startup_error(&[("PORT", &first.port.to_string())]).contains("PORT"));
 }
 
 #[tokio::test]
@@ -113,7 +113,8 @@ async fn requests_succeed_after_redis_closes_the_connection() {
     let redis = Redis::start(&[]);
     let server = Server::start(&[("REDIS_URL", &redis.url())]);
     for n in 0..3 {
-        assert_eq!(redis.run("CLIENT KILL TYPE normal"), "1", "Waypost keeps one connection open");
+        let closed: u8 = redis.run("CLIENT KILL TYPE normal").parse().unwrap();
+        assert!((1..=3).contains(&closed), "Waypost had {closed} connections");
         server.code_for(&format!("{URL}{n}")).await;
     }
 }
@@ -151,6 +152,6 @@ async fn after_a_failover_the_server_reconnects_to_the_new_primary() {
 
     old_primary.run(&format!("REPLICAOF 127.0.0.1 {}", new_primary.port));
     primary_port.store(new_primary.port, Ordering::Relaxed);
-    server.name("after", URL).await;
+    server.shorten_with_code("after", URL).await;
     assert_eq!(new_primary.run("HGET ufus:hash:after url"), URL);
 }

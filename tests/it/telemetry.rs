@@ -11,7 +11,7 @@ use crate::support::{
     eventually,
     mock_http::MockHttp,
     redis::Redis,
-    server::{API, Ask, ROOT, Server},
+    server::{API, ROOT, SendRequest, Server},
 };
 
 fn script_error(message: &str) -> Value {
@@ -105,7 +105,7 @@ async fn user_input_cannot_forge_a_log_line_or_a_log_key() {
 async fn the_access_log_has_a_line_for_each_request_when_it_is_on() {
     for (setting, expected_lines) in [("true", 2), ("", 0)] {
         let server = Server::start(&[("ACCESS_LOG", setting)]);
-        server.name("sale", "https://example.com/").await;
+        server.shorten_with_code("sale", "https://example.com/").await;
         for _ in 0..2 {
             server.visit("sale?token=private").await.expect(302);
         }

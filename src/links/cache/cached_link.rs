@@ -35,7 +35,8 @@ impl CachedLink {
     pub(super) fn heap_bytes(&self) -> usize {
         let location = self.location.as_ref().map_or(0, |location| location.text.len() + location.host.len());
         let options = self.options.as_ref().map_or(0, |options| {
-            let texts = options.alternatives().chain(&options.fallback_url).chain(&options.password_hash);
+            let texts =
+                options.rule_and_variant_urls().chain(&options.fallback_url).chain(&options.password_hash);
             size_of::<Options>() + texts.map(|text| text.len() + size_of::<Rule>()).sum::<usize>()
         });
         self.target.key.code.as_str().len() + location + options

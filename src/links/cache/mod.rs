@@ -25,7 +25,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::{
     model::{DomainId, LinkKey},
-    store::{DEADLINE, LinkStore, StoreError, StoreResult},
+    store::{LinkStore, STORE_TIMEOUT, StoreError, StoreResult},
     telemetry::counters,
 };
 
@@ -106,7 +106,7 @@ impl LinkCache {
     }
 
     /// The link with exactly this code, if it can be served without asking the store.
-    pub fn warm(&self, domain: DomainId, code: &str) -> Option<Arc<CachedLink>> {
+    pub fn get_if_fresh(&self, domain: DomainId, code: &str) -> Option<Arc<CachedLink>> {
         let cached = self.links.get(&BorrowedKey(domain, code))?;
         cached.link.idle_refreshes.store(0, Ordering::Relaxed);
         self.is_fresh(cached.read_time, MAX_AGE).then_some(cached.link)
@@ -167,12 +167,12 @@ impl LinkCache {
 
     /// The timeout for a look-up on a domain that has an origin to fall back on. It is short while the store
     /// is slow.
-    pub fn patience(&self) -> Duration {
-        if self.is_store_slow() { RELOAD_TIMEOUT } else { DEADLINE }
+    pub fn lookup_timeout(&self) -> Duration {
+        if self.is_store_slow() { RELOAD_TIMEOUT } else { STORE_TIMEOUT }
     }
 
     fn is_store_slow(&self) -> bool {
-        self.last_slow_failure.lock().is_some_and(|instant| instant.elapsed() < 2 * DEADLINE)
+        self.last_slow_failure.lock().is_some_and(|instant| instant.elapsed() < 2 * STORE_TIMEOUT)
     }
 
     /// Invalidates a link that this node has written.

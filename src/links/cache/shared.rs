@@ -109,8 +109,8 @@ impl SharedCache {
     }
 
     /// Called before each poll of the change feed. Returns false if `database_start` has changed, in
-    /// which case the caller must call [`Self::start_over`].
-    pub fn begin_round(&self, database_start: i64) -> bool {
+    /// which case the caller must call [`Self::reset_history`].
+    pub fn begin_poll(&self, database_start: i64) -> bool {
         let mut history = self.history.lock();
         let own_writes = mem::take(&mut history.own_writes_during_poll);
         history.own_writes_before_poll.extend(own_writes);
@@ -119,12 +119,12 @@ impl SharedCache {
 
     /// Called when a poll has reached the end of the change feed. The history then has every write from
     /// before the poll began.
-    pub fn end_round(&self) {
+    pub fn end_poll(&self) {
         self.history.lock().own_writes_before_poll = HashSet::default();
     }
 
     /// Adds changes from the change feed to the history.
-    pub fn learn(&self, changes: &[(u64, Change)]) {
+    pub fn add_changes(&self, changes: &[(u64, Change)]) {
         self.history.lock().add(changes);
         // No node would use these copies. They are removed so that deleted data does not stay in Redis.
         let changed_link = |(_, change): &(u64, Change)| {
@@ -134,7 +134,7 @@ impl SharedCache {
     }
 
     /// Drops the history, for a node that has missed changes. Nothing cached before `latest_change` is used.
-    pub fn start_over(&self, database_start: i64, latest_change: u64) {
+    pub fn reset_history(&self, database_start: i64, latest_change: u64) {
         let mut history = self.history.lock();
         history.database_start = database_start;
         history.complete_after = latest_change;

@@ -121,7 +121,7 @@ impl AnonymousLinks {
                 let links = Arc::clone(&links);
                 async move { links.find_or_insert(&destinations).await }
             };
-            if let Some(link) = self.batcher.call_here((), destination.clone(), run_batch).await? {
+            if let Some(link) = self.batcher.call_local((), destination.clone(), run_batch).await? {
                 return Ok(link);
             }
         }

@@ -62,7 +62,7 @@ pub(super) async fn with_availability_in_maps<T>(
         }
     }
     for (domain, free_paths) in by_domain {
-        let look_up = |paths: Vec<String>| async move { maps.have_paths(domain, &paths).await };
+        let look_up = |paths: Vec<String>| async move { maps.paths_in_use(domain, &paths).await };
         for ((_, availability), is_in_map) in
             bulk::with_results(free_paths, |(path, _)| Some(path.clone()), look_up).await?
         {

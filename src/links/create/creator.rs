@@ -181,7 +181,7 @@ impl LinkCreator {
                 Ok(creator.first_round(actor, root, &requests).await)
             }
         };
-        Ok(self.batcher.call_here(key, (context.workspace.clone(), input), run_batch).await?)
+        Ok(self.batcher.call_local(key, (context.workspace.clone(), input), run_batch).await?)
     }
 
     async fn first_round(

@@ -24,7 +24,7 @@ impl PastedShortUrl {
             _ => (None, text),
         };
         let path = path.strip_prefix('/').unwrap_or("");
-        let codes = Code::candidates_for_path(Code::previewed(path).unwrap_or(path));
+        let codes = Code::candidates_for_path(Code::strip_preview_suffix(path).unwrap_or(path));
         if codes.is_empty() {
             return Err(Error::invalid("link", "must be a whole short URL, or /code for the root"));
         }

@@ -50,7 +50,7 @@ pub struct Synced {
     pub removed: u64,
     /// A message for each invalid row, which names its source and its row.
     #[serde(skip)]
-    pub faults: Vec<String>,
+    pub row_errors: Vec<String>,
 }
 
 /// Where a row came from. Both indexes start at 0.
@@ -208,7 +208,7 @@ impl Map<'_> {
             entities: entity_count,
             written: replaced.written,
             removed: replaced.removed,
-            faults: errors,
+            row_errors: errors,
         })
     }
 
@@ -243,6 +243,6 @@ impl Map<'_> {
                 Err(error) => return Err(error),
             },
         }
-        Ok(Synced { entities: self.maps.size(self.domain).await?.entities, faults: errors, ..synced })
+        Ok(Synced { entities: self.maps.size(self.domain).await?.entities, row_errors: errors, ..synced })
     }
 }

@@ -16,9 +16,11 @@ impl ClickStore for RedisStore {
         self.redis.query_each(Traffic::Bulk, &commands).await
     }
 
-    async fn take_click(&self, link: &LinkRef, cap: u64, now: Timestamp) -> StoreResult<bool> {
+    async fn add_capped_click(&self, link: &LinkRef, cap: u64, now: Timestamp) -> StoreResult<bool> {
         let keys = (self.keys.link(&link.key), self.keys.click_receipt(&link.key, rand::random()));
-        self.redis.query(script::TAKE_CLICK.command(keys).arg((link.id.0, cap, now.as_millisecond()))).await
+        self.redis
+            .query(script::ADD_CAPPED_CLICK.command(keys).arg((link.id.0, cap, now.as_millisecond())))
+            .await
     }
 }
 

@@ -13,7 +13,7 @@ use super::{
     script,
     server::{Server, Traffic, needs_new_connection},
 };
-use crate::store::{StoreError, StoreResult, within_deadline};
+use crate::store::{StoreError, StoreResult, with_store_timeout};
 
 /// While a slot moves, a script whose keys are on both servers has to wait.
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
@@ -35,7 +35,7 @@ impl Client {
     }
 
     pub async fn routing_table(&self) -> StoreResult<Arc<RoutingTable>> {
-        within_deadline(self.router.table()).await
+        with_store_timeout(self.router.table()).await
     }
 
     /// Sends one small command. Its first argument must be its key, unless it runs a script.
@@ -45,7 +45,7 @@ impl Client {
 
     /// Like [`Self::query`], for a command that may be bulk traffic.
     pub async fn query_as<T: FromRedisValue>(&self, traffic: Traffic, command: &Cmd) -> StoreResult<T> {
-        parse_reply(within_deadline(self.send(traffic, command)).await?)
+        parse_reply(with_store_timeout(self.send(traffic, command)).await?)
     }
 
     /// Sends the commands in pipelines, and fails if any of them fails.
@@ -81,7 +81,7 @@ impl Client {
             let mut replies = Vec::new();
             for chunk in indexes.chunks(COMMANDS_PER_PIPELINE) {
                 let pipeline = chunk.iter().map(|&index| &commands[index]).collect();
-                match within_deadline(self.send_pipeline(server, traffic, pipeline)).await {
+                match with_store_timeout(self.send_pipeline(server, traffic, pipeline)).await {
                     Ok(chunk_replies) => replies.extend(chunk_replies.into_iter().map(|reply| Ok(reply?))),
                     Err(error) => {
                         replies.resize(indexes.len(), Err(error));
@@ -110,7 +110,7 @@ impl Client {
                 result => result,
             }
         };
-        within_deadline(query).await
+        with_store_timeout(query).await
     }
 
     /// Sends the commands in one pipeline. A command that meets a temporary error is sent again by itself.

@@ -19,7 +19,7 @@ use super::{
     address::{RedisAddress, Topology},
     server::{Server, Traffic},
 };
-use crate::store::DEADLINE;
+use crate::store::STORE_TIMEOUT;
 
 /// After a failover the old primary may hang or go on accepting writes, so no error may reveal the
 /// failover. The routes are therefore refreshed this often while they are in use.
@@ -235,7 +235,7 @@ impl Router {
     /// A Sentinel that was disconnected from the others names an old primary, so the highest epoch wins.
     async fn ask_sentinels(&self, primary_name: &str) -> RedisResult<Endpoint> {
         let requests =
-            self.sentinels.iter().map(|sentinel| timeout(DEADLINE / 2, sentinel.ask(primary_name)));
+            self.sentinels.iter().map(|sentinel| timeout(STORE_TIMEOUT / 2, sentinel.ask(primary_name)));
         let results = join_all(requests).await.into_iter().map(|result| result.map_err(io::Error::from)?);
         // Any reply ranks above any error.
         let cause = match results.max_by_key(|result| result.as_ref().ok().map(|reply| reply.epoch)) {

@@ -31,7 +31,7 @@ scripts! {
     SCAN: "scripts/scan.lua",
     PUT_URL_INDEX: "scripts/put_url_index.lua",
     SWAP: "scripts/swap.lua",
-    TAKE_CLICK: "scripts/take_click.lua",
+    ADD_CAPPED_CLICK: "scripts/add_capped_click.lua",
 }
 
 impl Script {

@@ -15,7 +15,7 @@ use deadpool_redis::{
 };
 use parking_lot::Mutex;
 
-use crate::store::DEADLINE;
+use crate::store::STORE_TIMEOUT;
 
 /// With the interactive connection, a process has at most three. Heroku's smallest plan allows 20, which
 /// is enough for two nodes, their two replacements during a deploy, a command and a shop's `UrlMap`.
@@ -162,8 +162,8 @@ impl Server {
 
 fn new_pool(info: &ConnectionInfo, size: usize) -> RedisResult<Pool> {
     let config = AsyncConnectionConfig::new()
-        .set_connection_timeout(Some(DEADLINE))
-        .set_response_timeout(Some(DEADLINE / 2));
+        .set_connection_timeout(Some(STORE_TIMEOUT))
+        .set_response_timeout(Some(STORE_TIMEOUT / 2));
     let manager = Manager::new_with_config(info.clone(), config)?;
     Ok(Pool::builder(manager).max_size(size).build().map_err(io::Error::other)?)
 }

@@ -17,7 +17,7 @@ const RECORD_BATCH: &str = "
 
 const DELETE_OLD_WRITERS: &str = "DELETE FROM click_writers WHERE written_at < $1";
 
-const TAKE_CLICK: &str = "
+const ADD_CAPPED_CLICK: &str = "
     UPDATE links SET clicks = clicks + 1, last_clicked_at = $5
     WHERE domain_id = $1 AND code = $2 AND id = $3 AND clicks < $4";
 
@@ -27,10 +27,15 @@ impl ClickStore for SqlStore {
         join_all(batches.iter().map(|batch| self.add_batch(batch))).await
     }
 
-    async fn take_click(&self, LinkRef { key, id }: &LinkRef, cap: u64, now: Timestamp) -> StoreResult<bool> {
+    async fn add_capped_click(
+        &self,
+        LinkRef { key, id }: &LinkRef,
+        cap: u64,
+        now: Timestamp,
+    ) -> StoreResult<bool> {
         with_connection!(&self.writers, |connection| {
             let mut transaction = connection.begin_with(self.begin_statement(Durability::Synced)).await?;
-            let take = query(TAKE_CLICK).bind(key.domain.0).bind(key.code.as_str()).bind(id.0);
+            let take = query(ADD_CAPPED_CLICK).bind(key.domain.0).bind(key.code.as_str()).bind(id.0);
             let take = take.bind(cap.cast_signed()).bind(now.as_millisecond());
             let is_taken = take.execute(&mut *transaction).await?.rows_affected() == 1;
             transaction.commit().await?;

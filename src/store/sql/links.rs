@@ -12,7 +12,7 @@ use crate::{
     store::{
         Change, LinkRef, LinkStore, LinkWrite, StoreResult, UrlDigest, UrlIndexWrite,
         encoding::{damaged_link, decode_code, decode_details, decode_time, encode_details},
-        within_deadline,
+        with_store_timeout,
     },
 };
 
@@ -95,7 +95,7 @@ impl LinkStore for SqlStore {
             let store = store.clone();
             async move { store.read_links(&keys).await }
         };
-        within_deadline(self.link_reads.call((), key.clone(), read_batch)).await?
+        with_store_timeout(self.link_reads.call((), key.clone(), read_batch)).await?
     }
 
     async fn links(&self, keys: &[LinkKey]) -> StoreResult<Vec<Option<Link>>> {

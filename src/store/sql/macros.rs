@@ -5,7 +5,7 @@
 /// database.
 macro_rules! with_connection {
     ($pool:expr, |$connection:ident| $body:expr) => {
-        $crate::store::within_deadline::<_, sqlx::Error>(async {
+        $crate::store::with_store_timeout::<_, sqlx::Error>(async {
             match $pool {
                 $crate::store::sql::pool::Pool::Sqlite(pool) => {
                     let $connection = &mut *pool.acquire().await?;

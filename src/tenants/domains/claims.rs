@@ -119,7 +119,7 @@ impl Tenants {
             claims.update(&claim_key(previous.workspace, host), replace_proof).await?;
         }
         active_claims.update(host.as_str(), |_| Ok::<_, Error>(Some(claim.as_active()))).await?;
-        self.show(ACTIVE_CLAIMS, host.as_str()).await;
+        self.refresh_directory(ACTIVE_CLAIMS, host.as_str()).await;
         Ok(Domain::from_claim(claim, true))
     }
 
@@ -130,7 +130,7 @@ impl Tenants {
             .active_claims()
             .update(host, |active| Ok::<_, Error>(active.filter(|active| active.domain != domain.id)))
             .await?;
-        self.show(ACTIVE_CLAIMS, host).await;
+        self.refresh_directory(ACTIVE_CLAIMS, host).await;
         Ok(())
     }
 

@@ -99,7 +99,7 @@ impl Tenants {
 
     fn own_host_domain(&self, workspace: &Workspace) -> Option<Domain> {
         Some(Domain {
-            id: workspace.home,
+            id: workspace.own_domain,
             host: self.directory.sites().workspace_host(&workspace.name)?,
             verified: true,
             proof: None,
@@ -114,7 +114,7 @@ impl Tenants {
 
     /// Every domain that may have links of the workspace, verified or not.
     pub async fn domain_ids(&self, workspace: &Workspace) -> Result<Vec<DomainId>, Error> {
-        Ok([self.custom_domain_ids(workspace.id).await?, vec![DomainId::ROOT, workspace.home]].concat())
+        Ok([self.custom_domain_ids(workspace.id).await?, vec![DomainId::ROOT, workspace.own_domain]].concat())
     }
 
     pub async fn custom_domain_ids(&self, workspace: WorkspaceId) -> Result<Vec<DomainId>, Error> {

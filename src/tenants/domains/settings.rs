@@ -68,7 +68,7 @@ impl Tenants {
         let origin = match &changes.origin {
             // The workspace's own host is under the root domain, so a site there could set cookies for the
             // dashboard.
-            Some(Some(_)) if domain.id == workspace.home => {
+            Some(Some(_)) if domain.id == workspace.own_domain => {
                 return Err(Error::invalid("origin", "can only be set on a custom domain"));
             }
             Some(Some(text)) => Some(Some(self.parse_untrusted_origin(workspace, host, text).await?)),
@@ -82,7 +82,7 @@ impl Tenants {
             not_found_url: not_found_url.clone().unwrap_or_else(|| old.not_found_url.clone()),
         };
 
-        let settings = if domain.id == workspace.home {
+        let settings = if domain.id == workspace.own_domain {
             self.change_workspace(workspace.id, |workspace| workspace.settings = apply(&workspace.settings))
                 .await?
                 .settings
@@ -103,7 +103,7 @@ impl Tenants {
             Ok::<_, Error>(claim.map(|claim| Claim { settings: apply(&claim.settings), ..claim }))
         };
         let claim = self.tables.claims().update(&key, change).await?.ok_or(Error::NoSuch("domain"))?;
-        self.show(CLAIMS, &key).await;
+        self.refresh_directory(CLAIMS, &key).await;
         Ok(claim.settings)
     }
 

@@ -138,16 +138,16 @@ fn browser(agent: &str) -> &'static str {
 
 /// A parsed `User-Agent` header.
 #[derive(Clone, Copy, Debug)]
-pub struct Agent {
+pub struct ParsedUserAgent {
     pub is_bot: bool,
     pub user_agent_info: UserAgentInfo,
     /// A hash of the header. Every node computes the same value.
     pub digest: u64,
 }
 
-impl Agent {
+impl ParsedUserAgent {
     pub fn of(header: &[u8]) -> Self {
-        thread_local!(static CACHE: HeaderCache<Agent> = HeaderCache::default());
+        thread_local!(static CACHE: HeaderCache<ParsedUserAgent> = HeaderCache::default());
         CACHE.with(|cache| cache.get_or_parse(header, || Self::parse(header)))
     }
 

@@ -134,8 +134,8 @@ async fn shorten_as(format: Format, fields: &BodyFields, request: &HttpRequest, 
         code: fields.text("code")?.unwrap_or_default(),
         expires_in: fields.number_or_text("expires_in").unwrap_or_default(),
     };
-    let root = client::root(request, state);
-    let link = state.links.anonymous.shorten(&input, client::address(request, state), &root).await?;
+    let root = client::root_origin(request, state);
+    let link = state.links.anonymous.shorten(&input, client::ip_address(request, state), &root).await?;
     let short_url = root.short_url(&link.key.code);
     match format {
         Format::Api => ok(Shortened { hash: link.key.code.as_str(), long_url: &link.url, short_url }),
@@ -154,7 +154,9 @@ pub(super) async fn burst_from_body(
     if short_url.trim().is_empty() {
         return Err(Error::Malformed("The field short_url is empty.".to_owned()).into());
     }
-    describe_link(&state.links.lookup.inspect_short_url(&short_url, &client::root(&request, &state)).await?)
+    describe_link(
+        &state.links.lookup.inspect_short_url(&short_url, &client::root_origin(&request, &state)).await?,
+    )
 }
 
 /// Look up an anonymous link by its code

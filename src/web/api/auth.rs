@@ -66,7 +66,7 @@ impl<Key: RequiredKey> FromRequest for Authorized<Key> {
             let state = Data::<State>::extract(&request).await.map_err(Error::internal)?;
             let token = client::bearer_token(&request).ok_or(Error::Unauthorized)?;
             let (workspace, key) = state.tenants.authorize(token, Key::SCOPE).await?;
-            let root = client::root(&request, &state);
+            let root = client::root_origin(&request, &state);
             Ok(Self { workspace, root, state, request, key_id: key.id, required_key: PhantomData })
         })
     }

@@ -41,7 +41,7 @@ pub(super) async fn import_links(caller: Authorized<WriteKey>, payload: Payload)
     let ImportLinksQuery { dry_run, domain } = caller.query()?;
     let domain = domain.as_deref().filter(|host| !host.is_empty()).map(Host::parse).transpose();
     let domain = domain.map_err(|error| Error::invalid("domain", error))?;
-    let mut sheet = files::open(files::read_upload(&caller.request, payload).await?).await?;
+    let mut sheet = files::open_sheet(files::read_upload(&caller.request, payload).await?).await?;
     let options = ImportOptions { is_dry_run: dry_run == Some(true), domain, progress: &|_| () };
     Ok(HttpResponse::Ok()
         .json(caller.state.import_links(&caller.write_context(), &mut sheet, &options).await?))
@@ -55,7 +55,7 @@ pub(super) async fn import_links(caller: Authorized<WriteKey>, payload: Payload)
 ))]
 pub(super) async fn export_links(caller: Authorized<WriteKey>) -> ApiResult {
     let export = caller.state.export_links(&caller.workspace, &caller.root).await?;
-    Ok(files::stream(export, &format!("links-{}.csv", caller.workspace.name)))
+    Ok(files::download_export(export, &format!("links-{}.csv", caller.workspace.name)))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -81,7 +81,7 @@ pub(super) async fn import_map(
 ) -> ApiResult {
     let map = caller.open_map(&host).await?;
     let ImportMapQuery { dry_run } = caller.query()?;
-    let mut sheet = files::open(files::read_upload(&caller.request, payload).await?).await?;
+    let mut sheet = files::open_sheet(files::read_upload(&caller.request, payload).await?).await?;
     let options = ImportOptions { is_dry_run: dry_run == Some(true), domain: None, progress: &|_| () };
     Ok(HttpResponse::Ok().json(map.import(&mut sheet, &options).await?))
 }
@@ -92,5 +92,5 @@ pub(super) async fn import_map(
 ))]
 pub(super) async fn export_map(caller: Authorized<ReadKey>, host: Path<String>) -> ApiResult {
     let map = caller.open_map(&host).await?;
-    Ok(files::stream(caller.state.export_map(&map)?, &format!("map-{}.csv", map.host)))
+    Ok(files::download_export(caller.state.export_map(&map)?, &format!("map-{}.csv", map.host)))
 }

@@ -58,6 +58,6 @@ impl ResponseError for Problem {
     }
 
     fn error_response(&self) -> HttpResponse {
-        status::refuse(&self.0).content_type(MEDIA_TYPE).json(ProblemBody::from(&self.0))
+        status::error_response(&self.0).content_type(MEDIA_TYPE).json(ProblemBody::from(&self.0))
     }
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     model::Link,
-    stats::{Counts, Period, PeriodInput, Point, Report, Subject},
+    stats::{Breakdown, Period, PeriodInput, Point, Report, Subject},
 };
 
 /// The breakdowns, such as `referrers`, are sorted by clicks, largest first. They cover whole UTC days.
@@ -65,8 +65,9 @@ struct TopLink {
 
 impl From<Report> for StatsBody {
     fn from(Report { clicks, visitors, bot_clicks, series, lists }: Report) -> Self {
-        let to_rows =
-            |Counts(counts)| counts.into_iter().map(|(name, clicks)| BreakdownRow { name, clicks }).collect();
+        let to_rows = |Breakdown(counts)| {
+            counts.into_iter().map(|(name, clicks)| BreakdownRow { name, clicks }).collect()
+        };
         Self {
             clicks,
             visitors,

@@ -122,6 +122,6 @@ async fn dispatch(
     };
     result.unwrap_or_else(|error| match error {
         Error::Unauthorized => sign_in::redirect_to_sign_in(&request),
-        error => pages::failure(&error),
+        error => pages::dashboard_error_page(&error),
     })
 }

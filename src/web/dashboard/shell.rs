@@ -125,7 +125,7 @@ impl PageRequest {
     ) -> PageResult {
         let content = content.render().map_err(Error::internal)?;
         let shell = Shell { request: self, title, content, flash: Flash::message_in(&self.form), navigation };
-        let response = self.rejection.as_ref().map_or_else(HttpResponse::Ok, status::refuse);
+        let response = self.rejection.as_ref().map_or_else(HttpResponse::Ok, status::error_response);
         Ok(html::render(response, &shell))
     }
 }

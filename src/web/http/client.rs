@@ -23,7 +23,7 @@ pub fn path(head: &RequestHead) -> &str {
 }
 
 /// Returns the root domain's address, on which this request's short URLs are built.
-pub fn root(request: &HttpRequest, state: &State) -> Origin {
+pub fn root_origin(request: &HttpRequest, state: &State) -> Origin {
     let scheme =
         request.headers().get(X_FORWARDED_PROTO).and_then(|value| value.to_str().ok()?.split(',').next());
     let is_https = state.trusted_proxy_hops > 0
@@ -38,7 +38,7 @@ pub fn bearer_token(request: &HttpRequest) -> Option<&str> {
 }
 
 /// Returns the client's IP address. Behind trusted proxies it comes from `X-Forwarded-For`.
-pub fn address(request: &HttpRequest, state: &State) -> IpAddr {
+pub fn ip_address(request: &HttpRequest, state: &State) -> IpAddr {
     let peer = request.peer_addr().map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip());
     forwarded_address(request, state.trusted_proxy_hops).unwrap_or(peer).to_canonical()
 }

@@ -26,7 +26,7 @@ pub fn is_form_with_file(request: &HttpRequest) -> bool {
 }
 
 /// Returns the name and the content of each field of a multipart form.
-pub async fn parts(request: &HttpRequest, body: Bytes) -> Result<Vec<(String, Bytes)>, Error> {
+pub async fn form_fields(request: &HttpRequest, body: Bytes) -> Result<Vec<(String, Bytes)>, Error> {
     let unreadable = |error| Error::Malformed(format!("The form cannot be read: {error}."));
     let mut form = Multipart::new(request.headers(), stream::iter(split_into_chunks(body).map(Ok)));
     let mut parts = Vec::new();
@@ -52,7 +52,7 @@ pub async fn read_upload(request: &HttpRequest, payload: Payload) -> Result<Byte
     if !is_form_with_file(request) {
         return Ok(body);
     }
-    match <[_; 1]>::try_from(parts(request, body).await?) {
+    match <[_; 1]>::try_from(form_fields(request, body).await?) {
         Ok([(_, file)]) => Ok(file),
         Err(_) => Err(Error::invalid(
             "body",
@@ -62,7 +62,7 @@ pub async fn read_upload(request: &HttpRequest, payload: Payload) -> Result<Byte
 }
 
 /// Opens an uploaded file as a sheet, within the limits on its size and its rows.
-pub async fn open<C: Column>(file: Bytes) -> Result<Sheet<C>, Error> {
+pub async fn open_sheet<C: Column>(file: Bytes) -> Result<Sheet<C>, Error> {
     if file.len() > MAX_FILE_BYTES {
         return Err(Error::TooLarge { limit: MAX_FILE_BYTES });
     }
@@ -71,15 +71,15 @@ pub async fn open<C: Column>(file: Bytes) -> Result<Sheet<C>, Error> {
 
 /// Sends an export as a download. An error half-way breaks the connection, so that no client mistakes
 /// a partial file for a complete one.
-pub fn stream(export: Export, name: &str) -> HttpResponse {
+pub fn download_export(export: Export, name: &str) -> HttpResponse {
     let chunks = export
         .map_ok(|(chunk, _)| Bytes::from(chunk))
         .try_filter(|chunk| std::future::ready(!chunk.is_empty()));
-    saved_as(HttpResponse::Ok().content_type(CSV).streaming(chunks), name)
+    as_download(HttpResponse::Ok().content_type(CSV).streaming(chunks), name)
 }
 
 /// Adds the headers that make a browser save the response as a file with this name.
-pub fn saved_as(mut response: HttpResponse, name: &str) -> HttpResponse {
+pub fn as_download(mut response: HttpResponse, name: &str) -> HttpResponse {
     let name = name.replace(|character: char| !character.is_ascii_alphanumeric() && character != '.', "-");
     if let Ok(disposition) = HeaderValue::try_from(format!("attachment; filename=\"{name}\"")) {
         response.headers_mut().insert(CONTENT_DISPOSITION, disposition);

@@ -10,10 +10,9 @@ use actix_web::{
 };
 use askama::Template;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
-use crate::web::site::assets::BASE_CSS;
+use crate::web::assets::BASE_CSS;
 
 /// The base style sheet is inline and allowed by its hash, so that a page needs no other path on its host.
 /// The policy has no `form-action`, because browsers would apply it to the redirect that follows a link's
@@ -40,12 +39,4 @@ pub fn render(mut response: HttpResponseBuilder, page: &impl Template) -> HttpRe
             HttpResponse::InternalServerError().finish()
         }
     }
-}
-
-/// The line under a link that gives its number of clicks and its expiry.
-#[derive(Template)]
-#[template(path = "parts/facts.html")]
-pub struct Facts {
-    pub clicks: Option<u64>,
-    pub expires_at: Option<Timestamp>,
 }

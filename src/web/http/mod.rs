@@ -4,6 +4,7 @@ pub(super) mod body;
 pub(super) mod client;
 pub(super) mod files;
 pub(super) mod html;
+pub(super) mod link_facts;
 pub(super) mod qr;
 pub(super) mod status;
 pub(super) mod ufus_format;

@@ -44,7 +44,7 @@ pub fn of(error: &Error) -> StatusCode {
 
 /// Starts an error response with its status and headers, and leaves the body to the caller.
 /// It also logs store errors and internal errors.
-pub fn refuse(error: &Error) -> HttpResponseBuilder {
+pub fn error_response(error: &Error) -> HttpResponseBuilder {
     let mut response = HttpResponse::build(of(error));
     response.insert_header((CACHE_CONTROL, "no-store"));
     match error {

@@ -72,6 +72,8 @@ impl ResponseError for UfusError {
     fn error_response(&self) -> HttpResponse {
         // Clients can be relied on to read only printable ASCII in a header.
         let reason = self.0.to_string().replace(|character| !matches!(character, ' '..='~'), "?");
-        status::refuse(&self.0).insert_header(("X-Error", reason)).json(Envelope::new(self.status_code(), ()))
+        status::error_response(&self.0)
+            .insert_header(("X-Error", reason))
+            .json(Envelope::new(self.status_code(), ()))
     }
 }

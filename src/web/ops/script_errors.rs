@@ -15,12 +15,11 @@ use crate::{
     support::rate_limit::{ClientNetwork, RateLimit},
     telemetry::ScriptError,
     web::{
-        State,
+        State, assets,
         http::{
             body, client,
             ufus_format::{UfusResult, post},
         },
-        site::assets,
     },
 };
 
@@ -58,7 +57,7 @@ pub(in crate::web) fn routes(routes: &mut ServiceConfig) {
 
 async fn report_script_error(request: HttpRequest, state: Data<State>, payload: Payload) -> UfusResult {
     let limits = &state.script_error_limits;
-    limits.per_address.check(&client::address(&request, &state).into())?;
+    limits.per_address.check(&client::ip_address(&request, &state).into())?;
     // Another site's page cannot send this content type without a CORS preflight, which this route refuses.
     if request.content_type() != "application/json" {
         return Err(Error::Malformed("The report must be sent as application/json.".to_owned()).into());

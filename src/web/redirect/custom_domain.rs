@@ -21,7 +21,7 @@ pub async fn respond(
     let domain = host.claim.domain;
     let path = request.uri().path();
     if let Err(error) = state.directory.check_served(host.claim.workspace) {
-        return pages::notice(&error, domain);
+        return pages::error_page(&error, domain);
     }
     let (rewritten_path, store_error) = match state.visits.route(domain, path, request.query_string()).await {
         Route::Link => return Box::pin(short_link::respond(domain, request, payload, state, recorder)).await,
@@ -29,15 +29,15 @@ pub async fn respond(
         Route::Map(Action::Redirect { status, location }) => {
             return map_redirect(status, location, domain);
         }
-        Route::Map(Action::Gone) => return pages::notice(&Error::Removed, domain),
-        Route::Elsewhere(store_error) => (None, store_error),
+        Route::Map(Action::Gone) => return pages::error_page(&Error::Removed, domain),
+        Route::Unmatched(store_error) => (None, store_error),
     };
     let proxy = request.app_data::<Proxy>();
     let (response, is_miss) = match proxy.zip(host.settings.origin.as_ref()) {
         Some((proxy, origin)) => {
             request.extensions_mut().insert(RequestKind::Proxy);
             let response = proxy.forward(host, origin, rewritten_path, request, payload, state).await;
-            let response = response.unwrap_or_else(|error| pages::notice(&error, domain));
+            let response = response.unwrap_or_else(|error| pages::error_page(&error, domain));
             let is_miss = response.status() == StatusCode::NOT_FOUND;
             (response, is_miss)
         }
@@ -49,7 +49,7 @@ pub async fn respond(
     if is_miss {
         match store_error {
             // The path may exist after all. A search engine drops a page that answers 404, but retries after a 503.
-            Some(error) => return pages::notice(&error.into(), domain),
+            Some(error) => return pages::error_page(&error.into(), domain),
             None => state.maps.count_miss(domain, path),
         }
     }

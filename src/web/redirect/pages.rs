@@ -10,15 +10,12 @@ use crate::{
     error::Error,
     model::{Code, DomainId, Origin},
     visits::Preview,
-    web::http::{
-        html::{Facts, render},
-        status,
-    },
+    web::http::{html::render, link_facts::LinkFacts, status},
 };
 
 #[derive(Template)]
-#[template(path = "redirect/notice.html")]
-struct Notice<'a> {
+#[template(path = "redirect/message.html")]
+struct MessagePage<'a> {
     status: StatusCode,
     title: &'a str,
     explanation: &'a str,
@@ -43,12 +40,12 @@ struct PreviewPage<'a> {
     code: &'a Code,
     /// The destinations as a browser would receive them, so that a look-alike host appears in punycode.
     locations: Vec<&'a str>,
-    facts: Facts,
+    facts: LinkFacts,
     report_url: String,
 }
 
 /// Renders an error page for a visitor.
-pub fn notice(error: &Error, domain: DomainId) -> HttpResponse {
+pub fn error_page(error: &Error, domain: DomainId) -> HttpResponse {
     let message = error.to_string();
     let (title, explanation) = match error {
         Error::NoSuchLink => {
@@ -73,11 +70,14 @@ pub fn notice(error: &Error, domain: DomainId) -> HttpResponse {
     // A workspace's host may have no home page.
     let offers_home_page = domain == DomainId::ROOT && !matches!(error, Error::Store(_));
     let button = offers_home_page.then_some(Button { href: "/", label: "Go to the home page" });
-    render(status::refuse(error), &Notice { status: status::of(error), title, explanation, button })
+    render(
+        status::error_response(error),
+        &MessagePage { status: status::of(error), title, explanation, button },
+    )
 }
 
 /// Renders an error page for the dashboard. It is used when there is no form in which to display the error.
-pub fn failure(error: &Error) -> HttpResponse {
+pub fn dashboard_error_page(error: &Error) -> HttpResponse {
     let title = match status::of(error) {
         StatusCode::NOT_FOUND => "Page not found",
         StatusCode::FORBIDDEN => "You do not have permission",
@@ -86,8 +86,8 @@ pub fn failure(error: &Error) -> HttpResponse {
     };
     let button = Some(Button { href: "/app", label: "Go to the dashboard" });
     render(
-        status::refuse(error),
-        &Notice { status: status::of(error), title, explanation: &error.to_string(), button },
+        status::error_response(error),
+        &MessagePage { status: status::of(error), title, explanation: &error.to_string(), button },
     )
 }
 
@@ -106,13 +106,13 @@ pub(super) fn hidden_from_bot() -> HttpResponse {
 }
 
 fn notice_without_button(status: StatusCode, title: &str, explanation: &str) -> HttpResponse {
-    render(HttpResponse::build(status), &Notice { status, title, explanation, button: None })
+    render(HttpResponse::build(status), &MessagePage { status, title, explanation, button: None })
 }
 
 /// Renders the password form. `error` says why the previous attempt failed, if there was one.
 pub(super) fn password_form(error: Option<&Error>) -> HttpResponse {
     render(
-        error.map_or_else(HttpResponse::Ok, status::refuse),
+        error.map_or_else(HttpResponse::Ok, status::error_response),
         &PasswordForm { error: error.map(Error::to_string) },
     )
 }
@@ -124,7 +124,7 @@ pub(super) fn preview(preview: &Preview, host: &str, root: &Origin) -> HttpRespo
         host,
         code: &preview.link.target.key.code,
         locations: preview.locations.iter().filter_map(|location| str::from_utf8(location).ok()).collect(),
-        facts: Facts { clicks: preview.clicks, expires_at: preview.link.expires_at },
+        facts: LinkFacts { clicks: preview.clicks, expires_at: preview.link.expires_at },
     };
     render(HttpResponse::Ok(), &page)
 }

@@ -32,5 +32,5 @@ pub fn redirect(status: u16, location: Bytes, may_be_cached: bool) -> Result<Htt
 /// Builds the response for a redirect in a URL map. Only a permanent redirect may be cached.
 pub fn map_redirect(status: u16, location: Bytes, domain: DomainId) -> HttpResponse {
     let is_permanent = RedirectStatus::try_from(status).is_ok_and(RedirectStatus::is_permanent);
-    redirect(status, location, is_permanent).unwrap_or_else(|error| pages::notice(&error, domain))
+    redirect(status, location, is_permanent).unwrap_or_else(|error| pages::error_page(&error, domain))
 }

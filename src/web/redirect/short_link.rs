@@ -63,7 +63,7 @@ pub(super) fn respond_without_link(domain: DomainId, request: &HttpRequest, stat
     let visitor = HttpVisitor { request, state };
     let response =
         state.visits.outcome_without_link(&visitor).and_then(|outcome| visitor.to_response(outcome));
-    response.unwrap_or_else(|error| pages::notice(&error, domain))
+    response.unwrap_or_else(|error| pages::error_page(&error, domain))
 }
 
 #[derive(Deserialize)]
@@ -88,7 +88,7 @@ pub async fn respond(
     match outcome.and_then(|outcome| visitor.to_response(outcome)) {
         Ok(response) => response,
         Err(error @ (Error::WrongPassword | Error::RateLimited { .. })) => pages::password_form(Some(&error)),
-        Err(error) => pages::notice(&error, domain),
+        Err(error) => pages::error_page(&error, domain),
     }
 }
 
@@ -116,7 +116,7 @@ impl HttpVisitor<'_> {
             Outcome::AskPassword => pages::password_form(None),
             Outcome::HiddenFromBot => pages::hidden_from_bot(),
             Outcome::Preview(preview) => {
-                pages::preview(&preview, self.host(), &client::root(self.request, self.state))
+                pages::preview(&preview, self.host(), &client::root_origin(self.request, self.state))
             }
         })
     }
@@ -167,7 +167,7 @@ impl Visitor for HttpVisitor<'_> {
     }
 
     fn address(&self) -> IpAddr {
-        client::address(self.request, self.state)
+        client::ip_address(self.request, self.state)
     }
 
     fn country(&self) -> Option<Country> {

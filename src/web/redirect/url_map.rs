@@ -21,7 +21,7 @@ use crate::{
     migrations,
     model::{DomainId, Host},
     service::Service,
-    store::{self, DEADLINE, StoreError},
+    store::{self, STORE_TIMEOUT, StoreError},
     support::clock::Clock,
     web::http::status,
 };
@@ -151,7 +151,8 @@ impl UrlMap {
         let Inner { maps, domain, .. } = &*self.0;
         let received = request.uri().clone();
         let resolved =
-            timeout(DEADLINE, maps.resolve(*domain, received.path(), received.query().unwrap_or(""))).await;
+            timeout(STORE_TIMEOUT, maps.resolve(*domain, received.path(), received.query().unwrap_or("")))
+                .await;
         let resolved = resolved.unwrap_or_else(|_| Err(StoreError::timed_out().into()));
         match &resolved {
             Ok(Some(Action::Redirect { status, location })) => {
@@ -159,7 +160,7 @@ impl UrlMap {
                 return Ok(request.into_response(redirect).map_into_right_body());
             }
             Ok(Some(Action::Gone)) => {
-                let page = pages::notice(&Error::Removed, *domain);
+                let page = pages::error_page(&Error::Removed, *domain);
                 return Ok(request.into_response(page).map_into_right_body());
             }
             Ok(Some(Action::Rewrite(target))) => {
@@ -176,7 +177,9 @@ impl UrlMap {
         if response.status() == StatusCode::NOT_FOUND {
             if let Err(error) = resolved {
                 // The path may be in the part of the map that could not be read.
-                return Ok(response.into_response(status::refuse(&error).finish()).map_into_right_body());
+                return Ok(response
+                    .into_response(status::error_response(&error).finish())
+                    .map_into_right_body());
             }
             maps.count_miss(*domain, received.path());
         }

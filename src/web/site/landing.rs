@@ -16,13 +16,8 @@ use crate::{
     web::{
         State,
         dashboard::ui::form::field_and_message,
-        http::{
-            body, client,
-            html::{Facts, render},
-            qr::Qr,
-            status,
-        },
-        redirect::pages::notice,
+        http::{body, client, html::render, link_facts::LinkFacts, qr::Qr, status},
+        redirect::pages::error_page,
     },
 };
 
@@ -62,7 +57,7 @@ struct CreatedLink {
     link: Link,
     short_url: String,
     qr: Option<Qr>,
-    facts: Facts,
+    facts: LinkFacts,
 }
 
 #[derive(Deserialize)]
@@ -86,7 +81,7 @@ pub fn routes(routes: &mut ServiceConfig) {
             .route(web::head().to(show_landing))
             .route(web::post().to(shorten_from_form))
             .default_service(web::to(async || {
-                notice(&Error::WrongMethod { allowed: "GET, HEAD, POST" }, DomainId::ROOT)
+                error_page(&Error::WrongMethod { allowed: "GET, HEAD, POST" }, DomainId::ROOT)
             })),
     );
 }
@@ -114,8 +109,11 @@ async fn shorten_from_form(request: HttpRequest, state: Data<State>, payload: Pa
             let member = fields.authorize(&request, &state).await?;
             return signed_in_form::shorten(&member, &page.input).await;
         }
-        let link =
-            state.links.anonymous.shorten(&page.input, client::address(&request, &state), &page.root).await?;
+        let link = state
+            .links
+            .anonymous
+            .shorten(&page.input, client::ip_address(&request, &state), &page.root)
+            .await?;
         Ok(format!("/?link={}", link.key.code.escaped()))
     };
     match result_path.await {
@@ -131,7 +129,7 @@ impl LandingPage {
     async fn new(request: &HttpRequest, state: &Data<State>) -> Self {
         let signed_in = SignedIn::from_request(request, state).await;
         Self {
-            root: client::root(request, state),
+            root: client::root_origin(request, state),
             may_shorten: state.links.anonymous.is_enabled()
                 || signed_in.as_ref().is_some_and(|user| user.workspace.is_some()),
             allows_signups: state.accounts.allows_signups(),
@@ -155,7 +153,7 @@ impl LandingPage {
                 _ => Field::WholeForm,
             },
         };
-        let mut response = status::refuse(error);
+        let mut response = status::error_response(error);
         if field != Field::WholeForm {
             response.status(StatusCode::UNPROCESSABLE_ENTITY);
         }
@@ -204,7 +202,7 @@ impl LandingPage {
 impl CreatedLink {
     fn new(link: Link, root: &Origin) -> Self {
         let short_url = root.short_url(&link.key.code);
-        let facts = Facts { clicks: Some(link.clicks.people), expires_at: link.expires_at };
+        let facts = LinkFacts { clicks: Some(link.clicks.people), expires_at: link.expires_at };
         Self { qr: Qr::of(&short_url), short_url, facts, link }
     }
 }

@@ -1,5 +1,4 @@
-//! The landing page of the root domain, and the static files.
+//! The landing page of the root domain.
 
-pub(super) mod assets;
 pub(super) mod landing;
 mod signed_in_form;

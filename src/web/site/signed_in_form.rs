@@ -30,7 +30,7 @@ impl SignedIn {
     pub async fn from_request(http: &HttpRequest, state: &Data<State>) -> Option<Self> {
         let request = PageRequest::new(http, state.clone(), Form::default()).ok()?;
         let session = request.session().await.ok()??;
-        let csrf_token = session.form_token();
+        let csrf_token = session.csrf_token();
         Some(match default_link_target(&request, &session).await.ok()? {
             Some((name, host)) => {
                 Self { workspace: Some(name), link_origin: request.root.with_host(host), csrf_token }

@@ -7,13 +7,13 @@ use serde_json::json;
 
 use super::routes::{ACCESS_TABLE, Allowed, CONFIRMS};
 use crate::support::{
+    api_client::ApiClient,
     backend::Backend,
     between,
+    dashboard_client::{DashboardClient, PASSWORD, email, token_of},
     mock_dns::MockDns,
     mock_smtp::MockSmtp,
-    person::{DashboardClient, PASSWORD, email, token_of},
-    server::{Ask, ROOT, Server},
-    tenant::Tenant,
+    server::{ROOT, SendRequest, Server},
 };
 
 /// The name of each caller, and the highest access that they have.
@@ -48,7 +48,7 @@ fn denial_status(caller: Allowed, needed: Allowed) -> Option<u16> {
 
 /// Creates what the table's placeholders stand for, and returns each placeholder's name and value.
 async fn create_fixtures(
-    acme: &Tenant<'_>,
+    acme: &ApiClient<'_>,
     owner: &DashboardClient<'_>,
     operator: &DashboardClient<'_>,
     dns: &MockDns,
@@ -57,8 +57,12 @@ async fn create_fixtures(
     let proof =
         acme.post("/domains", json!({"host": "go.acme.example"})).await.json()["verification"].clone();
     dns.publish(proof["name"].as_str().unwrap(), proof["value"].as_str().unwrap());
-    server.name("reported", "https://example.com/").await;
-    server.guest().post("/app/report", &[("link", "/reported"), ("reason", "Spam")]).await.expect(303);
+    server.shorten_with_code("reported", "https://example.com/").await;
+    server
+        .signed_out_client()
+        .post("/app/report", &[("link", "/reported"), ("reason", "Spam")])
+        .await
+        .expect(303);
     owner.invite("pending", "viewer").await;
     let first_id = |page: String| between(&page, r#"name="id" value=""#, "\"").to_owned();
     let placeholders = [
@@ -69,9 +73,9 @@ async fn create_fixtures(
         ("key", first_id(owner.page("/app/w/acme/keys").await)),
         ("invitation id", first_id(owner.page("/app/w/acme/members").await)),
         ("report", first_id(operator.page("/app/operator/reports").await)),
-        ("bystander", server.colleague("bystander", "member").await.id()),
-        ("leaver", server.colleague("leaver", "member").await.id()),
-        ("co-owner", server.colleague("co-owner", "owner").await.id()),
+        ("bystander", server.add_member("bystander", "member").await.id()),
+        ("leaver", server.add_member("leaver", "member").await.id()),
+        ("co-owner", server.add_member("co-owner", "owner").await.id()),
         ("reset", token_of(&server.printed_link(&["reset-password", &email("bystander")]))),
     ];
     server.tenant("partner").await;
@@ -101,9 +105,9 @@ async fn every_route_allows_only_its_roles_and_rejects_forged_forms() {
     outsider.post("/app/new-workspace", &[("name", "rival")]).await.expect(303);
     let operator = server.operator().await;
     let placeholders = create_fixtures(&acme, &owner, &operator, &dns).await;
-    let mut clients = vec![server.guest(), outsider];
+    let mut clients = vec![server.signed_out_client(), outsider];
     for role in ["viewer", "member", "admin"] {
-        clients.push(server.colleague(role, role).await);
+        clients.push(server.add_member(role, role).await);
     }
     clients.extend([owner, operator]);
 
@@ -233,7 +237,7 @@ async fn the_cookie_is_for_the_root_host_only_and_pages_allow_no_inline_script()
         let (pair, attributes) = reply.header("Set-Cookie").split_once("; ").unwrap();
         assert!(pair.starts_with(name), "{pair}");
         assert_eq!(attributes, format!("HttpOnly; SameSite=Lax{secure}; Path=/; Max-Age=2592000"));
-        server.get(&acme.home(), "/app/w/acme").header("Cookie", &owner.cookie).reply().await.expect(404);
+        server.get(&acme.own_host(), "/app/w/acme").header("Cookie", &owner.cookie).reply().await.expect(404);
 
         for path in ["/app/forgot", "/app/w/acme", "/app/w/acme/stats", "/app/w/absent"] {
             let page = owner.get(path).await;

@@ -3,9 +3,9 @@
 use crate::support::{
     backend::Backend,
     between,
+    dashboard_client::{PASSWORD, email, token_of},
     mock_smtp::MockSmtp,
-    person::{PASSWORD, email, token_of},
-    server::{Ask, ROOT, Server},
+    server::{ROOT, SendRequest, Server},
 };
 
 on_every_store!(
@@ -47,7 +47,7 @@ async fn a_new_password_signs_out_the_other_devices(backend: Backend) {
     };
     change("not the one").await.expect_page(422, "current_password-problem");
     assert!(phone.is_signed_in().await);
-    let renewed = server.admitted(change(PASSWORD).await).await;
+    let renewed = server.client_for_session(change(PASSWORD).await).await;
     assert_eq!(
         [renewed.is_signed_in().await, laptop.is_signed_in().await, phone.is_signed_in().await],
         [true, false, false]
@@ -60,7 +60,7 @@ async fn a_mailed_reset_link_works_once_and_signs_out_every_device(backend: Back
     let smtp = MockSmtp::start();
     let server = Server::on_with(&backend, &[("SMTP_URL", &smtp.url)]);
     let device = server.sign_up("ann").await;
-    let signed_out = server.guest();
+    let signed_out = server.signed_out_client();
     for name in ["nobody", "ANN"] {
         let form = server.post("sho.example:666", "/app/forgot").header("X-Forwarded-Host", "evil.example");
         let reply = form.form(&[("email", email(name))]).reply().await;
@@ -110,7 +110,7 @@ async fn an_account_can_be_deleted_unless_it_is_a_workspaces_only_owner(backend:
     let (_, owner) = server.acme().await;
     let delete = async |password| owner.post("/app/account/delete", &[("delete_password", password)]).await;
     delete(PASSWORD).await.expect_page(409, "only owner of acme");
-    let successor = server.colleague("successor", "owner").await;
+    let successor = server.add_member("successor", "owner").await;
     delete("not the one").await.expect(422);
     assert!(delete(PASSWORD).await.expect(303).header("Set-Cookie").contains("Max-Age=0"));
     assert!(
@@ -145,7 +145,7 @@ async fn wrong_passwords_are_limited_by_ip_address_and_do_not_reveal_who_has_an_
 async fn signing_in_leads_back_to_our_own_pages_only() {
     let server = Server::start(&[]);
     server.sign_up("ann").await;
-    let signed_out = server.guest();
+    let signed_out = server.signed_out_client();
     let form = signed_out.page(signed_out.get("/app/w/acme/stats?range=7d").await.header("Location")).await;
     let wanted = between(&form, r#"name="next" value=""#, "\"");
     for (next, expected) in [

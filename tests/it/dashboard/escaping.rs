@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use crate::support::{
+    dashboard_client::page_of,
     eventually,
-    person::page_of,
-    server::{Ask, Reply, Server},
+    server::{Reply, SendRequest, Server},
 };
 
 const MARKUP: &str = r#""'></title></textarea><img src=x onerror=alert(1)>"#;
@@ -22,11 +22,15 @@ async fn markup_is_escaped_on_every_page_that_shows_it() {
     for referrer in
         [MARKUP.to_owned(), format!("https://{MARKUP}/"), format!("https://news.example/{MARKUP}")]
     {
-        server.follow(&link, "").header("Referer", referrer).reply().await.expect(302);
+        server.visit_link(&link, "").header("Referer", referrer).reply().await.expect(302);
     }
     let path = page_of(&link);
     eventually(async || owner.page(&path).await.contains("news.example"), true).await;
-    server.guest().post("/app/report", &[("link", "/sale"), ("reason", MARKUP)]).await.expect(303);
+    server
+        .signed_out_client()
+        .post("/app/report", &[("link", "/sale"), ("reason", MARKUP)])
+        .await
+        .expect(303);
 
     let query = serde_urlencoded::to_string([
         ("q", MARKUP),
@@ -48,8 +52,8 @@ async fn markup_is_escaped_on_every_page_that_shows_it() {
         owner.post("/app/w/acme/leave", &[(MARKUP, MARKUP)]).await,
         operator.get("/app/operator/reports").await,
         operator.get(&format!("/app/operator/links?{query}")).await,
-        server.guest().get(&format!("/app/login?{query}")).await,
-        server.guest().post("/app/report", &[("link", "none"), ("reason", MARKUP)]).await,
+        server.signed_out_client().get(&format!("/app/login?{query}")).await,
+        server.signed_out_client().post("/app/report", &[("link", "none"), ("reason", MARKUP)]).await,
     ];
     for (number, Reply { text, .. }) in replies.iter().enumerate() {
         assert!(
@@ -68,7 +72,7 @@ async fn no_cell_of_the_csv_is_a_formula() {
     for name in names {
         let variant = |n| json!({"url": "https://example.com/", "name": format!("{name}{n}"), "weight": 1});
         let link = acme.link(json!({"variants": [variant(1), variant(2)]})).await;
-        server.follow(&link, "").header("Referer", "https://-2-3.example/").reply().await.expect(302);
+        server.visit_link(&link, "").header("Referer", "https://-2-3.example/").reply().await.expect(302);
         paths.push(page_of(&link));
     }
     eventually(async || acme.get("/stats").await.json()["links"].as_array().unwrap().len(), 4).await;

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::support::{
+    api_client::{ApiClient, path_of},
     between,
-    person::{DashboardClient, page_of},
+    dashboard_client::{DashboardClient, page_of},
     server::{Reply, Server},
-    tenant::{Tenant, path_of},
 };
 
 pub const NEW_LINK_PATH: &str = "/app/w/acme/links/new";
@@ -53,7 +53,7 @@ pub async fn submit(client: &DashboardClient<'_>, path: &str, page: &str, typed:
 
 /// Saves the form at `path`, and returns the link's JSON from the API.
 pub async fn save(
-    acme: &Tenant<'_>,
+    acme: &ApiClient<'_>,
     client: &DashboardClient<'_>,
     path: &str,
     typed: &[(&str, &str)],

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use crate::support::{
     between,
-    person::{CONFIRMED, DashboardClient},
-    server::{Ask, Server},
+    dashboard_client::{CONFIRMED, DashboardClient},
+    server::{SendRequest, Server},
 };
 
 #[tokio::test]
@@ -63,7 +63,7 @@ async fn the_message_after_a_bulk_action_counts_the_links_that_changed() {
     let second = acme.try_link(json!({})).await.field("id");
     let third = acme.try_link(json!({})).await.field("id");
     for (action, ids, message) in [
-        ("pause", [&first, &second], "2 links paused."),
+        ("pause", [&first, &second], "2 links disabled."),
         ("delete", [&first, &second], "2 links deleted."),
         ("delete", [&second, &third], "1 link deleted."),
     ] {
@@ -77,13 +77,15 @@ async fn the_message_after_a_bulk_action_counts_the_links_that_changed() {
 async fn the_landing_form_creates_a_workspace_link_only_for_a_member_who_may_edit() {
     let server = Server::start(&[("ANONYMOUS_LINKS", "false")]);
     let (acme, owner) = server.acme().await;
-    let viewer = server.colleague("viewer", "viewer").await;
+    let viewer = server.add_member("viewer", "viewer").await;
     let outsider = server.sign_up("outsider").await;
     let hidden = r#"name="workspace" value="acme""#;
     assert!(owner.page("/").await.contains(hidden) && !viewer.page("/").await.contains(hidden));
     let fields = [("workspace", "acme"), ("url", "example.com/sale"), ("code", "sale")];
     let tokenless = DashboardClient { token: String::new(), ..owner.clone() };
-    for (client, status) in [(&viewer, 403), (&outsider, 404), (&server.guest(), 403), (&tokenless, 403)] {
+    for (client, status) in
+        [(&viewer, 403), (&outsider, 404), (&server.signed_out_client(), 403), (&tokenless, 403)]
+    {
         client.post("/", &fields).await.expect(status);
     }
     let forged = owner.request(Method::POST, "/").header("Origin", "https://rival.sho.example");

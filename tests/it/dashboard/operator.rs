@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{backend::Backend, eventually, person::CONFIRMED, server::Server};
+use crate::support::{backend::Backend, dashboard_client::CONFIRMED, eventually, server::Server};
 
 on_every_store!(a_link_is_found_reported_banned_and_blocked);
 
@@ -10,11 +10,11 @@ async fn a_link_is_found_reported_banned_and_blocked(backend: Backend) {
     let server = Server::on(&backend);
     let acme = server.tenant("acme").await;
     let operator = server.operator().await;
-    let signed_out = server.guest();
+    let signed_out = server.signed_out_client();
     let link = acme
-        .link(json!({"domain": acme.home(), "code": "prize", "url": "https://www.evil.example/win"}))
+        .link(json!({"domain": acme.own_host(), "code": "prize", "url": "https://www.evil.example/win"}))
         .await;
-    server.name("harmless", "https://example.com/").await;
+    server.shorten_with_code("harmless", "https://example.com/").await;
     let short_url = link["short_url"].as_str().unwrap();
     for query in [short_url, "prize", "EVIL.example/w"] {
         let page = operator.page(&format!("/app/operator/links?q={query}")).await;

@@ -16,11 +16,11 @@ use crate::{
     support::{
         backend::Backend,
         browser::{Browser, Device},
+        dashboard_client::{CONFIRMED, PASSWORD, email, page_of, token_of},
         eventually, key,
         mock_smtp::MockSmtp,
         now,
-        person::{CONFIRMED, PASSWORD, email, page_of, token_of},
-        server::{Ask, Server},
+        server::{SendRequest, Server},
     },
 };
 
@@ -75,7 +75,7 @@ const SIGNED_IN: &[&str] = &[
 /// Fills the service with long names and many clicks, and returns the values of the placeholders above.
 async fn populate(server: &Server, backend: &Backend) -> [(&'static str, String); 3] {
     let (acme, _) = server.acme().await;
-    let owner = server.colleague(OWNER, "owner").await;
+    let owner = server.add_member(OWNER, "owner").await;
     let operator_invitation = token_of(&server.printed_link(&["invite-operator", &email(OWNER)]));
     owner.post("/app/join", &[("token", &operator_invitation)]).await.expect(303);
     owner.post("/app/new-workspace", &[("name", "empty")]).await.expect(303);
@@ -193,7 +193,7 @@ async fn every_page_fits_its_screen_and_passes_axe() {
                 browser.element(next).await;
             }
             let describe = |problem| format!("{page} at {width} px, dark: {dark}: {problem}");
-            problems.extend(browser.faults().await.into_iter().map(describe));
+            problems.extend(browser.accessibility_problems().await.into_iter().map(describe));
         }
         // Prove that the browser has the requested screen, and that the checks can fail.
         let screen =
@@ -202,7 +202,7 @@ async fn every_page_fits_its_screen_and_passes_axe() {
         let add_wide_unlabelled_input =
             "document.body.appendChild(document.createElement('input')).style.minWidth = '2000px'";
         browser.evaluate(add_wide_unlabelled_input).await;
-        let found = browser.faults().await.concat();
+        let found = browser.accessibility_problems().await.concat();
         assert!(found.contains("px wide") && found.contains("label at"), "{found}");
     }
     assert!(problems.is_empty(), "{}", problems.join("\n"));

@@ -2,7 +2,7 @@
 
 use crate::support::{
     between, eventually,
-    server::{Ask, Server},
+    server::{SendRequest, Server},
 };
 
 #[tokio::test]
@@ -23,7 +23,7 @@ async fn a_referrer_named_qr_is_not_listed_as_a_qr_code() {
     let server = Server::start(&[]);
     let (acme, owner) = server.acme().await;
     let link = acme.link(serde_json::json!({})).await;
-    server.follow(&link, "").header("Referer", "http://qr/").reply().await.expect(302);
+    server.visit_link(&link, "").header("Referer", "http://qr/").reply().await.expect(302);
     let page = async || owner.page("/app/w/acme/stats").await;
     eventually(async || page().await.contains("Referrers"), true).await;
     assert!(between(&page().await, "Referrers", "</section>").contains(">qr<"));

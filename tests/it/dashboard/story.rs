@@ -5,10 +5,10 @@ use fantoccini::key::Key;
 use crate::support::{
     browser::{Browser, DESKTOP, Device},
     child::free_port,
+    dashboard_client::PASSWORD,
     eventually,
     mock_dns::MockDns,
-    person::PASSWORD,
-    server::{Ask, Server},
+    server::{SendRequest, Server},
 };
 
 /// Starts a server whose `BASE_URL` a browser can reach, and returns that URL too.

@@ -9,9 +9,10 @@ use waypost::{
 
 use crate::support::{
     backend::Backend,
-    between, eventually,
+    between,
+    dashboard_client::{CONFIRMED, PASSWORD, email, token_of},
+    eventually,
     mock_smtp::MockSmtp,
-    person::{CONFIRMED, PASSWORD, email, token_of},
     server::Server,
 };
 
@@ -52,7 +53,7 @@ async fn an_invitation_never_sets_the_password_of_an_account_that_exists(backend
     server.try_join(&link, "Ann", "chosen by the owner").await.expect(409);
     let token = token_of(&link);
     server
-        .guest()
+        .signed_out_client()
         .post("/app/reset", &[("token", &token), ("password", "chosen by the owner")])
         .await
         .expect(410);
@@ -66,8 +67,8 @@ async fn one_owner_remains_when_all_leave_at_once(backend: Backend) {
     let nodes = [0, 1].map(|_| Server::on(&backend));
     let owners = [
         nodes[0].acme().await.1,
-        nodes[1].colleague("b", "owner").await,
-        nodes[0].colleague("c", "owner").await,
+        nodes[1].add_member("b", "owner").await,
+        nodes[0].add_member("c", "owner").await,
     ];
     let replies = join_all(owners.iter().map(|owner| owner.post("/app/w/acme/leave", &[CONFIRMED]))).await;
     let mut outcomes: Vec<_> = replies.iter().map(|reply| reply.status).zip(&owners).collect();
@@ -157,7 +158,7 @@ async fn a_deleted_workspace_stops_working_is_purged_and_keeps_its_name_and_code
 async fn an_invitation_stops_working_when_its_sender_may_no_longer_invite() {
     let server = Server::start(&[]);
     let (_, owner) = server.acme().await;
-    let admin = server.colleague("admin", "admin").await;
+    let admin = server.add_member("admin", "admin").await;
     let link = admin.invite("spare", "admin").await;
     owner.post("/app/w/acme/members/role", &[("member", &admin.id()), ("role", "member")]).await.expect(303);
     admin.post("/app/join", &[("token", &token_of(&link))]).await.expect(410);
@@ -196,7 +197,7 @@ async fn a_reload_creates_no_second_key_and_replaces_no_invitation() {
 async fn a_confirmation_names_what_it_destroys() {
     let server = Server::start(&[]);
     let (acme, owner) = server.acme().await;
-    let ann = server.colleague("ann", "member").await;
+    let ann = server.add_member("ann", "member").await;
     owner.invite("bob", "viewer").await;
     let link = acme.try_link(json!({"code": "sale", "title": "Spring"})).await.field("id");
     let first_id = async |path| between(&owner.page(path).await, r#"name="id" value=""#, "\"").to_owned();
@@ -220,7 +221,7 @@ async fn an_invitation_is_not_used_up_by_a_user_who_already_has_its_role() {
     let server = Server::start(&[]);
     let (_, owner) = server.acme().await;
     let operator = server.operator().await;
-    let viewer = server.colleague("viewer", "viewer").await;
+    let viewer = server.add_member("viewer", "viewer").await;
     let operator_invitation = server.printed_link(&["invite-operator", &email("ann")]);
     for (link, user) in [(owner.invite("ann", "member").await, &owner), (operator_invitation, &operator)] {
         let token = token_of(&link);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::links::{NEW_LINK_PATH, assert_shows, save, submit};
-use crate::support::{eventually, person::page_of, server::Server};
+use crate::support::{dashboard_client::page_of, eventually, server::Server};
 
 const A: &str = "https://example.com/a";
 const B: &str = "https://example.com/b";

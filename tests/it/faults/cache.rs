@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::load::{Load, start_node};
 use crate::support::{
+    api_client::path_of,
     eventually,
     postgres::{self, Postgres},
     redis::Redis,
-    server::{Ask, Server},
-    tenant::path_of,
+    server::{SendRequest, Server},
 };
 
 fn store_settings(postgres: &Postgres, redis: &Redis) -> [(&'static str, String); 2] {
@@ -17,7 +17,7 @@ fn store_settings(postgres: &Postgres, redis: &Redis) -> [(&'static str, String)
 }
 
 async fn location(server: &Server, link: &Value) -> String {
-    server.follow(link, "").reply().await.header("Location").to_owned()
+    server.visit_link(link, "").reply().await.header("Location").to_owned()
 }
 
 #[tokio::test]
@@ -85,7 +85,7 @@ async fn the_cache_serves_links_but_never_a_stale_one() {
     tenant.delete(&path_of(&links[1])).await.expect(204);
     assert_eq!(location(&writer, &links[0]).await, "https://example.com/new");
     // Once the follower has seen this later change, it has also seen the two changes above.
-    follower.until_served(&writer.tenant("later").await.home()).await;
+    follower.wait_for_host(&writer.tenant("later").await.own_host()).await;
     // Old links can reappear in Redis if a write to it races with a change, or if Redis was unreachable.
     for node in [follower, start_node(&settings)] {
         redis.run(&put_back_old_links);
@@ -116,7 +116,7 @@ async fn an_empty_database_starts_without_its_cache_only_if_it_has_used_the_cach
     let settings = store_settings(&postgres, &redis);
     redis.child.stop(Signal::SIGKILL);
     assert!(
-        Server::refusal(&[("DATABASE_URL", &settings[0].1), ("REDIS_URL", &settings[1].1)])
+        Server::startup_error(&[("DATABASE_URL", &settings[0].1), ("REDIS_URL", &settings[1].1)])
             .contains("REDIS_URL")
     );
     redis.restart();

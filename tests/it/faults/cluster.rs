@@ -10,7 +10,7 @@ use crate::support::{
     child::free_port,
     eventually,
     redis::{Certificate, Redis},
-    server::{Ask, ROOT, Server},
+    server::{ROOT, SendRequest, Server},
 };
 
 fn slot_of(node: &Redis, key: &str) -> String {
@@ -34,7 +34,7 @@ async fn assert_survives_shard_outage(fail: impl Fn(&mut Redis), recover: impl F
     let failing = shard_of(shards, "ufus:changes");
     let mut expected_statuses = Vec::new();
     for n in 0..12 {
-        load.nodes[0].name(&format!("uncached{n}"), "https://example.com/").await;
+        load.nodes[0].shorten_with_code(&format!("uncached{n}"), "https://example.com/").await;
         expected_statuses.push(if shard_of(shards, &format!("ufus:hash:uncached{n}")) == failing {
             503
         } else {

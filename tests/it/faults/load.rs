@@ -12,9 +12,9 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::support::{
+    api_client::{ApiClient, path_of},
     eventually,
-    server::{Ask, ROOT, Server},
-    tenant::{Tenant, path_of},
+    server::{ROOT, SendRequest, Server},
 };
 
 const NODES: usize = 2;
@@ -94,12 +94,12 @@ impl Load {
     pub async fn on(settings: &[(&'static str, String)]) -> Self {
         let nodes = [start_node(settings), start_node(settings)];
         let tenant = nodes[0].tenant("acme").await;
-        nodes[1].until_served(&tenant.home()).await;
+        nodes[1].wait_for_host(&tenant.own_host()).await;
         let mut cached_links = Vec::new();
         for index in 0..CACHED_LINKS {
             let link = tenant.link(json!({"max_clicks": (index == CAPPED_LINK).then_some(CLICK_CAP)})).await;
             for node in &nodes {
-                node.follow(&link, "").reply().await.expect(302);
+                node.visit_link(&link, "").reply().await.expect(302);
             }
             cached_links.push(link);
         }
@@ -116,8 +116,8 @@ impl Load {
         }
     }
 
-    fn tenant<'a>(&self, server: &'a Server) -> Tenant<'a> {
-        Tenant { server, name: "acme".to_owned(), key: self.api_key.clone() }
+    fn tenant<'a>(&self, server: &'a Server) -> ApiClient<'a> {
+        ApiClient { server, name: "acme".to_owned(), key: self.api_key.clone() }
     }
 
     /// Keeps both nodes busy from shortly before `scenario` until shortly after it.
@@ -140,7 +140,7 @@ impl Load {
 
     async fn keep_visiting(&self, node: &Server, indexes: Range<usize>) {
         for index in indexes.cycle().take_while(|_| !self.is_stopping.get()) {
-            match node.follow(&self.cached_links[index], "").reply().await.status {
+            match node.visit_link(&self.cached_links[index], "").reply().await.status {
                 302 => increment(&self.redirects[index]),
                 503 if index == CAPPED_LINK => increment(&self.refusals),
                 status => panic!("a visit to a cached link got {status}:\n{}", node.child.output()),

@@ -62,7 +62,7 @@ async fn a_node_follows_a_failover_although_the_old_primary_still_responds() {
     eventually(async || sentinel.run("AUTH own\nSENTINEL FAILOVER main").ends_with("OK\nOK"), true).await;
     sentinel.child.wait_for_line("+switch-master");
     eventually(async || server.child.output().contains("other primaries"), true).await;
-    server.name("after", "https://example.com/").await;
+    server.shorten_with_code("after", "https://example.com/").await;
     assert_eq!(replica.run("HGET ufus:hash:after url"), "https://example.com/");
 }
 
@@ -80,7 +80,7 @@ async fn sentinel_works_with_tls_and_one_password_and_a_wrong_url_is_explained()
         (url.replace("/main", "/other"), "false", "no Sentinel names a primary for 'other'"),
         (url.replace("+sentinel", "").replace("/main", ""), "false", "redis+sentinel://"),
     ] {
-        let message = Server::refusal(&[("REDIS_URL", &url), ("REDIS_TLS_VERIFY", verify)]);
+        let message = Server::startup_error(&[("REDIS_URL", &url), ("REDIS_TLS_VERIFY", verify)]);
         assert!(message.contains(cause), "{message}");
     }
 }

@@ -166,7 +166,7 @@ async fn a_damaged_link_is_logged_and_does_not_affect_other_links() {
     let backend = Backend::sqlite();
     let server = Server::on(&backend);
     let codes = (0..40).map(|n| format!("c{n}")).collect::<Vec<_>>();
-    join_all(codes.iter().map(|code| server.name(code, "https://example.com/"))).await;
+    join_all(codes.iter().map(|code| server.shorten_with_code(code, "https://example.com/"))).await;
     backend.write("UPDATE links SET details = '{' WHERE code = 'c20'", "").await;
     let statuses = join_all(codes.iter().map(async |code| server.visit(code).await.status)).await;
     assert_eq!(statuses, [&[302; 20][..], &[503], &[302; 19]].concat());

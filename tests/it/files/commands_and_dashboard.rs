@@ -9,9 +9,9 @@ use crate::{
     dashboard::story::{enter, reachable_server},
     support::{
         browser::{Browser, DESKTOP, Device},
+        dashboard_client::PASSWORD,
         eventually,
-        person::PASSWORD,
-        server::{Ask, Server},
+        server::{SendRequest, Server},
     },
 };
 
@@ -25,7 +25,7 @@ async fn the_commands_import_and_export() {
     tenant.add_domain("shop.example").await;
     let path = |name: &str| server.folder.path().join(name);
     fs::write(path("links.csv"), MESSY_CSV).unwrap();
-    let run = |arguments: &[&str]| server.beside().args(arguments).output().unwrap();
+    let run = |arguments: &[&str]| server.sibling_command().args(arguments).output().unwrap();
     let counts = |arguments: &[&str]| {
         let output = run(arguments);
         let result: Value = serde_json::from_slice(&output.stdout).unwrap();
@@ -55,7 +55,7 @@ async fn the_commands_import_and_export() {
     assert_eq!(counts(&["import", "acme", "all.csv", "--domain", "shop.example"]), (true, [2, 0, 0]));
 
     let piped = server
-        .beside()
+        .sibling_command()
         .args(["import", "acme", "-"])
         .stdin(fs::File::open(path("all.csv")).unwrap())
         .output();
@@ -137,7 +137,7 @@ async fn a_messy_spreadsheet_is_uploaded_in_a_browser() {
         assert!(browser.text(".examples").await.contains("example.com/boots"));
         assert!(tenant.all_links().await.is_empty());
         if script {
-            assert_eq!(browser.faults().await, [""; 0]);
+            assert_eq!(browser.accessibility_problems().await, [""; 0]);
         }
         browser.click("#import").await;
         browser.click("#see").await;

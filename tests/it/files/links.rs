@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::support::{
+    api_client::path_of,
     backend::Backend,
-    server::{Ask, Server},
-    tenant::path_of,
+    server::{SendRequest, Server},
 };
 
 on_every_store!(
@@ -59,7 +59,7 @@ async fn an_export_imports_again_with_nothing_lost(backend: Backend) {
 async fn a_dry_run_predicts_the_import_and_a_rerun_adds_nothing(backend: Backend) {
     let server = Server::on(&backend);
     let tenant = server.tenant("acme").await;
-    server.name("theirs", "https://example.com/theirs").await;
+    server.shorten_with_code("theirs", "https://example.com/theirs").await;
     let mine = tenant.link(json!({"code": "mine", "url": "https://example.com/mine", "title": "Kept"})).await;
     let filler: String = (0..500).map(|n| format!("n{n},https://example.com/{n}\n")).collect();
     let file = format!(

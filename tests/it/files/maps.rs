@@ -4,9 +4,9 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::support::{
+    api_client::ApiClient,
     backend::Backend,
-    server::{Ask, Server},
-    tenant::Tenant,
+    server::{SendRequest, Server},
 };
 
 const IMPORT: &str = "/domains/shop.example/map/import";
@@ -14,7 +14,7 @@ const IMPORT: &str = "/domains/shop.example/map/import";
 on_every_store!(an_export_imports_again_with_nothing_lost);
 
 /// The API's answer for a path, written as `rewrite /target`, `301 /location`, `410` or `none`.
-async fn resolve(tenant: &Tenant<'_>, host: &str, path: &str) -> String {
+async fn resolve(tenant: &ApiClient<'_>, host: &str, path: &str) -> String {
     let query = url::form_urlencoded::byte_serialize(path.as_bytes()).collect::<String>();
     let answer = tenant.get(&format!("/domains/{host}/map/resolve?path={query}")).await.expect(200).json();
     let action = if answer["action"] == "redirect" {
@@ -25,7 +25,7 @@ async fn resolve(tenant: &Tenant<'_>, host: &str, path: &str) -> String {
     format!("{} {}", action.trim_matches('"'), answer["target"].as_str().unwrap_or("")).trim().to_owned()
 }
 
-async fn put(tenant: &Tenant<'_>, path: &str, body: Value) {
+async fn put(tenant: &ApiClient<'_>, path: &str, body: Value) {
     tenant
         .request(Method::PUT, &format!("/domains/shop.example/map{path}"))
         .json(&body)

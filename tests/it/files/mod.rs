@@ -9,18 +9,18 @@ use reqwest::Method;
 use serde_json::Value;
 
 use crate::support::{
-    server::{Ask, Reply},
-    tenant::Tenant,
+    api_client::ApiClient,
+    server::{Reply, SendRequest},
 };
 
-impl Tenant<'_> {
+impl ApiClient<'_> {
     async fn upload(&self, path: &str, file: impl AsRef<[u8]>) -> Reply {
         self.request(Method::POST, path).body(file.as_ref().to_vec()).reply().await
     }
 
     /// Imports links onto the workspace's own host.
     async fn import(&self, file: impl AsRef<[u8]>) -> Reply {
-        self.upload(&format!("/links/import?domain={}", self.home()), file).await
+        self.upload(&format!("/links/import?domain={}", self.own_host()), file).await
     }
 
     /// The workspace's links, oldest first.

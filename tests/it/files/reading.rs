@@ -3,19 +3,19 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::support::{now, server::Server, tenant::Tenant};
+use crate::support::{api_client::ApiClient, now, server::Server};
 
 const CLEAN: &str = "code,url,title\nboots,https://example.com/boots?a=1,\"Größe 9, \"\"weit\"\"\"\n\
                      hats,https://example.com/hats,Hats\n";
 
 /// Imports a file and returns these fields of its links. It deletes the links again, for the next call.
-async fn import_and_read(tenant: &Tenant<'_>, file: &[u8], fields: &[&str]) -> Value {
+async fn import_and_read(tenant: &ApiClient<'_>, file: &[u8], fields: &[&str]) -> Value {
     let reply = tenant.import(file).await;
     assert_eq!(reply.counts()[1..], [0, 0], "{}\n{}", reply.text, String::from_utf8_lossy(file));
     let mut rows = Vec::new();
     for link in tenant.all_links().await {
         rows.push(fields.iter().map(|field| link[field].clone()).collect::<Vec<_>>());
-        tenant.delete(&crate::support::tenant::path_of(&link)).await.expect(204);
+        tenant.delete(&crate::support::api_client::path_of(&link)).await.expect(204);
     }
     json!(rows)
 }

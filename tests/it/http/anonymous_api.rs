@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::{
     eventually,
-    server::{API, Ask, ROOT, Reply, Server},
+    server::{API, ROOT, Reply, SendRequest, Server},
 };
 
 const URL: &str = "https://example.com/page";
@@ -131,7 +131,7 @@ async fn a_bad_request_names_its_cause_and_stores_nothing() {
 async fn a_code_is_refused_if_it_or_its_lower_case_form_exists() {
     let server = Server::start(&[]);
     for code in ["sale", "aB", "Ab", "cafe\u{301}"] {
-        server.name(code, URL).await;
+        server.shorten_with_code(code, URL).await;
     }
     for code in ["sale", "Sale", "aB", "café", "CAFÉ"] {
         assert_refused(
@@ -146,7 +146,7 @@ async fn a_code_is_refused_if_it_or_its_lower_case_form_exists() {
 #[tokio::test]
 async fn a_link_with_a_custom_code_or_an_expiry_is_never_reused() {
     let server = Server::start(&[]);
-    server.name("named", URL).await;
+    server.shorten_with_code("named", URL).await;
     let expiring =
         async || server.shorten(json!({"long_url": URL, "expires_in": 3600.0})).await.field("hash");
     let codes = ["named".to_owned(), expiring().await, server.code_for(URL).await, expiring().await];
@@ -185,7 +185,7 @@ async fn cors_lets_any_site_call_the_api_and_read_its_errors() {
 #[tokio::test]
 async fn every_error_on_the_api_host_is_json() {
     let server = Server::start(&[]);
-    server.name("sale", URL).await;
+    server.shorten_with_code("sale", URL).await;
     server.visit("sale").await.expect(302);
     for path in ["/", "/sale", "/static/page.js", "/%ff"] {
         assert_refused(&server.get(API, path).reply().await, 404, "Not Found", "nothing");

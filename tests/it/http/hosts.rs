@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::json;
 
-use crate::support::server::{API, Ask, ROOT, Server};
+use crate::support::server::{API, ROOT, SendRequest, Server};
 
 const URL: &str = "https://example.com/";
 const ALIAS: &str = "xn--bcher-kva.example";
@@ -11,7 +11,7 @@ const ALIAS: &str = "xn--bcher-kva.example";
 #[tokio::test]
 async fn only_the_host_header_selects_the_site() {
     let server = Server::start(&[("ROOT_ALIASES", "old.example, Bücher.example")]);
-    server.name("sale", URL).await;
+    server.shorten_with_code("sale", URL).await;
     for (host, path, expected) in [
         ("SHO.Example.:443", "/sale", (302, URL)),
         (ALIAS, "/sale", (302, URL)),

@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::support::{
     between,
     qr::scan_svg,
-    server::{Ask, ROOT, Server},
+    server::{ROOT, SendRequest, Server},
 };
 
 #[tokio::test]
@@ -24,7 +24,7 @@ async fn the_form_leads_to_the_short_url_and_its_qr_code() {
 #[tokio::test]
 async fn an_error_marks_its_field_and_the_form_keeps_all_three_values_escaped() {
     let server = Server::start(&[]);
-    server.name("taken", "https://example.com/").await;
+    server.shorten_with_code("taken", "https://example.com/").await;
     for (field, typed) in [
         ("url", "\"><i id=typed>"),
         ("code", "\"><i id=typed>"),

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::server::{API, Ask, ROOT, Server};
+use crate::support::server::{API, ROOT, SendRequest, Server};
 
 const URL: &str = "https://example.com/";
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::support::{
     backend::Backend,
     eventually, now,
-    server::{API, Ask, ROOT, Server},
+    server::{API, ROOT, SendRequest, Server},
 };
 
 const URL: &str = "https://example.com/a%20b?x[]=1+2&x[]=3&flag#top";
@@ -16,7 +16,7 @@ const URL: &str = "https://example.com/a%20b?x[]=1+2&x[]=3&flag#top";
 async fn a_new_link_redirects_immediately_and_again_from_the_cache() {
     let server = Server::start(&[]);
     assert!(server.visit("sale").await.expect(404).text.contains("does not exist"));
-    server.name("sale", URL).await;
+    server.shorten_with_code("sale", URL).await;
     for path in ["sale", "sale", "sale?utm_source=x"] {
         let reply = server.visit(path).await;
         assert_eq!((reply.redirect(), reply.header("Cache-Control")), ((302, URL), "no-store"));
@@ -29,7 +29,7 @@ async fn the_look_up_tolerates_case_and_punctuation_but_prefers_the_exact_code()
     for code in ["Sale", "sale", "aB", "Ab", "café/menü"] {
         // This number is different for each of the codes, so each link has its own destination.
         let number = code.len() + usize::from(code.as_bytes()[0]);
-        server.name(code, &format!("https://example.com/{number}")).await;
+        server.shorten_with_code(code, &format!("https://example.com/{number}")).await;
     }
     let location = async |path| server.visit(path).await.expect(302).header("Location").to_owned();
     for (path, code) in
@@ -48,7 +48,7 @@ async fn the_look_up_tolerates_case_and_punctuation_but_prefers_the_exact_code()
 async fn head_requests_prefetches_and_previews_are_not_clicks() {
     let backend = Backend::sqlite();
     let mut server = Server::on(&backend);
-    server.name("sale", URL).await;
+    server.shorten_with_code("sale", URL).await;
     server.visit("SALE").await.expect(302);
     server.get(ROOT, "/sale").header("Sec-Purpose", "not-a-prefetch").reply().await.expect(302);
 
@@ -101,8 +101,8 @@ async fn a_cached_link_expires_and_then_hides_its_destination() {
 #[tokio::test]
 async fn the_preview_page_escapes_the_destination() {
     let server = Server::start(&[]);
-    server.name("mail", "mailto:<script>alert(1)</script>").await;
-    server.name("bank", "https://bаnk.example/").await;
+    server.shorten_with_code("mail", "mailto:<script>alert(1)</script>").await;
+    server.shorten_with_code("bank", "https://bаnk.example/").await;
     for path in ["mail+", "MAIL%2B", "mail+)."] {
         let page = server.visit(path).await.expect(200);
         assert!(page.text.contains("alert(1)") && !page.text.contains("<script"), "{}", page.text);

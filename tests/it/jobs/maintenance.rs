@@ -10,7 +10,7 @@ use waypost::{
     },
 };
 
-use crate::{node::Node, support::backend::Backend};
+use crate::support::{backend::Backend, node::Node};
 
 on_every_store!(a_purge_empties_every_collection_of_the_workspace_and_no_other);
 
@@ -30,7 +30,7 @@ async fn a_purge_empties_every_collection_of_the_workspace_and_no_other(backend:
         let invitation =
             node.accounts.invitation_link(workspace.id, &account.email, role, &node.root).await.unwrap();
         let token = waypost::model::Token(invitation.split_once("token=").unwrap().1.to_owned());
-        node.accounts.accept(&token, account.id).await.unwrap();
+        node.accounts.accept_invitation(&token, account.id).await.unwrap();
         node.create(&workspace, json!({"url": "https://example.com/", "external_id": "7"})).await;
         node.create(&workspace, json!({"url": "https://example.com/", "domain": host})).await;
 

@@ -12,10 +12,7 @@ use waypost::{
     store::collections::{JOB_QUEUES, JOBS},
 };
 
-use crate::{
-    node::Node,
-    support::{backend::Backend, eventually, fake_store::FakeStore},
-};
+use crate::support::{backend::Backend, eventually, fake_store::FakeStore, node::Node};
 
 on_every_store!(one_of_many_nodes_gets_the_lease, a_job_continues_where_a_dead_node_left_it);
 

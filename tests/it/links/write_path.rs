@@ -10,13 +10,11 @@ use waypost::{
     },
 };
 
-use crate::{
+use crate::support::{
+    api_client::path_of,
+    backend::Backend,
     node::Node,
-    support::{
-        backend::Backend,
-        server::{Ask, ROOT, Server},
-        tenant::path_of,
-    },
+    server::{ROOT, SendRequest, Server},
 };
 
 on_every_store!(

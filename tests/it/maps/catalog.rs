@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Shop;
 use crate::support::{
-    backend::Backend, child::free_port, eventually, mariadb::MariaDb, server::Server, tenant::Tenant,
+    api_client::ApiClient, backend::Backend, child::free_port, eventually, mariadb::MariaDb, server::Server,
 };
 
 const TABLES: &str = "
@@ -44,7 +44,7 @@ struct SyncOutput {
 /// Runs `waypost map sync` on a file with this content.
 fn sync(server: &Server, catalog: &str, database: &str, flags: &[&str]) -> SyncOutput {
     fs::write(server.folder.path().join("catalog.toml"), catalog).unwrap();
-    let mut command = server.beside();
+    let mut command = server.sibling_command();
     let output = command
         .env("SHOP_DATABASE", database)
         .env("PASSWORD", "a@127.0.0.2/secret#")
@@ -138,7 +138,7 @@ async fn check_syncs_from(database: &str, write: impl AsyncFn(&str)) {
         "source 1 (product-{id}), row 1: product-1: url_key is NULL",
         "source 1 (product-{id}), row 2: product-2: ",
         "is the path of product-3",
-        "faulty rows: 2",
+        "invalid rows: 2",
     ] {
         assert!(stderr.contains(message), "{stderr}");
     }
@@ -173,7 +173,7 @@ async fn an_entity_stays_as_it_is_while_its_row_is_invalid_or_ambiguous() {
     for (flags, expected_counts, cause) in [
         (&["--only", "product-1"][..], [5, 0, 0], "id is NULL"),
         (&["--only", "product-3"], [5, 0, 0], "also in an earlier row"),
-        (&[], [4, 0, 1], "faulty rows: 2"),
+        (&[], [4, 0, 1], "invalid rows: 2"),
     ] {
         let SyncOutput { succeeded, counts, stderr } = run(flags);
         assert!(
@@ -229,16 +229,16 @@ async fn a_server_syncs_before_it_listens_and_never_serves_an_empty_map() {
     let database_url = database.setting().1;
     let settings =
         [(store.0, &*store.1), ("CATALOG", file.to_str().unwrap()), ("SHOP_DATABASE", &database_url)];
-    let stderr = Server::refusal(&settings);
+    let stderr = Server::startup_error(&settings);
     assert!(stderr.contains("CATALOG: cannot read") && stderr.contains("the map is empty"), "{stderr}");
     fs::write(&file, CATALOG).unwrap();
-    assert!(Server::refusal(&settings).contains("the map of shop.example is empty"));
+    assert!(Server::startup_error(&settings).contains("the map of shop.example is empty"));
 
     for (sql, logged) in [(TABLES, "the catalog is synced"), ("DROP TABLE brands", "the map stays as it was")]
     {
         database.write(sql, "").await;
         let server = Server::start(&settings);
-        let shop = Shop(Tenant { server: &server, ..shop.0.clone() });
+        let shop = Shop(ApiClient { server: &server, ..shop.0.clone() });
         assert_eq!(shop.resolve("/cap/p").await, "rewrite /product/3?width=9.5");
         assert!(server.child.output().contains(logged), "{}", server.child.output());
     }

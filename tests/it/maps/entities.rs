@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::{MAP, Shop};
-use crate::support::{backend::Backend, eventually, server::Server, tenant::Tenant};
+use crate::support::{api_client::ApiClient, backend::Backend, eventually, server::Server};
 
 on_every_store!(
     an_entity_is_found_in_any_spelling_and_by_its_old_paths,
@@ -72,8 +72,8 @@ async fn an_entity_is_found_in_any_spelling_and_by_its_old_paths(backend: Backen
 async fn racing_writers_lose_nothing_and_a_replacement_is_atomic(backend: Backend) {
     let servers = [Server::on(&backend), Server::on(&backend)];
     let first = Shop::on(&servers[0]).await;
-    servers[1].until_served(super::SHOP).await;
-    let second = Shop(Tenant { server: &servers[1], ..first.0.clone() });
+    servers[1].wait_for_host(super::SHOP).await;
+    let second = Shop(ApiClient { server: &servers[1], ..first.0.clone() });
     let shops = [&first, &second];
 
     let write = async |n: usize| shops[n % 2].entity(&format!("own-{n}"), &format!("/own/{n}")).await;

@@ -14,15 +14,15 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::support::{
-    server::{Ask, Reply, Server},
-    tenant::Tenant,
+    api_client::ApiClient,
+    server::{Reply, SendRequest, Server},
 };
 
 const SHOP: &str = "shop.example";
 const MAP: &str = "/domains/shop.example/map";
 
 /// An API client for the map of `shop.example`.
-struct Shop<'a>(Tenant<'a>);
+struct Shop<'a>(ApiClient<'a>);
 
 impl<'a> Shop<'a> {
     async fn on(server: &'a Server) -> Self {

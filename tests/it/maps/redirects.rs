@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::{MAP, SHOP, Shop};
 use crate::support::{
+    api_client::path_of,
     backend::Backend,
     eventually,
-    server::{Ask, Server},
-    tenant::path_of,
+    server::{SendRequest, Server},
 };
 
 on_every_store!(

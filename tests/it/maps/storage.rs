@@ -18,7 +18,7 @@ async fn a_sweep_removes_only_old_pages_that_no_head_lists() {
     let shop = InProcessShop::start().await;
     let map = shop.map().await;
     let clock = &shop.service.clock;
-    let sweep = async || shop.service.maps.sweep(shop.workspace.id).await.unwrap();
+    let sweep = async || shop.service.maps.remove_abandoned_pages(shop.workspace.id).await.unwrap();
     map.put_entity(&entity("hat", "/hat")).await.unwrap();
     let records = stored_records(&shop, &map);
     let listed_records = records.all("").await.unwrap();

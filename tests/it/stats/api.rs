@@ -10,12 +10,13 @@ use waypost::{
     store::{Collection, Table, collections::DAILY_STATS},
 };
 
-use super::user_agent_info::{CHROME, IPHONE};
 use crate::support::{
+    api_client::{ApiClient, path_of},
     backend::Backend,
-    clear_of_midnight, eventually, now,
-    server::{Ask, ROOT, Server},
-    tenant::{Tenant, path_of},
+    eventually, now,
+    server::{ROOT, SendRequest, Server},
+    user_agents::{CHROME, IPHONE},
+    wait_if_near_midnight,
 };
 
 on_every_store!(
@@ -37,7 +38,7 @@ fn total_clicks(rows: &Value) -> u64 {
 }
 
 /// The clicks, visitors and bot clicks of the link at `path`, or of the workspace if `path` is empty.
-async fn totals(tenant: &Tenant<'_>, path: &str) -> [u64; 3] {
+async fn totals(tenant: &ApiClient<'_>, path: &str) -> [u64; 3] {
     let stats = tenant.get(&format!("{path}/stats")).await.expect(200).json();
     ["clicks", "visitors", "bot_clicks"].map(|name| stats[name].as_u64().unwrap())
 }
@@ -53,7 +54,7 @@ async fn each_breakdown_adds_up_to_the_clicks(backend: Backend) {
     let protected = acme.link(json!({"code": "locked", "password": "open sesame"})).await;
     assert_eq!(plain["last_clicked_at"], Value::Null);
 
-    clear_of_midnight().await;
+    wait_if_near_midnight().await;
     let start = now().as_second();
     for (query, agent, address, country, referrer) in [
         ("", CHROME, "203.0.113.1", "CH", "https://www.news.example/one?secret"),
@@ -63,13 +64,13 @@ async fn each_breakdown_adds_up_to_the_clicks(backend: Backend) {
         ("", "Googlebot/2.1", "203.0.113.9", "US", "https://crawler.example/"),
     ] {
         let visit =
-            server.follow(&plain, query).header("User-Agent", agent).header("X-Forwarded-For", address);
+            server.visit_link(&plain, query).header("User-Agent", agent).header("X-Forwarded-For", address);
         visit.header("CF-IPCountry", country).header("Referer", referrer).reply().await.expect(302);
     }
     let mut served = HashMap::<_, u64>::new();
     for n in 0..20 {
         let reply =
-            server.follow(&split, "").header("X-Forwarded-For", format!("198.51.100.{n}")).reply().await;
+            server.visit_link(&split, "").header("X-Forwarded-For", format!("198.51.100.{n}")).reply().await;
         *served.entry(reply.header("Location").replace("https://example.com/a", "A")).or_default() += 1;
     }
     for status in [302, 302, 410] {
@@ -123,10 +124,11 @@ async fn two_nodes_add_to_the_same_records_and_a_shutdown_loses_no_click(backend
     let acme = reader.tenant("acme").await;
     let link = acme.link(json!({})).await;
     let mut nodes = [0, 1].map(|_| Server::on_with(&backend, &BEHIND_A_CDN));
-    clear_of_midnight().await;
+    wait_if_near_midnight().await;
     // Each visitor visits both nodes.
-    let visit =
-        |n: usize| nodes[n % 2].follow(&link, "").header("X-Forwarded-For", format!("203.0.113.{}", n / 2));
+    let visit = |n: usize| {
+        nodes[n % 2].visit_link(&link, "").header("X-Forwarded-For", format!("203.0.113.{}", n / 2))
+    };
     assert!(join_all((0..100).map(|n| visit(n).reply())).await.iter().all(|reply| reply.status == 302));
     nodes.iter().for_each(|node| node.child.signal(Signal::SIGTERM));
     assert!(nodes.iter_mut().all(|node| node.child.wait_for_exit().success()));
@@ -143,8 +145,10 @@ async fn no_address_agent_or_referring_page_is_stored() {
     let acme = server.tenant("acme").await;
     let link = acme.link(json!({})).await;
     let address = Ipv4Addr::new(203, 0, 113, 77);
-    let visit =
-        server.follow(&link, "").header("X-Forwarded-For", address.to_string()).header("User-Agent", CHROME);
+    let visit = server
+        .visit_link(&link, "")
+        .header("X-Forwarded-For", address.to_string())
+        .header("User-Agent", CHROME);
     visit.header("Referer", "https://news.example/private").reply().await.expect(302);
     eventually(async || totals(&acme, &path_of(&link)).await, [1, 1, 0]).await;
 

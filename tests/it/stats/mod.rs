@@ -1,7 +1,6 @@
 mod api;
 mod bounds;
 mod periods;
-mod user_agent_info;
 
 use std::{net::Ipv4Addr, sync::Arc};
 
@@ -13,8 +12,10 @@ use waypost::{
         WorkerClickBuffer,
     },
     store::RecordStore,
-    visits::Agent,
+    visits::ParsedUserAgent,
 };
+
+use crate::support::user_agents::CHROME;
 
 /// Records clicks without a server, so that a test can choose the time of each click.
 pub struct Recorder {
@@ -66,7 +67,7 @@ pub fn click(link: u64, time: Timestamp, visitor: u32) -> Click {
         quarter: Quarter::of(time),
         is_bot: false,
         visitor: VisitorHash::of(Ipv4Addr::from_bits(visitor).into(), 0),
-        user_agent_info: Agent::of(user_agent_info::CHROME.as_bytes()).user_agent_info,
+        user_agent_info: ParsedUserAgent::of(CHROME.as_bytes()).user_agent_info,
         country: None,
         referrer: None,
         is_qr_scan: false,

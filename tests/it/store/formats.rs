@@ -13,11 +13,11 @@ use waypost::{
 };
 
 use crate::support::{
+    api_client::ApiClient,
     backend::Backend,
     eventually,
     samples::FORMAT_1,
-    server::{Ask, Server},
-    tenant::Tenant,
+    server::{SendRequest, Server},
 };
 
 on_every_store!(
@@ -79,10 +79,10 @@ async fn check_the_tokens(backend: &Backend) {
     assert_eq!(session.account.time_zone.as_deref(), Some("Europe/Zurich"));
     let account = accounts.account_for_reset(&Token(tokens.password_reset.clone())).await.unwrap();
     assert_eq!(account.email.as_str(), "member@example.com");
-    let offer = accounts.offer(&Token(tokens.invitation.clone())).await.unwrap();
+    let offer = accounts.invitation_offer(&Token(tokens.invitation.clone())).await.unwrap();
     let (workspace, role) = offer.membership.unwrap();
     assert_eq!((workspace.id, role), (FORMAT_1.workspace_ids["acme"], Role::Admin));
-    let offer = accounts.offer(&Token(tokens.operator_invitation.clone())).await.unwrap();
+    let offer = accounts.invitation_offer(&Token(tokens.operator_invitation.clone())).await.unwrap();
     assert!(offer.membership.is_none());
 
     let domains = service.tenants.domains(workspace.id, None, 10).await.unwrap();
@@ -139,7 +139,7 @@ async fn the_small_sample_of_format_1_is_served(backend: Backend) {
 
     let sample: Value = serde_json::from_str(include_str!("../../samples/format-1.json")).unwrap();
     let key = sample["api_keys"][if backend.nodes().is_empty() { "sql" } else { "redis" }].as_str().unwrap();
-    let acme = Tenant { server: &server, name: "acme".to_owned(), key: key.to_owned() };
+    let acme = ApiClient { server: &server, name: "acme".to_owned(), key: key.to_owned() };
     let mut listed = acme.get("/links").await.expect(200).json()["data"].take();
     // The SQL sample and the Redis sample were made in separate runs, so their ids and times differ.
     for link in listed.as_array_mut().unwrap() {

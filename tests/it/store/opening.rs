@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use crate::support::{
     backend::Backend,
     child::free_port,
-    claim, link,
+    insert_link, link,
     redis::{Certificate, Redis},
     server::Server,
 };
@@ -28,12 +28,12 @@ async fn an_empty_database_does_not_hide_the_links_in_redis() {
         // These codes are on different servers of the Cluster.
         for code in ["a", "b", "c", "d"] {
             redis.write("", &format!("HSET [a]*:hash:{code} url https://example.com/")).await;
-            assert!(Server::refusal(&settings).contains("waypost backup"));
+            assert!(Server::startup_error(&settings).contains("waypost backup"));
             redis.write("", &format!("DEL [a]*:hash:{code}")).await;
         }
 
         redis.write("", "HSET [a]*:hash:old url https://example.com/").await;
-        claim(&*database.open().await, &link("moved", URL)).await;
+        insert_link(&*database.open().await, &link("moved", URL)).await;
         Server::start(&settings).visit("moved").await.expect(302);
     }
 }
@@ -48,7 +48,7 @@ fn the_error_for_an_unreachable_store_names_the_setting_and_not_the_password() {
         ("DATABASE_URL", format!("postgres://me:hunter2@127.0.0.1:{port}/links")),
         ("DATA_DIR", "/dev/null/data".to_owned()),
     ] {
-        let message = Server::refusal(&[(name, &url)]);
+        let message = Server::startup_error(&[(name, &url)]);
         assert!(message.contains(name) && !message.contains("hunter2"), "{message}");
     }
 }
@@ -59,14 +59,16 @@ fn a_file_that_is_not_a_database_is_not_changed() {
     let file = folder.path().join("waypost.db");
     let text = "Someone's notes.\n".repeat(100);
     fs::write(&file, &text).unwrap();
-    assert!(Server::refusal(&[("DATA_DIR", folder.path().to_str().unwrap())]).contains("not a database"));
+    assert!(
+        Server::startup_error(&[("DATA_DIR", folder.path().to_str().unwrap())]).contains("not a database")
+    );
     assert_eq!(fs::read_to_string(file).unwrap(), text);
 }
 
 #[test]
 fn a_cluster_node_is_not_mistaken_for_a_single_redis() {
     let node = Redis::start(&["--cluster-enabled", "yes", "--cluster-port", &free_port().to_string()]);
-    assert!(Server::refusal(&[("REDIS_URL", &node.url())]).contains("redis+cluster://"));
+    assert!(Server::startup_error(&[("REDIS_URL", &node.url())]).contains("redis+cluster://"));
 }
 
 #[test]
@@ -89,7 +91,7 @@ async fn a_self_signed_certificate_needs_verification_turned_off() {
     let redis = Redis::start_with_tls(&certificate, &["--requirepass", "p@ss"]);
     let url = format!("rediss://:p%40ss@{}", redis.address());
 
-    assert!(Server::refusal(&[("REDIS_URL", &url)]).contains("REDIS_TLS_VERIFY=false"));
+    assert!(Server::startup_error(&[("REDIS_URL", &url)]).contains("REDIS_TLS_VERIFY=false"));
     for setting in [("REDIS_TLS_VERIFY", "false"), ("SSL_CERT_FILE", &certificate.file("crt"))] {
         let server = Server::start(&[("REDIS_URL", &url), setting]);
         assert_eq!(server.visit(&server.code_for(URL).await).await.redirect(), (302, URL));

@@ -50,7 +50,7 @@ async fn a_wrong_code_in_the_url_index_is_replaced() {
 async fn a_damaged_link_does_not_lose_the_clicks_of_other_links() {
     let (redis, server) = start_on_redis();
     redis.run(&format!("HSET ufus:hash:broken url {URL} hash broken clicks many"));
-    server.name("intact", URL).await;
+    server.shorten_with_code("intact", URL).await;
     server.visit("broken").await.expect(302);
     server.visit("intact").await.expect(302);
     eventually(async || server.clicks("intact").await, Some(1)).await;

@@ -115,7 +115,7 @@ impl Browser {
     }
 
     /// Lists the accessibility problems that axe-core finds. A page that is wider than the screen is one too.
-    pub async fn faults(&self) -> Vec<String> {
+    pub async fn accessibility_problems(&self) -> Vec<String> {
         let axe = fs::read_to_string(AXE_PATH)
             .expect("axe-core is not installed; run scripts/test, or npm ci --prefix .ci");
         serde_json::from_value(

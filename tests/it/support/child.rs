@@ -21,7 +21,7 @@ use nix::{
 use tempfile::NamedTempFile;
 use tokio::net::TcpSocket;
 
-use super::{PATIENCE, POLL_INTERVAL};
+use super::{POLL_INTERVAL, WAIT_TIMEOUT};
 
 /// Who uses a server, which decides when the server stops.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,7 +82,7 @@ impl Child {
     }
 
     /// Replaces SIGKILL as the signal that a drop sends, for a server that must stop its own children.
-    pub fn ended_by(mut self, signal: Signal) -> Self {
+    pub fn with_stop_signal(mut self, signal: Signal) -> Self {
         self.stop_signal = signal;
         self
     }
@@ -112,7 +112,7 @@ impl Child {
             if let Some(found) = check(self) {
                 return found;
             }
-            assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}:\n{}", self.output());
+            assert!(start.elapsed() < WAIT_TIMEOUT, "gave up waiting for {what}:\n{}", self.output());
             thread::sleep(POLL_INTERVAL);
         }
     }

@@ -46,7 +46,7 @@ pub struct Contents {
     /// Each call of `swap` counts this down. The call that finds 1 is applied, but reports a timeout.
     pub swaps_until_a_lost_answer: usize,
     /// The link with this code has a partition of its own, in which every batch fails.
-    pub dead_lane: Option<&'static str>,
+    pub failing_partition_code: Option<&'static str>,
 }
 
 impl FakeStore {
@@ -132,12 +132,12 @@ impl LinkStore for FakeStore {
 #[async_trait]
 impl ClickStore for FakeStore {
     fn partition(&self, link: &LinkRef) -> Partition {
-        Partition((self.contents().dead_lane == Some(link.key.code.as_str())).then_some(1))
+        Partition((self.contents().failing_partition_code == Some(link.key.code.as_str())).then_some(1))
     }
 
     async fn add_clicks(&self, batches: &[&ClickBatch]) -> Vec<StoreResult<()>> {
         let add = async |batch: &&ClickBatch| {
-            if batch.partition != Partition::default() && self.contents().dead_lane.is_some() {
+            if batch.partition != Partition::default() && self.contents().failing_partition_code.is_some() {
                 return Err(StoreError::timed_out());
             }
             self.respond(|contents| contents.batches.push((*batch).clone())).await
@@ -145,7 +145,7 @@ impl ClickStore for FakeStore {
         futures_util::future::join_all(batches.iter().map(add)).await
     }
 
-    async fn take_click(&self, _: &LinkRef, _: u64, _: Timestamp) -> StoreResult<bool> {
+    async fn add_capped_click(&self, _: &LinkRef, _: u64, _: Timestamp) -> StoreResult<bool> {
         Err(StoreError::new("caps are tested on real stores"))
     }
 }

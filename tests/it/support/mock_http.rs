@@ -16,11 +16,11 @@ pub struct MockHttp {
 
 impl MockHttp {
     pub fn start() -> Self {
-        Self::answering("127.0.0.1", "200 OK")
+        Self::responding_with("127.0.0.1", "200 OK")
     }
 
     /// `loopback` is the IP address to listen on. `head` is the status, optionally followed by header lines.
-    pub fn answering(loopback: &str, head: &str) -> Self {
+    pub fn responding_with(loopback: &str, head: &str) -> Self {
         let listener = TcpListener::bind((loopback, 0)).unwrap();
         let mock = Self { address: listener.local_addr().unwrap(), bodies: Arc::default() };
         let bodies = Arc::clone(&mock.bodies);

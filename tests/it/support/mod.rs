@@ -1,20 +1,22 @@
 //! Servers, mocks and clients for the tests. Every server listens on loopback and has its own temporary folder.
 
+pub mod api_client;
 pub mod backend;
 pub mod browser;
 pub mod child;
+pub mod dashboard_client;
 pub mod fake_store;
 pub mod mariadb;
 pub mod mock_dns;
 pub mod mock_http;
 pub mod mock_smtp;
-pub mod person;
+pub mod node;
 pub mod postgres;
 pub mod qr;
 pub mod redis;
 pub mod samples;
 pub mod server;
-pub mod tenant;
+pub mod user_agents;
 
 use std::{
     fmt::Debug,
@@ -49,7 +51,7 @@ macro_rules! on_every_store {
 }
 
 /// The timeout of every wait. Only a failing test reaches it, so it can be long.
-pub const PATIENCE: Duration = Duration::from_secs(40);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(40);
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// Calls `read` until it returns `expected`, for a result that another process or task produces later.
@@ -60,15 +62,15 @@ pub async fn eventually<T: PartialEq<E> + Debug, E: Debug>(mut read: impl AsyncF
         if actual == expected {
             return;
         }
-        assert!(start.elapsed() < PATIENCE, "expected {expected:?}, last saw {actual:?}");
+        assert!(start.elapsed() < WAIT_TIMEOUT, "expected {expected:?}, last saw {actual:?}");
         tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
 /// Waits until after midnight UTC if that is near, because a visitor counts again on each UTC day.
-pub async fn clear_of_midnight() {
+pub async fn wait_if_near_midnight() {
     const SECONDS_PER_DAY: u64 = 24 * 60 * 60;
-    while SECONDS_PER_DAY - now().as_second().cast_unsigned() % SECONDS_PER_DAY < PATIENCE.as_secs() {
+    while SECONDS_PER_DAY - now().as_second().cast_unsigned() % SECONDS_PER_DAY < WAIT_TIMEOUT.as_secs() {
         tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
@@ -88,11 +90,11 @@ pub fn link(code: &str, url: &str) -> Link {
 }
 
 /// Inserts a link. Returns false if its code is taken.
-pub async fn claim(store: &dyn Store, link: &Link) -> bool {
+pub async fn insert_link(store: &dyn Store, link: &Link) -> bool {
     store.put_link(LinkWrite { link: link.clone(), replacing: None }).await.unwrap()
 }
 
-pub async fn remove(store: &dyn Store, link: &Link) {
+pub async fn remove_link(store: &dyn Store, link: &Link) {
     store.remove_links(&[link.into()]).await.unwrap();
 }
 

@@ -137,7 +137,7 @@ fn use_data_folder(command: &mut Command, folder: &Path) {
 }
 
 fn spawn_until_ready(command: &mut Command, scope: Scope) -> Child {
-    let mut child = scope.spawn(command).ended_by(STOP_SIGNAL);
+    let mut child = scope.spawn(command).with_stop_signal(STOP_SIGNAL);
     child.wait_for_line("ready to accept connections");
     child
 }

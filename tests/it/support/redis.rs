@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::{
-    PATIENCE,
+    WAIT_TIMEOUT,
     child::{Child, Scope, free_port, program},
 };
 
@@ -73,7 +73,7 @@ impl Redis {
     }
 
     /// The Sentinel calls the primary `main`, and uses TLS if the primary does. If a failover finds the replica
-    /// slow, the Sentinel tries again after twice the `failover-timeout`, which must be within [`PATIENCE`].
+    /// slow, the Sentinel tries again after twice the `failover-timeout`, which must be within [`WAIT_TIMEOUT`].
     pub fn start_sentinel(primary: &Self, extra_config: &str) -> Self {
         let config = format!(
             "sentinel monitor main 127.0.0.1 {} 1\nsentinel down-after-milliseconds main 1500\n\
@@ -142,7 +142,7 @@ impl Redis {
     /// Runs the commands in `write`, and waits until the replica has them and all earlier writes. The wait is
     /// needed because Redis may send the replica nothing for a second after its first sync.
     pub fn wait_for_replica(&self, write: &str) {
-        let replies = self.run(&format!("{write}\nWAIT 1 {}", PATIENCE.as_millis()));
+        let replies = self.run(&format!("{write}\nWAIT 1 {}", WAIT_TIMEOUT.as_millis()));
         assert!(replies.ends_with("OK\n1"), "{replies}");
     }
 

@@ -27,9 +27,9 @@ use serde_json::Value;
 use waypost::model::{DomainId, WorkspaceId};
 
 use super::{
+    api_client::ApiClient,
     backend::Backend,
-    server::{Ask, Server},
-    tenant::Tenant,
+    server::{SendRequest, Server},
 };
 
 pub static FORMAT_1: LazyLock<Sample> =
@@ -109,8 +109,8 @@ impl Sample {
     }
 
     /// An API client with one of [`Self::api_keys`].
-    pub fn tenant<'a>(&self, server: &'a Server, name: &str) -> Tenant<'a> {
-        Tenant { server, name: name.to_owned(), key: self.api_keys[name].clone() }
+    pub fn tenant<'a>(&self, server: &'a Server, name: &str) -> ApiClient<'a> {
+        ApiClient { server, name: name.to_owned(), key: self.api_keys[name].clone() }
     }
 
     /// Repeats the recorded API calls, visits and commands. It changes no link and counts no click.

@@ -10,7 +10,7 @@ use tokio::{
     net::TcpStream,
 };
 
-use super::{PATIENCE, backend::Backend, between, child::Child};
+use super::{WAIT_TIMEOUT, backend::Backend, between, child::Child};
 
 pub const ROOT: &str = "sho.example";
 pub const API: &str = "api.sho.example";
@@ -21,7 +21,7 @@ static CLIENT: LazyLock<Client> = LazyLock::new(|| {
         .no_proxy()
         .redirect(Policy::none())
         .pool_max_idle_per_host(0)
-        .timeout(PATIENCE)
+        .timeout(WAIT_TIMEOUT)
         .build()
         .unwrap()
 });
@@ -59,13 +59,13 @@ impl Server {
     }
 
     /// A `waypost` command with this server's settings and folder.
-    pub fn beside(&self) -> Command {
+    pub fn sibling_command(&self) -> Command {
         Self::command(&self.folder, &self.settings)
     }
 
     /// Runs `waypost admin` with this server's settings. Returns its JSON output or its error message.
     pub fn try_admin(&self, arguments: &[&str]) -> Result<Value, String> {
-        let output = self.beside().arg("admin").args(arguments).output().unwrap();
+        let output = self.sibling_command().arg("admin").args(arguments).output().unwrap();
         if output.status.success() {
             Ok(serde_json::from_slice(&output.stdout).unwrap())
         } else {
@@ -87,7 +87,7 @@ impl Server {
     }
 
     /// Expects the server to refuse to start, and returns the one line that it prints.
-    pub fn refusal(settings: &[(&str, &str)]) -> String {
+    pub fn startup_error(settings: &[(&str, &str)]) -> String {
         let folder = TempDir::new().unwrap();
         let mut child = Child::spawn(&mut Self::command(&folder, settings));
         assert_eq!(child.wait_for_exit().code(), Some(1), "{}", child.output());
@@ -125,7 +125,7 @@ impl Server {
     }
 
     /// Creates an anonymous link with a custom code.
-    pub async fn name(&self, code: &str, url: &str) {
+    pub async fn shorten_with_code(&self, code: &str, url: &str) {
         self.shorten(json!({"long_url": url, "code": code})).await.expect(200);
     }
 
@@ -150,17 +150,17 @@ impl Server {
 pub async fn read_head(stream: &mut TcpStream) -> String {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
-        head.push(tokio::time::timeout(PATIENCE, stream.read_u8()).await.unwrap().unwrap());
+        head.push(tokio::time::timeout(WAIT_TIMEOUT, stream.read_u8()).await.unwrap().unwrap());
     }
     String::from_utf8_lossy(&head).into_owned()
 }
 
-pub trait Ask {
+pub trait SendRequest {
     /// Sends the request, and reads the whole response.
     async fn reply(self) -> Reply;
 }
 
-impl Ask for RequestBuilder {
+impl SendRequest for RequestBuilder {
     async fn reply(self) -> Reply {
         let response = self.send().await.unwrap();
         Reply {

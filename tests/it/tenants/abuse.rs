@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::support::{
+    api_client::path_of,
     backend::Backend,
     eventually,
-    server::{API, Ask, Server},
-    tenant::path_of,
+    server::{API, SendRequest, Server},
 };
 
 on_every_store!(bans_suspensions_and_blocks_reach_a_running_server);
@@ -32,7 +32,7 @@ async fn bans_suspensions_and_blocks_reach_a_running_server(backend: Backend) {
         assert_eq!(server.status_of(&link).await, 302);
         server.admin(&[stop, subject]);
         wait_for_status(&link, 410).await;
-        assert!(!server.follow(&link, "+").reply().await.expect(410).text.contains("bad.example"));
+        assert!(!server.visit_link(&link, "+").reply().await.expect(410).text.contains("bad.example"));
         assert_eq!(server.status_of(&unrelated_link).await, 302);
         assert_eq!(
             acme.patch(&path_of(&link), json!({"enabled": true})).await.status,
@@ -74,10 +74,10 @@ async fn the_operator_sees_a_links_workspace_and_a_wrong_host_bans_nothing() {
         [&shown["workspace"], &shown["destinations"]],
         [&json!("acme"), &json!(["https://example.com/", "https://bad.example/"])]
     );
-    let preview = server.follow(&link, "+").reply().await.text;
+    let preview = server.visit_link(&link, "+").reply().await.text;
     assert!(preview.contains("bad.example") && !preview.contains("example.com"), "{preview}");
 
-    server.name("sale", FALLBACK).await;
+    server.shorten_with_code("sale", FALLBACK).await;
     assert!(server.try_admin(&["ban", "https://other.example/sale"]).unwrap_err().contains("other.example"));
     server.visit("sale").await.expect(302);
     assert_eq!(server.admin(&["ban", "/sale"])["workspace"], Value::Null);
@@ -104,10 +104,10 @@ async fn a_block_covers_every_kind_of_destination() {
     server.admin(&["block", "https://böse.example/report"]);
     eventually(async || server.visit(&anonymous).await.status, 410).await;
     server.get(API, &format!("/burst/{anonymous}")).reply().await.expect(410);
-    server.get(&acme.home(), "/").reply().await.expect(410);
+    server.get(&acme.own_host(), "/").reply().await.expect(410);
     assert!(server.shorten(json!({"long_url": bad})).await.expect(400).header("X-Error").contains("blocked"));
     for (fields, link) in link_fields.into_iter().zip(&links) {
-        server.follow(link, "").header("Accept-Language", "de").reply().await.expect(410);
+        server.visit_link(link, "").header("Accept-Language", "de").reply().await.expect(410);
         acme.try_link(fields).await.expect_problem(422, "invalid", "blocked");
     }
     assert_eq!(server.admin(&["list-blocks"])[0]["host"], "xn--bse-sna.example");

@@ -2,7 +2,7 @@
 
 use std::{fs, thread};
 
-use crate::support::{backend::Backend, server::Server, tenant::Tenant};
+use crate::support::{api_client::ApiClient, backend::Backend, server::Server};
 
 on_every_store!(
     a_key_works_from_its_creation_until_it_is_revoked,
@@ -13,7 +13,7 @@ async fn a_key_works_from_its_creation_until_it_is_revoked(backend: Backend) {
     let server = Server::on(&backend);
     let first = server.admin(&["create-workspace", "Acme", "--owner", "a@example.com", "--scope", "read"]);
     let second = server.admin(&["create-key", "acme", "--label", "Shop"]);
-    let [first_key, second_key] = [&first, &second].map(|created| Tenant {
+    let [first_key, second_key] = [&first, &second].map(|created| ApiClient {
         server: &server,
         name: "acme".into(),
         key: created["api_key"].as_str().unwrap().into(),

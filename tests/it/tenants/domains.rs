@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::support::{
+    api_client::{ApiClient, path_of},
     backend::Backend,
     eventually,
     mock_dns::MockDns,
-    server::{API, Ask, ROOT, Server},
-    tenant::{Tenant, path_of},
+    server::{API, ROOT, SendRequest, Server},
 };
 
 on_every_store!(a_domain_is_claimed_verified_taken_over_and_deleted);
@@ -29,17 +29,18 @@ async fn a_domain_is_claimed_verified_taken_over_and_deleted(backend: Backend) {
     });
     let acme = server.tenant("acme").await;
     let rival = server.tenant("rival").await;
-    let claim = async |tenant: &Tenant<'_>| tenant.post("/domains", json!({"host": "Bücher.example."})).await;
-    let verify = async |tenant: &Tenant<'_>| tenant.post(&format!("{PATH}/verify"), Value::Null).await;
+    let insert_link =
+        async |tenant: &ApiClient<'_>| tenant.post("/domains", json!({"host": "Bücher.example."})).await;
+    let verify = async |tenant: &ApiClient<'_>| tenant.post(&format!("{PATH}/verify"), Value::Null).await;
     let tls_check = async || server.get(API, &format!("/v1/tls-check?domain={HOST}")).reply().await.status;
 
-    let rival_claim = claim(&rival).await.expect(201).json();
-    let acme_claim = claim(&acme).await.expect(201).json();
+    let rival_claim = insert_link(&rival).await.expect(201).json();
+    let acme_claim = insert_link(&acme).await.expect(201).json();
     assert_eq!(
         [&acme_claim["host"], &acme_claim["verified"], &acme_claim["cname"]],
         [&json!(HOST), &json!(false), &json!("edge.example")]
     );
-    claim(&acme).await.expect_problem(409, "conflict", HOST);
+    insert_link(&acme).await.expect_problem(409, "conflict", HOST);
     acme.patch(PATH, json!({"root_url": "https://acme.example/"})).await.expect(200);
     acme.try_link(json!({"domain": HOST})).await.expect_problem(422, "invalid", "not verified");
     assert_eq!([tls_check().await, server.get(HOST, "/").reply().await.status], [404, 404]);
@@ -81,8 +82,8 @@ async fn every_path_on_a_workspaces_host_belongs_to_the_workspace() {
     let server = Server::start(&[]);
     let acme = server.tenant("acme").await;
     acme.add_domain("go.acme.example").await;
-    server.name("root-only", "https://example.com/").await;
-    for host in ["go.acme.example", &acme.home()] {
+    server.shorten_with_code("root-only", "https://example.com/").await;
+    for host in ["go.acme.example", &acme.own_host()] {
         let get = async |path: &str| server.get(host, path).reply().await;
         for path in [
             "/",

@@ -4,8 +4,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::support::{
-    server::{API, Ask, Server},
-    tenant::path_of,
+    api_client::path_of,
+    server::{API, SendRequest, Server},
 };
 
 const URL: &str = "https://example.com/";

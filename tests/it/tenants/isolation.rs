@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::support::{
+    api_client::{ApiClient, path_of},
     backend::Backend,
     mock_dns::MockDns,
-    server::{API, Ask, ROOT, Server},
-    tenant::{Tenant, path_of},
+    server::{API, ROOT, SendRequest, Server},
 };
 
 on_every_store!(a_code_cannot_take_over_another_workspaces_traffic);
@@ -151,7 +151,7 @@ async fn a_code_cannot_take_over_another_workspaces_traffic(backend: Backend) {
     let server = Server::on(&backend);
     let acme = server.tenant("acme").await;
     let rival = server.tenant("rival").await;
-    let create_status = async |tenant: &Tenant<'_>, code: &str| {
+    let create_status = async |tenant: &ApiClient<'_>, code: &str| {
         tenant
             .try_link(json!({"code": code, "url": format!("https://{}.example/", tenant.name)}))
             .await
@@ -159,7 +159,7 @@ async fn a_code_cannot_take_over_another_workspaces_traffic(backend: Backend) {
     };
     let sale = acme.link(json!({"code": "café", "external_id": "1"})).await;
     let upper = acme.link(json!({"code": "Promo"})).await;
-    server.name("anon", "https://example.com/").await;
+    server.shorten_with_code("anon", "https://example.com/").await;
 
     for is_deleted in [false, true] {
         for (code, expected_status) in [
@@ -194,7 +194,7 @@ async fn a_code_cannot_take_over_another_workspaces_traffic(backend: Backend) {
     );
     assert_eq!(server.visit("Promo").await.redirect(), (302, "https://acme.example/"));
 
-    for query in ["code=café", "external_id=1", "q=acme", &format!("domain={}", acme.home())] {
+    for query in ["code=café", "external_id=1", "q=acme", &format!("domain={}", acme.own_host())] {
         assert!(rival.listed(query, "id").await.is_empty(), "{query}");
     }
     server.get(API, "/burst/Promo").reply().await.expect(404);

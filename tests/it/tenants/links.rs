@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use waypost::{model::WorkspaceId, store::collections::RESERVATIONS};
 
 use crate::support::{
+    api_client::{ApiClient, path_of},
     backend::Backend,
     eventually,
     qr::{scan_png, scan_svg},
-    server::{Ask, Reply, Server},
-    tenant::{Tenant, path_of},
+    server::{Reply, SendRequest, Server},
 };
 
 on_every_store!(
@@ -33,7 +33,7 @@ async fn a_link_is_created_read_changed_and_deleted(backend: Backend) {
     let other_node = Server::on(&backend);
     let acme = server.tenant("acme").await;
     let written = json!({
-        "url": URL, "code": "docs/é", "domain": acme.home(), "external_id": "7", "title": "Größe \"1\"\n<b>", "tags": ["a", "b"],
+        "url": URL, "code": "docs/é", "domain": acme.own_host(), "external_id": "7", "title": "Größe \"1\"\n<b>", "tags": ["a", "b"],
         "enabled": true, "redirect_status": 307, "starts_at": "2020-01-01T00:00:00Z", "expires_at": "2999-01-01T00:00:00.123Z",
         "max_clicks": 9, "fallback_url": "https://example.com/over", "forward_query": false,
         "variants": [{"url": "https://example.com/a", "weight": 2, "name": "A"}],
@@ -58,7 +58,7 @@ async fn a_link_is_created_read_changed_and_deleted(backend: Backend) {
         assert_eq!(changed[field], plain[field], "{field}");
     }
     assert_eq!((&changed["clicks"], &changed["created_at"]), (&json!(1), &link["created_at"]));
-    assert_eq!(server.follow(&link, "").reply().await.redirect(), (302, "http://example.com/new"));
+    assert_eq!(server.visit_link(&link, "").reply().await.redirect(), (302, "http://example.com/new"));
     eventually(async || other_node.status_of(&link).await, 302).await;
 
     acme.delete(&path_of(&link)).await.expect(204);
@@ -72,7 +72,7 @@ async fn a_link_is_created_read_changed_and_deleted(backend: Backend) {
 async fn racing_creates_make_one_link_and_racing_changes_are_all_kept(backend: Backend) {
     let nodes = [Server::on(&backend), Server::on(&backend)];
     let acme = nodes[0].tenant("acme").await;
-    let callers = [acme.clone(), Tenant { server: &nodes[1], ..acme.clone() }];
+    let callers = [acme.clone(), ApiClient { server: &nodes[1], ..acme.clone() }];
     for (fields, loser_status) in [
         (json!({"code": "prize"}), 409),
         (json!({"external_id": "1"}), 200),
@@ -131,7 +131,7 @@ async fn reuse_and_external_ids_follow_changes(backend: Backend) {
     let reuse = async || acme.try_link(json!({"url": URL, "reuse": true})).await;
     for other in [
         json!({"url": URL, "max_clicks": 1}),
-        json!({"url": URL, "domain": acme.home()}),
+        json!({"url": URL, "domain": acme.own_host()}),
         json!({"url": URL, "forward_query": false}),
     ] {
         acme.link(other).await;
@@ -167,7 +167,7 @@ async fn a_bulk_request_creates_its_valid_rows_and_lists_find_them(backend: Back
         (json!({"url": URL, "colour": "red"}), 422),
         (json!({"url": URL, "code": "twice"}), 201),
         (json!({"url": URL, "code": "twice"}), 409),
-        (json!({"url": URL, "code": "twice", "domain": acme.home()}), 201),
+        (json!({"url": URL, "code": "twice", "domain": acme.own_host()}), 201),
         (row(5), 200),
         (json!({"url": URL, "external_id": "5"}), 409),
     ];
@@ -232,7 +232,7 @@ async fn a_cursor_still_works_after_its_link_is_deleted_and_new_links_are_create
 async fn qr_codes_scan_in_both_formats() {
     let server = Server::start(&[]);
     let acme = server.tenant("acme").await;
-    let path = path_of(&acme.link(json!({"code": "menü", "domain": acme.home()})).await);
+    let path = path_of(&acme.link(json!({"code": "menü", "domain": acme.own_host()})).await);
     let png = acme.request(Method::GET, &format!("{path}/qr?format=png")).send().await.unwrap();
     assert_eq!(png.headers()["Content-Type"], "image/png");
     for scanned in

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use crate::{
+    support::user_agents::{CHAT_PREVIEW, CHROME, IPHONE},
     support::{
+        api_client::path_of,
         backend::Backend,
         eventually,
-        server::{Ask, ROOT, Reply, Server},
-        tenant::path_of,
+        server::{ROOT, Reply, SendRequest, Server},
     },
-    visitors::{CHAT_PREVIEW, IPHONE, WINDOWS},
 };
 
 on_every_store!(a_cap_is_exact_across_nodes_and_bots_do_not_use_it);
@@ -30,16 +30,16 @@ async fn a_cap_is_exact_across_nodes_and_bots_do_not_use_it(backend: Backend) {
     let link = acme.link(json!({"url": URL, "code": "few", "max_clicks": 10})).await;
     let statuses_for_non_clicks = async || {
         let requests = [
-            nodes[0].follow(&link, "").header("User-Agent", CHAT_PREVIEW),
+            nodes[0].visit_link(&link, "").header("User-Agent", CHAT_PREVIEW),
             nodes[0].request(Method::HEAD, ROOT, "/few"),
-            nodes[0].follow(&link, "+"),
+            nodes[0].visit_link(&link, "+"),
         ];
-        let replies = join_all(requests.map(Ask::reply)).await;
+        let replies = join_all(requests.map(SendRequest::reply)).await;
         assert!(!format!("{replies:?}").contains("hidden.example"));
         replies.iter().map(|reply| reply.status).collect::<Vec<_>>()
     };
     assert_eq!(statuses_for_non_clicks().await, [200; 3]);
-    nodes[0].follow(&link, "").header("Sec-Purpose", "prefetch").reply().await.expect(503);
+    nodes[0].visit_link(&link, "").header("Sec-Purpose", "prefetch").reply().await.expect(503);
 
     let statuses = join_all((0..40).map(|n| nodes[n % 2].status_of(&link))).await;
     assert_eq!([302, 410].map(|status| statuses.iter().filter(|seen| **seen == status).count()), [10, 30]);
@@ -83,7 +83,7 @@ async fn a_links_dates_and_settings_decide_its_status_and_caching() {
         fields["url"] = json!(URL);
         let link = acme.link(fields.clone()).await;
         for _uncached_then_cached in 0..2 {
-            let reply = server.follow(&link, "").reply().await;
+            let reply = server.visit_link(&link, "").reply().await;
             assert_eq!(
                 (reply.redirect(), reply.header("Cache-Control")),
                 ((status, location), cache),
@@ -91,7 +91,11 @@ async fn a_links_dates_and_settings_decide_its_status_and_caching() {
             );
         }
         let shows_destination = location == URL && fields["max_clicks"].is_null();
-        assert_eq!(server.follow(&link, "+").reply().await.text.contains(URL), shows_destination, "{fields}");
+        assert_eq!(
+            server.visit_link(&link, "+").reply().await.text.contains(URL),
+            shows_destination,
+            "{fields}"
+        );
     }
     acme.link(json!({"code": "hook", "redirect_status": 307})).await;
     server.post(ROOT, "/hook").body("anything").reply().await.expect(307);
@@ -102,9 +106,9 @@ async fn people_and_bots_are_counted_separately() {
     let server = Server::start(&[]);
     let acme = server.tenant("acme").await;
     let link = acme.link(json!({})).await;
-    server.name("anon", URL).await;
-    for agent in [CHAT_PREVIEW, WINDOWS, "curl/8.5.0"] {
-        server.follow(&link, "").header("User-Agent", agent).reply().await.expect(302);
+    server.shorten_with_code("anon", URL).await;
+    for agent in [CHAT_PREVIEW, CHROME, "curl/8.5.0"] {
+        server.visit_link(&link, "").header("User-Agent", agent).reply().await.expect(302);
         server.get(ROOT, "/anon").header("User-Agent", agent).reply().await.expect(302);
     }
     let counts = async || {
@@ -130,7 +134,7 @@ async fn the_query_is_forwarded_unless_the_link_turns_that_off() {
         (json!({"variants": [{"url": URL, "weight": 1}]}), "https://hidden.example/?a=1"),
     ] {
         assert_eq!(
-            server.follow(&acme.link(fields).await, "?qr&a=1").reply().await.header("Location"),
+            server.visit_link(&acme.link(fields).await, "?qr&a=1").reply().await.header("Location"),
             location
         );
     }
@@ -214,13 +218,13 @@ async fn the_first_rule_whose_conditions_all_match_wins() {
     let austrian_address = "10.0.0.1";
     for (agent, country, language, address, name) in [
         (IPHONE, "CH", "de", unlocated_address, "ios"),
-        (WINDOWS, "ch", "DE-ch, fr;q=0.5", austrian_address, "swiss-german"),
-        (WINDOWS, "CH", "fr, de;q=0.9", unlocated_address, "else"),
-        (WINDOWS, "CH", "den", unlocated_address, "else"),
-        (WINDOWS, "", "pt-br", unlocated_address, "brazilian"),
-        (WINDOWS, "", "pt", unlocated_address, "else"),
-        (WINDOWS, "XX", "", austrian_address, "austria"),
-        (WINDOWS, "", "", "2001:db8::1", "else"),
+        (CHROME, "ch", "DE-ch, fr;q=0.5", austrian_address, "swiss-german"),
+        (CHROME, "CH", "fr, de;q=0.9", unlocated_address, "else"),
+        (CHROME, "CH", "den", unlocated_address, "else"),
+        (CHROME, "", "pt-br", unlocated_address, "brazilian"),
+        (CHROME, "", "pt", unlocated_address, "else"),
+        (CHROME, "XX", "", austrian_address, "austria"),
+        (CHROME, "", "", "2001:db8::1", "else"),
     ] {
         let headers = [
             ("User-Agent", agent),
@@ -230,10 +234,10 @@ async fn the_first_rule_whose_conditions_all_match_wins() {
         ];
         let request = headers
             .into_iter()
-            .fold(server.follow(&link, ""), |request, (name, value)| request.header(name, value));
+            .fold(server.visit_link(&link, ""), |request, (name, value)| request.header(name, value));
         assert_eq!(request.reply().await.header("Location"), url_for(name), "{headers:?}");
     }
-    assert!(Server::refusal(&[("GEOIP_DB", "/dev/null")]).contains("GEOIP_DB"));
+    assert!(Server::startup_error(&[("GEOIP_DB", "/dev/null")]).contains("GEOIP_DB"));
 }
 
 #[tokio::test]
@@ -245,7 +249,7 @@ async fn variants_split_by_weight_and_keep_their_visitors_on_every_node() {
     let mut seen = [Vec::new(), Vec::new()];
     for (node, locations) in nodes.iter().zip(&mut seen) {
         for n in 0..400 {
-            let visit = node.follow(&link, "").header("X-Forwarded-For", format!("2001:db8::{n}"));
+            let visit = node.visit_link(&link, "").header("X-Forwarded-For", format!("2001:db8::{n}"));
             locations.push(visit.reply().await.header("Location").to_owned());
         }
     }

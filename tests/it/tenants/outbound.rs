@@ -25,9 +25,10 @@ async fn loopback_is_not_reached_in_any_spelling_or_through_a_proxy() {
 #[tokio::test]
 async fn a_destination_must_answer_and_may_redirect_only_to_allowed_addresses() {
     let server = Server::start(&[("CHECK_DESTINATIONS", "true"), ("OUTBOUND_ALLOW", "127.0.0.2")]);
-    let allowed = MockHttp::answering("127.0.0.2", "405 Method Not Allowed");
+    let allowed = MockHttp::responding_with("127.0.0.2", "405 Method Not Allowed");
     let forbidden = MockHttp::start();
-    let redirect = |to: &str| MockHttp::answering("127.0.0.2", &format!("302 Found\r\nLocation: {to}")).url();
+    let redirect =
+        |to: &str| MockHttp::responding_with("127.0.0.2", &format!("302 Found\r\nLocation: {to}")).url();
     let closed = format!("http://127.0.0.2:{}/", free_port());
     for (url, expected) in [
         (allowed.url(), 200),

@@ -4,9 +4,9 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use crate::support::{
+    api_client::{ApiClient, path_of},
     backend::Backend,
     server::Server,
-    tenant::{Tenant, path_of},
 };
 
 on_every_store!(
@@ -40,7 +40,7 @@ async fn a_quota_stops_new_links_and_domains_but_not_redirects(backend: Backend)
         "quota_exceeded",
         "allows 1 custom domain,",
     );
-    let usage = json!({"name": "acme", "host": acme.home(), "plan": "small", "links": {"used": 3, "limit": 3}, "domains": {"used": 1, "limit": 1}, "members": {"used": 1, "limit": null}, "map_entries": {"used": 0, "limit": null}});
+    let usage = json!({"name": "acme", "host": acme.own_host(), "plan": "small", "links": {"used": 3, "limit": 3}, "domains": {"used": 1, "limit": 1}, "members": {"used": 1, "limit": null}, "map_entries": {"used": 0, "limit": null}});
     assert_eq!(acme.get("/workspace").await.json(), usage);
 
     acme.delete(&path_of(&results["results"][1]["link"])).await.expect(204);
@@ -78,5 +78,5 @@ async fn each_key_has_its_own_rate_limit_for_writes() {
     assert_ne!(refused.header("Retry-After"), "");
     acme.get("/links").await.expect(200);
     let key = server.admin(&["create-key", "acme"])["api_key"].as_str().unwrap().to_owned();
-    Tenant { key, ..acme }.link(json!({})).await;
+    ApiClient { key, ..acme }.link(json!({})).await;
 }

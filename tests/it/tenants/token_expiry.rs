@@ -53,11 +53,11 @@ async fn an_invitation_to_a_workspace_ends_after_7_days_and_frees_its_seat() {
     let seats = async || accounts.team(acme.id).await.unwrap().seats(clock.now());
 
     clock.advance(INVITATION_LIFETIME - MILLISECOND);
-    assert!(accounts.offer(&token).await.is_ok());
+    assert!(accounts.invitation_offer(&token).await.is_ok());
     assert_eq!(seats().await, 2);
 
     clock.advance(MILLISECOND);
-    assert!(matches!(accounts.accept(&token, bob.account.id).await, Err(Error::InvalidToken)));
+    assert!(matches!(accounts.accept_invitation(&token, bob.account.id).await, Err(Error::InvalidToken)));
     assert_eq!(seats().await, 1);
 }
 
@@ -68,10 +68,10 @@ async fn an_invitation_to_become_an_operator_ends_after_7_days() {
     let token = token_in(&accounts.operator_link(&email, &root()).await.unwrap());
 
     clock.advance(INVITATION_LIFETIME - MILLISECOND);
-    assert!(accounts.offer(&token).await.is_ok());
+    assert!(accounts.invitation_offer(&token).await.is_ok());
 
     clock.advance(MILLISECOND);
-    assert!(matches!(accounts.accept(&token, ann.account.id).await, Err(Error::InvalidToken)));
+    assert!(matches!(accounts.accept_invitation(&token, ann.account.id).await, Err(Error::InvalidToken)));
     assert!(!accounts.has_operator().await.unwrap());
 }
 

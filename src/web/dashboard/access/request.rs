@@ -49,7 +49,7 @@ impl Extractor for PageRequest {
 impl PageRequest {
     /// For a caller that has read the body itself.
     pub fn new(http: &HttpRequest, state: Data<State>, form: Form) -> Result<Self, Error> {
-        let root = client::root(http, &state);
+        let root = client::root_origin(http, &state);
         let request = Self { http: http.clone(), state, root, form, file: None, rejection: None };
         if request.is_post() && !request.is_same_origin() {
             return Err(Error::Forbidden("This form was sent from another site."));
@@ -79,7 +79,7 @@ impl PageRequest {
             Error::TooLarge { .. } => Error::TooLarge { limit: body::MAX_FILE_BYTES },
             error => error,
         })?;
-        for (name, part) in files::parts(&self.http, body).await? {
+        for (name, part) in files::form_fields(&self.http, body).await? {
             match name.as_str() {
                 "file" => self.file = Some(part),
                 _ => self.form.pairs.push((name, String::from_utf8_lossy(&part).into_owned())),
@@ -115,7 +115,7 @@ impl PageRequest {
     }
 
     pub fn client_ip(&self) -> IpAddr {
-        client::address(&self.http, &self.state)
+        client::ip_address(&self.http, &self.state)
     }
 
     /// The part of the path that the route writes as `{name}`.

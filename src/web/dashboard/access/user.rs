@@ -37,7 +37,7 @@ impl Extractor for SignedInUser {
         let accounts = &request.state.accounts;
         let account_id = session.account.id;
         if request.is_post() {
-            if request.form.get("csrf") != session.form_token() {
+            if request.form.get("csrf") != session.csrf_token() {
                 return Err(Error::Forbidden(
                     "This form is out of date. Go back, reload the page and try again.",
                 ));
@@ -46,7 +46,7 @@ impl Extractor for SignedInUser {
         }
         let (workspaces, is_operator) =
             tokio::try_join!(accounts.memberships(account_id), accounts.is_operator(account_id))?;
-        request.form.csrf_token = session.form_token();
+        request.form.csrf_token = session.csrf_token();
         Ok(Self { request, session, is_operator, workspaces })
     }
 }

@@ -71,7 +71,12 @@ async fn join_with_new_account(mut request: PageRequest) -> PageResult {
 }
 
 async fn join_with_own_account(mut request: SignedInUser) -> PageResult {
-    match request.state.accounts.accept(&invitation_token(&request.form), request.session.account.id).await {
+    match request
+        .state
+        .accounts
+        .accept_invitation(&invitation_token(&request.form), request.session.account.id)
+        .await
+    {
         Ok(offer) => return Ok(redirect_after_joining(&offer)),
         Err(error) => request.reject(error),
     }
@@ -79,12 +84,12 @@ async fn join_with_own_account(mut request: SignedInUser) -> PageResult {
 }
 
 async fn render(request: &mut PageRequest) -> PageResult {
-    let offer = request.state.accounts.offer(&invitation_token(&request.form)).await?;
+    let offer = request.state.accounts.invitation_offer(&invitation_token(&request.form)).await?;
     let session = request.session().await?;
     let this_page = format!("/app/join{}", request.form.query(&["token"]));
     request.form.set_default("email", &offer.email);
     request.form.set("next", &this_page);
-    request.form.csrf_token = session.as_ref().map(Session::form_token).unwrap_or_default();
+    request.form.csrf_token = session.as_ref().map(Session::csrf_token).unwrap_or_default();
     let page = InvitationPage {
         form: &request.form,
         offer: &offer,

@@ -17,8 +17,8 @@ use crate::{
 pub const ACTIONS: [(&str, &str); 5] = [
     ("tag", "Add tags"),
     ("untag", "Remove tags"),
-    ("pause", "Pause"),
-    ("resume", "Resume"),
+    ("pause", "Disable"),
+    ("resume", "Enable"),
     ("delete", "Delete"),
 ];
 
@@ -26,8 +26,8 @@ pub const ACTIONS: [(&str, &str); 5] = [
 enum Action {
     AddTags,
     RemoveTags,
-    Pause,
-    Resume,
+    Disable,
+    Enable,
     Delete,
 }
 
@@ -36,8 +36,8 @@ impl Action {
         match value {
             "tag" => Ok(Self::AddTags),
             "untag" => Ok(Self::RemoveTags),
-            "pause" => Ok(Self::Pause),
-            "resume" => Ok(Self::Resume),
+            "pause" => Ok(Self::Disable),
+            "resume" => Ok(Self::Enable),
             "delete" => Ok(Self::Delete),
             _ => Err(Error::invalid("action", "choose what to do with the selected links")),
         }
@@ -47,8 +47,8 @@ impl Action {
         match self {
             Self::AddTags => Flash::LinksTagged(link_count),
             Self::RemoveTags => Flash::LinksUntagged(link_count),
-            Self::Pause => Flash::LinksPaused(link_count),
-            Self::Resume => Flash::LinksResumed(link_count),
+            Self::Disable => Flash::LinksDisabled(link_count),
+            Self::Enable => Flash::LinksEnabled(link_count),
             Self::Delete => Flash::LinksDeleted(link_count),
         }
     }
@@ -111,8 +111,8 @@ async fn apply_to_link(
     let links = &request.state.links;
     let input = match action {
         Action::Delete => return links.editor.delete(&request.write_context(), handle).await,
-        Action::Pause => LinkInput { enabled: Some(Some(false)), ..LinkInput::default() },
-        Action::Resume => LinkInput { enabled: Some(Some(true)), ..LinkInput::default() },
+        Action::Disable => LinkInput { enabled: Some(Some(false)), ..LinkInput::default() },
+        Action::Enable => LinkInput { enabled: Some(Some(true)), ..LinkInput::default() },
         Action::AddTags | Action::RemoveTags => {
             let typed_tags: Vec<_> = request.form.comma_separated("new_tag").map(str::to_owned).collect();
             if typed_tags.is_empty() {

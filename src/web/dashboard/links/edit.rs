@@ -102,7 +102,7 @@ pub async fn download_qr(request: WorkspaceMember<Viewer>) -> PageResult {
         "png" => (QrFormat::Png, "png"),
         _ => (QrFormat::Svg, "svg"),
     };
-    Ok(files::saved_as(format.draw(&view.short_url)?, &format!("qr-{}.{extension}", view.link.key.code)))
+    Ok(files::as_download(format.draw(&view.short_url)?, &format!("qr-{}.{extension}", view.link.key.code)))
 }
 
 /// "Add a variant" and "Add a rule" post the form only to get it back with one more row.

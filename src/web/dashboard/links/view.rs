@@ -55,10 +55,10 @@ impl LinkView {
             ("Banned", self.link.details.options.banned),
             ("Blocked", is_blocked),
             ("Partly blocked", !is_blocked && !self.blocked_hosts.is_empty()),
-            ("Paused", !settings.enabled),
+            ("Disabled", !settings.enabled),
             ("Not started", settings.starts_at.is_some_and(|start| self.now < start)),
             ("Expired", has_expired),
-            ("Click limit reached", has_reached_cap),
+            ("Click cap reached", has_reached_cap),
         ];
         let features = [
             ("Expires", settings.expires_at.is_some() && !has_expired),

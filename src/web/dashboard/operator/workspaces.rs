@@ -36,7 +36,7 @@ pub async fn list_workspaces(mut request: Operator) -> PageResult {
     let mut workspaces = request.state.tenants.workspaces().await?;
     workspaces.retain(|workspace| {
         workspace.name.as_str().contains(&search_text)
-            || workspace.owner.as_ref().is_some_and(|owner| owner.folded().contains(&search_text))
+            || workspace.owner.as_ref().is_some_and(|owner| owner.lower_case().contains(&search_text))
     });
     let total = workspaces.len() as u64;
     workspaces.retain(|workspace| workspace.name.as_str() > request.form.get("after"));

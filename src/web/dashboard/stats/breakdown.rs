@@ -2,7 +2,7 @@
 
 use crate::{
     model::{Country, Variant},
-    stats::{Counts, Report},
+    stats::{Breakdown, Report},
     web::dashboard::{links::utm, ui::text},
 };
 
@@ -11,7 +11,7 @@ pub struct List<'a> {
     /// The name of the list's section in the CSV file.
     pub key: &'static str,
     title: &'static str,
-    pub counts: &'a Counts,
+    pub counts: &'a Breakdown,
 }
 
 pub fn lists(report: &Report) -> [List<'_>; 6] {
@@ -56,7 +56,7 @@ impl Card {
     }
 
     pub fn from_list(list: &List) -> Self {
-        let Counts(counts) = list.counts;
+        let Breakdown(counts) = list.counts;
         let row = |(name, clicks): &(String, u64)| Row {
             name: display_name(list.key, name),
             flag: Country::parse(name).ok().filter(|_| list.key == "countries").map(flag_emoji),
@@ -95,7 +95,7 @@ pub struct VariantResult {
 }
 
 /// The results of the link's variants in their order, and then of those that it had earlier in the period.
-pub fn variant_results(variants: &[Variant], Counts(counts): &Counts) -> Vec<VariantResult> {
+pub fn variant_results(variants: &[Variant], Breakdown(counts): &Breakdown) -> Vec<VariantResult> {
     let total_clicks = counts.iter().map(|(_, clicks)| clicks).sum();
     let total_weight = variants.iter().map(|variant| u64::from(variant.weight)).sum();
     let mut results = Vec::new();

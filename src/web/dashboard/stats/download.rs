@@ -4,7 +4,7 @@ use actix_web::HttpResponse;
 
 use super::{breakdown::lists, selection};
 use crate::{
-    stats::{Counts, Interval},
+    stats::{Breakdown, Interval},
     support::spreadsheet,
     web::{
         dashboard::{
@@ -43,7 +43,7 @@ async fn download_csv(request: &WorkspaceRequest, link: Option<&LinkView>) -> Pa
         write_row("series", &start, point.clicks)?;
     }
     let sections = lists(&report).map(|list| (list.key, list.counts));
-    for (section, Counts(counts)) in sections.into_iter().chain([("variants", &report.lists.variants)]) {
+    for (section, Breakdown(counts)) in sections.into_iter().chain([("variants", &report.lists.variants)]) {
         for (name, clicks) in counts {
             write_row(section, name, *clicks)?;
         }
@@ -54,5 +54,5 @@ async fn download_csv(request: &WorkspaceRequest, link: Option<&LinkView>) -> Pa
 
     let response = HttpResponse::Ok().content_type(files::CSV).body(file.into_bytes()?);
     let name = link.map_or(request.workspace.name.as_str(), |view| view.link.key.code.as_str());
-    Ok(files::saved_as(response, &format!("stats-{name}-{}-{}.csv", period.from, period.to)))
+    Ok(files::as_download(response, &format!("stats-{name}-{}-{}.csv", period.from, period.to)))
 }

@@ -73,8 +73,8 @@ flash_messages! {
     counting_links {
         LinksTagged = "links-tagged": "Tags added to {}.",
         LinksUntagged = "links-untagged": "Tags removed from {}.",
-        LinksPaused = "links-paused": "{} paused.",
-        LinksResumed = "links-resumed": "{} resumed.",
+        LinksDisabled = "links-disabled": "{} disabled.",
+        LinksEnabled = "links-enabled": "{} enabled.",
         LinksDeleted = "links-deleted": "{} deleted.",
     }
 }

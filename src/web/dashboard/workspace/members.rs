@@ -48,10 +48,11 @@ pub async fn list_members(mut request: WorkspaceMember<Viewer>) -> PageResult {
 pub async fn invite(mut request: WorkspaceMember<Admin>) -> PageResult {
     let accounts = &request.state.accounts;
     let form = &request.form;
-    let email = Email::parse(form.get("email")).ok().map(|email| email.folded());
+    let email = Email::parse(form.get("email")).ok().map(|email| email.lower_case());
     let team = accounts.team(request.workspace.id).await?;
     let is_reload = team.open_invitations(request.state.clock.now()).any(|invitation| {
-        Some(invitation.email.folded()) == email && form.is_newer_than_page(invitation.pass.expires_at)
+        Some(invitation.email.lower_case()) == email
+            && form.is_newer_than_page(invitation.token_hash.expires_at)
     });
     let invited = if is_reload {
         Err(Error::Conflict(ALREADY_INVITED.to_owned()))
@@ -133,8 +134,9 @@ pub async fn revoke_invitation(request: WorkspaceMember<Admin>) -> PageResult {
     let accounts = &request.state.accounts;
     let id = request.form.get("id");
     let team = accounts.team(request.workspace.id).await?;
-    let invitation =
-        team.open_invitations(request.state.clock.now()).find(|invitation| invitation.pass.sha256 == id);
+    let invitation = team
+        .open_invitations(request.state.clock.now())
+        .find(|invitation| invitation.token_hash.sha256 == id);
     let invitation = invitation.ok_or(Error::NoSuch("invitation"))?;
     if !request.is_confirmed() {
         return request.ask_to_confirm(&Confirmation {
@@ -162,7 +164,7 @@ async fn render(request: &mut WorkspaceRequest, invited: Option<SentInvitation>)
     request.form.set_default("role", Role::Member.name());
     let team = request.state.accounts.team(request.workspace.id).await?;
     let invitations: Vec<_> = team.open_invitations(request.state.clock.now()).cloned().collect();
-    request.form.set_newest_listed(invitations.iter().map(|invitation| invitation.pass.expires_at));
+    request.form.set_newest_listed(invitations.iter().map(|invitation| invitation.token_hash.expires_at));
     let members = request.state.accounts.with_emails(team.members).await?;
     let grantable = Role::ALL.into_iter().filter(|role| request.role.may_grant(*role));
     let roles = choices(grantable.map(|role| (role.name(), text::capitalized(role.name()))));

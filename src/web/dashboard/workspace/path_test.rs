@@ -20,7 +20,7 @@ pub async fn explain(
     map: &Map<'_>,
     typed_url: &str,
 ) -> Result<Explanation, Error> {
-    let path_and_query = format!("/{}", path::escape(map.local(typed_url)).trim_start_matches('/'));
+    let path_and_query = format!("/{}", path::escape(map.strip_own_host(typed_url)).trim_start_matches('/'));
     let (path, query) = path::split(&path_and_query);
     let settings = request.domain().await?.settings;
     let origin = settings.origin.map(|origin| origin.address.to_string());
@@ -45,8 +45,8 @@ pub async fn explain(
                 Some(target),
             ),
         },
-        Route::Elsewhere(Some(error)) => return Err(error.into()),
-        Route::Elsewhere(None) => match (origin, fallback_url) {
+        Route::Unmatched(Some(error)) => return Err(error.into()),
+        Route::Unmatched(None) => match (origin, fallback_url) {
             (Some(origin), _) => explanation(
                 "This path is not in the URL map, so the request is forwarded to the origin:",
                 Some(origin + &path_and_query),

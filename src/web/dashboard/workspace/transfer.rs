@@ -94,12 +94,12 @@ pub async fn import_map(mut request: WorkspaceMember<Member>) -> PageResult {
 
 pub async fn export_links(request: WorkspaceMember<Member>) -> PageResult {
     let export = request.state.export_links(&request.workspace, &request.root).await?;
-    Ok(files::stream(export, &format!("links-{}.csv", request.workspace.name)))
+    Ok(files::download_export(export, &format!("links-{}.csv", request.workspace.name)))
 }
 
 pub async fn export_map(request: WorkspaceMember<Viewer>) -> PageResult {
     let map = request.map().await?;
-    Ok(files::stream(request.state.export_map(&map)?, &format!("map-{}.csv", map.host)))
+    Ok(files::download_export(request.state.export_map(&map)?, &format!("map-{}.csv", map.host)))
 }
 
 impl ImportTarget {
@@ -147,12 +147,12 @@ async fn run_step<C: Column>(
     let step = Step::from_form(&request.form);
     let domain = request.form.given("domain").map(Host::parse).transpose();
     let domain = domain.map_err(|error| Error::invalid("domain", error))?;
-    let mut sheet = files::open(file.clone()).await?;
+    let mut sheet = files::open_sheet(file.clone()).await?;
     let options = ImportOptions { is_dry_run: step != Step::Import, domain, progress: &|_| () };
     let result = import(&mut sheet, &options).await?;
     if step == Step::DownloadFailedRows {
         let response = HttpResponse::Ok().content_type(files::CSV).body(sheet.failed_rows(result).await?);
-        return Ok(files::saved_as(response, "failed-rows.csv"));
+        return Ok(files::as_download(response, "failed-rows.csv"));
     }
     let (used_columns, ignored_columns) = sheet.column_names();
     let summary = ImportSummary {

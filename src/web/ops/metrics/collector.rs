@@ -73,7 +73,7 @@ impl NodeCollector {
     fn encode_click_buffers(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
         let help = "Clicks that are not in their link's total yet.";
         let metric = encoder.encode_descriptor("clicks_waiting", help, None, MetricType::Gauge)?;
-        ConstGauge::new(self.totals_buffer.waiting()).encode(metric)?;
+        ConstGauge::new(self.totals_buffer.unwritten_clicks()).encode(metric)?;
 
         let help = "Clicks that are missing from the stats.";
         let metric = encoder.encode_descriptor("click_details_given_up", help, None, MetricType::Counter)?;

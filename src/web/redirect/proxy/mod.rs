@@ -99,7 +99,7 @@ impl Proxy {
     ) -> Result<HttpResponse, Error> {
         let original_path =
             request.uri().path_and_query().map_or("/", |original_path| original_path.as_str());
-        let public_address = client::root(request, state).with_host(host.name.clone());
+        let public_address = client::root_origin(request, state).with_host(host.name.clone());
         // The URI is built from parts, so that no path can send the request to another server.
         let uri = Uri::builder()
             .scheme(if origin.address.is_https() { "https" } else { "http" })
@@ -125,7 +125,7 @@ impl Proxy {
             host,
             &public_address,
             original_path,
-            client::address(request, state),
+            client::ip_address(request, state),
         )?;
 
         let pending_response = self.client_for(host, origin)?.request(origin_request);

@@ -16,7 +16,7 @@ use tokio::{
 
 use super::{SHOP, Shop};
 use crate::support::{
-    PATIENCE,
+    WAIT_TIMEOUT,
     child::free_port,
     server::{Server, read_head},
 };
@@ -28,12 +28,12 @@ struct Peer(TcpStream);
 
 impl Peer {
     async fn accept(listener: &TcpListener) -> Self {
-        let (stream, _) = timeout(PATIENCE, listener.accept()).await.unwrap().unwrap();
+        let (stream, _) = timeout(WAIT_TIMEOUT, listener.accept()).await.unwrap().unwrap();
         Self(stream)
     }
 
     async fn send(&mut self, bytes: impl AsRef<[u8]>) {
-        timeout(PATIENCE, self.0.write_all(bytes.as_ref())).await.unwrap().unwrap();
+        timeout(WAIT_TIMEOUT, self.0.write_all(bytes.as_ref())).await.unwrap().unwrap();
     }
 
     /// Sends the head of a request. `request` is its method and path, and `lines` are further headers.
@@ -52,14 +52,16 @@ impl Peer {
 
     async fn expect(&mut self, bytes: impl AsRef<[u8]>) {
         let mut received = vec![0; bytes.as_ref().len()];
-        timeout(PATIENCE, self.0.read_exact(&mut received)).await.unwrap().unwrap();
+        timeout(WAIT_TIMEOUT, self.0.read_exact(&mut received)).await.unwrap().unwrap();
         assert!(received == bytes.as_ref(), "{}", received[..received.len().min(200)].escape_ascii());
     }
 
     /// Returns everything that arrives until the other end closes or resets the connection.
     async fn read_to_end(mut self) -> String {
         let mut rest = Vec::new();
-        _ = timeout(PATIENCE, self.0.read_to_end(&mut rest)).await.expect("the connection was not closed");
+        _ = timeout(WAIT_TIMEOUT, self.0.read_to_end(&mut rest))
+            .await
+            .expect("the connection was not closed");
         String::from_utf8_lossy(&rest).into_owned()
     }
 }

@@ -42,7 +42,7 @@ async fn only_an_entity_rewrites_the_path_and_no_path_reaches_another_server() {
 async fn a_workspace_may_use_a_private_origin_only_if_the_operator_allows_it() {
     let backend = Backend::sqlite();
     let forbidden = MockHttp::start();
-    let allowed = MockHttp::answering("127.0.0.2", "200 OK");
+    let allowed = MockHttp::responding_with("127.0.0.2", "200 OK");
     let server = Server::on_with(&backend, &[("OUTBOUND_ALLOW", "127.0.0.2")]);
     let shop = Shop::on(&server).await;
     for host in ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"] {

@@ -8,7 +8,7 @@ use waypost::{
 };
 
 use super::{URL, add_batch, batch, insert_links, race, timestamp};
-use crate::support::{backend::Backend, claim, link, now, remove};
+use crate::support::{backend::Backend, insert_link, link, now, remove_link};
 
 on_every_store!(
     a_batch_counts_once_however_often_it_arrives,
@@ -38,15 +38,15 @@ async fn a_batch_skips_links_that_are_gone_or_replaced(backend: Backend) {
     let store = backend.open().await;
     let links = insert_links(&*store, 3).await;
     let later_link = link("link-1", URL);
-    remove(&*store, &links[0]).await;
-    remove(&*store, &links[1]).await;
-    claim(&*store, &later_link).await;
+    remove_link(&*store, &links[0]).await;
+    remove_link(&*store, &links[1]).await;
+    insert_link(&*store, &later_link).await;
     let gone_from_ufus = Link { id: LinkId::UFUS, ..link("old", URL) };
 
     add_batch(&*store, &batch(1, 1, &[&links[..], &[gone_from_ufus]].concat(), 4)).await;
     assert_eq!([clicks(&*store, &later_link).await, clicks(&*store, &links[2]).await], [0, 4]);
     for code in ["link-0", "old"] {
-        assert!(claim(&*store, &link(code, URL)).await, "the batch left something at {code}");
+        assert!(insert_link(&*store, &link(code, URL)).await, "the batch left something at {code}");
     }
 }
 
@@ -67,16 +67,19 @@ async fn racing_batches_lose_nothing(backend: Backend) {
 async fn a_click_cap_is_exact_when_nodes_race(backend: Backend) {
     let store = backend.open().await;
     let capped = link("capped", URL);
-    assert!(!store.take_click(&(&capped).into(), 10, now()).await.unwrap(), "the link does not exist yet");
-    claim(&*store, &capped).await;
     assert!(
-        !store.take_click(&(&link("capped", URL)).into(), 10, now()).await.unwrap(),
+        !store.add_capped_click(&(&capped).into(), 10, now()).await.unwrap(),
+        "the link does not exist yet"
+    );
+    insert_link(&*store, &capped).await;
+    assert!(
+        !store.add_capped_click(&(&link("capped", URL)).into(), 10, now()).await.unwrap(),
         "this link has another id"
     );
 
     let taken = race(&backend, 40, |store, _| {
         let link = (&capped).into();
-        async move { store.take_click(&link, 10, now()).await.unwrap() }
+        async move { store.add_capped_click(&link, 10, now()).await.unwrap() }
     });
     assert_eq!(taken.await.into_iter().filter(|taken| *taken).count(), 10);
     let clicks = store.link(&capped.key).await.unwrap().unwrap().clicks;
@@ -87,7 +90,7 @@ async fn a_click_cap_is_exact_when_nodes_race(backend: Backend) {
 async fn bots_are_counted_separately_and_the_latest_click_time_wins(backend: Backend) {
     let store = backend.open().await;
     let sale = link("sale", URL);
-    claim(&*store, &sale).await;
+    insert_link(&*store, &sale).await;
     for (writer, people, bots, last) in
         [(1, 0, 2, None), (2, 1, 0, timestamp(2000)), (3, 1, 1, timestamp(1000)), (4, 0, 1, None)]
     {

@@ -3,7 +3,7 @@
 use waypost::store::{Change, FEED_LENGTH};
 
 use super::{URL, insert_links, race};
-use crate::support::{backend::Backend, claim, key, link, remove};
+use crate::support::{backend::Backend, insert_link, key, link, remove_link};
 
 on_every_store!(the_feed_has_no_gaps_while_writers_race, the_feed_is_trimmed,);
 
@@ -14,8 +14,8 @@ async fn the_feed_has_no_gaps_while_writers_race(backend: Backend) {
     let write = race(&backend, 12, async |store, index| {
         for round in 0..5 {
             let link = link(&format!("é-{}", index * 5 + round), URL);
-            claim(&*store, &link).await;
-            remove(&*store, &link).await;
+            insert_link(&*store, &link).await;
+            remove_link(&*store, &link).await;
         }
     });
     let follow = async {
@@ -46,7 +46,7 @@ async fn the_feed_is_trimmed(backend: Backend) {
     );
     backend.write(&sql, &redis).await;
     for link in insert_links(&*store, 10).await {
-        remove(&*store, &link).await;
+        remove_link(&*store, &link).await;
     }
 
     let (oldest, change) = store.changes_from(0, 1).await.unwrap().remove(0);

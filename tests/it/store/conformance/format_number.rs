@@ -9,7 +9,7 @@ use waypost::{
 };
 
 use super::{URL, add_batch, batch};
-use crate::support::{backend::Backend, claim, link, now};
+use crate::support::{backend::Backend, insert_link, link, now};
 
 on_every_store!(
     the_format_rises_only_on_request_and_never_falls,
@@ -59,7 +59,7 @@ async fn stopped_writes_fail_while_reads_and_clicks_go_on(backend: Backend) {
     let store = backend.open().await;
     let table = Table::<u8>::new(&*store, Collection::named("things"));
     let sale = link("sale", URL);
-    claim(&*store, &sale).await;
+    insert_link(&*store, &sale).await;
     table.insert("old", 1).await.unwrap();
 
     store.stop_writes();
@@ -76,7 +76,7 @@ async fn stopped_writes_fail_while_reads_and_clicks_go_on(backend: Backend) {
     }
 
     assert_eq!(table.values("").await.unwrap(), [1]);
-    assert!(store.take_click(&(&sale).into(), 5, now()).await.unwrap());
+    assert!(store.add_capped_click(&(&sale).into(), 5, now()).await.unwrap());
     add_batch(&*store, &batch(1, 1, std::slice::from_ref(&sale), 2)).await;
     assert_eq!(store.link(&sale.key).await.unwrap().unwrap().clicks.people, 3);
 }

@@ -8,7 +8,7 @@ use waypost::{
 };
 
 use super::{URL, add_batch, batch, people, race, timestamp};
-use crate::support::{backend::Backend, claim, key, link, now, remove};
+use crate::support::{backend::Backend, insert_link, key, link, now, remove_link};
 
 on_every_store!(
     a_link_comes_back_as_it_was_stored,
@@ -58,7 +58,7 @@ async fn a_link_comes_back_as_it_was_stored(backend: Backend) {
     ];
     for link in &links {
         assert_eq!(store.link(&link.key).await.unwrap(), None);
-        assert!(claim(&*store, link).await);
+        assert!(insert_link(&*store, link).await);
     }
     let reopened = backend.open().await;
     add_batch(&*reopened, &batch(1, 1, &links, 1)).await;
@@ -73,23 +73,23 @@ async fn a_link_comes_back_as_it_was_stored(backend: Backend) {
 async fn an_insert_never_overwrites_and_is_safe_to_repeat(backend: Backend) {
     let store = backend.open().await;
     let first = [link("sale", "https://example.com/first")];
-    assert!(claim(&*store, &first[0]).await);
+    assert!(insert_link(&*store, &first[0]).await);
     add_batch(&*store, &batch(1, 1, &first, 3)).await;
 
-    assert!(!claim(&*store, &link("sale", "https://example.com/second")).await);
-    assert!(claim(&*store, &first[0]).await);
+    assert!(!insert_link(&*store, &link("sale", "https://example.com/second")).await);
+    assert!(insert_link(&*store, &first[0]).await);
     assert_eq!(store.link(&key("sale")).await.unwrap(), Some(Link { clicks: people(3), ..first[0].clone() }));
 }
 
 async fn a_removal_leaves_another_link_with_the_same_code(backend: Backend) {
     let store = backend.open().await;
     let sale = link("sale", URL);
-    claim(&*store, &sale).await;
-    remove(&*store, &link("sale", URL)).await;
+    insert_link(&*store, &sale).await;
+    remove_link(&*store, &link("sale", URL)).await;
     assert_eq!(store.link(&sale.key).await.unwrap().as_ref(), Some(&sale));
 
     let before = store.latest_change().await.unwrap();
-    remove(&*store, &sale).await;
+    remove_link(&*store, &sale).await;
     assert_eq!(store.link(&sale.key).await.unwrap(), None);
     assert_eq!(store.changes_from(before + 1, 10).await.unwrap(), [(before + 1, Change::Link(sale.key))]);
 }
@@ -139,7 +139,7 @@ async fn a_race_has_one_winner_and_the_counter_repeats_no_number(backend: Backen
     let outcomes = race(&backend, 24, async |store, index| {
         let url = format!("{URL}{index}");
         Outcome {
-            stored_url: claim(&*store, &link("contested", &url)).await.then_some(url),
+            stored_url: insert_link(&*store, &link("contested", &url)).await.then_some(url),
             indexed_code: put_url(&*store, &key(&format!("c{index}")).code, None).await,
             counter: store.next_counter(2).await.unwrap(),
         }
@@ -162,7 +162,7 @@ async fn a_link_is_replaced_only_if_unchanged_and_keeps_its_clicks(backend: Back
     let first = Link { expires_at: timestamp(9), ..link("sale", URL) };
     let second = Link { expires_at: None, url: format!("{URL}2"), ..first.clone().next_revision() };
     assert!(!replace(&first, &second).await, "there is nothing to replace yet");
-    claim(&*store, &first).await;
+    insert_link(&*store, &first).await;
     add_batch(&*store, &batch(1, 1, std::slice::from_ref(&first), 3)).await;
 
     assert!(replace(&first, &second).await && replace(&first, &second).await);
@@ -187,7 +187,7 @@ async fn a_long_list_of_links_is_answered_in_order(backend: Backend) {
     let writes: Vec<_> =
         stored.iter().map(|link| LinkWrite { link: link.clone(), replacing: None }).collect();
     stored[600] = link(stored[600].key.code.as_str(), URL);
-    claim(&*store, &stored[600]).await;
+    insert_link(&*store, &stored[600]).await;
     assert_eq!(
         store.put_links(&writes).await.unwrap(),
         (0..700).map(|index| index != 600).collect::<Vec<_>>()
@@ -222,6 +222,6 @@ async fn a_scan_returns_every_link_of_every_domain(backend: Backend) {
     }
     // These calls add keys for batches and receipts, which the scan must not take for links.
     add_batch(&*store, &batch(1, 1, &links[..1], 1)).await;
-    assert!(store.take_click(&(&links[1]).into(), 5, now()).await.unwrap());
+    assert!(store.add_capped_click(&(&links[1]).into(), 5, now()).await.unwrap());
     assert_eq!(scan_all_links(&*store).await, links.into_iter().map(|link| (link.key, link.id)).collect());
 }

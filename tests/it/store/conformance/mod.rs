@@ -16,7 +16,7 @@ use waypost::{
     store::{ClickBatch, Partition, Store},
 };
 
-use crate::support::{backend::Backend, claim, link};
+use crate::support::{backend::Backend, insert_link, link};
 
 const URL: &str = "https://example.com/";
 
@@ -33,7 +33,7 @@ where
 
 async fn insert_links(store: &dyn Store, count: usize) -> Vec<Link> {
     let links: Vec<_> = (0..count).map(|index| link(&format!("link-{index}"), URL)).collect();
-    stream::iter(&links).for_each_concurrent(8, async |link| assert!(claim(store, link).await)).await;
+    stream::iter(&links).for_each_concurrent(8, async |link| assert!(insert_link(store, link).await)).await;
     links
 }
 

@@ -4,9 +4,9 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 
 use super::{
+    api_client::ApiClient,
     between,
-    server::{Ask, ROOT, Reply, Server},
-    tenant::Tenant,
+    server::{ROOT, Reply, SendRequest, Server},
 };
 
 pub const PASSWORD: &str = "correct horse";
@@ -38,42 +38,42 @@ pub fn page_of(link: &Value) -> String {
 
 impl Server {
     /// A client that is signed out.
-    pub fn guest(&self) -> DashboardClient<'_> {
+    pub fn signed_out_client(&self) -> DashboardClient<'_> {
         DashboardClient { server: self, cookie: String::new(), token: String::new() }
     }
 
     /// A client for the session that this response has started.
-    pub async fn admitted(&self, reply: Reply) -> DashboardClient<'_> {
+    pub async fn client_for_session(&self, reply: Reply) -> DashboardClient<'_> {
         let cookie = reply.expect(303).header("Set-Cookie").split(';').next().unwrap().to_owned();
-        let client = DashboardClient { cookie, ..self.guest() };
+        let client = DashboardClient { cookie, ..self.signed_out_client() };
         let page = client.page("/app/account").await;
         DashboardClient { token: between(&page, r#"name="csrf" value=""#, "\"").to_owned(), ..client }
     }
 
     pub async fn try_sign_in(&self, name: &str, password: &str) -> Reply {
-        self.guest().post("/app/login", &[("email", &email(name)), ("password", password)]).await
+        self.signed_out_client().post("/app/login", &[("email", &email(name)), ("password", password)]).await
     }
 
     pub async fn sign_in(&self, name: &str) -> DashboardClient<'_> {
-        self.admitted(self.try_sign_in(name, PASSWORD).await).await
+        self.client_for_session(self.try_sign_in(name, PASSWORD).await).await
     }
 
     pub async fn try_sign_up(&self, name: &str, password: &str) -> Reply {
-        self.guest().post("/app/signup", &[("email", &email(name)), ("password", password)]).await
+        self.signed_out_client().post("/app/signup", &[("email", &email(name)), ("password", password)]).await
     }
 
     pub async fn sign_up(&self, name: &str) -> DashboardClient<'_> {
-        self.admitted(self.try_sign_up(name, PASSWORD).await).await
+        self.client_for_session(self.try_sign_up(name, PASSWORD).await).await
     }
 
     /// Uses an invitation link to make an account.
     pub async fn try_join(&self, link: &str, name: &str, password: &str) -> Reply {
         let fields = [("token", &*token_of(link)), ("email", &email(name)), ("password", password)];
-        self.guest().post("/app/join", &fields).await
+        self.signed_out_client().post("/app/join", &fields).await
     }
 
     pub async fn join(&self, link: &str, name: &str) -> DashboardClient<'_> {
-        self.admitted(self.try_join(link, name, PASSWORD).await).await
+        self.client_for_session(self.try_join(link, name, PASSWORD).await).await
     }
 
     /// Runs a `waypost admin` command, and returns the link that it prints.
@@ -82,7 +82,7 @@ impl Server {
     }
 
     /// Creates an account that is a member of the workspace `acme`.
-    pub async fn colleague(&self, name: &str, role: &str) -> DashboardClient<'_> {
+    pub async fn add_member(&self, name: &str, role: &str) -> DashboardClient<'_> {
         self.join(&self.printed_link(&["invite", "acme", &email(name), "--role", role]), name).await
     }
 
@@ -91,12 +91,12 @@ impl Server {
     }
 
     /// Creates the workspace `acme`. Returns an API client for it, and its signed-in owner.
-    pub async fn acme(&self) -> (Tenant<'_>, DashboardClient<'_>) {
+    pub async fn acme(&self) -> (ApiClient<'_>, DashboardClient<'_>) {
         let created = self.admin(&["create-workspace", "acme", "--owner", &email("owner")]);
         let text = |field: &str| created[field].as_str().unwrap().to_owned();
-        self.until_served(&text("host")).await;
+        self.wait_for_host(&text("host")).await;
         let owner = self.join(&text("owner_link"), "owner").await;
-        (Tenant { server: self, name: text("workspace"), key: text("api_key") }, owner)
+        (ApiClient { server: self, name: text("workspace"), key: text("api_key") }, owner)
     }
 }
 

@@ -10,7 +10,7 @@ use actix_web::{
 use sha2::{Digest, Sha256};
 
 /// The CSS that is inlined into every page.
-pub const BASE_CSS: &str = include_str!("../../../static/base.css");
+pub const BASE_CSS: &str = include_str!("../../static/base.css");
 
 struct Asset {
     path: &'static str,
@@ -23,7 +23,7 @@ macro_rules! asset {
         Asset {
             path: concat!($url_prefix, $name),
             content_type: $content_type,
-            bytes: include_bytes!(concat!("../../../static/", $name)),
+            bytes: include_bytes!(concat!("../../static/", $name)),
         }
     };
 }

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 
 use super::{
     eventually,
-    server::{API, Ask, ROOT, Reply, Server},
+    server::{API, ROOT, Reply, SendRequest, Server},
 };
 
 /// Calls one server's API with a workspace's key.
 #[derive(Clone)]
-pub struct Tenant<'a> {
+pub struct ApiClient<'a> {
     pub server: &'a Server,
     pub name: String,
     pub key: String,
@@ -18,29 +18,33 @@ pub struct Tenant<'a> {
 
 impl Server {
     /// Creates a workspace.
-    pub async fn tenant(&self, name: &str) -> Tenant<'_> {
+    pub async fn tenant(&self, name: &str) -> ApiClient<'_> {
         let created = self.admin(&["create-workspace", name, "--owner", "owner@example.com"]);
-        self.until_served(created["host"].as_str().unwrap()).await;
-        Tenant { server: self, name: name.to_owned(), key: created["api_key"].as_str().unwrap().to_owned() }
+        self.wait_for_host(created["host"].as_str().unwrap()).await;
+        ApiClient {
+            server: self,
+            name: name.to_owned(),
+            key: created["api_key"].as_str().unwrap().to_owned(),
+        }
     }
 
     /// Waits until this server has learned of a new host.
-    pub async fn until_served(&self, host: &str) {
+    pub async fn wait_for_host(&self, host: &str) {
         eventually(async || self.get(API, &format!("/v1/tls-check?domain={host}")).reply().await.status, 200)
             .await;
     }
 
     /// A request that visits a link which the API has returned. `suffix` is appended to the link's code.
-    pub fn follow(&self, link: &Value, suffix: &str) -> RequestBuilder {
+    pub fn visit_link(&self, link: &Value, suffix: &str) -> RequestBuilder {
         self.get(link["domain"].as_str().unwrap(), &format!("/{}{suffix}", link["code"].as_str().unwrap()))
     }
 
     pub async fn status_of(&self, link: &Value) -> u16 {
-        self.follow(link, "").reply().await.status
+        self.visit_link(link, "").reply().await.status
     }
 }
 
-impl Tenant<'_> {
+impl ApiClient<'_> {
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.server.request(method, API, &format!("/v1{path}")).bearer_auth(&self.key)
     }
@@ -85,11 +89,11 @@ impl Tenant<'_> {
 
     pub async fn add_domain(&self, host: &str) {
         self.server.admin(&["add-domain", &self.name, host]);
-        self.server.until_served(host).await;
+        self.server.wait_for_host(host).await;
     }
 
     /// The workspace's own host.
-    pub fn home(&self) -> String {
+    pub fn own_host(&self) -> String {
         format!("{}.{ROOT}", self.name)
     }
 }

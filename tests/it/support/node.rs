@@ -14,7 +14,7 @@ use waypost::{
     support::clock::Clock,
 };
 
-use crate::support::now;
+use super::now;
 
 pub struct Node {
     service: Service,
