@@ -14,10 +14,7 @@ use waypost::{
     },
 };
 
-use crate::{
-    node::Node,
-    support::{backend::Backend, fake_store::FakeStore, server::Server},
-};
+use crate::support::{backend::Backend, fake_store::FakeStore, node::Node, server::Server};
 
 on_every_store!(
     every_derived_collection_is_rebuilt,
@@ -127,6 +124,25 @@ async fn an_entry_whose_link_is_about_to_be_written_stays() {
     let (report, ()) = tokio::join!(repair(&node, false), finish_write);
     assert_eq!(json!(report.unwrap().collections), json!({}));
     assert_eq!(node.links.search.count(acme.id).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn a_redis_collection_that_was_edited_by_hand_is_listed_and_repaired() {
+    let backend = Backend::redis();
+    let node = Node::start(backend.open().await).await;
+    let acme = node.workspace("acme").await;
+    for _ in 0..3 {
+        node.create(&acme, json!({"url": URL})).await;
+    }
+    let list = LINK_LIST.of_workspace(acme.id);
+    let entries = node.records(&list).await;
+    backend.write("", &format!("HDEL ufus:records:{{{}}} {}", list.name, entries[0].0)).await;
+    assert_eq!(node.store.scan(&list, "", "z", 2).await.unwrap(), entries[1..]);
+
+    let report = json!({&list.name: {"added": 1, "removed": 0, "recounted": true}});
+    assert_eq!(run_repair(&node, true).await, report);
+    assert_eq!(run_repair(&node, false).await, report);
+    assert_eq!(node.records(&list).await, entries);
 }
 
 #[tokio::test]
