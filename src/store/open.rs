@@ -1,4 +1,7 @@
 //! Opens the store that the settings name. Opening never raises a store's data format.
+//!
+//! The futures that connect are boxed. They are nested so deeply that a crate which awaits them, such as a
+//! shop with `UrlMap`, would otherwise pass the compiler's depth limit.
 
 use std::{path::Path, sync::Arc};
 
@@ -40,7 +43,7 @@ pub async fn open(settings: &StoreSettings) -> Result<Arc<dyn Store>, OpenError>
     let StoreSettings::Sql { database, cache: Some(redis) } = settings else {
         return open_for_restore(settings).await;
     };
-    let store = SqlStore::open(database).await?;
+    let store = Box::pin(SqlStore::open(database)).await?;
     check_no_links_are_hidden(&store, database, redis).await?;
     Ok(Arc::new(store))
 }
@@ -50,21 +53,21 @@ pub async fn open(settings: &StoreSettings) -> Result<Arc<dyn Store>, OpenError>
 pub async fn open_for_restore(settings: &StoreSettings) -> Result<Arc<dyn Store>, OpenError> {
     match settings {
         StoreSettings::Redis(redis) => {
-            let store = RedisStore::open(redis).await?;
-            store.log_if_new().await?;
+            let store = Box::pin(RedisStore::open(redis)).await?;
+            Box::pin(store.log_if_new()).await?;
             Ok(Arc::new(store))
         }
-        StoreSettings::Sql { database, .. } => Ok(Arc::new(SqlStore::open(database).await?)),
+        StoreSettings::Sql { database, .. } => Ok(Arc::new(Box::pin(SqlStore::open(database)).await?)),
     }
 }
 
 /// Opens the store without creating or changing anything. A database must have Waypost's tables already.
 pub async fn open_existing(settings: &StoreSettings) -> Result<Arc<dyn Store>, OpenError> {
     let (database, cache) = match settings {
-        StoreSettings::Redis(redis) => return Ok(Arc::new(RedisStore::open(redis).await?)),
+        StoreSettings::Redis(redis) => return Ok(Arc::new(Box::pin(RedisStore::open(redis)).await?)),
         StoreSettings::Sql { database, cache } => (database, cache),
     };
-    match (SqlStore::open_existing(database).await, cache) {
+    match (Box::pin(SqlStore::open_existing(database)).await, cache) {
         (Ok(store), Some(redis)) => {
             check_no_links_are_hidden(&store, database, redis).await?;
             Ok(Arc::new(store))
@@ -72,7 +75,7 @@ pub async fn open_existing(settings: &StoreSettings) -> Result<Arc<dyn Store>, O
         (Ok(store), None) => Ok(Arc::new(store)),
         // This error is the more helpful one, because it says how to reach the links.
         (Err(OpenError::NotCreated { .. }), Some(redis))
-            if matches!(RedisStore::has_links(redis).await, Ok(true)) =>
+            if matches!(Box::pin(RedisStore::has_links(redis)).await, Ok(true)) =>
         {
             Err(OpenError::WouldHideLinks)
         }
@@ -90,7 +93,7 @@ async fn check_no_links_are_hidden(
     if store.has_links().await.map_err(unusable)? {
         return Ok(());
     }
-    match RedisStore::has_links(redis).await {
+    match Box::pin(RedisStore::has_links(redis)).await {
         Ok(true) => Err(OpenError::WouldHideLinks),
         Ok(false) => Ok(()),
         // A Redis that does not answer may have links, unless it has been this database's cache before.
