@@ -8,7 +8,7 @@ use crate::{
 
 /// Why a request failed. The message is for the person who sent the request.
 ///
-/// The open API also sends its messages in a header, so those messages must be ASCII.
+/// The anonymous API also sends its messages in a header, so those messages must be ASCII.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]

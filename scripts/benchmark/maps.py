@@ -24,7 +24,7 @@ from servers import BULK_SIZE, DESTINATION, Api, Server, wait_for_stats
 
 SHOP = "shop.example"
 ENTITIES = 100_000
-# By the number of entities. Ten times as many may take about ten times as long.
+# The goal for a sync in seconds, by the number of entities. Ten times as many may take about ten times as long.
 SYNC_GOAL_SECONDS = {ENTITIES: 5, 1_000_000: 60}
 
 VISITED_PATHS = 10_000

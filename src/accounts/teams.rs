@@ -9,7 +9,8 @@ use crate::{
     model::{Account, AccountId, Email, Member, Name, Role, Team, Workspace, WorkspaceId},
 };
 
-/// The limit exists because a workspace's name is never reused, and each workspace gets its own quotas.
+/// Without this limit, one person could take any number of workspace names, which are never reused, and could
+/// evade the quotas.
 const MAX_OWNED_WORKSPACES: usize = 25;
 
 impl Accounts {
@@ -109,7 +110,7 @@ impl Accounts {
         Ok(())
     }
 
-    /// For a workspace that is deleted.
+    /// Removes the team and the memberships of a deleted workspace.
     pub async fn purge_team(&self, workspace: WorkspaceId) -> Result<(), Error> {
         let members = self.team(workspace).await?.members;
         let entries =

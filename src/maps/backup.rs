@@ -11,7 +11,7 @@ use crate::store::{Collection, Store, StoreError, StoreResult};
 /// Returns every page of one head, and then that head.
 ///
 /// If a writer removes a page before it is read, the copy continues with the newer head. So the backup
-/// may also have pages of earlier heads. After a restore, the sweep removes them.
+/// may also have pages of earlier heads. After a restore, the compaction job removes them.
 pub struct MapBackup {
     collection: Collection,
     current: Option<HeadInProgress>,

@@ -31,7 +31,7 @@ impl Map<'_> {
         let mutex = &WRITER_MUTEXES[self.domain.0.unsigned_abs() as usize % WRITER_MUTEXES.len()];
         let _guard = mutex.lock().await;
         let change_started_at = Instant::now();
-        // A writer recognises its own lock by the time at which it ends.
+        // The lock's expiry time also identifies it, so a writer can recognise its own lock.
         let mut own_lock = None;
         loop {
             let attempt_started_at = Instant::now();
@@ -95,7 +95,7 @@ impl Map<'_> {
         pages.insert(self.domain, new_pages).await?;
         let is_committed = pages.swap_head(self.domain, &old_head, head).await?;
         // This call also reloads the head, so this node serves the change at once. If the call fails, the
-        // change feed reloads the head and the sweep removes the pages.
+        // change feed reloads the head and the compaction job removes the pages.
         if let Err(error) = pages.remove_unlisted(self.domain, &possible_garbage).await {
             error.report();
         }

@@ -118,7 +118,8 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// The entity's path keeps naming it, so that the path redirects to wherever the entity is added again.
+    /// The item for the path still names the entity. If the entity is added again, that path redirects to its
+    /// new one.
     pub(super) fn remove_entity(&mut self, Entity { name, path, .. }: &Entity) {
         self.set(path_key(path), Some(Item::Path(Arc::clone(name), None)));
         self.set(entity_key(name), Some(Item::Entity(Arc::clone(path), None)));

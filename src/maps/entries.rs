@@ -194,7 +194,8 @@ impl Maps {
     }
 }
 
-/// A path that folds to `folded`. The map does not store how an earlier path was spelled.
+/// A path whose folded form (see `item.rs`) is `folded`. The map does not store how an earlier path was
+/// spelled.
 fn unfold(folded: &str) -> String {
     let path = folded.replace('%', "%25").replace('?', "%3F").replace('#', "%23").replace('\\', "%5C");
     // Parsing trims white space and folding drops one trailing slash. An added slash protects both.

@@ -4,7 +4,7 @@
 //! change, of one entity or of a million, writes new pages and then swaps the head. So a change is
 //! atomic on every store, and a cached page is never stale.
 //!
-//! | Job | Files |
+//! | Purpose | Files |
 //! |---|---|
 //! | Storage | `item`, `pages`, `backup` |
 //! | Reading | `view`, `list` |

@@ -212,7 +212,8 @@ impl Pages {
         {
             return Ok(true);
         }
-        // An empty map gets here too if it does have a record, which a later release may keep for its own fields.
+        // An empty map also reaches this code if it has a head record. A later release may keep one for its
+        // own fields.
         Ok(table.swap([(HEAD_KEY.to_owned(), Some(old.clone()), wanted)]).await? == [true])
     }
 

@@ -5,7 +5,8 @@ use url::Url;
 
 use super::{Code, Host};
 
-/// A scheme, host and port: the start of a short URL, or the address of a site.
+/// A scheme, host and port: the start of a short URL, or the address of a site. For the site behind a reverse
+/// proxy, see `ProxyOrigin`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
     https: bool,

@@ -15,7 +15,7 @@ const DAYS_WITH_QUARTERS: i32 = 36;
 const BATCH_SIZE: u16 = 250;
 
 impl Stats {
-    /// Safe to repeat, and on several nodes at once.
+    /// Compacts the daily records. It is safe to repeat, and to run on several nodes at once.
     pub async fn compact_old_days(&self, workspace: WorkspaceId, now: Timestamp) -> StoreResult<()> {
         let ago = |days: i32| utc_date(now).saturating_sub(days.days());
         let wanted =
@@ -25,7 +25,7 @@ impl Stats {
         if done.sketches < wanted.sketches {
             self.change_days(workspace, done.sketches, wanted.sketches, Day::drop_sketch).await?;
             let merge = |day: &mut Day| {
-                // A click that came late has begun a new one.
+                // A click that was written late may have started a new visitor sketch.
                 day.drop_sketch();
                 day.merge_quarters();
             };

@@ -49,7 +49,8 @@ impl Day {
         self.visitors + self.sketch.as_ref().map_or(0, Sketch::count)
     }
 
-    /// Replaces the sketch with its count. Once the day is over, the salted hashes are no longer needed.
+    /// Replaces the visitor sketch with its count. Once the day is over, the salted hashes are no longer
+    /// needed.
     pub fn drop_sketch(&mut self) {
         self.visitors = self.visitors();
         self.sketch = None;

@@ -24,7 +24,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// A busy node writes only this often, because a record costs the same to write for one click as for a
 /// thousand.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
-/// Below this amount of clicks, writing is cheap and the writer does not wait.
+/// While the buffered clicks use less memory than this, writing is cheap and the writer does not wait.
 const FEW_BYTES: usize = 32 << 10;
 /// The writer's memory limit, about a million clicks. It is reached only while the store accepts no writes.
 const MAX_BYTES: usize = 96 << 20;

@@ -1,14 +1,14 @@
 //! Counters that `/metrics` exports. Each counts from the start of the process.
 //!
-//! All threads write to the same counter, so a warm redirect must not use one. Each worker counts its
-//! own requests, in `web::ops::metrics`.
+//! All threads write to the same counter, so a redirect that is answered from memory must not use one. Each
+//! worker counts its own requests, in `web::ops::metrics`.
 
 use std::sync::LazyLock;
 
 use prometheus_client::metrics::counter::Counter;
 
 pub static STORE_ERRORS: GlobalCounter = GlobalCounter::new();
-/// Hits in the link cache, apart from warm redirects. Those are added when the metrics are scraped.
+/// Hits in the link cache, apart from the visits that were answered before routing. A scrape adds those.
 pub static MEMORY_HITS: GlobalCounter = GlobalCounter::new();
 pub static MEMORY_MISSES: GlobalCounter = GlobalCounter::new();
 pub static REDIS_CACHE_HITS: GlobalCounter = GlobalCounter::new();

@@ -36,7 +36,8 @@ pub struct TenantHost {
 #[derive(Default)]
 struct Contents {
     hosts: HashMap<Host, Arc<TenantHost>>,
-    /// The workspaces that are suspended or deleted. One whose stage is `Active` is suspended.
+    /// The workspaces that are suspended or deleted. A workspace that is listed with the stage `Active` is
+    /// suspended.
     stopped: HashMap<WorkspaceId, Stage>,
     blocked: HashSet<String>,
 }

@@ -1,4 +1,5 @@
-//! Workspaces, with their keys, domains and plans, and the operator's blocklist.
+//! Tenants are workspaces. This module manages them, with their API keys, domains and plans. It also has the
+//! operator's blocklist.
 //!
 //! A record that grants access is read from the store each time. Only visits use the [`Directory`].
 
@@ -85,7 +86,8 @@ impl Tenants {
         Ok(destination)
     }
 
-    /// Puts a write into this node's directory at once. If that fails, the change feed does it shortly.
+    /// Reloads a record that was just written into this node's directory. If that fails, the change feed does
+    /// it shortly.
     async fn refresh_directory(&self, collection: &str, key: &str) {
         if let Err(error) = self.directory.refresh(collection, key).await {
             error.report();

@@ -15,7 +15,8 @@ use crate::{
 const RESERVED_NAMES: [&str; 2] = ["api", "www"];
 
 impl Tenants {
-    /// The name is reserved first. If a crash leaves it with no workspace, the next request for it uses its id.
+    /// The name is reserved first. If a crash leaves the name with no workspace, the next request for that
+    /// name reuses the reserved id.
     pub async fn create_workspace(
         &self,
         name: Name,
@@ -94,7 +95,7 @@ impl Tenants {
         Ok(self.tables.workspaces().values("").await?)
     }
 
-    /// Workspaces at any stage with their keys, starting behind the key `after`.
+    /// A page of workspaces, deleted ones included, each with its record key. It starts after the key `after`.
     pub async fn page_of_workspaces(
         &self,
         after: &str,

@@ -38,7 +38,8 @@ pub enum LinkColumn {
     Rules,
 }
 
-/// Waypost's own column names, followed by common synonyms. An export has the first [`EXPORTED_COLUMNS`].
+/// Waypost's own column names, followed by common synonyms. An export has the first [`EXPORTED_COLUMNS`] of
+/// them.
 #[rustfmt::skip]
 pub(super) const GENERIC: Format<LinkColumn> = &[
     ("short_url", ShortUrl), ("code", Code), ("url", Url), ("title", Title), ("tags", Tags), ("clicks", Clicks),

@@ -41,7 +41,8 @@ pub(super) mod kind {
     pub const LAST_PATH: &str = "last path";
 }
 
-/// Waypost's own column names, followed by common synonyms. An export has the first [`EXPORTED_COLUMNS`].
+/// Waypost's own column names, followed by common synonyms. An export has the first [`EXPORTED_COLUMNS`] of
+/// them.
 #[rustfmt::skip]
 pub(super) const GENERIC: Format<MapColumn> = &[
     ("waypost_kind", Kind), ("from", From), ("to", To), ("status", Status), ("entity", Entity),
@@ -99,7 +100,7 @@ fn looks_like_redirect(cells: &[String]) -> bool {
         cell.starts_with('/') || is_host_or_scheme
     };
     let is_target = |cell: &str| cell.starts_with('/') || cell.contains("://");
-    // Such a cell means that the line should have been split at white space.
+    // A cell with two addresses means that the line should have been split at white space.
     let has_second_address =
         |cell: &String| cell.contains('\t') || cell.contains(" /") || cell.contains(" http");
     match cells {

@@ -1,4 +1,5 @@
-//! Decodes a file and splits it into records, each with its cells and its line number.
+//! Decodes a file and splits it into CSV records, each with its cells and its line number. They are unrelated
+//! to the store's records.
 
 use std::{
     io::{self, Read},

@@ -1,4 +1,4 @@
-//! Every test is in this one binary, since each further binary costs a long link.
+//! Every test is in this one binary, since each further binary would add a slow run of the linker.
 
 #[macro_use]
 mod support;

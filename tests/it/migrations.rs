@@ -1,4 +1,5 @@
-//! Upgrading a store of format 1: who may do it, races and crashes, and what older and newer nodes cause.
+//! Upgrading a store of format 1: who may do it, races and crashes, and nodes of older and newer releases on
+//! the same store.
 
 use std::{fs, process::Output, thread};
 

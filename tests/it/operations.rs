@@ -20,7 +20,7 @@ async fn links_are_deleted_once_they_have_been_expired_for_long(backend: Backend
     let recent = tenant.link(ended(29)).await;
     let lasting = tenant.link(json!({})).await;
     let old = join_all((0..20).map(|_| tenant.link(ended(31)))).await;
-    // Only now, so that the first walk meets every link. The next may be minutes away.
+    // The nodes start only now, so that their first scan finds every link. The next scan may be minutes away.
     let nodes = [(); 2].map(|()| Server::on_with(&backend, &[("DELETE_EXPIRED_AFTER", "30")]));
     eventually(async || tenant.get("/workspace").await.json()["links"]["used"].clone(), 2).await;
     tenant.get(&path_of(&old[0])).await.expect(404);

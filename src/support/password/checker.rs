@@ -17,7 +17,7 @@ const MINUTE: Duration = Duration::from_secs(60);
 const MAX_GUESSERS: usize = 50_000;
 const MAX_VERIFIED_PASSWORDS: usize = 1000;
 
-/// What is being guessed at, and by which client.
+/// The link or account whose password is being guessed, and the client that is guessing.
 type Guesser<K> = (K, ClientNetwork);
 
 /// One guesser's wrong guesses in the minute that began at `start`.

@@ -108,8 +108,8 @@ impl Tenants {
         let claims = self.tables.claims();
         let active_claims = self.tables.active_claims();
         let claim = claims.get(&claim_key(workspace.id, host)).await?.ok_or(Error::NoSuch("domain"))?;
-        // The previous workspace's TXT record may still exist. A new proof keeps that record from winning the
-        // host back.
+        // The previous workspace's TXT record may still exist. Its claim gets a new TXT value, so that the
+        // old record can no longer verify it.
         if let Some(previous) =
             active_claims.get(host.as_str()).await?.filter(|previous| previous.workspace != workspace.id)
         {

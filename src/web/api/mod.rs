@@ -1,4 +1,5 @@
-//! The JSON API. It has two parts: the workspace API, which needs a key, and the anonymous API of ufus.
+//! The JSON API. It has two parts: the workspace API, which needs a key, and the anonymous API, which has the
+//! format of ufus.
 
 mod anonymous;
 mod auth;
@@ -53,7 +54,7 @@ fn v1_routes() -> impl HttpServiceFactory {
         .default_service(web::to(async || ApiResult::Err(Error::NoSuchRoute.into())))
 }
 
-/// "Burst" is the word of ufus for looking up a link without following it.
+/// "Burst" is the word that ufus uses for looking up a link without following it.
 fn burst_routes(routes: &mut ServiceConfig) {
     routes
         .service(with_cors(post("/burst", anonymous::burst_from_body)))

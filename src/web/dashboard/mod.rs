@@ -1,7 +1,7 @@
 //! The pages under `/app`.
 //!
-//! The type of a handler's parameter says who may call it: see [`access`]. The modules here limit what
-//! is visible outside the dashboard, so `pub` on an item reaches no further than its module does.
+//! The type of a handler's parameter says who may call it: see [`access`]. Each `mod` declaration sets the
+//! visibility, so a `pub` item is visible only where its module is.
 
 pub(super) mod access;
 mod auth;

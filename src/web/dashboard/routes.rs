@@ -112,7 +112,7 @@ async fn dispatch(
             Ok(request) => handler(request).await,
             Err(error) => Err(error),
         },
-        // The user has reloaded or bookmarked the response to a form, so go to the page above it.
+        // The user has reloaded or bookmarked the response to a form, so redirect to the parent path.
         None if method == Method::GET => {
             Ok(redirect(request.path().rsplit_once('/').map_or("/app", |(parent, _)| parent)))
         }

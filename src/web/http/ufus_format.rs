@@ -1,6 +1,6 @@
 //! Routes and JSON responses in the format of ufus, the shortener that Waypost replaces.
 //!
-//! The anonymous API and the operator's routes use this format. The workspace API does not.
+//! The anonymous API and the routes in `ops` use this format. The workspace API does not.
 
 use std::future::ready;
 

@@ -1,4 +1,4 @@
-//! The landing page of the root domain.
+//! The landing page, which is the home page of the root domain.
 
 pub(super) mod landing;
 mod signed_in_form;

@@ -57,7 +57,7 @@ async fn postgres_is_frozen() {
 
 const CLICK_BATCHES_TO_LOSE: u32 = 6;
 
-/// What the connections of the relay have in common.
+/// The state of the relay, a TCP proxy between a node and Redis. All of its connections share it.
 #[derive(Default)]
 struct RelayState {
     is_losing_replies: AtomicBool,
@@ -74,7 +74,7 @@ impl RelayState {
         if !request.contains(":batch:") {
             return self.other_scripts.fetch_add(1, Ordering::Relaxed).is_multiple_of(7);
         }
-        // The relay ends the losses itself, because a node could log a longer period as several outages.
+        // The relay itself stops losing replies, because a node could log a longer period as several outages.
         if self.lost_click_batches.fetch_add(1, Ordering::Relaxed) + 1 >= CLICK_BATCHES_TO_LOSE {
             self.is_losing_replies.store(false, Ordering::Relaxed);
         }

@@ -39,11 +39,12 @@ pub static FORMAT_1: LazyLock<Sample> =
 pub struct Sample {
     /// A time just after the last write, at which all the [`Tokens`] are still valid.
     pub written_at: Timestamp,
-    /// By the workspace's name.
+    /// The id of each workspace, by its name.
     pub workspace_ids: BTreeMap<String, WorkspaceId>,
-    /// By host. Each of `deleted` and `purged` has `go.<name>.example`, and `acme` has the others.
+    /// The id of each domain, by its host. The workspaces `deleted` and `purged` each have
+    /// `go.<name>.example`, and `acme` has the others.
     pub domain_ids: BTreeMap<String, DomainId>,
-    /// By the workspace's name. There is also `acme_read_only`.
+    /// The API key of each workspace, by the workspace's name. There is also `acme_read_only`.
     pub api_keys: BTreeMap<String, String>,
     pub tokens: Tokens,
     /// The code that the URL index has for `https://example.com/anonymous`.

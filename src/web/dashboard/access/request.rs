@@ -47,7 +47,7 @@ impl Extractor for PageRequest {
 }
 
 impl PageRequest {
-    /// For a caller that has read the body itself.
+    /// Builds the request from a form that the caller has already read from the body.
     pub fn new(http: &HttpRequest, state: Data<State>, form: Form) -> Result<Self, Error> {
         let root = client::root_origin(http, &state);
         let request = Self { http: http.clone(), state, root, form, file: None, rejection: None };

@@ -177,7 +177,7 @@ fn render_upload_form(
     target: &ImportTarget,
     error: Option<Error>,
 ) -> PageResult {
-    // An upload is not among the form's values, and a problem is rendered only beside a field that is.
+    // A problem is rendered beside a field only if the form has a value for it, and an upload sets no value.
     request.form.set_default("file", "");
     if let Some(error) = error {
         request.reject(error);
