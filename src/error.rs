@@ -55,11 +55,11 @@ pub enum Error {
     #[error("This link has been disabled.")]
     Disabled,
     #[error("This link has reached its click cap.")]
-    UsedUp,
+    ClickCapReached,
     /// The link is banned, its workspace is suspended, or its destination is blocked. Visitors are not told
     /// which.
     #[error("This link was stopped by the operator of this service.")]
-    Stopped,
+    StoppedByOperator,
     /// A URL map answers the path with 410.
     #[error("This page has been removed.")]
     Removed,

@@ -3,6 +3,7 @@
 use std::{convert::Infallible, time::Duration};
 
 use jiff::SignedDuration;
+use tokio::time::sleep;
 
 use crate::{
     config::Config,
@@ -16,6 +17,7 @@ use crate::{
 /// Compaction does not run right after a start, when the first visitors are waiting for a cold cache.
 const FIRST_COMPACTION: Duration = Duration::from_secs(60);
 const FIRST_EXPIRY_SCAN: Duration = Duration::from_secs(2);
+const CHECK_FOR_LOST_JOBS: Duration = Duration::from_secs(60);
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -33,25 +35,51 @@ impl ServiceJobs {
         JobRunner::new(self.service.jobs.clone(), self.clone())
     }
 
-    /// What a server does. A store that takes no writes delays the jobs, but not the server's start.
+    /// Runs jobs for ever. Beside that it keeps the recurring jobs scheduled, so a store that takes no writes
+    /// delays only those.
     pub async fn schedule_and_keep_running(&self) -> Infallible {
-        while let Err(error) = self.schedule_at_start().await {
-            error.report();
-            tokio::time::sleep(RETRY_PAUSE).await;
+        let runner = self.runner();
+        tokio::select! {
+            never = runner.keep_running() => never,
+            never = self.keep_scheduled() => never,
         }
-        self.runner().keep_running().await
     }
 
     /// Schedules the migration and the recurring jobs. Each recurring job then schedules its own next run.
     pub async fn schedule_at_start(&self) -> StoreResult<()> {
-        let jobs = &self.service.jobs;
         migrations::schedule(&self.service).await?;
-        jobs.schedule(SERVICE_QUEUE, &Task::Compact { after: String::new() }, FIRST_COMPACTION).await?;
-        if self.delete_expired_after.is_some() {
-            let scan = Task::DeleteExpired { cursor: String::new(), scan_seconds: 0 };
-            jobs.schedule(SERVICE_QUEUE, &scan, FIRST_EXPIRY_SCAN).await?;
+        for (task, delay) in self.recurring_tasks() {
+            self.service.jobs.schedule(SERVICE_QUEUE, &task, delay).await?;
         }
         Ok(())
+    }
+
+    /// A restore, or a Redis that lost its data, removes the recurring jobs while nodes are running.
+    pub async fn schedule_lost_jobs(&self) -> StoreResult<()> {
+        for (task, delay) in self.recurring_tasks() {
+            self.service.jobs.schedule_if_lost(SERVICE_QUEUE, &task, delay).await?;
+        }
+        Ok(())
+    }
+
+    async fn keep_scheduled(&self) -> Infallible {
+        while let Err(error) = self.schedule_at_start().await {
+            error.report();
+            sleep(RETRY_PAUSE).await;
+        }
+        loop {
+            sleep(CHECK_FOR_LOST_JOBS).await;
+            self.schedule_lost_jobs().await.unwrap_or_else(|error| error.report());
+        }
+    }
+
+    /// Each task, with the delay before its first run.
+    fn recurring_tasks(&self) -> Vec<(Task, Duration)> {
+        let mut tasks = vec![(Task::Compact { after: String::new() }, FIRST_COMPACTION)];
+        if self.delete_expired_after.is_some() {
+            tasks.push((Task::DeleteExpired { cursor: String::new(), scan_seconds: 0 }, FIRST_EXPIRY_SCAN));
+        }
+        tasks
     }
 }
 
@@ -75,7 +103,7 @@ impl JobHandler for ServiceJobs {
                     .ok_or_else(|| Error::internal("DELETE_EXPIRED_AFTER is not set"))?;
                 maintenance::delete_expired_step(service, grace, cursor, *scan_seconds, job.failures).await
             }
-            Task::Migrate { .. } => migrations::run_next_step(service).await,
+            Task::Migrate { .. } => migrations::run_next_part(service, job.failures).await,
         }
     }
 }

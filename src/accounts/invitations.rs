@@ -166,7 +166,7 @@ impl Accounts {
 
     /// Creates an account and accepts the invitation with it, even if sign-ups are off. It never changes an
     /// existing account.
-    pub async fn accept_as_new(
+    pub async fn accept_with_new_account(
         &self,
         token: &Token,
         email: &str,

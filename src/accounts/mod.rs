@@ -72,12 +72,12 @@ impl Accounts {
     }
 
     /// Counts a form post from someone who is not signed in against the rate limit of their IP address.
-    pub fn limit_anonymous(&self, address: IpAddr) -> Result<(), Error> {
+    pub fn check_anonymous_rate_limit(&self, address: IpAddr) -> Result<(), Error> {
         self.anonymous_limit.as_ref().map_or(Ok(()), |limit| limit.check(&address.into()))
     }
 
     /// Counts a form post against the rate limit of the account.
-    pub fn limit_writes(&self, account: AccountId) -> Result<(), Error> {
+    pub fn check_write_rate_limit(&self, account: AccountId) -> Result<(), Error> {
         self.write_limit.as_ref().map_or(Ok(()), |limit| limit.check(&account))
     }
 
@@ -112,6 +112,11 @@ impl Accounts {
             ));
         }
         self.start_session(id, |_| Ok(())).await
+    }
+
+    /// `None` if the account has been deleted.
+    pub async fn email_of(&self, account: AccountId) -> Result<Option<Email>, Error> {
+        Ok(self.tables.accounts().get(&account.to_string()).await?.map(|account| account.email))
     }
 
     pub async fn set_time_zone(&self, account: AccountId, name: &str) -> Result<(), Error> {

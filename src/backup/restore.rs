@@ -100,7 +100,7 @@ impl Backup {
             _ => {}
         }
         store_state(store).update(RESTORING, |_| StoreResult::Ok(Some(self.checksum.clone()))).await?;
-        // Before any data, so that an older release never starts on data that it would misread.
+        // The format is raised first, so that an older release never starts on data that it would misread.
         store.raise_format().await?;
         // The counter comes before the links, so that a running server generates none of the backup's codes.
         store.next_counter(self.counter.saturating_sub(store.counter().await?)).await?;
@@ -115,7 +115,7 @@ impl Backup {
             batch.add(line, text.len());
         }
         progress(batch.write(store).await?);
-        // The backup's data may be from before any step, and the store may have run them all while it was empty.
+        // The store may have run the migration steps while it was empty. They must run again on the backup's data.
         Table::<()>::new(store, MIGRATIONS.single()).clear().await?;
         store_state(store).remove(RESTORING).await?;
         Ok(self.contents)

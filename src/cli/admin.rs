@@ -7,7 +7,7 @@ use crate::{
     error::Error,
     links::LinkWithOwner,
     maintenance,
-    model::{ApiKey, Email, Host, Link, Name, Origin, Plan, Role, Scope, Workspace},
+    model::{Actor, ApiKey, Email, Host, Link, Name, Origin, Plan, Role, Scope, Workspace},
     service::Service,
     tenants::NewKey,
 };
@@ -19,6 +19,7 @@ pub(super) enum Command {
         /// The workspace's name. Its own host is NAME.<root domain>
         #[arg(value_parser = Name::parse)]
         name: Name,
+        /// The e-mail address of the workspace's owner
         #[arg(long, value_name = "EMAIL", value_parser = Email::parse)]
         owner: Email,
         /// The scope of the API key
@@ -32,32 +33,40 @@ pub(super) enum Command {
     ListWorkspaces,
     /// Print a single-use link by which someone joins a workspace
     Invite {
+        /// The workspace's name
         #[arg(value_parser = Name::parse)]
         workspace: Name,
+        /// The person's e-mail address
         #[arg(value_parser = Email::parse)]
         email: Email,
+        /// The role that the person gets
         #[arg(long, default_value = "member")]
         role: Role,
     },
     /// Print a single-use link that makes someone an operator
     InviteOperator {
+        /// The person's e-mail address
         #[arg(value_parser = Email::parse)]
         email: Email,
     },
     /// Remove an account's operator rights
     RemoveOperator {
+        /// The person's e-mail address
         #[arg(value_parser = Email::parse)]
         email: Email,
     },
     /// Print a link that resets an account's password. It works for an hour
     ResetPassword {
+        /// The person's e-mail address
         #[arg(value_parser = Email::parse)]
         email: Email,
     },
     /// Create an API key. It cannot be shown again
     CreateKey {
+        /// The workspace's name
         #[arg(value_parser = Name::parse)]
         workspace: Name,
+        /// The scope of the API key
         #[arg(long, default_value = "write")]
         scope: Scope,
         /// What the key is for
@@ -66,11 +75,13 @@ pub(super) enum Command {
     },
     /// List a workspace's keys
     ListKeys {
+        /// The workspace's name
         #[arg(value_parser = Name::parse)]
         workspace: Name,
     },
     /// Revoke an API key at once
     RevokeKey {
+        /// The workspace's name
         #[arg(value_parser = Name::parse)]
         workspace: Name,
         /// The key's id, or the key itself
@@ -78,6 +89,7 @@ pub(super) enum Command {
     },
     /// Give a workspace a custom domain without checking DNS. Any other workspace loses the domain
     AddDomain {
+        /// The workspace's name
         #[arg(value_parser = Name::parse)]
         workspace: Name,
         #[arg(value_parser = Host::parse)]
@@ -102,7 +114,7 @@ pub(super) enum Command {
         /// The most entities and redirects, in all URL maps together
         #[arg(long)]
         map_entries: Option<u64>,
-        /// Allow a custom domain to have a site behind it
+        /// Allow a custom domain to have an origin (reverse proxy)
         #[arg(long)]
         origins: bool,
     },
@@ -110,6 +122,7 @@ pub(super) enum Command {
     ListPlans,
     /// Give a workspace a plan, or with no PLAN remove its quota
     SetPlan {
+        /// The workspace's name
         #[arg(value_parser = Name::parse)]
         workspace: Name,
         #[arg(value_parser = Name::parse)]
@@ -117,7 +130,7 @@ pub(super) enum Command {
     },
     /// Show a link's workspace, its destinations, and who created and last changed it
     ShowLink {
-        /// A whole short URL, or /code for the root
+        /// A whole short URL, or /code for a link on the root domain
         short_url: String,
     },
     /// Stop one link. Nobody can change it or reuse its code
@@ -128,11 +141,13 @@ pub(super) enum Command {
     ListBans,
     /// Stop all of a workspace's links and keys
     Suspend {
+        /// The workspace's name
         #[arg(value_parser = Name::parse)]
         workspace: Name,
     },
     /// Lift a suspension
     Resume {
+        /// The workspace's name
         #[arg(value_parser = Name::parse)]
         workspace: Name,
     },
@@ -162,8 +177,15 @@ pub(super) async fn run(command: Command, service: &Service, root: &Origin) -> R
     let id = async |name: &Name| Ok::<_, Error>(tenants.workspace(name).await?.id);
     let describe = |workspace: Workspace| {
         let host = directory.sites().workspace_host(&workspace.name);
-        let Workspace { name, owner, plan, suspended, created_at, .. } = workspace;
-        json!({"workspace": name, "host": host, "owner": owner, "plan": plan, "suspended": suspended, "created_at": created_at})
+        let Workspace { id, name, owner, plan, suspended, created_at, .. } = workspace;
+        json!({"workspace": name, "id": id.to_string(), "host": host, "owner": owner, "plan": plan, "suspended": suspended, "created_at": created_at})
+    };
+    let describe_actor = async |actor: Option<&Actor>| {
+        let email = match actor {
+            Some(Actor::Person(account)) => accounts.email_of(*account).await?,
+            _ => None,
+        };
+        Ok::<_, Error>(email.map(|email| email.to_string()).or(actor.map(Actor::to_string)))
     };
     let describe_link = async |link: Link| {
         let LinkWithOwner { link, workspace, short_url } = links.moderation.with_owner(link, root).await?;
@@ -177,8 +199,8 @@ pub(super) async fn run(command: Command, service: &Service, root: &Origin) -> R
             "created_at": link.created_at,
             "deleted": options.deleted,
             "banned": options.banned,
-            "created_by": link.details.created_by.as_ref().map(ToString::to_string),
-            "changed_by": last_change.map(|change| change.by.to_string()),
+            "created_by": describe_actor(link.details.created_by.as_ref()).await?,
+            "changed_by": describe_actor(last_change.map(|change| &change.by)).await?,
             "changed_fields": last_change.map(|change| &change.fields),
         }))
     };

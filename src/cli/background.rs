@@ -51,12 +51,13 @@ impl Background {
             totals_writer.finish(deadline - Instant::now()).await.map_err(|error| error.to_string())
         });
         let stop = background.stop_signal();
+        let store = Arc::clone(&service.store);
         background.tasks.spawn_local(async move {
             let deadline = stop.interrupt(stats_writer.keep_writing()).await;
-            let finished = timeout_at(deadline, stats_writer.finish()).await;
-            finished.map_err(|_| {
-                "stopped with clicks missing from the stats, because the store did not take them".to_owned()
-            })
+            tokio::select! {
+finished = timeout_at(deadline, stats_writer.finish()) => finished.map_err(|_| "the store did not take them"),
+() = migrations::wait_for_newer_format(&*store) => Err("a newer Waypost has upgraded the store"),
+}.map_err(|cause| format!("stopped with clicks missing from the stats, because {cause}"))
         });
 
         background.spawn_loop(async move { follower.keep_following().await });

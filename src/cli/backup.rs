@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::{
-    CommandResult, check_no_restore_is_unfinished,
+    CommandResult,
     files::{Output, input},
     migrate::migrate,
-    print, progress,
+    open_existing_store, print, progress, with_cause,
 };
 use crate::{
     backup::{self, Backup, Contents},
@@ -15,8 +15,7 @@ use crate::{
 };
 
 pub(super) async fn back_up(path: &Path, config: &Config) -> CommandResult {
-    let store = store::open_existing(&config.store).await?;
-    check_no_restore_is_unfinished(&*store).await?;
+    let store = open_existing_store(config).await?;
     let mut file = Output::create(path)?;
     let count = progress::counter("links and records");
     let mut write = |part: &[u8], so_far: Contents| {
@@ -35,6 +34,11 @@ pub(super) async fn restore(path: &Path, config: &Config) -> CommandResult {
     let store = store::open_for_restore(&config.store).await?;
     let contents = backup.restore(&*store, |count| bar.inc(count)).await?;
     bar.finish_and_clear();
-    migrate(config, store).await?;
+    migrate(config, store).await.map_err(|cause| {
+        format!(
+            "the data is restored, but its migration failed. Run `waypost migrate` to finish: {}",
+            with_cause(cause)
+        )
+    })?;
     print(&contents)
 }

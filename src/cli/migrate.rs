@@ -15,14 +15,16 @@ use crate::{
 
 #[derive(Serialize)]
 pub(super) struct Migrated {
-    previous_format: i64,
+    /// `None` for an empty store, which may mean that a setting is mistyped.
+    previous_format: Option<i64>,
     format: i64,
     /// The steps that had not run before.
     steps: Vec<&'static str>,
 }
 
 pub(super) async fn migrate(config: &Config, store: Arc<dyn Store>) -> Result<Migrated, Box<dyn Error>> {
-    let previous_format = store.format().await?;
+    let is_empty = store.counter().await? == 0 && store.collections().await?.is_empty();
+    let previous_format = Some(store.format().await?).filter(|_| !is_empty);
     let (service, _) = Service::start(config, store, None, Clock::system()).await?;
     let steps = migrations::run_to_end(&service, &ServiceJobs::new(config, &service).runner()).await?;
     Ok(Migrated { previous_format, format: FORMAT, steps })

@@ -22,6 +22,7 @@ use clap::{Parser, Subcommand, error::ErrorKind};
 use crate::{
     config::Config,
     links::WriteContext,
+    migrations,
     model::{Actor, Host, Name},
     service::Service,
     store::{self, Store},
@@ -54,7 +55,8 @@ enum Command {
         /// Use - for standard input
         file: PathBuf,
     },
-    /// Upgrade the store to this release's format. The server also does that when it starts
+    /// Upgrade the store to this release's format. The server also does that when it starts. Older
+    /// releases cannot start on the store afterwards, so take a backup first
     Migrate,
 }
 
@@ -134,19 +136,35 @@ fn execute(command: Command) -> CommandResult {
         }
         Command::Feature(command) => runtime.block_on(run_feature_command(command, &config)),
     };
-    result.map_err(|error| match error.downcast_ref() {
-        // These errors hide their cause from visitors, but the operator needs it.
+    result.map_err(with_cause)
+}
+
+/// Some errors hide their cause from visitors, but the operator needs it.
+fn with_cause(error: Box<dyn Error>) -> Box<dyn Error> {
+    match error.downcast_ref() {
         Some(crate::error::Error::Store(cause)) => format!("the store failed: {cause}").into(),
         Some(crate::error::Error::Internal(cause)) => cause.as_str().into(),
         _ => error,
-    })
+    }
 }
 
 async fn run_feature_command(command: FeatureCommand, config: &Config) -> CommandResult {
-    let (service, _) = Service::start(config, open_store(config).await?, None, Clock::system()).await?;
+    let store = match command {
+        // A mistyped setting must not give a new, empty store that needs no repair.
+        FeatureCommand::Admin(admin::Command::Repair { .. }) => open_existing_store(config).await?,
+        _ => open_store(config).await?,
+    };
+    let (service, _) = Service::start(config, store, None, Clock::system()).await?;
+    tokio::select! {
+        result = use_feature(command, config, &service) => result,
+        never = migrations::stop_writes_on_newer_format(&*service.store) => match never {},
+    }
+}
+
+async fn use_feature(command: FeatureCommand, config: &Config, service: &Service) -> CommandResult {
     let root = config.root(config.port);
     match command {
-        FeatureCommand::Admin(command) => print(&admin::run(command, &service, &root).await?),
+        FeatureCommand::Admin(command) => print(&admin::run(command, service, &root).await?),
         FeatureCommand::Import { workspace, import, domain } => {
             let workspace = service.tenants.workspace(&workspace).await?;
             let context = WriteContext { actor: Actor::Operator, workspace: &workspace, root: &root };
@@ -156,12 +174,18 @@ async fn run_feature_command(command: FeatureCommand, config: &Config) -> Comman
             let workspace = service.tenants.workspace(&workspace).await?;
             files::export(service.export_links(&workspace, &root).await?, &file).await
         }
-        FeatureCommand::Map(command) => map::run(command, &service, &root).await,
+        FeatureCommand::Map(command) => map::run(command, service, &root).await,
     }
 }
 
 async fn open_store(config: &Config) -> Result<Arc<dyn Store>, Box<dyn Error>> {
     let store = store::open(&config.store).await?;
+    check_no_restore_is_unfinished(&*store).await?;
+    Ok(store)
+}
+
+async fn open_existing_store(config: &Config) -> Result<Arc<dyn Store>, Box<dyn Error>> {
+    let store = store::open_existing(&config.store).await?;
     check_no_restore_is_unfinished(&*store).await?;
     Ok(store)
 }

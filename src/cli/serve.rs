@@ -24,9 +24,9 @@ use crate::{
     web::{self, State},
 };
 
-// Both count from the stop signal. Sentry's queue adds two seconds, and Heroku kills a dyno after 30.
-const TIME_FOR_REQUESTS: Duration = Duration::from_secs(15);
-const TIME_TO_STOP: Duration = Duration::from_secs(21);
+// Both timeouts start at the stop signal. Sentry's queue adds two seconds, and Heroku kills a dyno after 30.
+const REQUEST_DRAIN_TIMEOUT: Duration = Duration::from_secs(15);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(21);
 
 const SIGXFSZ: i32 = 25;
 
@@ -38,7 +38,7 @@ pub(super) async fn serve(config: &Config) -> CommandResult {
     // With no handler, a file that passes its size limit ends the process rather than fail the write.
     let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
     let store = open_store(config).await?;
-    // A full Redis refuses this, and can still serve its links. The jobs try again before they start.
+    // A store that takes no writes can still serve its links. Scheduling the migration tries this again.
     store.raise_format().await.unwrap_or_else(|error| error.report());
     let cache = store::open_cache(&config.store, &*store).await?;
     let (service, follower) = Service::start(config, store, cache, Clock::system()).await?;
@@ -53,7 +53,7 @@ pub(super) async fn serve(config: &Config) -> CommandResult {
     let state = State::new(config, service.clone(), totals_buffer, click_buffer, geoip);
     let signalled_at = Arc::new(OnceLock::new());
     let (server, address) =
-        web::listen(config, state, stop_signal(Arc::clone(&signalled_at))?, TIME_FOR_REQUESTS)?;
+        web::listen(config, state, stop_signal(Arc::clone(&signalled_at))?, REQUEST_DRAIN_TIMEOUT)?;
     let url = config.base_url.as_ref().map_or_else(|| web::local_url(address), ToString::to_string);
     offer_operator_link(config, &service, address.port()).await;
     let jobs = ServiceJobs::new(config, &service);
@@ -64,7 +64,7 @@ pub(super) async fn serve(config: &Config) -> CommandResult {
         served = server => served,
         cause = background.wait_for_failure() => return Err(cause.into()),
     };
-    background.stop(*signalled_at.get_or_init(Instant::now) + TIME_TO_STOP).await?;
+    background.stop(*signalled_at.get_or_init(Instant::now) + SHUTDOWN_TIMEOUT).await?;
     served?;
     log::info!("Waypost has stopped");
     Ok(())

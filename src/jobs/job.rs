@@ -12,6 +12,8 @@ use crate::model::{WorkspaceId, random_id};
 pub const SERVICE_QUEUE: WorkspaceId = WorkspaceId(0);
 /// How long a job waits for a node that died. A running node renews its lease long before that.
 pub const LEASE_DURATION: SignedDuration = SignedDuration::from_secs(15);
+/// After this many failed steps in a row, a scan starts over, because a failover makes a Redis cursor invalid.
+pub const FAILURES_BEFORE_RESTART: u32 = 5;
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(5 * 60);
 
 /// What a job has to do, and how far it has got.
@@ -20,7 +22,7 @@ const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(5 * 60);
 pub enum Task {
     /// Removes the data of the queue's workspace. `after` is a key in its list of links.
     PurgeWorkspace { after: String },
-    /// Compacts each workspace's stats and sweeps its URL maps. `after` is the key of a workspace.
+    /// Compacts each workspace's stats and removes abandoned map pages. `after` is the key of a workspace.
     Compact { after: String },
     /// Scans all links for `DELETE_EXPIRED_AFTER`. `scan_seconds` is how long the scan has taken so far.
     DeleteExpired { cursor: String, scan_seconds: u64 },
@@ -88,7 +90,7 @@ impl Job {
         Task::deserialize(&self.task).ok()
     }
 
-    /// From when a node may take the job.
+    /// The earliest time at which a node may take the job.
     pub fn available_at(&self) -> Timestamp {
         self.lease.map(|lease| lease.expires_at).or(self.due).unwrap_or_default()
     }
@@ -97,7 +99,7 @@ impl Job {
         self.lease.is_some_and(|current| current.token == lease.token)
     }
 
-    /// Keeps the job's progress, and moves its due time only forward in the queue.
+    /// Makes the job due at `due`, unless it is due earlier. Its progress is kept.
     pub fn due_by(self, due: Timestamp) -> Self {
         Self { due: Some(self.due.map_or(due, |current| current.min(due))), ..self }
     }

@@ -47,13 +47,27 @@ impl JobQueue {
     pub async fn schedule(&self, queue: WorkspaceId, task: &Task, delay: Duration) -> StoreResult<()> {
         let now = self.clock.now();
         let due = later(now, delay);
-        queue_index::announce(&*self.store, queue, due, now).await?;
+        queue_index::mark_due(&*self.store, queue, due, now).await?;
         let schedule = |job: Option<Job>| {
             Ok::<_, StoreError>(Some(job.map_or_else(|| Job::new(task, due), |job| job.due_by(due))))
         };
         self.table(queue).update(&task.key(), schedule).await?;
         self.scheduled.notify_one();
         Ok(())
+    }
+
+    /// Like [`Self::schedule`], but only if the job or its queue's index entry is missing.
+    pub async fn schedule_if_lost(
+        &self,
+        queue: WorkspaceId,
+        task: &Task,
+        delay: Duration,
+    ) -> StoreResult<()> {
+        let has_job = self.table(queue).get(&task.key()).await?.is_some();
+        if has_job && queue_index::get(&*self.store, queue).await?.is_some() {
+            return Ok(());
+        }
+        self.schedule(queue, task, delay).await
     }
 
     /// Leases the queue's job for this task. `None` if it is not there, not due, or running elsewhere.
@@ -122,7 +136,7 @@ impl JobQueue {
         };
         // Until now the index may point to the end of the lease. If this node dies here, the job runs then.
         if let Some(stored) = self.change_leased(job, release).await? {
-            queue_index::announce(&*self.store, job.queue, stored.available_at(), now).await?;
+            queue_index::mark_due(&*self.store, job.queue, stored.available_at(), now).await?;
         }
         Ok(())
     }
@@ -137,7 +151,7 @@ impl JobQueue {
                 repair.count_added(&JOB_QUEUES.single(), 1);
                 if !repair.dry_run {
                     let now = self.clock.now();
-                    queue_index::announce(&*self.store, queue, now, now).await?;
+                    queue_index::mark_due(&*self.store, queue, now, now).await?;
                 }
             }
         }

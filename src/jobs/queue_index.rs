@@ -10,14 +10,14 @@ use crate::{
     store::{Store, StoreResult, Table, collections::JOB_QUEUES},
 };
 
-/// A writer has stored its job this long after its entry. Until then, nobody postpones or removes the entry.
+/// A writer stores its job within this time of the index entry. Until then, nobody postpones or removes the entry.
 const TIME_TO_WRITE_JOB: SignedDuration = SignedDuration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct QueueEntry {
     /// No job of the queue is available before this time.
     pub due: Timestamp,
-    announced_at: Timestamp,
+    marked_at: Timestamp,
 }
 
 fn table(store: &dyn Store) -> Table<'_, QueueEntry> {
@@ -34,14 +34,14 @@ pub(super) async fn get(store: &dyn Store, queue: WorkspaceId) -> StoreResult<Op
 }
 
 /// Says that the queue is about to get a job that is available at `due`.
-pub(super) async fn announce(
+pub(super) async fn mark_due(
     store: &dyn Store,
     queue: WorkspaceId,
     due: Timestamp,
     now: Timestamp,
 ) -> StoreResult<()> {
     let lower_due = |entry: Option<QueueEntry>| {
-        Ok(Some(QueueEntry { due: entry.map_or(due, |entry| entry.due.min(due)), announced_at: now }))
+        Ok(Some(QueueEntry { due: entry.map_or(due, |entry| entry.due.min(due)), marked_at: now }))
     };
     table(store).update(&queue.to_string(), lower_due).await.map(drop)
 }
@@ -55,7 +55,7 @@ pub(super) async fn postpone(
     next: Option<Timestamp>,
     now: Timestamp,
 ) -> StoreResult<()> {
-    if now.duration_since(entry.announced_at) < TIME_TO_WRITE_JOB || next.is_some_and(|next| next <= now) {
+    if now.duration_since(entry.marked_at) < TIME_TO_WRITE_JOB || next.is_some_and(|next| next <= now) {
         return Ok(());
     }
     let postponed = next.map(|due| QueueEntry { due, ..entry });

@@ -34,7 +34,7 @@ pub struct JobRunner<H> {
 struct RunnerState {
     /// The queue of each job that this node is running.
     running: Vec<WorkspaceId>,
-    /// The queue that was served last. The rotation continues behind it.
+    /// The queue that was served last. The rotation continues with the next queue.
     last_served: i64,
 }
 
@@ -122,7 +122,10 @@ impl<H: JobHandler> JobRunner<H> {
     async fn run_and_log(&self, job: LeasedJob) {
         match self.run(&job).await {
             Ok(()) => {}
-            Err(Error::Store(cause)) => cause.report(),
+            Err(Error::Store(cause)) => {
+                cause.report();
+                log::warn!(job = job.task.key().as_str(), cause:%; "the store failed a job, which will be retried");
+            }
             Err(error) => {
                 log::error!(job = job.task.key().as_str(), cause:? = error; "a job failed, and will be retried")
             }

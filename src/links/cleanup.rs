@@ -84,7 +84,7 @@ impl LinkCleanup {
         self.tenants.drop_claim(workspace.id, host).await
     }
 
-    /// Deletes a batch of a workspace's links, starting behind the list key `after`. Their tombstones keep
+    /// Deletes a batch of a workspace's links, starting after the list key `after`. Their tombstones keep
     /// their codes taken. It returns the key to continue from, or `None` at the end of the list.
     pub async fn delete_batch_of_workspace(
         &self,

@@ -97,7 +97,9 @@ impl LinkEditor {
                 Err(error @ Error::Store(_)) => return Err(error),
                 Err(error) => {
                     // Other requests must not wait for an `external_id` that this link will never have.
-                    reservations::release(&*self.store, &[(&new, current.as_ref())]).await?;
+                    let unneeded =
+                        reservations::find_unneeded(&*self.store, &[(&new, current.as_ref())]).await?;
+                    reservations::release(&*self.store, unneeded).await?;
                     return Err(error);
                 }
             }
@@ -117,22 +119,20 @@ impl LinkEditor {
             return Ok(true);
         };
         let key = UniqueKey::for_external_id(id);
-        match reservations::status(&*self.store, workspace, &key, self.clock.now()).await? {
-            ReservationStatus::Free { abandoned } => {
-                let request = ReservationRequest { key, link: new.into(), abandoned };
-                Ok(reservations::reserve(&*self.store, workspace, vec![request], self.clock.now()).await?
-                    == [true])
-            }
+        let replacing = match reservations::status(&*self.store, workspace, &key, self.clock.now()).await? {
+            ReservationStatus::Free { abandoned } => abandoned,
+            // The link's own reservation is renewed, because an earlier edit may be about to release it.
+            ReservationStatus::Pending(own) if own.link.id == new.id => Some(own),
             ReservationStatus::Taken(other) if other.id != new.id => {
-                Err(Error::taken("external_id", format_args!("the link {} has it.", other.handle())))
+                return Err(Error::taken("external_id", format_args!("the link {} has it.", other.handle())));
             }
-            // An earlier try of this edit reserved it, and then lost to another edit.
-            ReservationStatus::Pending(link) if link == new.id => Ok(true),
             _ => {
                 tokio::time::sleep(RETRY_PAUSE).await;
-                Ok(false)
+                return Ok(false);
             }
-        }
+        };
+        let request = ReservationRequest { key, link: new.into(), replacing };
+        Ok(reservations::reserve(&*self.store, workspace, vec![request], self.clock.now()).await? == [true])
     }
 }
 

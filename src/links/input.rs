@@ -39,7 +39,7 @@ pub struct LinkInput {
     /// In place of `code`: a random code of this many characters.
     #[schema(minimum = 8, maximum = 32)]
     pub code_length: Option<usize>,
-    /// The root (the default), the workspace's own host, or one of its verified domains. It cannot be changed later.
+    /// The root domain (the default), the workspace's own host, or one of its verified domains. It cannot be changed later.
     pub domain: Option<String>,
     /// Answer with the workspace's plain link to this URL on this domain, if there is one. Only for a
     /// new link that is itself plain and has no `code`, `code_length` or `external_id`.
@@ -82,7 +82,7 @@ pub struct LinkInput {
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
     pub password: Patch<String>,
-    /// Where visitors go once the link is expired, disabled or used up.
+    /// Where visitors go once the link has expired, is disabled or has reached `max_clicks`.
     #[serde(default, deserialize_with = "patch")]
     #[schema(value_type = Option<String>)]
     pub fallback_url: Patch<String>,
@@ -152,7 +152,7 @@ impl LinkInput {
             })?,
             starts_at: checked(&self.starts_at, |time| parse_time("starts_at", time).map(Some))?,
             expires_at: self.expiry(now)?,
-            password_hash: self.password_hash().await?,
+            password: self.password_hash().await?,
         })
     }
 

@@ -84,7 +84,7 @@ impl LinkLookup {
         if options.banned
             || link.location.as_ref().is_some_and(|location| self.directory.is_blocked(location))
         {
-            Err(Error::Stopped)
+            Err(Error::StoppedByOperator)
         } else if options.deleted || options.starts_at.is_some_and(|start| self.clock.now() < start) {
             Err(Error::NoSuchLink)
         } else if options.disabled {
@@ -104,7 +104,7 @@ impl LinkLookup {
         }
         self.check_live(&cached)?;
         cached.location.as_ref().ok_or(Error::UnusableDestination)?;
-        self.current(&cached).await
+        self.read_from_store(&cached).await
     }
 
     /// Like [`Self::inspect`], for a code or a whole short URL, with or without its scheme.
@@ -118,7 +118,7 @@ impl LinkLookup {
     }
 
     /// The link as the store has it now, with its clicks.
-    pub async fn current(&self, cached: &CachedLink) -> Result<Link, Error> {
+    pub async fn read_from_store(&self, cached: &CachedLink) -> Result<Link, Error> {
         let link = self.store.link(&cached.target.key).await?;
         link.filter(|link| link.id == cached.target.id).ok_or(Error::NoSuchLink)
     }
@@ -128,7 +128,7 @@ impl LinkLookup {
         if self.store.add_capped_click(&link.target, cap, self.clock.now()).await? {
             Ok(())
         } else {
-            Err(Error::UsedUp)
+            Err(Error::ClickCapReached)
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Short links. Each job has its own type, and [`Links`] only wires them together.
+//! Short links. Each kind of operation has its own type, and [`Links`] only wires them together.
 //!
 //! Every create, change and delete goes through the [`LinkWriter`] in `write.rs`.
 
@@ -22,7 +22,7 @@ pub use create::{
     MAX_PASSWORDS_IN_BULK,
 };
 pub use edit::LinkEditor;
-pub use index::{index_restored_links, repair_indexes};
+pub use index::{IndexRepair, RepairCursor, index_restored_links};
 pub use input::{LinkInput, MAX_RULES, MAX_VARIANTS};
 pub use lookup::{LinkLookup, Visibility};
 pub use moderation::{Ban, LinkWithOwner, Moderation, Report};

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, sync::Arc, time::Duration};
 use tokio::time::Instant;
 use unicode_normalization::UnicodeNormalization;
 
-use super::index::{self, handle_in, is_live_in, list_key, position_prefix, reservations};
+use super::index::{self, is_live_in, list_key, parse_list_key, position_prefix, reservations};
 use crate::{
     error::Error,
     model::{Code, DomainId, Host, Link, LinkHandle, LinkKey, Origin, Workspace, WorkspaceId},
@@ -130,7 +130,7 @@ impl LinkSearch {
         Ok(self.link_list(workspace).count().await?)
     }
 
-    /// One page of the matching links, newest first, starting behind the link `after`.
+    /// One page of the matching links, newest first, starting after the link `after`.
     pub async fn list(
         &self,
         workspace: &Workspace,
@@ -227,7 +227,7 @@ impl LinkSearch {
                 Some(key) if links.len() <= usize::from(limit) && start.elapsed() < SEARCH_TIME => {
                     after = key
                 }
-                key => return Ok((links, key.as_deref().and_then(handle_in))),
+                key => return Ok((links, key.as_deref().and_then(parse_list_key))),
             }
             batch_size = SEARCH_BATCH_SIZE;
         }

@@ -3,14 +3,17 @@
 //! No store can write a link and its index entries atomically. So entries are added before the link is
 //! written, and removed after it. A crash in between leaves only an extra entry, which readers skip.
 
-use std::{future::ready, sync::Arc};
+use std::{collections::HashSet, future::ready, sync::Arc};
 
 use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
     cache::LinkCache,
-    index::{self, IndexEntry, TIME_TO_WRITE, reservations},
+    index::{
+        self, IndexEntry, TIME_TO_WRITE,
+        reservations::{self, UnneededReservation},
+    },
 };
 use crate::{
     model::{Actor, LastChange, Link, Origin, Revision, Workspace},
@@ -95,14 +98,19 @@ impl LinkWriter {
         let (items, pending): (Vec<T>, Vec<_>) =
             changes.into_iter().map(|(item, change)| (item, PendingWrite::new(change, actor, now))).unzip();
 
-        // A repair takes an older entry with no link for the remains of a crash, and removes it.
+        // The link must be written by this deadline, because a repair removes an old index entry that has no link.
         let deadline = Instant::now() + TIME_TO_WRITE;
         index::add(&*self.store, pending.iter().flat_map(PendingWrite::added_entries).collect()).await?;
+        // These are read before the write, so that a later edit which needs one of them again keeps it.
+        let replaced: Vec<_> =
+            pending.iter().filter_map(|pending| Some((pending.old.as_ref()?, pending.new_link()))).collect();
+        let unneeded = reservations::find_unneeded(&*self.store, &replaced).await?;
         let may_write = condition.await? && Instant::now() < deadline;
 
         let outcomes = if may_write { self.store_links(&pending).await? } else { vec![false; pending.len()] };
         let outcomes: Vec<_> = pending.into_iter().zip(outcomes).collect();
-        self.remove_unused_entries(&outcomes).await?;
+        // The links are written, so this must not fail the call. Readers skip what is left, and a repair removes it.
+        self.remove_unused_entries(&outcomes, unneeded).await.unwrap_or_else(|error| error.report());
         let links =
             outcomes.into_iter().map(|(pending, is_written)| pending.into_link().filter(|_| is_written));
         Ok(items.into_iter().zip(links).collect())
@@ -128,21 +136,26 @@ impl LinkWriter {
     }
 
     /// Removes what only the old link needed, or, where the write lost a race, what was added for it.
-    async fn remove_unused_entries(&self, outcomes: &[(PendingWrite, bool)]) -> StoreResult<()> {
+    async fn remove_unused_entries(
+        &self,
+        outcomes: &[(PendingWrite, bool)],
+        mut unneeded: Vec<UnneededReservation>,
+    ) -> StoreResult<()> {
         let mut unused = Vec::new();
         let mut lost_updates = Vec::new();
-        let mut released = Vec::new();
+        let mut replaced_links = HashSet::new();
+        let mut lost_creates = Vec::new();
         for (pending, is_written) in outcomes {
             let new = pending.new_link();
             match (&pending.old, is_written) {
                 (None, true) => {}
                 (Some(old), true) => {
                     unused.extend(index::unused_entries(IndexEntry::all_of(old), new));
-                    released.push((old, new));
+                    replaced_links.insert(old.id);
                 }
                 (None, false) => {
                     unused.extend(index::unused_entries(pending.added_entries(), None));
-                    released.extend(new.map(|new| (new, None)));
+                    lost_creates.extend(new.map(|new| (new, None)));
                 }
                 // The winner may need the same entries. The reservations stay for the caller's retry.
                 (Some(_), false) => lost_updates.extend(pending.added_entries()),
@@ -150,15 +163,20 @@ impl LinkWriter {
         }
         index::remove(&*self.store, unused).await?;
         index::remove_if_unused(&*self.store, lost_updates).await?;
-        reservations::release(&*self.store, &released).await
+        unneeded.retain(|reservation| replaced_links.contains(&reservation.link_id()));
+        unneeded.extend(reservations::find_unneeded(&*self.store, &lost_creates).await?);
+        reservations::release(&*self.store, unneeded).await
     }
 }
 
 impl PendingWrite {
     fn new(change: LinkChange, actor: &Actor, now: Timestamp) -> Self {
         let replace = |old: Link, mut new: Link, fields: Vec<&str>| {
-            let fields = fields.into_iter().map(str::to_owned).collect();
-            new.details.last_change = Some(LastChange::new(actor.clone(), fields));
+            // An edit that changes nothing must not hide who made the last real change.
+            if !fields.is_empty() {
+                let fields = fields.into_iter().map(str::to_owned).collect();
+                new.details.last_change = Some(LastChange::new(actor.clone(), fields));
+            }
             let write = LinkWrite { link: new.next_revision(), replacing: Some(old.revision) };
             Self { old: Some(old), write: Some(write) }
         };

@@ -15,7 +15,7 @@ use crate::{
 const INTERVAL: Duration = Duration::from_secs(60 * 60);
 const PAGE_SIZE: u16 = 100;
 
-/// Continues with the workspace behind the key `after`.
+/// Continues with the workspace after the key `after`.
 pub async fn compact_step(service: &Service, after: &str) -> Result<Next, Error> {
     let start = Instant::now();
     let mut after = after.to_owned();

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::STEP_DURATION;
 use crate::{
     error::Error,
-    jobs::{Next, Task},
+    jobs::{FAILURES_BEFORE_RESTART, Next, Task},
     service::Service,
 };
 
@@ -16,8 +16,6 @@ use crate::{
 const PAUSE_FACTOR: u32 = 9;
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(2);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(60 * 60);
-/// After this many failed steps in a row the scan starts over, since a failover makes a Redis cursor invalid.
-const MAX_FAILURES: u32 = 3;
 
 pub async fn delete_expired_step(
     service: &Service,
@@ -28,7 +26,7 @@ pub async fn delete_expired_step(
 ) -> Result<Next, Error> {
     let start = Instant::now();
     let scan_time = || Duration::from_secs(scan_seconds).saturating_add(start.elapsed());
-    let mut cursor = if failures < MAX_FAILURES { cursor.to_owned() } else { String::new() };
+    let mut cursor = if failures < FAILURES_BEFORE_RESTART { cursor.to_owned() } else { String::new() };
     while start.elapsed() < STEP_DURATION {
         let batch_start = Instant::now();
         let next = service.links.cleanup.delete_expired_batch(&cursor, grace).await?;

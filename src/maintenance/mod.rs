@@ -8,7 +8,7 @@ mod repair;
 use std::time::Duration;
 
 pub use purge::queue_missing_purges;
-pub use repair::{rebuild_indexes, repair};
+pub use repair::{rebuild_indexes_step, repair};
 
 pub(crate) use self::{compaction::compact_step, expiry::delete_expired_step, purge::purge_step};
 

@@ -95,14 +95,14 @@ fn add_counts(stored: Vec<Miss>, counts: &HashMap<String, u64>, now: Timestamp) 
 impl Map<'_> {
     /// The misses, most frequent first. A path that has been given a redirect since is left out.
     pub async fn misses(&self) -> Result<Vec<Miss>, Error> {
-        let mut unfixed = Vec::new();
+        let mut without_redirect = Vec::new();
         for miss in self.maps.miss_table().get(&self.domain.0.to_string()).await?.unwrap_or_default() {
             let action = self.maps.resolve(self.domain, &miss.path, "").await?;
             // An entity's path stays in the list, because the site may answer its target with 404.
             if matches!(action, None | Some(Action::Rewrite(_))) {
-                unfixed.push(miss);
+                without_redirect.push(miss);
             }
         }
-        Ok(unfixed)
+        Ok(without_redirect)
     }
 }

@@ -1,23 +1,24 @@
 //! Brings a store's data up to the current format. Only `serve`, `restore` and `migrate` do that.
 //!
 //! The format number is raised first, which keeps older releases from starting. The steps then run as one
-//! durable job, so one node runs them at a time, and another node continues after a crash.
+//! durable job, so one node runs them at a time, and after a crash another node continues from the stored cursor.
 
 mod format_watch;
 mod steps;
 
 use std::time::Duration;
 
-pub use format_watch::stop_writes_on_newer_format;
+pub use format_watch::{stop_writes_on_newer_format, wait_for_newer_format};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use steps::{STEPS, Step};
 
 use crate::{
     error::Error,
-    jobs::{JobHandler, JobRunner, Next, SERVICE_QUEUE, Task},
+    jobs::{FAILURES_BEFORE_RESTART, JobHandler, JobRunner, Next, SERVICE_QUEUE, Task},
     service::Service,
-    store::{StoreError, StoreResult, Table, collections::MIGRATIONS},
+    store::{FORMAT, StoreError, StoreResult, Table, collections::MIGRATIONS},
 };
 
 /// An older node keeps writing in its own format until it is replaced. So each step runs once more after this long.
@@ -66,20 +67,28 @@ pub fn is_known_step(name: &str) -> bool {
     STEPS.iter().any(|step| step.name == name)
 }
 
-/// One step of the migration job: it runs the next step if that is due, and notes that it has.
-pub async fn run_next_step(service: &Service) -> Result<Next, Error> {
+/// Runs a part of the next step, if that is due. `failures` is how many tries in a row have failed.
+pub async fn run_next_part(service: &Service, failures: u32) -> Result<Next, Error> {
     if let Some((step, due)) = next_step(service).await?
         && due <= service.clock.now()
     {
+        let cursors = Table::<Value>::new(&*service.store, MIGRATIONS.single());
+        let cursor_key = format!("{}/cursor", step.name);
+        let cursor = cursors.get(&cursor_key).await?.filter(|_| failures < FAILURES_BEFORE_RESTART);
         let started_at = service.clock.now();
-        (step.run)(service).await?;
-        let note_run = |record: Option<StepRecord>| {
-            // A node that had lost its lease may finish the first run late. That is not the second run.
-            let repeat_at = record.map_or(Some(started_at + REPEAT_AFTER), |record| record.repeat_at);
-            Ok::<_, StoreError>(Some(StepRecord { repeat_at: repeat_at.filter(|time| started_at < *time) }))
-        };
-        table(service).update(step.name, note_run).await?;
-        log::debug!(step = step.name; "a migration step is done");
+        let next_cursor = (step.run)(service, cursor).await?;
+        cursors.update(&cursor_key, |_| Ok::<_, StoreError>(next_cursor.clone())).await?;
+        if next_cursor.is_none() {
+            let note_run = |record: Option<StepRecord>| {
+                // A node that had lost its lease may finish the first run late. That is not the second run.
+                let repeat_at = record.map_or(Some(started_at + REPEAT_AFTER), |record| record.repeat_at);
+                Ok::<_, StoreError>(Some(StepRecord {
+                    repeat_at: repeat_at.filter(|time| started_at < *time),
+                }))
+            };
+            table(service).update(step.name, note_run).await?;
+            log::info!(format = FORMAT, step = step.name; "a migration step is done");
+        }
     }
     Ok(match next_step(service).await? {
         Some((_, due)) => Next::RunAgain { task: task(), delay: time_until(due, service) },

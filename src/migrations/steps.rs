@@ -4,23 +4,33 @@
 //! restored backup. It runs while nodes serve requests, and it must be safe to run again.
 
 use futures_util::future::LocalBoxFuture;
+use serde_json::{Value, json};
 
 use crate::{error::Error, maintenance, service::Service, store::Repair};
 
 pub(super) struct Step {
     /// The key under which the store notes that the step is done. It never changes.
     pub name: &'static str,
-    pub run: fn(&Service) -> LocalBoxFuture<'_, Result<(), Error>>,
+    /// Does a part of the step, from the cursor that the previous part returned. The last part returns `None`.
+    pub run: fn(&Service, Option<Value>) -> LocalBoxFuture<'_, PartResult>,
 }
 
+type PartResult = Result<Option<Value>, Error>;
+
 pub(super) const STEPS: &[Step] = &[
-    // Format 1 had no jobs. Its nodes looked for deleted workspaces every hour.
-    Step { name: "queue_purges", run: |service| Box::pin(maintenance::queue_missing_purges(service)) },
-    // In format 1, racing edits could lose an index entry, and a failed write left one that counted toward the quota.
-    Step {
-        name: "rebuild_indexes",
-        run: |service| {
-            Box::pin(async { maintenance::rebuild_indexes(service, &mut Repair::default()).await })
-        },
-    },
+    Step { name: "queue_purges", run: |service, _| Box::pin(queue_purges(service)) },
+    Step { name: "rebuild_indexes", run: |service, cursor| Box::pin(rebuild_indexes(service, cursor)) },
 ];
+
+/// Format 1 had no jobs. Its nodes looked for deleted workspaces every hour.
+async fn queue_purges(service: &Service) -> PartResult {
+    maintenance::queue_missing_purges(service).await?;
+    Ok(None)
+}
+
+/// In format 1, racing edits could lose an index entry, and a failed write left one that counted toward the quota.
+async fn rebuild_indexes(service: &Service, cursor: Option<Value>) -> PartResult {
+    let cursor = cursor.and_then(|cursor| serde_json::from_value(cursor).ok());
+    let next = maintenance::rebuild_indexes_step(service, &mut Repair::default(), cursor).await?;
+    Ok(next.map(|next| json!(next)))
+}

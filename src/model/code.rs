@@ -21,7 +21,7 @@ const BLANK_LETTERS: [char; 4] = ['\u{115f}', '\u{1160}', '\u{3164}', '\u{ffa0}'
 
 /// The first path segments of Waypost's own routes on the root domain. Never add one, because an existing
 /// link may use it.
-const PRODUCT_SEGMENTS: [&str; 10] = [
+const ROUTE_SEGMENTS: [&str; 10] = [
     "app",
     "v1",
     "static",
@@ -151,7 +151,7 @@ impl Code {
     /// Refuses a code that is reserved on the root domain, in any letter case.
     pub fn check_free_on_root(&self) -> Result<(), CodeError> {
         let first = first_segment(&self.0);
-        let mut reserved = PRODUCT_SEGMENTS.into_iter().chain(MISLEADING_SEGMENTS);
+        let mut reserved = ROUTE_SEGMENTS.into_iter().chain(MISLEADING_SEGMENTS);
         match reserved.find(|segment| segment.eq_ignore_ascii_case(first)) {
             Some(segment) => Err(CodeError::Reserved(segment)),
             None => Ok(()),
@@ -160,8 +160,8 @@ impl Code {
 
     /// Whether a path on the root domain, without its leading slash, is one of Waypost's own routes. Such a
     /// path is never a link.
-    pub fn is_product_path(path: &str) -> bool {
-        path.is_empty() || PRODUCT_SEGMENTS.contains(&first_segment(path))
+    pub fn is_own_route(path: &str) -> bool {
+        path.is_empty() || ROUTE_SEGMENTS.contains(&first_segment(path))
     }
 
     /// The code as it appears in a URL. Only its non-ASCII characters need escaping.

@@ -6,11 +6,11 @@ use super::{Link, RedirectStatus, Rule, Stored, Variant};
 
 /// Defines the settings and their patch from one list, so that neither can miss a field.
 macro_rules! link_settings {
-    ($($field:ident: $type:ty,)+) => {
+    ($($(#[$doc:meta])* $field:ident: $type:ty,)+) => {
         /// Each setting has the name that the API gives it.
         #[derive(Clone, Debug, PartialEq, Eq)]
         pub struct LinkSettings {
-            $(pub $field: $type,)+
+            $($(#[$doc])* pub $field: $type,)+
         }
 
         /// New values for some of a link's settings. `None` leaves a setting as it is.
@@ -49,7 +49,8 @@ link_settings! {
     starts_at: Option<Timestamp>,
     expires_at: Option<Timestamp>,
     max_clicks: Option<u64>,
-    password_hash: Option<String>,
+    /// The password's hash, never the password itself.
+    password: Option<String>,
     fallback_url: Option<String>,
     forward_query: bool,
     variants: Vec<Variant>,
@@ -70,7 +71,7 @@ impl Link {
             starts_at: options.starts_at,
             expires_at: self.expires_at,
             max_clicks: options.max_clicks,
-            password_hash: options.password_hash.clone(),
+            password: options.password_hash.clone(),
             fallback_url: options.fallback_url.clone(),
             forward_query: details.forward_query,
             variants: Stored::known_parts(&options.variants),
@@ -90,7 +91,7 @@ impl Link {
             starts_at,
             expires_at,
             max_clicks,
-            password_hash,
+            password,
             fallback_url,
             forward_query,
             variants,
@@ -110,7 +111,7 @@ impl Link {
         options.status = redirect_status;
         options.starts_at = starts_at;
         options.max_clicks = max_clicks;
-        options.password_hash = password_hash;
+        options.password_hash = password;
         options.fallback_url = fallback_url;
         Stored::replace_all(&mut options.variants, variants);
         Stored::replace_all(&mut options.rules, rules);

@@ -78,7 +78,7 @@ impl StatsWriter {
     pub async fn keep_writing(&mut self) -> Infallible {
         loop {
             sleep(TICK).await;
-            self.gather();
+            self.take_buffered_clicks();
             let is_due = !(FEW_BYTES..MAX_BYTES / 2).contains(&self.bytes)
                 || !self.batches.is_empty()
                 || self.last_write.elapsed() + TICK / 2 >= LONGEST_WAIT;
@@ -100,7 +100,7 @@ impl StatsWriter {
     /// it stores.
     pub async fn write(&mut self) -> StoreResult<()> {
         self.last_write = Instant::now();
-        self.gather();
+        self.take_buffered_clicks();
         self.drop_written();
         // A workspace gets a new batch only after its previous batch is written.
         let ready: Vec<_> =
@@ -123,7 +123,7 @@ impl StatsWriter {
     }
 
     /// Moves the clicks from the click buffer to `unbatched`.
-    fn gather(&mut self) {
+    fn take_buffered_clicks(&mut self) {
         for buffered in self.click_buffer.take() {
             self.bytes += buffered.bytes;
             for (workspace, mut clicks) in buffered.by_workspace {

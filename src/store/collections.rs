@@ -10,7 +10,7 @@ pub struct Collection {
     /// It has no white space and no braces.
     pub name: String,
     /// Whether writes are announced in the change feed, because nodes keep the records in memory.
-    pub is_followed: bool,
+    pub is_announced: bool,
     /// Whether an insert may return before it is on disk. The next synced write puts it there.
     pub is_unsynced: bool,
 }
@@ -18,12 +18,12 @@ pub struct Collection {
 impl Collection {
     /// For a name that was read from a store or a backup. Writes are synced and not announced.
     pub fn named(name: &str) -> Self {
-        Self { name: name.to_owned(), is_followed: false, is_unsynced: false }
+        Self { name: name.to_owned(), is_announced: false, is_unsynced: false }
     }
 
     /// The same collection, for writes that other nodes need not hear of.
     pub fn unannounced(self) -> Self {
-        Self { is_followed: false, ..self }
+        Self { is_announced: false, ..self }
     }
 }
 
@@ -50,10 +50,11 @@ pub enum Owner {
 pub enum Rebuild {
     /// The records are the only copy.
     Never,
-    FromLinks,
     FromTeams,
     FromWorkspaces,
     FromJobs,
+    /// This is last, because a repair goes in this order and this source takes longest.
+    FromLinks,
 }
 
 /// How long a collection's records are kept.
@@ -82,7 +83,7 @@ pub struct CollectionKind {
     pub rebuild: Rebuild,
     pub retention: Retention,
     pub is_in_backup: bool,
-    is_followed: bool,
+    is_announced: bool,
     is_unsynced: bool,
 }
 
@@ -97,7 +98,7 @@ macro_rules! collections {
 
 collections! {
     /// Workspaces by id. A deleted workspace keeps its record, so that its links keep answering 404.
-    WORKSPACES = kind("workspaces", Owner::WorkspaceInKey).kept(Retention::Forever).followed();
+    WORKSPACES = kind("workspaces", Owner::WorkspaceInKey).kept(Retention::Forever).announced();
     /// Workspace ids by name. A name is never reused, so a workspace's own host never passes to another.
     WORKSPACE_NAMES = kind("workspace_names", Owner::WorkspaceInValue)
         .kept(Retention::Forever)
@@ -107,12 +108,12 @@ collections! {
     /// API keys by their id.
     API_KEYS = kind("keys", Owner::Workspace);
     /// Claims on custom domains, by workspace id and host.
-    CLAIMS = kind("claims", Owner::WorkspaceInKey).followed();
+    CLAIMS = kind("claims", Owner::WorkspaceInKey).announced();
     /// The claim that each host serves, by host.
-    ACTIVE_CLAIMS = kind("holders", Owner::WorkspaceInValue).followed();
+    ACTIVE_CLAIMS = kind("holders", Owner::WorkspaceInValue).announced();
 
     /// Blocked destination hosts, by host.
-    BLOCKS = kind("blocks", Owner::Service).followed();
+    BLOCKS = kind("blocks", Owner::Service).announced();
     /// Banned codes, by domain and lower-case code.
     BANS = kind("bans", Owner::Service);
     /// Abuse reports, by domain id and code.
@@ -133,7 +134,7 @@ collections! {
     STATS_COMPACTION = kind("stats_merged", Owner::WorkspaceInKey);
 
     /// A URL map's head and pages. Only the head is announced, since a page never changes.
-    MAP = kind("map", Owner::Domain).followed();
+    MAP = kind("map", Owner::Domain).announced();
     /// The paths that each domain's site answered with 404.
     MAP_MISSES = kind("map_misses", Owner::DomainInKey).kept(Retention::AtMost(SignedDuration::from_hours(30 * 24)));
 
@@ -157,7 +158,7 @@ collections! {
 
     /// Facts about this one store, such as an unfinished restore. An announced write to it makes every
     /// node invalidate all of its caches.
-    STORE_STATE = kind("store", Owner::Service).followed().not_in_backup();
+    STORE_STATE = kind("store", Owner::Service).announced().not_in_backup();
 }
 
 const fn kind(name: &'static str, owner: Owner) -> CollectionKind {
@@ -167,7 +168,7 @@ const fn kind(name: &'static str, owner: Owner) -> CollectionKind {
         rebuild: Rebuild::Never,
         retention: Retention::UntilDeleted,
         is_in_backup: true,
-        is_followed: false,
+        is_announced: false,
         is_unsynced: false,
     }
 }
@@ -200,7 +201,7 @@ impl CollectionKind {
     }
 
     fn with_name(&self, name: String) -> Collection {
-        Collection { name, is_followed: self.is_followed, is_unsynced: self.is_unsynced }
+        Collection { name, is_announced: self.is_announced, is_unsynced: self.is_unsynced }
     }
 
     const fn rebuilt(self, rebuild: Rebuild) -> Self {
@@ -215,8 +216,8 @@ impl CollectionKind {
         Self { is_in_backup: false, ..self }
     }
 
-    const fn followed(self) -> Self {
-        Self { is_followed: true, ..self }
+    const fn announced(self) -> Self {
+        Self { is_announced: true, ..self }
     }
 
     const fn unsynced(self) -> Self {

@@ -149,7 +149,7 @@ pub trait RecordStore: Send + Sync {
 
     /// Changes each record that has the expected value. Returns true where the record now has the wanted
     /// value, even if another writer stored it. If a list has two swaps of one key, the second may fail.
-    /// The writes to a followed collection are announced in the change feed.
+    /// The writes are announced in the change feed if the collection `is_announced`.
     async fn swap(&self, collection: &Collection, swaps: &[Swap]) -> StoreResult<Vec<bool>>;
 }
 

@@ -3,6 +3,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Collection;
+use crate::model::Link;
+
+const MAX_LISTED_DUPLICATES: usize = 100;
 
 /// What a repair has changed so far, or in a dry run what it would change.
 #[derive(Debug, Default, Serialize)]
@@ -11,6 +14,9 @@ pub struct Repair {
     /// By stored name. A collection that needed nothing is left out.
     pub collections: BTreeMap<String, CollectionRepair>,
     pub counter_raised_by: u64,
+    /// The ids of links whose `external_id` another link of the workspace has too. A repair cannot choose between them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub duplicate_external_ids: Vec<String>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
@@ -36,6 +42,12 @@ impl Repair {
 
     pub fn note_recount(&mut self, collection: &Collection) {
         self.of(collection).recounted = true;
+    }
+
+    pub fn note_duplicate_external_id(&mut self, link: &Link) {
+        if self.duplicate_external_ids.len() < MAX_LISTED_DUPLICATES {
+            self.duplicate_external_ids.push(link.handle().to_string());
+        }
     }
 
     fn of(&mut self, collection: &Collection) -> &mut CollectionRepair {

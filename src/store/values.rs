@@ -27,7 +27,7 @@ impl LinkWrite {
 impl Collection {
     /// The invalidation that a write of this key needs.
     pub(super) fn change(&self, key: &str) -> Option<Change> {
-        self.is_followed.then(|| Change::Record { collection: self.name.clone(), key: key.to_owned() })
+        self.is_announced.then(|| Change::Record { collection: self.name.clone(), key: key.to_owned() })
     }
 }
 

@@ -80,7 +80,7 @@ impl Directory {
     pub fn check_served(&self, workspace: WorkspaceId) -> Result<(), Error> {
         match self.contents.read().stopped.get(&workspace) {
             None => Ok(()),
-            Some(Stage::Active) => Err(Error::Stopped),
+            Some(Stage::Active) => Err(Error::StoppedByOperator),
             Some(Stage::Deleted | Stage::Purged) => Err(Error::NoSuchLink),
         }
     }

@@ -7,7 +7,7 @@ use crate::{
     error::Error,
     jobs::Task,
     model::{DomainId, DomainSettings, Email, Name, Stage, Workspace, WorkspaceId, random_id},
-    store::{Repair, collections::WORKSPACE_NAMES},
+    store::{Repair, StoreResult, collections::WORKSPACE_NAMES},
     support::bulk,
 };
 
@@ -107,14 +107,13 @@ impl Tenants {
     /// Stops the workspace's links, keys and pages at once. A job then removes its data.
     pub async fn delete_workspace(&self, workspace: WorkspaceId) -> Result<(), Error> {
         self.change_workspace(workspace, |workspace| workspace.stage = Stage::Deleted).await?;
-        self.schedule_purge(workspace).await
+        // The workspace is deleted either way, and the hourly job schedules a purge that is missing.
+        self.schedule_purge(workspace).await.unwrap_or_else(|error| error.report());
+        Ok(())
     }
 
-    pub async fn schedule_purge(&self, workspace: WorkspaceId) -> Result<(), Error> {
-        Ok(self
-            .jobs
-            .schedule(workspace, &Task::PurgeWorkspace { after: String::new() }, Duration::ZERO)
-            .await?)
+    pub async fn schedule_purge(&self, workspace: WorkspaceId) -> StoreResult<()> {
+        self.jobs.schedule(workspace, &Task::PurgeWorkspace { after: String::new() }, Duration::ZERO).await
     }
 
     /// The last step of a purge. The record stays, without the owner's address and the settings.

@@ -107,7 +107,7 @@ fn link_cell(link: &Link, settings: &LinkSettings, origin: &Origin, column: Link
         StartsAt => or_empty(settings.starts_at),
         ExpiresAt => or_empty(settings.expires_at),
         MaxClicks => or_empty(settings.max_clicks),
-        PasswordHash => or_empty(settings.password_hash.as_ref()),
+        PasswordHash => or_empty(settings.password.as_ref()),
         FallbackUrl => or_empty(settings.fallback_url.as_ref()),
         ForwardQuery => settings.forward_query.to_string(),
         Variants => json_or_empty(&settings.variants),

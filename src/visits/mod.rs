@@ -110,9 +110,9 @@ impl Visits {
         let link = self.links.find(domain, visitor.path()).await?;
         let outcome = self.follow(&link, visitor, password, recorder).await;
         match (outcome, &link.options().fallback_url) {
-            (Err(Error::Expired | Error::Disabled | Error::UsedUp), Some(fallback)) => Ok(fallback_redirect(
-                self.location_header(Location::of(fallback).as_ref(), &link, visitor)?,
-            )),
+            (Err(Error::Expired | Error::Disabled | Error::ClickCapReached), Some(fallback)) => Ok(
+                fallback_redirect(self.location_header(Location::of(fallback).as_ref(), &link, visitor)?),
+            ),
             (outcome, _) => outcome,
         }
     }
@@ -137,14 +137,14 @@ impl Visits {
         let mut agent = ParsedUserAgent::of(visitor.user_agent());
         let status = match (&options.password_hash, password) {
             (Some(hash), Some(password)) => {
-                self.check_not_used_up(link).await?;
+                self.check_click_cap(link).await?;
                 self.password_checker.check(link.target.id, visitor.address(), password, hash).await?;
                 // A visitor who knows the password is not a crawler, whatever its user agent says.
                 agent.is_bot = false;
                 // 303 makes the browser send a `GET`, so the password is not posted to the destination.
                 303
             }
-            (Some(_), None) => return self.check_not_used_up(link).await.map(|()| Outcome::AskPassword),
+            (Some(_), None) => return self.check_click_cap(link).await.map(|()| Outcome::AskPassword),
             (None, _) => redirect_status(link, intent)?,
         };
         let (location, variant) = self.destination(link, visitor)?;
@@ -155,7 +155,7 @@ impl Visits {
                 recorder.count_in_stats_only(&click);
             }
             Some(_) => {
-                self.check_not_used_up(link).await?;
+                self.check_click_cap(link).await?;
                 recorder.count(&click);
                 return Ok(Outcome::HiddenFromBot);
             }
@@ -213,7 +213,7 @@ impl Visits {
     ) -> Result<Bytes, Error> {
         let location = location.ok_or(Error::UnusableDestination)?;
         if self.directory.is_blocked(location) {
-            return Err(Error::Stopped);
+            return Err(Error::StoppedByOperator);
         }
         Ok(if link.forward_query {
             forward_query(&location.text, visitor.query())
@@ -222,9 +222,11 @@ impl Visits {
         })
     }
 
-    async fn check_not_used_up(&self, link: &CachedLink) -> Result<(), Error> {
+    async fn check_click_cap(&self, link: &CachedLink) -> Result<(), Error> {
         match link.options().max_clicks {
-            Some(cap) if self.links.current(link).await?.clicks.people >= cap => Err(Error::UsedUp),
+            Some(cap) if self.links.read_from_store(link).await?.clicks.people >= cap => {
+                Err(Error::ClickCapReached)
+            }
             _ => Ok(()),
         }
     }
@@ -235,7 +237,7 @@ impl Visits {
         }
         let link = self.links.find(domain, path).await?;
         self.links.check_live(&link)?;
-        self.check_not_used_up(&link).await?;
+        self.check_click_cap(&link).await?;
         let options = link.options();
         let own_location = link.location.clone().ok_or(Error::UnusableDestination)?;
         // If the link has variants, no visitor gets its own URL.
@@ -248,14 +250,14 @@ impl Visits {
             }
         }
         if locations.is_empty() {
-            return Err(Error::Stopped);
+            return Err(Error::StoppedByOperator);
         }
         if options.has_password_or_cap() {
             locations.clear();
         }
         let clicks = match link.workspace {
             // If the store is unreachable, the page is still useful without the count.
-            None => self.links.current(&link).await.ok().map(|link| link.clicks.people),
+            None => self.links.read_from_store(&link).await.ok().map(|link| link.clicks.people),
             Some(_) => None,
         };
         Ok(Outcome::Preview(Preview { locations, clicks, link }))
@@ -273,7 +275,7 @@ impl Visits {
                 && url.path().strip_prefix('/') == Some(visitor.path())
         };
         match Location::of(url).filter(|_| !url.parse().is_ok_and(is_this_request)) {
-            Some(location) if self.directory.is_blocked(&location) => Err(Error::Stopped),
+            Some(location) if self.directory.is_blocked(&location) => Err(Error::StoppedByOperator),
             Some(location) => Ok(fallback_redirect(location.text)),
             None => Err(Error::NoSuchLink),
         }

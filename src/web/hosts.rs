@@ -73,11 +73,11 @@ async fn handle_unrouted_path(
     recorder: Data<ClickRecorder>,
 ) -> HttpResponse {
     let site = state.directory.site(client::host(request.head()));
-    let is_product_path = Code::is_product_path(client::path(request.head()));
+    let is_own_route = Code::is_own_route(client::path(request.head()));
     match site {
         Site::Www => redirect_to_root_domain(&request, &state),
-        Site::Alias if is_product_path => redirect_to_root_domain(&request, &state),
-        Site::Root if is_product_path => pages::error_page(&Error::NoSuchRoute, DomainId::ROOT),
+        Site::Alias if is_own_route => redirect_to_root_domain(&request, &state),
+        Site::Root if is_own_route => pages::error_page(&Error::NoSuchRoute, DomainId::ROOT),
         _ => match site.domain() {
             Some(domain) => short_link::respond(domain, &request, payload, &state, &recorder).await,
             None => pages::unknown_host(),

@@ -62,7 +62,7 @@ pub fn listen(
                 if let Some(response) = short_link::respond_from_memory(request.request(), &state, &recorder)
                 {
                     if let Some((metrics, start)) = timer {
-                        metrics.record(RequestKind::WarmVisit, response.status(), start.elapsed());
+                        metrics.record(RequestKind::VisitFromMemory, response.status(), start.elapsed());
                     }
                     return Either::Left(ready(Ok(request.into_response(response))));
                 }

@@ -137,6 +137,36 @@ async fn a_restore_migrates_its_backup_in_a_store_that_has_run_every_step() {
 }
 
 #[tokio::test]
+async fn a_step_continues_from_its_stored_cursor() {
+    let backend = Backend::sqlite();
+    let node = Node::start(backend.open().await).await;
+    let acme = node.workspace("acme").await;
+    node.create(&acme, json!({"url": "https://example.com/", "code": "before"})).await;
+    let later = node.create(&acme, json!({"url": "https://example.com/", "code": "later"})).await;
+    let list = LINK_LIST.of_workspace(acme.id);
+    for (key, _) in node.records(&list).await {
+        node.set_record(&list, &key, None).await;
+    }
+    node.set_record(&MIGRATIONS.single(), "rebuild_indexes/cursor", Some(r#"{"links":"0 before"}"#)).await;
+
+    migrations::run_to_end(&node, &node.job_handler.runner()).await.unwrap();
+    node.links.search.get(acme.id, later.handle()).await.unwrap();
+    assert_eq!(node.records(&list).await.len(), 1);
+    assert_eq!(finished_steps(&node).await, STEPS);
+}
+
+#[test]
+fn commands_show_that_a_setting_names_an_empty_store() {
+    let backend = Backend::sqlite();
+    let folder = TempDir::new().unwrap();
+    let repair =
+        Server::command(&folder, &[backend.setting()]).args(["admin", "repair", "--dry-run"]).output();
+    assert!(!repair.unwrap().status.success());
+    let migrated: Value = serde_json::from_slice(&run(&backend, &["migrate"])).unwrap();
+    assert_eq!(migrated, json!({"previous_format": null, "format": 2, "steps": STEPS}));
+}
+
+#[tokio::test]
 async fn a_job_survives_a_backup_and_a_restore() {
     let source = Backend::sqlite();
     let node = Node::start(source.open().await).await;

@@ -14,8 +14,8 @@ use crate::support::{
 on_every_store!(links_are_deleted_once_they_have_been_expired_for_long);
 
 async fn links_are_deleted_once_they_have_been_expired_for_long(backend: Backend) {
-    let maker = Server::on(&backend);
-    let tenant = maker.tenant("acme").await;
+    let first_node = Server::on(&backend);
+    let tenant = first_node.tenant("acme").await;
     let ended = |days: i64| json!({"expires_at": now() - jiff::SignedDuration::from_hours(24 * days)});
     let recent = tenant.link(ended(29)).await;
     let lasting = tenant.link(json!({})).await;

@@ -20,7 +20,7 @@ use crate::{
     tenants::Tenants,
 };
 
-/// The fields of the form or the open API, as they were sent. An empty field counts as absent.
+/// The fields of the form or the anonymous API, as they were sent. An empty field counts as absent.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 #[serde(default)]
 pub struct AnonymousLinkInput {
@@ -43,7 +43,7 @@ pub struct AnonymousLinks {
 }
 
 /// A request whose destination has no link in the URL index.
-struct Unindexed<'a> {
+struct UnindexedRequest<'a> {
     request_index: usize,
     destination: &'a Destination,
     /// What the index has for the URL: a code whose link is gone, or leads elsewhere.
@@ -113,7 +113,7 @@ impl AnonymousLinks {
         }
     }
 
-    /// The one link that everyone gets for this destination. Requests of the same moment share a batch.
+    /// The one link that everyone gets for this destination. Concurrent requests share a batch.
     async fn indexed_link(self: &Arc<Self>, destination: Destination) -> StoreResult<Link> {
         for _ in 0..MAX_CODE_COLLISIONS {
             let links = Arc::clone(self);
@@ -146,7 +146,7 @@ impl AnonymousLinks {
                 .filter(|link| link.url == destination.text() && link.workspace.is_none() && link.is_plain());
             // A second request for the same URL finds the first one's link at its next try.
             if link.is_none() && unindexed_urls.insert(destination.text()) {
-                unindexed.push(Unindexed { request_index, destination, stale_code });
+                unindexed.push(UnindexedRequest { request_index, destination, stale_code });
             }
             results.push(link);
         }
@@ -162,16 +162,16 @@ impl AnonymousLinks {
     /// between leaves only a link that nobody knows.
     async fn insert_and_index<'a>(
         &self,
-        requests: Vec<Unindexed<'a>>,
-    ) -> StoreResult<Vec<(Unindexed<'a>, Link)>> {
+        requests: Vec<UnindexedRequest<'a>>,
+    ) -> StoreResult<Vec<(UnindexedRequest<'a>, Link)>> {
         let counters = self.store.next_counter(requests.len() as u64).await?..;
-        let with_link = |(request, counter): (Unindexed<'a>, u64)| {
+        let with_link = |(request, counter): (UnindexedRequest<'a>, u64)| {
             let link = self.new_link(Code::generate(counter, self.alphabet), request.destination, None);
             (request, link)
         };
         let inserted = self.insert(requests.into_iter().zip(counters).map(with_link).collect()).await?;
 
-        let index_write = |(request, link): &(Unindexed, Link)| {
+        let index_write = |(request, link): &(UnindexedRequest, Link)| {
             let replacing = request.stale_code.clone();
             Some(UrlIndexWrite { url: UrlDigest::of(&link.url), code: link.key.code.clone(), replacing })
         };

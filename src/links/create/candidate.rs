@@ -20,7 +20,7 @@ pub(super) enum CodeChoice {
     Random {
         length: usize,
     },
-    /// From the store's counter.
+    /// The code is generated from the store's counter.
     Generated,
 }
 
@@ -35,7 +35,7 @@ pub(super) struct Candidate {
     pub reuse: bool,
     pub is_imported: bool,
     pub unique_key: Option<UniqueKey>,
-    /// The reservation that its own will replace.
+    /// An abandoned reservation of `unique_key`, which this link's reservation will replace.
     pub abandoned_reservation: Option<Reservation>,
     /// The revision of the deleted link whose code it will take over.
     pub tombstone: Option<Revision>,

@@ -1,4 +1,5 @@
-//! Makes a workspace's links: one, many, or those of an import. Each runs rounds until all have a result.
+//! Makes a workspace's links: one, many, or those of an import. A call repeats rounds (see `round.rs`)
+//! until every request has a result.
 
 use std::{mem, sync::Arc};
 
@@ -117,12 +118,12 @@ impl LinkCreator {
             let candidate = async {
                 let link = link?;
                 let candidate = builder.build(index, &link.input).await?;
-                link.complete(candidate)
+                link.add_imported_fields(candidate)
             };
             progress.add_request(index, candidate.await)?;
         }
         match dry_run {
-            Some(dry_run) => self.predict(context, progress, dry_run).await,
+            Some(dry_run) => self.dry_run_results(context, progress, dry_run).await,
             None => self.run_rounds(context, progress).await,
         }
     }
@@ -144,7 +145,7 @@ impl LinkCreator {
     }
 
     /// The results that [`Self::run_rounds`] would have, from the steps that only read.
-    async fn predict(
+    async fn dry_run_results(
         &self,
         context: &WriteContext<'_>,
         mut progress: Progress,

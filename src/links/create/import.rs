@@ -1,4 +1,4 @@
-//! What an import adds to making a link: the link's earlier life, and a dry run.
+//! What an import adds to making a link: its dates, clicks and password hash from the file, and a dry run.
 
 use std::hash::{BuildHasher, Hash};
 
@@ -30,7 +30,7 @@ pub struct ImportedLink {
 
 impl ImportedLink {
     /// Adds those fields to the candidate that was built from `input`.
-    pub(super) fn complete(self, mut candidate: Candidate) -> Result<Candidate, Error> {
+    pub(super) fn add_imported_fields(self, mut candidate: Candidate) -> Result<Candidate, Error> {
         let link = &mut candidate.link;
         if let Some(hash) = &self.password_hash {
             password::check_imported(hash).map_err(|reason| Error::invalid("password_hash", reason))?;

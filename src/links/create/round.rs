@@ -38,7 +38,7 @@ pub(super) struct Round<'a> {
     pub context: &'a WriteContext<'a>,
 }
 
-/// The workspace's limit on links. The entries of its list are what is counted.
+/// The workspace's limit on links. It counts the index entries in the workspace's list of links.
 pub(super) async fn link_quota(
     store: &dyn Store,
     tenants: &Tenants,
@@ -164,7 +164,7 @@ impl Round<'_> {
             Some(ReservationRequest {
                 key: candidate.unique_key.clone()?,
                 link: (&candidate.link).into(),
-                abandoned: candidate.abandoned_reservation.clone(),
+                replacing: candidate.abandoned_reservation.clone(),
             })
         };
         let reserve = |requests| {

@@ -64,7 +64,7 @@ pub fn position_prefix(position: u64) -> String {
 }
 
 /// The inverse of [`list_key`].
-pub fn handle_in(list_key: &str) -> Option<LinkHandle> {
+pub fn parse_list_key(list_key: &str) -> Option<LinkHandle> {
     let number = u128::from_str_radix(list_key, 16).ok()?;
     Some(LinkHandle { position: !(number >> 64) as u64, id: LinkId(number as i64) })
 }

@@ -7,8 +7,8 @@ mod repair;
 pub(super) mod reservations;
 mod storage;
 
-pub(super) use entry::{IndexEntry, handle_in, is_live_in, list_key, position_prefix};
-pub use repair::repair_indexes;
+pub(super) use entry::{IndexEntry, is_live_in, list_key, parse_list_key, position_prefix};
+pub use repair::{IndexRepair, RepairCursor};
 pub(super) use reservations::TIME_TO_WRITE;
 pub use storage::index_restored_links;
 pub(super) use storage::{

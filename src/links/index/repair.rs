@@ -1,90 +1,153 @@
 //! Brings the indexes back in line with the links, while nodes keep writing both.
+//!
+//! It first reads each index and removes the entries that have no link. It then scans the links and adds the
+//! entries that are missing. In that order, an entry that a writer needed again at the wrong moment is put back.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tokio::time::Instant;
 
 use super::{
     entry::{IndexEntry, IndexValue},
-    reservations::{self, ABANDONED_AFTER, ReservationRequest, ReservationStatus, UniqueKey},
+    reservations::{self, ABANDONED_AFTER, Reservation, ReservationRequest, ReservationStatus, UniqueKey},
     storage,
 };
 use crate::{
     model::{Link, WorkspaceId},
     store::{
-        Collection, LinkRef, Repair, Store, StoreResult, Table,
+        Collection, LinkRef, Repair, Store, StoreResult, Swap,
         collections::{self, RESERVATIONS, Rebuild},
+        prefix_end,
     },
-    support::clock::Clock,
+    support::{bulk, clock::Clock},
 };
 
 const PAGE_SIZE: u16 = 500;
-/// How many entries with no link are collected before one wait for [`ABANDONED_AFTER`]. About 20 MB.
+/// A run collects at most about this many entries with no link, which take some 20 MB.
 const MAX_SUSPECTS: usize = 100_000;
 
-/// Removes the entries that have no link, and adds the missing entries of the `active` workspaces.
-pub async fn repair_indexes(
-    store: &dyn Store,
-    active: &HashSet<WorkspaceId>,
-    clock: &Clock,
-    repair: &mut Repair,
-) -> StoreResult<()> {
-    let mut index_repair = IndexRepair { store, clock, repair };
-    // Removing comes first, so that an entry which a writer needed again at that moment is put back.
-    index_repair.remove_abandoned().await?;
-    index_repair.add_missing(active).await
+/// Where a repair continues.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RepairCursor {
+    /// Removing entries, after the key `after` of `collection`, and then in the collections with later names.
+    Indexes { collection: String, after: String },
+    /// Adding entries, from this cursor of the scan of all links.
+    Links(String),
 }
 
-struct IndexRepair<'a> {
-    store: &'a dyn Store,
-    clock: &'a Clock,
-    repair: &'a mut Repair,
+impl Default for RepairCursor {
+    fn default() -> Self {
+        Self::Indexes { collection: String::new(), after: String::new() }
+    }
+}
+
+pub struct IndexRepair<'a> {
+    pub store: &'a dyn Store,
+    pub clock: &'a Clock,
+    /// Entries are added only for these workspaces. The others are being purged.
+    pub active_workspaces: &'a HashSet<WorkspaceId>,
+    pub repair: &'a mut Repair,
 }
 
 impl IndexRepair<'_> {
-    async fn remove_abandoned(&mut self) -> StoreResult<()> {
-        let mut suspects = Vec::new();
-        let mut with_reservations = Vec::new();
-        for name in self.store.collections().await? {
-            match collections::identify(&name) {
-                Some((&RESERVATIONS, Some(id))) => with_reservations.push(WorkspaceId(id)),
-                Some((kind, Some(id))) if kind.rebuild == Rebuild::FromLinks => {
-                    self.collect_suspects(&kind.of_workspace(WorkspaceId(id)), &mut suspects).await?;
+    /// Works for about `time_limit`, and returns where to continue. `None` means that the repair is complete.
+    pub async fn run(
+        &mut self,
+        cursor: RepairCursor,
+        time_limit: Duration,
+    ) -> StoreResult<Option<RepairCursor>> {
+        let deadline = Instant::now() + time_limit;
+        let link_cursor = match cursor {
+            RepairCursor::Links(cursor) => cursor,
+            RepairCursor::Indexes { collection, after } => {
+                let mut suspects = Vec::new();
+                let next = self.check_indexes(&collection, after, deadline, &mut suspects).await?;
+                self.remove_suspects(suspects).await?;
+                if next.is_some() {
+                    return Ok(next);
                 }
-                _ => {}
+                String::new()
             }
-        }
-        self.remove_suspects(&mut suspects).await?;
-        for workspace in with_reservations {
-            self.remove_abandoned_reservations(workspace).await?;
-        }
-        Ok(())
+        };
+        Ok(self.add_missing(link_cursor, deadline).await?.map(RepairCursor::Links))
     }
 
-    /// A suspect is an entry that no link needs at this moment.
-    async fn collect_suspects(
+    /// Removes abandoned reservations, and collects the suspects: the entries that no link needs at this moment.
+    async fn check_indexes(
+        &mut self,
+        first_name: &str,
+        mut after: String,
+        deadline: Instant,
+        suspects: &mut Vec<IndexEntry>,
+    ) -> StoreResult<Option<RepairCursor>> {
+        for name in self.store.collections().await?.into_iter().filter(|name| **name >= *first_name) {
+            let Some((kind, Some(id))) =
+                collections::identify(&name).filter(|(kind, _)| kind.rebuild == Rebuild::FromLinks)
+            else {
+                continue;
+            };
+            let workspace = WorkspaceId(id);
+            let collection = kind.of_workspace(workspace);
+            if name != first_name {
+                after.clear();
+            }
+            loop {
+                let page = self.store.scan(&collection, &after, &prefix_end(""), PAGE_SIZE).await?;
+                let Some((last_key, _)) = page.last() else { break };
+                after = last_key.clone();
+                if *kind == RESERVATIONS {
+                    let page = self.remove_damaged::<Reservation>(&collection, page).await?;
+                    self.remove_abandoned_reservations(
+                        workspace,
+                        page.into_iter().map(|(key, _)| UniqueKey(key)).collect(),
+                    )
+                    .await?;
+                } else {
+                    let page = self.remove_damaged(&collection, page).await?.into_iter();
+                    let entries =
+                        page.map(|(key, value)| IndexEntry { collection: collection.clone(), key, value });
+                    suspects.extend(self.filter_by_need(entries.collect(), false).await?);
+                }
+                if Instant::now() >= deadline || suspects.len() >= MAX_SUSPECTS {
+                    return Ok(Some(RepairCursor::Indexes { collection: name, after }));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Removes the records that cannot be decoded, and returns the others.
+    async fn remove_damaged<T: DeserializeOwned>(
         &mut self,
         collection: &Collection,
-        suspects: &mut Vec<IndexEntry>,
-    ) -> StoreResult<()> {
-        let table = Table::<IndexValue>::new(self.store, collection.clone());
-        let mut after = String::new();
-        loop {
-            let page = table.page("", &after, PAGE_SIZE).await?;
-            let Some((last_key, _)) = page.last() else { return Ok(()) };
-            after = last_key.clone();
-            let entry = |(key, value)| IndexEntry { collection: collection.clone(), key, value };
-            suspects.extend(self.filter_by_need(page.into_iter().map(entry).collect(), false).await?);
-            if suspects.len() >= MAX_SUSPECTS {
-                self.remove_suspects(suspects).await?;
+        page: Vec<(String, String)>,
+    ) -> StoreResult<Vec<(String, T)>> {
+        let mut decoded = Vec::new();
+        let mut removals = Vec::new();
+        for (key, text) in page {
+            match serde_json::from_str(&text) {
+                Ok(value) => decoded.push((key, value)),
+                Err(_) => removals.push(Swap { key, expected: Some(text), wanted: None }),
             }
         }
+        self.repair.count_removed(collection, removals.len());
+        if !self.repair.dry_run {
+            self.store.swap(collection, &removals).await?;
+        }
+        Ok(decoded)
     }
 
-    /// A writer adds its entries before its link, so this first waits for the writers that are under way.
-    async fn remove_suspects(&mut self, suspects: &mut Vec<IndexEntry>) -> StoreResult<()> {
+    /// A writer adds its entries before its link, so this first waits for the writes that are in progress.
+    async fn remove_suspects(&mut self, suspects: Vec<IndexEntry>) -> StoreResult<()> {
         if !suspects.is_empty() {
             self.clock.sleep(ABANDONED_AFTER).await;
         }
-        for page in std::mem::take(suspects).chunks(PAGE_SIZE.into()) {
+        for page in suspects.chunks(PAGE_SIZE.into()) {
             let unneeded = self.filter_by_need(page.to_vec(), false).await?;
             // A writer that lost a race has removed its own entries by now.
             let abandoned = self.filter_by_presence(unneeded, true).await?;
@@ -96,49 +159,44 @@ impl IndexRepair<'_> {
         Ok(())
     }
 
-    async fn remove_abandoned_reservations(&mut self, workspace: WorkspaceId) -> StoreResult<()> {
-        let table = reservations::table(self.store, workspace);
-        let mut after = String::new();
-        loop {
-            let page = table.page("", &after, PAGE_SIZE).await?;
-            let Some((last_key, _)) = page.last() else { return Ok(()) };
-            after = last_key.clone();
-            let keys: Vec<_> = page.into_iter().map(|(key, _)| UniqueKey(key)).collect();
-            let now = self.clock.now();
-            let mut removals = Vec::new();
-            for (key, status) in
-                reservations::with_statuses(self.store, workspace, keys, |key| Some(key), now).await?
-            {
-                if let ReservationStatus::Free { abandoned: abandoned @ Some(_) } = status {
-                    removals.push((key.0, abandoned, None));
-                }
-            }
-            self.repair.count_removed(&RESERVATIONS.of_workspace(workspace), removals.len());
-            if !self.repair.dry_run {
-                table.swap(removals).await?;
+    async fn remove_abandoned_reservations(
+        &mut self,
+        workspace: WorkspaceId,
+        keys: Vec<UniqueKey>,
+    ) -> StoreResult<()> {
+        let statuses =
+            reservations::with_statuses(self.store, workspace, keys, |key| Some(key), self.clock.now());
+        let mut removals = Vec::new();
+        for (key, status) in statuses.await? {
+            if let ReservationStatus::Free { abandoned: abandoned @ Some(_) } = status {
+                removals.push((key.0, abandoned, None));
             }
         }
-    }
-
-    async fn add_missing(&mut self, active: &HashSet<WorkspaceId>) -> StoreResult<()> {
-        let mut highest_position = 0;
-        // With no workspace there is nothing to index, however many anonymous links there are.
-        let mut cursor = Some(String::new()).filter(|_| !active.is_empty());
-        while let Some(start) = cursor {
-            let (mut links, next) = self.store.scan_links(&start).await?;
-            cursor = next;
-            links.retain(|link| link.workspace.is_some_and(|workspace| active.contains(&workspace)));
-            highest_position =
-                links.iter().map(|link| link.details.position).fold(highest_position, u64::max);
-            self.add_missing_entries(&links).await?;
-            self.add_missing_external_ids(&links).await?;
-        }
-        // A failover can lose increments, and the counter would then give a position to a second link.
-        self.repair.counter_raised_by = highest_position.saturating_sub(self.store.counter().await?);
-        if !self.repair.dry_run && self.repair.counter_raised_by > 0 {
-            self.store.next_counter(self.repair.counter_raised_by).await?;
+        self.repair.count_removed(&RESERVATIONS.of_workspace(workspace), removals.len());
+        if !self.repair.dry_run {
+            reservations::table(self.store, workspace).swap(removals).await?;
         }
         Ok(())
+    }
+
+    async fn add_missing(&mut self, mut cursor: String, deadline: Instant) -> StoreResult<Option<String>> {
+        // With no workspace there is nothing to index, however many anonymous links there are.
+        if self.active_workspaces.is_empty() {
+            return Ok(None);
+        }
+        loop {
+            let (mut links, next) = self.store.scan_links(&cursor).await?;
+            links.retain(|link| {
+                link.workspace.is_some_and(|workspace| self.active_workspaces.contains(&workspace))
+            });
+            self.add_missing_entries(&links).await?;
+            self.add_missing_external_ids(&links).await?;
+            self.raise_counter(&links).await?;
+            match next {
+                Some(next) if Instant::now() < deadline => cursor = next,
+                next => return Ok(next),
+            }
+        }
     }
 
     async fn add_missing_entries(&mut self, links: &[Link]) -> StoreResult<()> {
@@ -159,26 +217,56 @@ impl IndexRepair<'_> {
         let mut by_workspace = HashMap::<_, Vec<_>>::new();
         for link in links {
             if let Some((workspace, id)) = link.workspace.zip(link.details.external_id.as_deref()) {
-                by_workspace
-                    .entry(workspace)
-                    .or_default()
-                    .push((UniqueKey::for_external_id(id), LinkRef::from(link)));
+                by_workspace.entry(workspace).or_default().push((UniqueKey::for_external_id(id), link));
             }
         }
         for (workspace, wanted) in by_workspace {
+            let collection = RESERVATIONS.of_workspace(workspace);
+            let stored = self.with_stored::<_, Reservation>(&collection, wanted, |(key, _)| &key.0).await?;
             let now = self.clock.now();
-            let statuses =
-                reservations::with_statuses(self.store, workspace, wanted, |(key, _)| Some(key), now).await?;
+            // Only a reservation that exists has a status to look up.
+            let statuses = reservations::with_statuses(
+                self.store,
+                workspace,
+                stored,
+                |((key, _), stored)| stored.as_ref().and(Some(key)),
+                now,
+            );
             let mut requests = Vec::new();
-            for ((key, link), status) in statuses {
-                if let ReservationStatus::Free { abandoned } = status {
-                    requests.push(ReservationRequest { key, link, abandoned });
+            for (((key, link), _), status) in statuses.await? {
+                match status {
+                    ReservationStatus::Free { abandoned } => {
+                        requests.push(ReservationRequest {
+                            key,
+                            link: LinkRef::from(link),
+                            replacing: abandoned,
+                        });
+                    }
+                    ReservationStatus::Taken(other) if other.id != link.id => {
+                        self.repair.note_duplicate_external_id(link)
+                    }
+                    ReservationStatus::Taken(_) | ReservationStatus::Pending(_) => {}
                 }
             }
-            self.repair.count_added(&RESERVATIONS.of_workspace(workspace), requests.len());
+            self.repair.count_added(&collection, requests.len());
             if !self.repair.dry_run {
                 reservations::reserve(self.store, workspace, requests, now).await?;
             }
+        }
+        Ok(())
+    }
+
+    /// A failover can lose increments, and the counter would then give a position to a second link.
+    async fn raise_counter(&mut self, links: &[Link]) -> StoreResult<()> {
+        let Some(highest_position) = links.iter().map(|link| link.details.position).max() else {
+            return Ok(());
+        };
+        let shortfall = highest_position.saturating_sub(self.store.counter().await?);
+        if self.repair.dry_run {
+            self.repair.counter_raised_by = self.repair.counter_raised_by.max(shortfall);
+        } else if shortfall > 0 {
+            self.store.next_counter(shortfall).await?;
+            self.repair.counter_raised_by += shortfall;
         }
         Ok(())
     }
@@ -202,14 +290,29 @@ impl IndexRepair<'_> {
     ) -> StoreResult<Vec<IndexEntry>> {
         let mut kept = Vec::new();
         for (collection, entries) in storage::by_collection(entries) {
-            let keys: Vec<_> = entries.iter().map(|(key, _)| key.clone()).collect();
-            let stored = Table::<IndexValue>::new(self.store, collection.clone()).get_many(&keys).await?;
-            for ((key, value), stored) in entries.into_iter().zip(stored) {
-                if stored.is_some() == is_stored {
+            for ((key, value), stored) in
+                self.with_stored::<_, IndexValue>(&collection, entries, |(key, _)| key).await?
+            {
+                if stored.is_some_and(|stored| stored.link == value.link) == is_stored {
                     kept.push(IndexEntry { collection: collection.clone(), key, value });
                 }
             }
         }
         Ok(kept)
+    }
+
+    /// Pairs each item with its record. A damaged record counts as absent, since a dry run has left it in place.
+    async fn with_stored<Item, Record: DeserializeOwned>(
+        &self,
+        collection: &Collection,
+        items: Vec<Item>,
+        key: impl Fn(&Item) -> &String,
+    ) -> StoreResult<Vec<(Item, Option<Record>)>> {
+        let read = |keys: Vec<String>| async move { self.store.records(collection, &keys).await };
+        let texts = bulk::with_found(items, |item| Some(key(item).clone()), read).await?;
+        Ok(texts
+            .into_iter()
+            .map(|(item, text)| (item, text.and_then(|text| serde_json::from_str(&text).ok())))
+            .collect())
     }
 }

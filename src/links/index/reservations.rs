@@ -5,7 +5,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -49,7 +49,7 @@ impl UniqueKey {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reservation {
-    link: LinkRef,
+    pub link: LinkRef,
     at: Timestamp,
 }
 
@@ -60,7 +60,7 @@ pub enum ReservationStatus {
     /// This link has the key.
     Taken(Box<Link>),
     /// The key is reserved for a link that is about to be written.
-    Pending(LinkId),
+    Pending(Reservation),
 }
 
 pub(super) fn table(store: &dyn Store, workspace: WorkspaceId) -> Table<'_, Reservation> {
@@ -106,7 +106,7 @@ pub async fn with_statuses<T>(
                 ReservationStatus::Taken(link.into())
             }
             (Some(reservation), _) if now.duration_since(reservation.at).unsigned_abs() < ABANDONED_AFTER => {
-                ReservationStatus::Pending(reservation.link.id)
+                ReservationStatus::Pending(reservation)
             }
             (abandoned, _) => ReservationStatus::Free { abandoned },
         };
@@ -118,8 +118,8 @@ pub async fn with_statuses<T>(
 pub struct ReservationRequest {
     pub key: UniqueKey,
     pub link: LinkRef,
-    /// From [`ReservationStatus::Free`].
-    pub abandoned: Option<Reservation>,
+    /// The stored reservation to replace: an abandoned one, or an earlier one of the same link.
+    pub replacing: Option<Reservation>,
 }
 
 /// For each request, whether it got its key before another request did.
@@ -129,26 +129,58 @@ pub async fn reserve(
     requests: Vec<ReservationRequest>,
     now: Timestamp,
 ) -> StoreResult<Vec<bool>> {
-    let swap =
-        |ReservationRequest { key, link, abandoned }| (key.0, abandoned, Some(Reservation { link, at: now }));
+    let swap = |ReservationRequest { key, link, replacing }| {
+        // A reservation must differ from the one that it replaces, so that a late release of that one misses it.
+        let is_same_time = replacing.as_ref().is_some_and(|old: &Reservation| old.at == now);
+        let at = now + SignedDuration::from_millis(is_same_time.into());
+        (key.0, replacing, Some(Reservation { link, at }))
+    };
     table(store, workspace).swap(requests.into_iter().map(swap).collect::<Vec<_>>()).await
 }
 
-/// Each pair is an earlier state of a link and its current state, if it has one. This releases the keys
-/// that the earlier state had reserved and that do not fit the current one.
-pub async fn release(store: &dyn Store, links: &[(&Link, Option<&Link>)]) -> StoreResult<()> {
-    let mut by_workspace = HashMap::<_, (Vec<String>, Vec<LinkId>)>::new();
-    for (earlier, current) in links {
-        let Some(workspace) = earlier.workspace else { continue };
-        let unused =
-            UniqueKey::all_of(earlier).filter(|key| current.is_none_or(|current| !key.fits(current)));
-        by_workspace.entry(workspace).or_default().extend(unused.map(|key| (key.0, earlier.id)));
+/// A reservation that its link no longer needs, as it was when it was read.
+pub struct UnneededReservation {
+    workspace: WorkspaceId,
+    key: UniqueKey,
+    reservation: Reservation,
+}
+
+impl UnneededReservation {
+    pub fn link_id(&self) -> LinkId {
+        self.reservation.link.id
     }
-    for (workspace, (keys, link_ids)) in by_workspace {
-        let keep_others = |index: usize, stored: Option<Reservation>| {
-            stored.filter(|reservation| reservation.link.id != link_ids[index])
-        };
-        table(store, workspace).update_many(&keys, keep_others).await?;
+}
+
+/// Each pair is a link and its next state, if it has one. This reads the link's reservations that do not fit that state.
+pub async fn find_unneeded(
+    store: &dyn Store,
+    links: &[(&Link, Option<&Link>)],
+) -> StoreResult<Vec<UnneededReservation>> {
+    let mut by_workspace = HashMap::<_, Vec<_>>::new();
+    for (link, next) in links {
+        let Some(workspace) = link.workspace else { continue };
+        let keys = UniqueKey::all_of(link).filter(|key| next.is_none_or(|next| !key.fits(next)));
+        by_workspace.entry(workspace).or_default().extend(keys.map(|key| (key, link.id)));
+    }
+    let mut unneeded = Vec::new();
+    for (workspace, keys) in by_workspace {
+        let read = |keys: Vec<String>| async move { table(store, workspace).get_many(&keys).await };
+        for ((key, link_id), stored) in bulk::with_found(keys, |(key, _)| Some(key.0.clone()), read).await? {
+            let own = stored.filter(|reservation| reservation.link.id == link_id);
+            unneeded.extend(own.map(|reservation| UnneededReservation { workspace, key, reservation }));
+        }
+    }
+    Ok(unneeded)
+}
+
+/// Removes each reservation, unless a later edit has renewed it since it was read.
+pub async fn release(store: &dyn Store, unneeded: Vec<UnneededReservation>) -> StoreResult<()> {
+    let mut by_workspace = HashMap::<_, Vec<_>>::new();
+    for UnneededReservation { workspace, key, reservation } in unneeded {
+        by_workspace.entry(workspace).or_default().push((key.0, Some(reservation), None));
+    }
+    for (workspace, removals) in by_workspace {
+        table(store, workspace).swap(removals).await?;
     }
     Ok(())
 }

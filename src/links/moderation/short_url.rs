@@ -26,7 +26,10 @@ impl PastedShortUrl {
         let path = path.strip_prefix('/').unwrap_or("");
         let codes = Code::candidates_for_path(Code::strip_preview_suffix(path).unwrap_or(path));
         if codes.is_empty() {
-            return Err(Error::invalid("link", "must be a whole short URL, or /code for the root"));
+            return Err(Error::invalid(
+                "link",
+                "must be a whole short URL, or /code for a link on the root domain",
+            ));
         }
         Ok(Self { host, codes })
     }

@@ -83,7 +83,7 @@ impl LinkBody {
             starts_at: settings.starts_at,
             expires_at: settings.expires_at,
             max_clicks: settings.max_clicks,
-            has_password: settings.password_hash.is_some(),
+            has_password: settings.password.is_some(),
             fallback_url: settings.fallback_url,
             forward_query: settings.forward_query,
             variants: settings.variants,

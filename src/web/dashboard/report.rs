@@ -33,7 +33,7 @@ pub async fn report_link(mut request: PageRequest) -> PageResult {
 }
 
 async fn save_report(request: &PageRequest) -> Result<(), Error> {
-    request.state.accounts.limit_anonymous(request.client_ip())?;
+    request.state.accounts.check_anonymous_rate_limit(request.client_ip())?;
     let moderation = &request.state.links.moderation;
     let link = match moderation.find_by_short_url(request.form.get("link"), &request.root).await {
         Err(Error::NoSuchLink | Error::Invalid { .. }) => {

@@ -29,8 +29,8 @@ pub fn of(error: &Error) -> StatusCode {
         | Error::InvalidToken
         | Error::Expired
         | Error::Disabled
-        | Error::UsedUp
-        | Error::Stopped
+        | Error::ClickCapReached
+        | Error::StoppedByOperator
         | Error::UnusableDestination => StatusCode::GONE,
         Error::Invalid { .. } => StatusCode::UNPROCESSABLE_ENTITY,
         Error::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,

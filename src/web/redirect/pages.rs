@@ -58,7 +58,7 @@ pub fn error_page(error: &Error, domain: DomainId) -> HttpResponse {
             "This link has expired",
             "The link was only valid for a limited time. Ask the person who sent it to you for a new one.",
         ),
-        Error::Disabled | Error::UsedUp | Error::Stopped | Error::UnusableDestination => {
+        Error::Disabled | Error::ClickCapReached | Error::StoppedByOperator | Error::UnusableDestination => {
             ("This link no longer works", message.as_str())
         }
         Error::Store(_) => (
@@ -93,19 +93,19 @@ pub fn dashboard_error_page(error: &Error) -> HttpResponse {
 
 pub fn unknown_host() -> HttpResponse {
     let explanation = "If this is your domain, verify it in your workspace. If you run the service, open the address in BASE_URL.";
-    notice_without_button(StatusCode::NOT_FOUND, "Nothing is served on this host", explanation)
+    message_without_button(StatusCode::NOT_FOUND, "Nothing is served on this host", explanation)
 }
 
 /// Renders the page that a bot gets in place of a link that has a click cap.
 pub(super) fn hidden_from_bot() -> HttpResponse {
-    notice_without_button(
+    message_without_button(
         StatusCode::OK,
         "Open this link in a browser",
         "This link allows a limited number of clicks, so it does not redirect chat previews or other programs.",
     )
 }
 
-fn notice_without_button(status: StatusCode, title: &str, explanation: &str) -> HttpResponse {
+fn message_without_button(status: StatusCode, title: &str, explanation: &str) -> HttpResponse {
     render(HttpResponse::build(status), &MessagePage { status, title, explanation, button: None })
 }
 

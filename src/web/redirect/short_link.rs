@@ -44,7 +44,7 @@ pub fn respond_from_memory(
 ) -> Option<HttpResponse> {
     let visitor = HttpVisitor { request, state };
     let domain = state.directory.site(visitor.host()).domain()?;
-    if domain == DomainId::ROOT && Code::is_product_path(visitor.path()) {
+    if domain == DomainId::ROOT && Code::is_own_route(visitor.path()) {
         return None;
     }
     if let Some(outcome) = state.visits.visit_from_memory(domain, &visitor, recorder) {

@@ -78,10 +78,13 @@ async fn a_purge_empties_every_collection_of_the_workspace_and_no_other(backend:
     node.tenants.delete_workspace(*acme).await.unwrap();
     node.run_jobs_after(SignedDuration::ZERO).await;
     assert_eq!(node.tenants.workspace_at_any_stage(*acme).await.unwrap().stage, Stage::Purged);
-    // Another node writes clicks that it had buffered.
+    // An import that was in progress writes a link, and another node writes clicks that it had buffered.
+    let deleted = node.tenants.workspace_at_any_stage(*acme).await.unwrap();
+    let late_link = node.create(&deleted, json!({"url": "https://example.com/late"})).await;
     node.set_record(&DAILY_STATS.of_workspace(*acme), "2030-01-01/all", Some("{}")).await;
     node.run_jobs_after(MINUTE).await;
 
+    assert_eq!(node.store.link(&late_link.key).await.unwrap().unwrap().url, "");
     let mut kept_forever = of_rival.clone();
     kept_forever.retain(|kind| kind.retention == Retention::Forever);
     assert_eq!(kinds_that_mention(acme_ids).await, kept_forever);
@@ -106,6 +109,20 @@ async fn the_hourly_job_compacts_stats_and_finds_a_purge_that_was_never_queued()
     assert_eq!(node.tenants.workspace_at_any_stage(deleted).await.unwrap().stage, Stage::Purged);
     let compacted = node.records(&STATS_COMPACTION.single()).await;
     assert_eq!(Vec::from_iter(compacted.into_iter().map(|(key, _)| key)), [active.to_string()]);
+}
+
+#[tokio::test]
+async fn a_recurring_job_that_was_lost_is_scheduled_again() {
+    let backend = Backend::redis();
+    let node = Node::start(backend.open().await).await;
+    node.job_handler.schedule_lost_jobs().await.unwrap();
+    assert_eq!(node.run_jobs_after(MINUTE).await, 1);
+    node.job_handler.schedule_lost_jobs().await.unwrap();
+    assert_eq!(node.run_jobs_after(MINUTE).await, 0);
+
+    backend.write("", "FLUSHALL").await;
+    node.job_handler.schedule_lost_jobs().await.unwrap();
+    assert_eq!(node.run_jobs_after(MINUTE).await, 1);
 }
 
 #[tokio::test]

@@ -1,15 +1,16 @@
 //! `waypost admin repair`.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 use waypost::{
     jobs::Task,
+    links::{IndexRepair, RepairCursor},
     maintenance::repair,
     model::Link,
     store::{
-        Collection, LinkWrite,
+        Collection, LinkWrite, Repair,
         collections::{self, JOB_QUEUES, LINK_LIST, PLAIN_LINKS, RESERVATIONS, Rebuild},
     },
 };
@@ -143,6 +144,44 @@ async fn a_redis_collection_that_was_edited_by_hand_is_listed_and_repaired() {
     assert_eq!(run_repair(&node, true).await, report);
     assert_eq!(run_repair(&node, false).await, report);
     assert_eq!(node.records(&list).await, entries);
+}
+
+#[tokio::test]
+async fn damaged_entries_are_replaced_by_a_repair_that_continues_from_its_cursor() {
+    let backend = Backend::sqlite();
+    let node = Node::start(backend.open().await).await;
+    let acme = node.workspace("acme").await;
+    let link = node.create(&acme, json!({"url": URL, "external_id": "7"})).await;
+    let mut report = json!({});
+    for index in [LINK_LIST, PLAIN_LINKS, RESERVATIONS].map(|kind| kind.of_workspace(acme.id)) {
+        node.set_record(&index, &node.records(&index).await[0].0, Some("{")).await;
+        report[&index.name] = json!({"added": 1, "removed": 1, "recounted": false});
+    }
+    assert_eq!(run_repair(&node, true).await, report);
+
+    let mut repair = Repair::default();
+    let active_workspaces = &HashSet::from([acme.id]);
+    let mut index_repair =
+        IndexRepair { store: &*node.store, clock: &node.clock, active_workspaces, repair: &mut repair };
+    let mut cursors = vec![RepairCursor::default()];
+    while let Some(next) = index_repair.run(cursors.last().unwrap().clone(), Duration::ZERO).await.unwrap() {
+        assert!(!cursors.contains(&next), "{next:?}");
+        cursors.push(next);
+    }
+    assert_eq!(cursors.len(), 5, "the start, a page of each index and a page of links");
+    assert_eq!(json!(repair.collections), report);
+    assert_eq!(node.create(&acme, json!({"url": URL, "external_id": "7"})).await.id, link.id);
+}
+
+#[tokio::test]
+async fn two_links_with_one_external_id_are_reported() {
+    let node = Node::start(FakeStore::with([])).await;
+    let acme = node.workspace("acme").await;
+    let first = node.create(&acme, json!({"url": URL, "external_id": "7"})).await;
+    let reservations = RESERVATIONS.of_workspace(acme.id);
+    node.set_record(&reservations, &node.records(&reservations).await[0].0, None).await;
+    node.create(&acme, json!({"url": URL, "external_id": "7"})).await;
+    assert_eq!(repair(&node, false).await.unwrap().duplicate_external_ids, [first.handle().to_string()]);
 }
 
 #[tokio::test]

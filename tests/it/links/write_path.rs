@@ -2,6 +2,7 @@
 
 use futures_util::future::join_all;
 use serde_json::json;
+use std::time::Duration;
 use waypost::{
     links::LinkInput,
     store::{
@@ -13,6 +14,8 @@ use waypost::{
 use crate::support::{
     api_client::path_of,
     backend::Backend,
+    dashboard_client::email,
+    fake_store::FakeStore,
     node::Node,
     server::{ROOT, SendRequest, Server},
 };
@@ -43,6 +46,28 @@ async fn racing_edits_leave_exactly_the_entries_that_the_link_needs(backend: Bac
     node.links.editor.delete(&node.context(&acme), link.handle()).await.unwrap();
     for index in [LINK_LIST, PLAIN_LINKS, RESERVATIONS] {
         assert_eq!(node.records(&index.of_workspace(acme.id)).await, [], "{}", index.name);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_edit_does_not_release_an_external_id_that_the_next_edit_has_put_back() {
+    // Each offset lets the second edit start at another point of the first.
+    for offset in 0..20 {
+        let store = FakeStore::with([]);
+        let node = Node::start(store.clone()).await;
+        let acme = node.workspace("acme").await;
+        let link = node.create(&acme, json!({"url": URLS[0], "external_id": "a"})).await;
+        store.contents().delay = Duration::from_millis(100);
+        let fast_edit = async {
+            tokio::time::sleep(Duration::from_millis(50 + 100 * offset)).await;
+            store.contents().delay = Duration::ZERO;
+            node.update(&acme, &link, json!({"external_id": "a"})).await
+        };
+        tokio::join!(node.update(&acme, &link, json!({"external_id": "b"})), fast_edit);
+
+        let external_id = node.links.search.get(acme.id, link.handle()).await.unwrap().details.external_id;
+        let found = node.create(&acme, json!({"url": URLS[0], "external_id": external_id})).await;
+        assert_eq!(found.id, link.id, "offset {offset}");
     }
 }
 
@@ -82,10 +107,12 @@ async fn the_operator_sees_who_created_a_link_and_who_last_changed_what() {
     acme.patch(&path_of(&link), json!({"title": "Sale", "url": URLS[1], "password": "secret"}))
         .await
         .expect(200);
-    assert_eq!(shown(), json!([key, key, ["url", "password_hash"]]));
+    assert_eq!(shown(), json!([key, key, ["url", "password"]]));
+    acme.patch(&path_of(&link), json!({"title": "Sale"})).await.expect(200);
+    assert_eq!(shown(), json!([key, key, ["url", "password"]]));
 
     owner.post("/app/w/acme", &[("id", link["id"].as_str().unwrap()), ("action", "pause")]).await.expect(303);
-    assert_eq!(shown(), json!([key, format!("account {}", owner.id()), ["enabled"]]));
+    assert_eq!(shown(), json!([key, email("owner"), ["enabled"]]));
 
     server.admin(&["ban", "/sale"]);
     assert_eq!(shown(), json!([key, "operator", ["banned"]]));

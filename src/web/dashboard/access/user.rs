@@ -42,7 +42,7 @@ impl Extractor for SignedInUser {
                     "This form is out of date. Go back, reload the page and try again.",
                 ));
             }
-            accounts.limit_writes(account_id)?;
+            accounts.check_write_rate_limit(account_id)?;
         }
         let (workspaces, is_operator) =
             tokio::try_join!(accounts.memberships(account_id), accounts.is_operator(account_id))?;

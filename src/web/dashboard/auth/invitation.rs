@@ -58,8 +58,10 @@ async fn join_with_new_account(mut request: PageRequest) -> PageResult {
     let accounts = &request.state.accounts;
     let form = &request.form;
     let joined = async {
-        accounts.limit_anonymous(request.client_ip())?;
-        accounts.accept_as_new(&invitation_token(form), form.get("email"), form.raw("password")).await
+        accounts.check_anonymous_rate_limit(request.client_ip())?;
+        accounts
+            .accept_with_new_account(&invitation_token(form), form.get("email"), form.raw("password"))
+            .await
     };
     match joined.await {
         Ok((session, offer)) => {

@@ -36,7 +36,7 @@ pub async fn show_request_form(request: PageRequest) -> PageResult {
 
 pub async fn mail_reset_link(mut request: PageRequest) -> PageResult {
     let accounts = &request.state.accounts;
-    let within_limit = accounts.limit_anonymous(request.client_ip());
+    let within_limit = accounts.check_anonymous_rate_limit(request.client_ip());
     match within_limit.and_then(|()| accounts.mail_reset_link(request.form.get("email"))) {
         Ok(()) => return Ok(redirect_with("/app/forgot", Flash::ResetLinkMailed)),
         Err(error) => request.reject(error),

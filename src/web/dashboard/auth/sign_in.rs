@@ -39,7 +39,7 @@ pub async fn show_sign_up(request: PageRequest) -> PageResult {
 pub async fn sign_up(mut request: PageRequest) -> PageResult {
     let accounts = &request.state.accounts;
     let signed_up = async {
-        accounts.limit_anonymous(request.client_ip())?;
+        accounts.check_anonymous_rate_limit(request.client_ip())?;
         accounts.sign_up(request.form.get("email"), request.form.raw("password")).await
     };
     match signed_up.await {
@@ -60,7 +60,7 @@ pub async fn sign_in(mut request: PageRequest) -> PageResult {
     let accounts = &request.state.accounts;
     let form = &request.form;
     let signed_in = async {
-        accounts.limit_anonymous(request.client_ip())?;
+        accounts.check_anonymous_rate_limit(request.client_ip())?;
         accounts.sign_in(form.get("email"), form.raw("password"), request.client_ip()).await
     };
     match signed_in.await {

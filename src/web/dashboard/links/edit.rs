@@ -57,7 +57,7 @@ impl LinkFormPage<'_> {
     }
 
     fn has_password(&self) -> bool {
-        self.link.as_ref().is_some_and(|view| view.settings.password_hash.is_some())
+        self.link.as_ref().is_some_and(|view| view.settings.password.is_some())
     }
 }
 

@@ -62,7 +62,7 @@ impl LinkView {
         ];
         let features = [
             ("Expires", settings.expires_at.is_some() && !has_expired),
-            ("Password", settings.password_hash.is_some()),
+            ("Password", settings.password.is_some()),
             ("A/B test", !settings.variants.is_empty()),
             ("Permanent", settings.redirect_status.is_permanent()),
         ];

@@ -22,7 +22,7 @@ impl Collector for NodeCollector {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let requests = RequestTotals::of(&self.workers.lock());
         encode_requests(&mut encoder, &requests)?;
-        encode_cache_lookups(&mut encoder, requests.warm_visits)?;
+        encode_cache_lookups(&mut encoder, requests.visits_from_memory)?;
         self.encode_click_buffers(&mut encoder)
     }
 }
@@ -49,7 +49,7 @@ fn encode_requests(encoder: &mut DescriptorEncoder, requests: &RequestTotals) ->
     Ok(())
 }
 
-fn encode_cache_lookups(encoder: &mut DescriptorEncoder, warm_visits: u64) -> fmt::Result {
+fn encode_cache_lookups(encoder: &mut DescriptorEncoder, visits_from_memory: u64) -> fmt::Result {
     let mut encode_by_cache = |name, help, counts: [(&str, u64); 2]| -> fmt::Result {
         let mut family = encoder.encode_descriptor(name, help, None, MetricType::Counter)?;
         for (cache, count) in counts {
@@ -60,7 +60,10 @@ fn encode_cache_lookups(encoder: &mut DescriptorEncoder, warm_visits: u64) -> fm
     encode_by_cache(
         "cache_hits",
         "Look-ups of a link that a cache answered.",
-        [("memory", warm_visits + counters::MEMORY_HITS.get()), ("redis", counters::REDIS_CACHE_HITS.get())],
+        [
+            ("memory", visits_from_memory + counters::MEMORY_HITS.get()),
+            ("redis", counters::REDIS_CACHE_HITS.get()),
+        ],
     )?;
     encode_by_cache(
         "cache_misses",

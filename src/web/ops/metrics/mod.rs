@@ -120,7 +120,7 @@ mod tests {
     #[test]
     fn a_scrape_adds_up_the_workers_under_the_documented_names() {
         let metrics = Metrics::new(String::new(), Arc::default(), Arc::default());
-        metrics.add_worker().record(RequestKind::WarmVisit, StatusCode::FOUND, Duration::ZERO);
+        metrics.add_worker().record(RequestKind::VisitFromMemory, StatusCode::FOUND, Duration::ZERO);
         let second_worker = metrics.add_worker();
         second_worker.record(RequestKind::Visit, StatusCode::FOUND, Duration::from_secs(1));
         second_worker.record(RequestKind::Visit, StatusCode::NOT_FOUND, Duration::from_millis(20_500));

@@ -21,7 +21,7 @@ const BUCKET_BOUNDS: [f64; 13] =
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::web) enum RequestKind {
     /// A visit that was answered from memory, before routing. It also counts as a cache hit.
-    WarmVisit,
+    VisitFromMemory,
     Visit,
     /// A request that was forwarded to an origin. Its handler puts this value in the request's extensions.
     Proxy,
@@ -40,14 +40,14 @@ impl RequestKind {
             (Site::Tenant(_), _) => request.extensions().get().copied().unwrap_or(Self::Visit),
             (_, "healthz" | "readyz" | "metrics") => Self::Operator,
             (Site::Api, _) | (_, "v1" | "shorten") => Self::Api,
-            (Site::Root | Site::Alias, _) if !Code::is_product_path(path) => Self::Visit,
+            (Site::Root | Site::Alias, _) if !Code::is_own_route(path) => Self::Visit,
             _ => Self::Page,
         }
     }
 
     fn label(self) -> &'static str {
         match self {
-            Self::WarmVisit | Self::Visit => "visit",
+            Self::VisitFromMemory | Self::Visit => "visit",
             Self::Proxy => "proxy",
             Self::Api => "api",
             Self::Page => "page",
@@ -105,7 +105,7 @@ impl WorkerMetrics {
 pub(super) struct RequestTotals {
     pub count_by_kind_and_status: BTreeMap<(&'static str, u16), u64>,
     pub durations_by_kind: BTreeMap<&'static str, Durations>,
-    pub warm_visits: u64,
+    pub visits_from_memory: u64,
 }
 
 impl RequestTotals {
@@ -116,8 +116,8 @@ impl RequestTotals {
                 let count = durations.count();
                 *totals.count_by_kind_and_status.entry((kind.label(), status)).or_default() += count;
                 totals.durations_by_kind.entry(kind.label()).or_default().merge(durations);
-                if kind == RequestKind::WarmVisit {
-                    totals.warm_visits += count;
+                if kind == RequestKind::VisitFromMemory {
+                    totals.visits_from_memory += count;
                 }
             }
         }

@@ -19,7 +19,7 @@ on_every_store!(
 
 async fn a_record_changes_only_from_the_expected_value(backend: Backend) {
     let store = backend.open().await;
-    let things = Collection { is_followed: true, ..Collection::named("things") };
+    let things = Collection { is_announced: true, ..Collection::named("things") };
     let keys = ["a key".to_owned(), "absent".to_owned()];
     for (expected, wanted, after) in [
         (Some("x"), Some("a"), None),
