@@ -27,7 +27,7 @@ use crate::{
 };
 
 const PAGE_SIZE: u16 = 500;
-/// A run collects at most about this many entries with no link, which take some 20 MB.
+/// A run collects at most about this many suspects, which take some 20 MB.
 const MAX_SUSPECTS: usize = 100_000;
 
 /// Where a repair continues.
@@ -43,6 +43,19 @@ pub enum RepairCursor {
 impl Default for RepairCursor {
     fn default() -> Self {
         Self::Indexes { collection: String::new(), after: String::new() }
+    }
+}
+
+/// The records that no link needs at this moment. A write that is in progress may be about to need them.
+#[derive(Default)]
+struct Suspects {
+    entries: Vec<IndexEntry>,
+    reservations: Vec<(WorkspaceId, UniqueKey)>,
+}
+
+impl Suspects {
+    fn count(&self) -> usize {
+        self.entries.len() + self.reservations.len()
     }
 }
 
@@ -65,7 +78,7 @@ impl IndexRepair<'_> {
         let link_cursor = match cursor {
             RepairCursor::Links(cursor) => cursor,
             RepairCursor::Indexes { collection, after } => {
-                let mut suspects = Vec::new();
+                let mut suspects = Suspects::default();
                 let next = self.check_indexes(&collection, after, deadline, &mut suspects).await?;
                 self.remove_suspects(suspects).await?;
                 if next.is_some() {
@@ -77,13 +90,13 @@ impl IndexRepair<'_> {
         Ok(self.add_missing(link_cursor, deadline).await?.map(RepairCursor::Links))
     }
 
-    /// Removes abandoned reservations, and collects the suspects: the entries that no link needs at this moment.
+    /// Removes damaged records and abandoned reservations, and collects the suspects.
     async fn check_indexes(
         &mut self,
         first_name: &str,
         mut after: String,
         deadline: Instant,
-        suspects: &mut Vec<IndexEntry>,
+        suspects: &mut Suspects,
     ) -> StoreResult<Option<RepairCursor>> {
         for name in self.store.collections().await?.into_iter().filter(|name| **name >= *first_name) {
             let Some((kind, Some(id))) =
@@ -102,18 +115,16 @@ impl IndexRepair<'_> {
                 after = last_key.clone();
                 if *kind == RESERVATIONS {
                     let page = self.remove_damaged::<Reservation>(&collection, page).await?;
-                    self.remove_abandoned_reservations(
-                        workspace,
-                        page.into_iter().map(|(key, _)| UniqueKey(key)).collect(),
-                    )
-                    .await?;
+                    let keys = page.into_iter().map(|(key, _)| UniqueKey(key)).collect();
+                    let pending = self.remove_abandoned_reservations(workspace, keys).await?;
+                    suspects.reservations.extend(pending.into_iter().map(|key| (workspace, key)));
                 } else {
                     let page = self.remove_damaged(&collection, page).await?.into_iter();
                     let entries =
                         page.map(|(key, value)| IndexEntry { collection: collection.clone(), key, value });
-                    suspects.extend(self.filter_by_need(entries.collect(), false).await?);
+                    suspects.entries.extend(self.filter_by_need(entries.collect(), false).await?);
                 }
-                if Instant::now() >= deadline || suspects.len() >= MAX_SUSPECTS {
+                if Instant::now() >= deadline || suspects.count() >= MAX_SUSPECTS {
                     return Ok(Some(RepairCursor::Indexes { collection: name, after }));
                 }
             }
@@ -143,11 +154,11 @@ impl IndexRepair<'_> {
     }
 
     /// A writer adds its entries before its link, so this first waits for the writes that are in progress.
-    async fn remove_suspects(&mut self, suspects: Vec<IndexEntry>) -> StoreResult<()> {
-        if !suspects.is_empty() {
+    async fn remove_suspects(&mut self, suspects: Suspects) -> StoreResult<()> {
+        if suspects.count() > 0 {
             self.clock.sleep(ABANDONED_AFTER).await;
         }
-        for page in suspects.chunks(PAGE_SIZE.into()) {
+        for page in suspects.entries.chunks(PAGE_SIZE.into()) {
             let unneeded = self.filter_by_need(page.to_vec(), false).await?;
             // A writer that lost a race has removed its own entries by now.
             let abandoned = self.filter_by_presence(unneeded, true).await?;
@@ -156,27 +167,36 @@ impl IndexRepair<'_> {
                 storage::remove(self.store, abandoned).await?;
             }
         }
+        for (workspace, key) in suspects.reservations {
+            self.remove_abandoned_reservations(workspace, vec![key]).await?;
+        }
         Ok(())
     }
 
+    /// Returns the keys whose reservations have no link either, but are too recent to be abandoned.
     async fn remove_abandoned_reservations(
         &mut self,
         workspace: WorkspaceId,
         keys: Vec<UniqueKey>,
-    ) -> StoreResult<()> {
+    ) -> StoreResult<Vec<UniqueKey>> {
         let statuses =
             reservations::with_statuses(self.store, workspace, keys, |key| Some(key), self.clock.now());
         let mut removals = Vec::new();
+        let mut pending = Vec::new();
         for (key, status) in statuses.await? {
-            if let ReservationStatus::Free { abandoned: abandoned @ Some(_) } = status {
-                removals.push((key.0, abandoned, None));
+            match status {
+                ReservationStatus::Free { abandoned: abandoned @ Some(_) } => {
+                    removals.push((key.0, abandoned, None))
+                }
+                ReservationStatus::Pending(_) => pending.push(key),
+                ReservationStatus::Free { abandoned: None } | ReservationStatus::Taken(_) => {}
             }
         }
         self.repair.count_removed(&RESERVATIONS.of_workspace(workspace), removals.len());
         if !self.repair.dry_run {
             reservations::table(self.store, workspace).swap(removals).await?;
         }
-        Ok(())
+        Ok(pending)
     }
 
     async fn add_missing(&mut self, mut cursor: String, deadline: Instant) -> StoreResult<Option<String>> {
